@@ -1,0 +1,65 @@
+# Each dependency comes from the system if it is there, and otherwise from a pinned release.
+option(RINGSTEP_FETCH "Download pinned releases of dependencies that are not installed" ON)
+
+# Downloads and unpacks a release, or stops and names the package to install.
+function(ringstep_fetch name package url out_dir)
+  set(root "${CMAKE_BINARY_DIR}/_deps/${name}")
+  if(NOT EXISTS "${root}/unpacked")
+    set(status 1 "RINGSTEP_FETCH is off")
+    if(RINGSTEP_FETCH)
+      message(STATUS "${name} is not installed: downloading ${url}")
+      file(DOWNLOAD "${url}" "${root}/archive" STATUS status TLS_VERIFY ON INACTIVITY_TIMEOUT 30)
+    endif()
+    list(POP_FRONT status code)
+    if(NOT code EQUAL 0)
+      message(FATAL_ERROR "${name} is not installed and was not downloaded (${status}). "
+                          "Install it; on Debian or Ubuntu: sudo apt-get install ${package}")
+    endif()
+    file(ARCHIVE_EXTRACT INPUT "${root}/archive" DESTINATION "${root}/unpacking")
+    file(RENAME "${root}/unpacking" "${root}/unpacked")
+  endif()
+  file(GLOB directory "${root}/unpacked/*")
+  set(${out_dir} "${directory}" PARENT_SCOPE)
+endfunction()
+
+# A header-only library, as the target ringstep_<name>.
+function(ringstep_headers name header suffixes package url)
+  find_path(RINGSTEP_${name}_INCLUDE_DIR "${header}" PATH_SUFFIXES ${suffixes})
+  set(directory "${RINGSTEP_${name}_INCLUDE_DIR}")
+  if(NOT directory)
+    ringstep_fetch(${name} ${package} "${url}" directory)
+  endif()
+  add_library(ringstep_${name} INTERFACE IMPORTED GLOBAL)
+  target_include_directories(ringstep_${name} SYSTEM INTERFACE "${directory}")
+endfunction()
+
+# A library with a CMake package of its own.
+macro(ringstep_package name package url)
+  find_package(${name} CONFIG QUIET)
+  if(NOT ${name}_FOUND)
+    ringstep_fetch(${name} ${package} "${url}" ringstep_source)
+    add_subdirectory("${ringstep_source}" "${CMAKE_BINARY_DIR}/_deps/${name}/build"
+                     EXCLUDE_FROM_ALL SYSTEM)
+  endif()
+endmacro()
+
+find_package(Threads REQUIRED)
+ringstep_headers(boost boost/interprocess/mapped_region.hpp "" libboost-dev
+  https://archives.boost.io/release/1.83.0/source/boost_1_83_0.tar.bz2)
+ringstep_headers(eigen Eigen/Core eigen3 libeigen3-dev
+  https://gitlab.com/libeigen/eigen/-/archive/3.4.0/eigen-3.4.0.tar.gz)
+ringstep_headers(concurrentqueue concurrentqueue.h
+  "concurrentqueue;concurrentqueue/moodycamel;moodycamel" libconcurrentqueue-dev
+  https://github.com/cameron314/concurrentqueue/archive/refs/tags/v1.0.4.tar.gz)
+
+if(RINGSTEP_TESTS)
+  set(INSTALL_GTEST OFF)
+  ringstep_package(GTest libgtest-dev
+    https://github.com/google/googletest/archive/refs/tags/v1.15.2.tar.gz)
+endif()
+if(RINGSTEP_BENCHMARKS)
+  set(BENCHMARK_ENABLE_TESTING OFF)
+  set(BENCHMARK_ENABLE_INSTALL OFF)
+  ringstep_package(benchmark libbenchmark-dev
+    https://github.com/google/benchmark/archive/refs/tags/v1.9.1.tar.gz)
+endif()

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+namespace ringstep::envs {
+
+// PCG64 (XSL-RR 128/64), drawing the same numbers as numpy.random.default_rng.
+class Random {
+ public:
+  // As default_rng(seed).
+  static Random from_seed(uint64_t seed);
+  // Seeded by the kernel. Throws std::system_error if it refuses.
+  static Random from_entropy();
+
+  // A generator on another stream, for a small part of the cost of a system call.
+  Random split() { return Random({next(), next(), next(), next()}); }
+
+  double uniform(double low, double high) {
+    return low + (high - low) * (static_cast<double>(next() >> 11) * 0x1p-53);
+  }
+
+ private:
+  __extension__ using Wide = unsigned __int128;
+
+  static constexpr Wide join(uint64_t high, uint64_t low) { return Wide{high} << 64 | low; }
+
+  explicit Random(const std::array<uint64_t, 4>& words)
+      : increment_(join(words[2], words[3]) << 1 | 1),
+        state_(increment_ + join(words[0], words[1])) {
+    next();
+  }
+
+  uint64_t next() {
+    state_ = state_ * join(0x2360ed051fc65da4, 0x4385df649fccf645) + increment_;
+    const auto folded = static_cast<uint64_t>(state_ >> 64) ^ static_cast<uint64_t>(state_);
+    const auto rotation = static_cast<unsigned>(state_ >> 122);
+    return folded >> rotation | folded << (-rotation & 63);
+  }
+
+  Wide increment_;
+  Wide state_;
+};
+
+}  // namespace ringstep::envs

@@ -1,0 +1,40 @@
+// An env that does nothing and never ends, so that a benchmark of it measures only the engine.
+#include <algorithm>
+
+#include "common/values.hpp"
+
+namespace ringstep::envs {
+namespace {
+
+class Probe {
+ public:
+  static void describe(Host host, const ringstep_value& config) {
+    check_config(config, {"size"});
+    host.observation(plugin::box({read_size(config)}, -kInfinity, kInfinity));
+    host.action(plugin::discrete(2));
+  }
+
+  Probe(Host, const ringstep_value& config, uint32_t) : size_(read_size(config)) {}
+
+  void reset(std::optional<uint64_t>, const ringstep_value*) { steps_ = 0; }
+  void step(ringstep_transition&) { ++steps_; }
+
+  // The count of steps, so that a stale observation can be told from a fresh one.
+  void observe(void* const* observations) const noexcept {
+    std::fill_n(static_cast<float*>(observations[0]), size_, static_cast<float>(steps_));
+  }
+
+ private:
+  static int64_t read_size(const ringstep_value& config) {
+    const ringstep_value* size = ringstep_find(&config, "size");
+    return size ? read_integer("size", *size, 1, INT32_MAX) : 1;
+  }
+
+  int64_t size_;
+  int64_t steps_ = 0;
+};
+
+}  // namespace
+}  // namespace ringstep::envs
+
+RINGSTEP_PLUGIN(ringstep::envs::Probe)

@@ -34,14 +34,14 @@ constexpr Parameter kParameters[] = {
     {.name = "AVAIL_TORQUE", .slot = kTorques, .initial = {-1, 0, 1}, .size = 3},
 };
 
-void start(Random& random, const ringstep_value* options, double* state) {
+void start(Random& random, const ringstep_value* options, Table::Column state) {
   const auto [low, high] = read_bounds(options, {-0.1, 0.1});
   for (int k = 0; k < 4; ++k) {
     // Gymnasium starts from float32. Volatile keeps the vectorizer from cancelling the rounding.
     const volatile auto rounded = static_cast<float>(random.uniform(low, high));
-    state[k] = rounded;
+    state.set(k, rounded);
   }
-  state[4] = 0;
+  state.set(4, 0);
 }
 
 }  // namespace

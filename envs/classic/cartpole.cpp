@@ -33,9 +33,9 @@ constexpr Parameter kParameters[] = {
     {"_sutton_barto_reward", kSuttonBarto, {0}, Domain::kFlag, "sutton_barto_reward"},
 };
 
-void start(Random& random, const ringstep_value* options, double* state) {
+void start(Random& random, const ringstep_value* options, Table::Column state) {
   const auto [low, high] = read_bounds(options, {-0.05, 0.05});
-  for (int k = 0; k < 4; ++k) state[k] = random.uniform(low, high);
+  for (int k = 0; k < 4; ++k) state.set(k, random.uniform(low, high));
 }
 
 }  // namespace

@@ -8,7 +8,7 @@ namespace ringstep::envs {
 // the pole's angle from upright and its rate.
 struct CartPole {
   using Action = int64_t;
-  static constexpr size_t kRows = 4, kObservations = 4;
+  static constexpr size_t kRows = 4, kObservations = 4, kAngleRow = 2;
   enum Slot {
     kGravity,
     kCartMass,
@@ -27,8 +27,7 @@ struct CartPole {
 
   template <class V, class Parameters>
   static Outcome<V> step(V* state, const V& action, const Parameters& p) {
-    const V speed = state[1], spin = state[3];
-    const auto [sine, cosine] = sincos(state[2]);
+    const V speed = state[1], spin = state[3], sine = state[kRows], cosine = state[kRows + 1];
     // The plant is unstable and magnifies each last bit, so the order of operations is Gymnasium's,
     // although fewer divisions would do.
     const V mass = p[kTotalMass];

@@ -71,8 +71,7 @@ void Group::run(size_t first, const ringstep_transitions& transitions) {
     for (size_t env = first; env < first + transitions.count; ++env) {
       const double bound = parameters_.of(env)[noise];
       if (!transitions.mask[env - first] || bound == 0) continue;
-      const double drawn = members_[env].random.uniform(-bound, bound);
-      state_.set(kModel.rows - 1, env, &drawn, 1);
+      state_.column(env).set(kModel.rows - 1, members_[env].random.uniform(-bound, bound));
     }
   }
   arrays_.parameters = parameters_.table().data();
@@ -109,7 +108,7 @@ bool Group::set(Member& env, std::string_view name, const ringstep_value& value)
   } else if (name == "state") {
     double state[kMaxRows];
     read_numbers(name, value, Domain::kFinite, {state, kModel.states});
-    state_.set(0, env.index, state, kModel.states);
+    state_.column(env.index).fill({state, kModel.states});
     env.has_state = true;
   } else if (name == "precision" || name == "simd") {
     throw std::invalid_argument("precision and simd are fixed when the envs are made");

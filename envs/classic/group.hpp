@@ -39,9 +39,7 @@ class Group {
 
   void reset(Member& env, const uint64_t* seed, const ringstep_value* options) {
     if (seed) env.random = Random::from_seed(*seed);
-    double state[kMaxRows];
-    kModel.start(env.random, options, state);
-    state_.set(0, env.index, state, kModel.rows);
+    kModel.start(env.random, options, state_.column(env.index));
     steps_[env.index] = 0;
     env.has_state = true;
   }

@@ -29,7 +29,7 @@ class GroupParameters {
     if (envs_ == 1) return spread(slots, 1);
     if (shared()) spread(of(0), envs_);
     std::copy(slots.begin(), slots.end(), &exact_[env * slots_]);
-    table_.set(0, env, slots.data(), slots_);
+    table_.column(env).fill(slots);
     changed_ = true;
   }
 
@@ -46,7 +46,7 @@ class GroupParameters {
     std::vector<double> exact(copies * slots_);
     for (size_t i = 0; i < copies; ++i) std::copy(slots.begin(), slots.end(), &exact[i * slots_]);
     Table table(slots_, copies, float32_);
-    for (size_t i = 0; i < table.stride(); ++i) table.set(0, i, slots.data(), slots_);
+    for (size_t i = 0; i < table.stride(); ++i) table.column(i).fill(slots);
     exact_ = std::move(exact);
     table_ = std::move(table);
   }

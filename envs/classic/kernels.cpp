@@ -19,6 +19,9 @@ constexpr size_t kChunk = 256;
 template <class Dynamics, class T>
 constexpr bool kDerivesObservation = requires(Pack<T>* packs) { Dynamics::observe(packs, packs); };
 
+template <class Dynamics>
+constexpr bool kHasAngle = requires { Dynamics::kAngleRow; };
+
 template <class T>
 struct Parameters {
   const T* column;
@@ -65,7 +68,7 @@ void step_chunk(const Arrays& arrays, size_t env, const ringstep_transitions& io
   static_assert(V::kLanes <= kMaxLanes && kChunk % V::kLanes == 0);
   constexpr size_t kRows = Dynamics::kRows, kWidth = Dynamics::kObservations;
   alignas(64) T actions[kChunk], active[kChunk], rewards[kChunk], terminated[kChunk];
-  [[maybe_unused]] alignas(64) T derived[kWidth * kChunk];
+  [[maybe_unused]] alignas(64) T derived[kWidth * kChunk], sines[kChunk], cosines[kChunk];
 
   // The lanes past the end go through the same code as masked envs.
   const size_t last_pack = (count - 1) / V::kLanes * V::kLanes;
@@ -77,12 +80,25 @@ void step_chunk(const Arrays& arrays, size_t env, const ringstep_transitions& io
 
   T* const rows = static_cast<T*>(arrays.state) + env;
   const size_t stride = arrays.state_stride;
+  if constexpr (kHasAngle<Dynamics>) {
+    // A pass of its own: the processor overlaps the turns of two short loops, but not of a long
+    // one.
+    for (size_t i = 0; i < count; i += V::kLanes) {
+      const auto [sine, cosine] = sincos(V::load(rows + Dynamics::kAngleRow * stride + i));
+      sine.store(sines + i);
+      cosine.store(cosines + i);
+    }
+  }
   const size_t advance = arrays.shared_parameters ? 0 : 1;
   Parameters<T> parameters{static_cast<const T*>(arrays.parameters) + env * advance,
                            arrays.parameter_stride};
   for (size_t i = 0; i < count; i += V::kLanes, parameters.column += advance * V::kLanes) {
-    V state[kRows];
+    V state[kRows + 2];
     for (size_t k = 0; k < kRows; ++k) state[k] = V::load(rows + k * stride + i);
+    if constexpr (kHasAngle<Dynamics>) {
+      state[kRows] = V::load(sines + i);
+      state[kRows + 1] = V::load(cosines + i);
+    }
     const Outcome<V> outcome = Dynamics::step(state, V::load(actions + i), parameters);
     const V stepped = V::load(active + i) > 0.0;
     for (size_t k = 0; k < kRows; ++k) {

@@ -4,6 +4,7 @@
 // A kernel's `Dynamics` (see cartpole.hpp) has these members, where V is a Pack:
 //   Action                   int64_t or float
 //   kRows, kObservations     how many numbers an env keeps, and how many it shows
+//   kAngleRow                optional: step finds this row's sine and cosine after the state
 //   step(state, action, p)   advances `state` under the parameters `p` and gives an Outcome<V>
 //   observe(state, out)      optional: without it, the observation is the start of the state
 #pragma once

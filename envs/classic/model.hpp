@@ -3,6 +3,7 @@
 #include <span>
 
 #include "classic/kernels.hpp"
+#include "classic/table.hpp"
 #include "common/random.hpp"
 #include "common/values.hpp"
 
@@ -20,7 +21,7 @@ struct Model {
   size_t states;  // the first rows, which the parameter `state` shows
   size_t rows;
   // Fills all rows. If the options are bad, it throws before it draws.
-  void (*start)(Random& random, const ringstep_value* options, double* state);
+  void (*start)(Random& random, const ringstep_value* options, Table::Column state);
   Kernels (*kernels)(bool float32, bool use_avx2);
   // If not negative: before each step, the last row is drawn within plus and minus this parameter.
   int noise_slot = -1;

@@ -20,10 +20,10 @@ constexpr Parameter kParameters[] = {
     {"gravity", kGravity, {0.0025}},
 };
 
-void start(Random& random, const ringstep_value* options, double* state) {
+void start(Random& random, const ringstep_value* options, Table::Column state) {
   const auto [low, high] = read_bounds(options, {-0.6, -0.4});
-  state[0] = random.uniform(low, high);
-  state[1] = 0;
+  state.set(0, random.uniform(low, high));
+  state.set(1, 0);
 }
 
 }  // namespace

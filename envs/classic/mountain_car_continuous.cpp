@@ -21,11 +21,11 @@ constexpr Parameter kParameters[] = {
     {"power", kPower, {0.0015}},
 };
 
-void start(Random& random, const ringstep_value* options, double* state) {
+void start(Random& random, const ringstep_value* options, Table::Column state) {
   const auto [low, high] = read_bounds(options, {-0.6, -0.4});
-  state[0] = random.uniform(low, high);
-  state[1] = 0;
-  state[2] = 0;
+  state.set(0, random.uniform(low, high));
+  state.set(1, 0);
+  state.set(2, 0);
 }
 
 }  // namespace

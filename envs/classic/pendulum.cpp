@@ -18,11 +18,11 @@ constexpr Parameter kParameters[] = {
     {"m", kMass, {1}, Domain::kPositive},          {"l", kLength, {1}, Domain::kPositive},
 };
 
-void start(Random& random, const ringstep_value* options, double* state) {
+void start(Random& random, const ringstep_value* options, Table::Column state) {
   const double angle = read_option(options, "x_init", std::numbers::pi, Domain::kNonNegative);
   const double spin = read_option(options, "y_init", 1, Domain::kNonNegative);
-  state[0] = random.uniform(-angle, angle);
-  state[1] = random.uniform(-spin, spin);
+  state.set(0, random.uniform(-angle, angle));
+  state.set(1, random.uniform(-spin, spin));
 }
 
 }  // namespace

@@ -4,6 +4,8 @@
 #include <cstring>
 #include <memory>
 #include <new>
+#include <span>
+#include <stdexcept>
 
 #include "classic/kernels.hpp"
 
@@ -12,10 +14,29 @@ namespace ringstep::envs {
 // Rows of float32 or float64 zeros, one column per env, padded as the kernels need.
 class Table {
  public:
+  // Writes one env's numbers. It fits in two registers, since each reset passes one.
+  struct Column {
+    void* top;
+    uint32_t stride;
+    bool float32;
+
+    void set(size_t row, double number) const {
+      if (float32) {
+        static_cast<float*>(top)[row * stride] = static_cast<float>(number);
+      } else {
+        static_cast<double*>(top)[row * stride] = number;
+      }
+    }
+    void fill(std::span<const double> numbers) const {
+      for (size_t row = 0; row < numbers.size(); ++row) set(row, numbers[row]);
+    }
+  };
+
   Table(size_t rows, size_t columns, bool float32)
       : float32_(float32),
         // An odd number of packs, so that the rows of 4,096 envs don't share cache sets.
         stride_(((columns + 2 * kMaxLanes - 2) / kMaxLanes | 1) * kMaxLanes) {
+    if (stride_ > UINT32_MAX) throw std::invalid_argument("too many envs for one worker");
     const size_t bytes = rows * stride_ * (float32 ? sizeof(float) : sizeof(double));
     data_.reset(std::memset(::operator new(bytes, kAlignment), 0, bytes));
   }
@@ -28,14 +49,9 @@ class Table {
     return float32_ ? static_cast<float*>(data())[at] : static_cast<double*>(data())[at];
   }
 
-  // Writes `count` numbers down a column, from `row` on.
-  void set(size_t row, size_t column, const double* numbers, size_t count) {
-    const size_t at = row * stride_ + column;
-    if (float32_) {
-      scatter(numbers, count, static_cast<float*>(data()) + at);
-    } else {
-      scatter(numbers, count, static_cast<double*>(data()) + at);
-    }
+  Column column(size_t index) {
+    return {static_cast<char*>(data()) + index * (float32_ ? sizeof(float) : sizeof(double)),
+            static_cast<uint32_t>(stride_), float32_};
   }
 
  private:
@@ -44,11 +60,6 @@ class Table {
   struct Free {
     void operator()(void* data) const { ::operator delete(data, kAlignment); }
   };
-
-  template <class T>
-  void scatter(const double* numbers, size_t count, T* to) const {
-    for (size_t k = 0; k < count; ++k) to[k * stride_] = static_cast<T>(numbers[k]);
-  }
 
   bool float32_;
   size_t stride_;

@@ -27,6 +27,13 @@ class Pack {
   static constexpr int kLanes = 2 * kHalf;
 
   Pack() = default;
+  // By member: GCC would copy the whole in halves of a register, which stalls the next load.
+  Pack(const Pack& other) : low_(other.low_), high_(other.high_) {}
+  Pack& operator=(const Pack& other) {
+    low_ = other.low_;
+    high_ = other.high_;
+    return *this;
+  }
   Pack(double number) : low_(packet::pset1<Packet>(static_cast<T>(number))), high_(low_) {}
 
   static Pack load(const T* from) {

@@ -40,7 +40,7 @@ class CartPoles {
     }
     for (uint64_t seed = 0; seed < kEnvs; ++seed) table_.reset(envs_[seed], &seed, nullptr);
     std::mt19937 random(0);
-    for (int64_t& action : actions_) action = static_cast<int64_t>(random() & 1);
+    for (int64_t& action : actions_) action = static_cast<int64_t>(random() % 2);
   }
   CartPoles(const CartPoles&) = delete;
   CartPoles& operator=(const CartPoles&) = delete;

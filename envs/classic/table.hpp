@@ -35,7 +35,7 @@ class Table {
   Table(size_t rows, size_t columns, bool float32)
       : float32_(float32),
         // An odd number of packs, so that the rows of 4,096 envs don't share cache sets.
-        stride_(((columns + 2 * kMaxLanes - 2) / kMaxLanes | 1) * kMaxLanes) {
+        stride_(((columns + 2 * kMaxLanes - 2) / kMaxLanes | 1U) * kMaxLanes) {
     if (stride_ > UINT32_MAX) throw std::invalid_argument("too many envs for one worker");
     const size_t bytes = rows * stride_ * (float32 ? sizeof(float) : sizeof(double));
     data_.reset(std::memset(::operator new(bytes, kAlignment), 0, bytes));

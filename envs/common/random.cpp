@@ -17,7 +17,7 @@ struct Hash {
     word ^= multiplier;
     multiplier *= growth;
     word *= multiplier;
-    return word ^ word >> 16;
+    return word ^ word >> 16U;
   }
 };
 
@@ -26,12 +26,12 @@ struct Hash {
 Random Random::from_seed(uint64_t seed) {
   Hash absorb{0x43b0d7e5, 0x931e8875};
   std::array<uint32_t, 4> pool{absorb(static_cast<uint32_t>(seed)),
-                               absorb(static_cast<uint32_t>(seed >> 32)), absorb(0), absorb(0)};
+                               absorb(static_cast<uint32_t>(seed >> 32U)), absorb(0), absorb(0)};
   for (size_t from = 0; from < pool.size(); ++from) {
     for (size_t to = 0; to < pool.size(); ++to) {
       if (from == to) continue;
       const uint32_t mixed = 0xca01f9dd * pool[to] - 0x4973f715 * absorb(pool[from]);
-      pool[to] = mixed ^ mixed >> 16;
+      pool[to] = mixed ^ mixed >> 16U;
     }
   }
   Hash squeeze{0x8b51f9dd, 0x58f38ded};

@@ -17,25 +17,25 @@ class Random {
   Random split() { return Random({next(), next(), next(), next()}); }
 
   double uniform(double low, double high) {
-    return low + (high - low) * (static_cast<double>(next() >> 11) * 0x1p-53);
+    return low + (high - low) * (static_cast<double>(next() >> 11U) * 0x1p-53);
   }
 
  private:
   __extension__ using Wide = unsigned __int128;
 
-  static constexpr Wide join(uint64_t high, uint64_t low) { return Wide{high} << 64 | low; }
+  static constexpr Wide join(uint64_t high, uint64_t low) { return Wide{high} << 64U | low; }
 
   explicit Random(const std::array<uint64_t, 4>& words)
-      : increment_(join(words[2], words[3]) << 1 | 1),
+      : increment_(join(words[2], words[3]) << 1U | 1U),
         state_(increment_ + join(words[0], words[1])) {
     next();
   }
 
   uint64_t next() {
     state_ = state_ * join(0x2360ed051fc65da4, 0x4385df649fccf645) + increment_;
-    const auto folded = static_cast<uint64_t>(state_ >> 64) ^ static_cast<uint64_t>(state_);
-    const auto rotation = static_cast<unsigned>(state_ >> 122);
-    return folded >> rotation | folded << (-rotation & 63);
+    const auto folded = static_cast<uint64_t>(state_ >> 64U) ^ static_cast<uint64_t>(state_);
+    const auto rotation = static_cast<unsigned>(state_ >> 122U);
+    return folded >> rotation | folded << (-rotation & 63U);
   }
 
   Wide increment_;

@@ -48,7 +48,7 @@ template <class T>
 constexpr double kHugeAngle = std::is_same_v<T, float> ? 1e3 : 1e6;
 
 template <class T>
-[[gnu::noinline, gnu::cold]] SinCos<T> redo_huge_angles(Pack<T> x, SinCos<T> result) {
+[[gnu::noinline, gnu::cold]] SinCos<T> redo_huge_angles(const Pack<T>& x, const SinCos<T>& result) {
   T angles[Pack<T>::kLanes], sines[Pack<T>::kLanes], cosines[Pack<T>::kLanes];
   x.store(angles);
   for (int i = 0; i < Pack<T>::kLanes; ++i) {

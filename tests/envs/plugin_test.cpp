@@ -32,7 +32,7 @@ class Counter {
     const int64_t action = *static_cast<const int64_t*>(transition.actions[0]);
     if (action == 1) throw std::invalid_argument("a bad action");
     if (action == 2) throw std::runtime_error("a fault");
-    if (action == 3) throw 3;
+    if (action == 3) throw 3;  // NOLINT(bugprone-std-exception-baseclass)
     host_.info(kInt("count", static_cast<int64_t>(++count_)));
     transition.reward[0] = 0.5;
     transition.terminated = 1;

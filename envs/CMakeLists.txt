@@ -13,6 +13,11 @@ function(ringstep_kernels isa)
   target_link_libraries(ringstep_kernels_${isa} PRIVATE ringstep_eigen)
   target_compile_definitions(ringstep_kernels_${isa} PRIVATE RINGSTEP_ISA=${isa} Eigen=eigen_${isa})
   target_compile_options(ringstep_kernels_${isa} PRIVATE -O3 -g1 ${ARGN})
+  if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
+    # Checking each inlined temporary takes minutes to compile. Accesses to arrays stay checked.
+    target_compile_options(ringstep_kernels_${isa} PRIVATE
+      -O2 -fno-sanitize=undefined -fno-sanitize-address-use-after-scope)
+  endif()
   target_sources(ringstep_envs_classic INTERFACE $<TARGET_OBJECTS:ringstep_kernels_${isa}>)
 endfunction()
 

@@ -1,0 +1,26 @@
+// What the machine lets this process use.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace ringstep::shm {
+
+/// The cores in the calling thread's affinity mask.
+std::vector<int> allowed_cores();
+
+/// Restricts the calling thread to `cores`, if the system lets it.
+void restrict_to(const std::vector<int>& cores);
+
+/// The core that runs the calling thread, or -1.
+int current_core();
+
+/// How many threads can run at once: the affinity mask, capped by the cgroup's quota.
+/// `root` is put before /proc and /sys.
+uint32_t usable_cores(const std::string& root = "");
+
+/// Bytes that can still be allocated: the least of the host's and each enclosing cgroup's.
+uint64_t memory_headroom(const std::string& root = "");
+
+}  // namespace ringstep::shm

@@ -1,0 +1,99 @@
+// Everything that a caller and a worker share, byte for byte. Each word has one writer, and words
+// that are written at different times lie 128 bytes apart, since cores fetch cache lines in pairs.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+namespace ringstep::shm {
+
+inline constexpr uint64_t kMagic = 0x70657473676e6972;  // "ringstep"
+inline constexpr uint32_t kLayoutVersion = 1;
+inline constexpr size_t kLine = 128;
+inline constexpr uint32_t kCommandCells = 32;
+inline constexpr size_t kCommandBytes = 56;
+inline constexpr uint32_t kChannelBytes = 128 * 1024;
+
+/// Counters wrap around, so compare only their differences. They start just below the wrap, so
+/// that every run crosses it and no test can miss a mistake there.
+using Word = std::atomic<uint32_t>;
+inline constexpr uint32_t kFirstCount = 0U - kCommandCells;
+
+/// Starts every segment.
+struct alignas(kLine) Header {
+  uint64_t magic;
+  uint32_t version;
+  uint32_t reserved;
+  uint64_t bytes;
+};
+
+/// Written by the caller. One cache line holds a command and the news of it.
+struct alignas(kLine) CommandCell {
+  Word sequence;
+  alignas(8) std::array<std::byte, kCommandBytes> command;
+};
+
+struct BellWords {
+  alignas(kLine) Word nap;   // by the sleeper: 0 while awake
+  alignas(kLine) Word rung;  // by the waker: the last nap that it ended; the futex
+};
+
+/// Written by the worker for the caller to look at now and then. Nothing is ordered by it.
+struct alignas(kLine) Gauges {
+  std::atomic<uint64_t> activity;
+  std::atomic<uint64_t> busy_ns;
+  std::atomic<uint64_t> slowest_ns;
+  Word slowest_row;
+};
+
+/// One worker's control segment.
+struct Control {
+  Header header;
+  std::array<CommandCell, kCommandCells> commands;
+
+  // By the worker. The caller polls both, so they share a line.
+  alignas(kLine) Word finished;
+  Word up_written;
+
+  alignas(kLine) Word down_read;     // by the worker
+  alignas(kLine) Word stalled;       // by the worker: it waits for the caller to move bytes
+  alignas(kLine) Word down_written;  // by the caller
+  alignas(kLine) Word up_read;       // by the caller
+
+  BellWords worker_bell;
+  BellWords caller_bell;
+  Gauges gauges;
+
+  alignas(kLine) std::array<char, kChannelBytes> down;  // caller to worker
+  alignas(kLine) std::array<char, kChannelBytes> up;    // worker to caller
+};
+
+static_assert(std::atomic<uint64_t>::is_always_lock_free && sizeof(Word) == 4);
+static_assert((kCommandCells & (kCommandCells - 1)) == 0, "indices must survive the wrap");
+static_assert((kChannelBytes & (kChannelBytes - 1)) == 0, "indices must survive the wrap");
+
+// A change to any of these needs a new kLayoutVersion.
+static_assert(offsetof(Header, version) == 8 && offsetof(Header, bytes) == 16);
+static_assert(offsetof(CommandCell, command) == 8 && sizeof(CommandCell) == 128);
+static_assert(offsetof(Control, commands) == 128);
+static_assert(offsetof(Control, finished) == 4224 && offsetof(Control, up_written) == 4228);
+static_assert(offsetof(Control, down_read) == 4352 && offsetof(Control, stalled) == 4480);
+static_assert(offsetof(Control, down_written) == 4608 && offsetof(Control, up_read) == 4736);
+static_assert(offsetof(Control, worker_bell) == 4864 && offsetof(Control, caller_bell) == 5120);
+static_assert(offsetof(Control, gauges) == 5376 && offsetof(Control, down) == 5504);
+static_assert(sizeof(Control) == 5504 + 2 * size_t{kChannelBytes});
+
+/// Sets the counters of a zeroed control block, before a worker sees it.
+inline void initialize(Control& control) {
+  for (CommandCell& cell : control.commands) {
+    cell.sequence.store(kFirstCount, std::memory_order_relaxed);
+  }
+  for (Word* word : {&control.finished, &control.up_written, &control.up_read,
+                     &control.down_written, &control.down_read}) {
+    word->store(kFirstCount, std::memory_order_relaxed);
+  }
+}
+
+}  // namespace ringstep::shm

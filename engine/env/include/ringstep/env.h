@@ -139,7 +139,8 @@ enum {
   RINGSTEP_ENV_UNKNOWN  /* no parameter has that name */
 };
 
-/* The services of the process that runs an env. It outlives the env, and copies what it is given. */
+/* The services of the process that runs an env. It outlives the env, and copies what it is given.
+ */
 typedef struct ringstep_host ringstep_host;
 struct ringstep_host {
   size_t size;

@@ -1,0 +1,17 @@
+add_subdirectory(env)
+
+file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
+list(FILTER sources EXCLUDE REGEX "worker_main")
+add_library(ringstep_engine STATIC ${sources})
+add_library(ringstep::engine ALIAS ringstep_engine)
+target_compile_features(ringstep_engine PUBLIC cxx_std_20)
+target_include_directories(ringstep_engine PUBLIC
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
+target_link_libraries(ringstep_engine
+  PUBLIC ringstep_shm ringstep_env $<BUILD_INTERFACE:ringstep_eigen>
+  PRIVATE ${CMAKE_DL_LIBS} $<BUILD_INTERFACE:ringstep_concurrentqueue>)
+
+add_executable(ringstep-worker src/worker_main.cpp)
+target_link_libraries(ringstep-worker PRIVATE ringstep_engine)
+set_target_properties(ringstep-worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${RINGSTEP_RUNTIME_DIR}")
+install(TARGETS ringstep-worker RUNTIME DESTINATION lib/ringstep)

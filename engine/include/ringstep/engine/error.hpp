@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+namespace ringstep {
+
+enum class ErrorCode {
+  kInvalidArgument,  ///< Refused before anything was sent; nothing has changed.
+  kNeedsReset,       ///< The same, for an env that this view must reset first.
+  kPending,          ///< The same, for an env whose last result has not been taken.
+  kNotPending,       ///< A wait for something that was never started.
+  kClosed,           ///< The pool is closed, or belongs to the process that forked this one.
+  kConcurrent,       ///< Another thread is in a call on this pool.
+  kEnv,              ///< An env failed; the exception is an EnvError.
+  kWorkerDied,       ///< A worker is gone. Unless it was replaced, only close() is left.
+  kTimeout,          ///< A wait or an env took too long. The work is still pending.
+  kCorrupt,          ///< Shared memory was overwritten. Only close() is left.
+  kResource,         ///< The system refused memory, a descriptor or a process.
+};
+
+/// The base of all that ringstep throws.
+class Error : public std::runtime_error {
+ public:
+  Error(ErrorCode code, const std::string& message, std::optional<uint32_t> env = std::nullopt)
+      : std::runtime_error(message), code_(code), env_(env) {}
+
+  ErrorCode code() const { return code_; }
+  /// The env to blame, if there is one.
+  std::optional<uint32_t> env_index() const { return env_; }
+
+ private:
+  ErrorCode code_;
+  std::optional<uint32_t> env_;
+};
+
+/// What went wrong inside an env.
+struct EnvFailure {
+  std::string type;  ///< "ValueError", for example
+  std::string message;
+  std::string traceback;  ///< from a Python env
+  std::string exception;  ///< from a Python env: the pickled exception
+};
+
+/// An env failed. If it was in a step or a reset, it must be reset before it steps again.
+class EnvError : public Error {
+ public:
+  EnvError(uint32_t env, std::string operation, EnvFailure failure)
+      : Error(ErrorCode::kEnv,
+              "env " + std::to_string(env) + ": " +
+                  (failure.traceback.empty()
+                       ? failure.message + " (during " + operation + ")"
+                       : operation + " raised " + failure.type + ": " + failure.message),
+              env),
+        operation_(std::move(operation)),
+        failure_(std::move(failure)) {}
+
+  const std::string& operation() const { return operation_; }
+  const EnvFailure& failure() const { return failure_; }
+
+ private:
+  std::string operation_;
+  EnvFailure failure_;
+};
+
+}  // namespace ringstep

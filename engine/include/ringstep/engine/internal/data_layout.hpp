@@ -1,0 +1,48 @@
+// Where everything lies in a pool's data segment: the header, the actions, then the slots. Both
+// sides compute it from the spec, so neither trusts an offset that the other could have written.
+#pragma once
+
+#include <vector>
+
+#include "ringstep/engine/spec.hpp"
+
+namespace ringstep::internal {
+
+/// An array with one row per env.
+struct Field {
+  size_t offset;
+  size_t row_bytes;
+
+  std::byte* row(std::byte* base, size_t index) const { return base + offset + index * row_bytes; }
+};
+
+/// One batch of results: each observation tensor, then the rewards and the two flags.
+struct SlotLayout {
+  std::vector<Field> fields;
+  size_t bytes = 0;
+
+  /// Throws Error (kResource) if the size overflows.
+  void arrange(const Spec& spec, uint32_t rows);
+
+  const Field& rewards() const { return fields[fields.size() - 3]; }
+  const Field& terminated() const { return fields[fields.size() - 2]; }
+  const Field& truncated() const { return fields[fields.size() - 1]; }
+};
+
+struct DataLayout {
+  DataLayout(const Spec& spec, uint32_t rows);
+
+  size_t bytes(uint32_t slots) const { return first_slot + slots * slot.bytes; }
+
+  /// An env has one command outstanding at most, so one copy serves all slots. Uncast actions have
+  /// room for the widest type.
+  std::vector<Field> actions;
+  size_t first_slot;
+  SlotLayout slot;
+  /// Where each tensor lies in a kFinalObservation record, and last, where its values begin.
+  std::vector<size_t> final_offsets;
+};
+
+constexpr size_t round_up(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
+
+}  // namespace ringstep::internal

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+
+namespace ringstep {
+
+using Seconds = std::chrono::duration<double>;
+/// Nothing means no limit.
+using Timeout = std::optional<Seconds>;
+
+struct PoolOptions {
+  /// By default one per usable core; never more than one per env. 0 runs the envs in the caller.
+  std::optional<uint32_t> num_workers;
+  /// How long one env may take over one operation, its construction included.
+  Timeout worker_timeout;
+  /// How many dead or overdue workers are replaced, in the pool's life.
+  uint32_t max_restarts = 0;
+  /// Whether a seeded reset of all envs first seeds Python workers' global generators.
+  bool seed_globals = true;
+  /// Hears of restarts, and of workers that close() had to kill. By default they go to stderr.
+  std::function<void(const std::string&)> on_warning;
+  /// Runs about every 10 ms of a wait. If it throws, the wait ends and the work stays pending.
+  std::function<void()> on_wait;
+};
+
+}  // namespace ringstep

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "ringstep/engine/actions.hpp"
+#include "ringstep/engine/autoreset_mode.hpp"
+#include "ringstep/engine/batch.hpp"
+#include "ringstep/engine/pool.hpp"
+#include "ringstep/engine/reset_request.hpp"
+
+namespace ringstep {
+
+using EnvIds = std::span<const uint32_t>;
+
+/// A pool's envs with vector semantics: batches in, batches out, and automatic resets.
+///
+///     VectorEnv envs(Pool(EnvSource::native("ringstep/CartPole-v1"), 64));
+///     Batch batch = envs.reset({.seed = 0});
+///     batch = envs.step(std::vector<int64_t>(64, 1));
+///
+/// Several views may share a pool; each must reset an env that another drove last. If an env fails,
+/// the call throws EnvError and the env needs a reset. For an action of several tensors, pass a
+/// span with one Actions for each.
+class VectorEnv {
+ public:
+  explicit VectorEnv(Pool pool, AutoresetMode mode = AutoresetMode::kNextStep);
+
+  const Pool& pool() const { return pool_; }
+  uint32_t size() const { return pool_.size(); }
+  AutoresetMode mode() const { return mode_; }
+
+  /// First waits for whatever is pending, and drops it. With a mask, the envs whose flag is 0 only
+  /// repeat their observation.
+  Batch reset(const ResetRequest& request = {}, std::span<const uint8_t> mask = {});
+  Batch step(std::span<const Actions> actions);
+  Batch step(const Actions& actions) { return step({&actions, 1}); }
+
+  /// step() in two halves. After a timeout (kTimeout) the step is still pending.
+  void step_async(std::span<const Actions> actions);
+  void step_async(const Actions& actions) { step_async({&actions, 1}); }
+  Batch step_wait(Timeout timeout = {});
+
+  /// First-ready stepping: start some envs, and take whichever have finished.
+  void send(std::span<const Actions> actions, EnvIds envs);
+  void send(const Actions& actions, EnvIds envs) { send({&actions, 1}, envs); }
+  void send_reset(const ResetRequest& request = {});
+  void send_reset(const ResetRequest& request, EnvIds envs);
+  /// Waits for `min_envs`, and gives up to `max_envs`, the longest finished first. At the timeout
+  /// it gives what is ready, which may be nothing. Throws (kNotPending) if fewer were sent.
+  Batch recv(uint32_t min_envs = 1, uint32_t max_envs = UINT32_MAX, Timeout timeout = {});
+
+  /// Gives the envs' automatic resets a seed and options: only the next if `once`, else all from
+  /// now on. An empty request takes that back.
+  void set_autoreset(const ResetRequest& request, EnvIds envs, bool once = false);
+
+ private:
+  Pool pool_;
+  AutoresetMode mode_;
+  uint32_t id_;
+};
+
+}  // namespace ringstep

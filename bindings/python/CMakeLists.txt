@@ -1,0 +1,37 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
+                OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
+nanobind_add_module(_core NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${sources})
+target_link_libraries(_core PRIVATE ringstep_engine Python::NumPy)
+target_compile_definitions(_core PRIVATE RINGSTEP_VERSION="${PROJECT_VERSION}")
+# NumPy's API is a table of object pointers that it casts to functions.
+target_compile_options(_core PRIVATE -Wno-pedantic)
+if(TARGET nanobind-static)
+  target_compile_options(nanobind-static PRIVATE -w)
+endif()
+
+if(SKBUILD)
+  install(TARGETS _core LIBRARY DESTINATION .)
+  return()
+endif()
+
+# <build>/python is the package as a wheel has it, made of links, for use without installing.
+set(package "${PROJECT_BINARY_DIR}/python/ringstep")
+set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${package}")
+file(GLOB stale "${package}/*.py")
+file(REMOVE ${stale} "${package}/lib")
+file(MAKE_DIRECTORY "${package}/include/ringstep")
+file(GLOB modules CONFIGURE_DEPENDS ringstep/*.py ringstep/*.pyi ringstep/py.typed)
+file(GLOB headers CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/engine/env/include/ringstep/*"
+     "${PROJECT_SOURCE_DIR}/bindings/c/include/ringstep/*")
+function(link_into directory)
+  foreach(path IN LISTS ARGN)
+    cmake_path(GET path FILENAME name)
+    file(CREATE_LINK "${path}" "${directory}/${name}" SYMBOLIC)
+  endforeach()
+endfunction()
+link_into("${package}" ${modules} "${PROJECT_BINARY_DIR}/lib")
+link_into("${package}/include/ringstep" ${headers})

@@ -1,0 +1,26 @@
+"""Step many reinforcement-learning environments in worker processes, through shared memory."""
+
+from ringstep._core import version as __version__
+from ringstep._episodes import Episode, run_episodes
+from ringstep._errors import EnvError, Error, WorkerDied, WorkerTimeout
+from ringstep._make import make_vec
+from ringstep._remote import Remote
+from ringstep._vector_env import Batch, ShmVectorEnv
+
+__all__ = [
+    "Batch",
+    "EnvError",
+    "Episode",
+    "Error",
+    "Remote",
+    "ShmVectorEnv",
+    "WorkerDied",
+    "WorkerTimeout",
+    "__version__",
+    "make_vec",
+    "run_episodes",
+]
+
+# Tracebacks and pickles then name the public place, which will not move.
+for _class in (Batch, EnvError, Episode, Error, Remote, ShmVectorEnv, WorkerDied, WorkerTimeout):
+    _class.__module__ = __name__

@@ -1,0 +1,63 @@
+"""The codec's hooks on the caller's side."""
+
+import warnings
+import weakref
+from collections.abc import Container
+from typing import TYPE_CHECKING, Any
+
+from ringstep import _infos, _pickling
+from ringstep._errors import BadType
+from ringstep._remote import Remote
+from ringstep._values import Hooks
+
+if TYPE_CHECKING:
+    from ringstep._pool import Pool
+
+_PILE = 10_000
+
+
+class CallerHooks(Hooks):
+    merge_column = staticmethod(_infos.merge_column)
+
+    def __init__(self, pool: "Pool", known: Container[type] = ()) -> None:
+        super().__init__(known)
+        self._pool = weakref.ref(pool)
+        self._pile = _PILE + 4 * pool.num_envs
+        self._live: weakref.WeakSet[Remote] = weakref.WeakSet()
+        self._warned_of_first = self._warned_of_pile = False
+        self.sent: set[type] = set()  # Replies may name these, so they must not be collected.
+
+    def dumps(self, obj: object) -> bytes:
+        pickler = _pickling.Pickler(self.known)
+        data = pickler.dumps(obj)
+        self.sent.update(pickler.sent.values())
+        return data
+
+    def remote(self, remote_id: int, label: str) -> Remote:
+        remote = Remote(self._pool, remote_id, label)
+        if not self._warned_of_first:
+            self._warned_of_first = True
+            warnings.warn(
+                f"{label} is not plain data, so it stays in its worker and arrives as a "
+                'ringstep.Remote. Call .fetch() on it, or pass opaque_info="copy" to pickle such '
+                "values at every step.",
+                stacklevel=3,
+            )
+        if not self._warned_of_pile:
+            self._live.add(remote)
+            if len(self._live) > self._pile:
+                self._warned_of_pile = True
+                warnings.warn(
+                    f"over {self._pile} ringstep.Remote objects are held, such as {label}, and each "
+                    "keeps its object alive in a worker. Drop them from the infos that you store.",
+                    stacklevel=3,
+                )
+        return remote
+
+
+class NativeHooks(CallerHooks):
+    def dumps(self, obj: Any) -> bytes:
+        raise BadType(
+            "a native env takes only numbers, strings, bytes, arrays, and lists and dicts of "
+            f"those, not {obj!r}"
+        )

@@ -1,0 +1,117 @@
+"""Collecting whole episodes."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import concatenate, create_empty_array, iterate
+from numpy.typing import NDArray
+
+from ringstep._errors import BadType
+from ringstep._options import whole_number
+from ringstep._progress import Progress
+
+
+@dataclass(frozen=True)
+class Episode:
+    """One episode of T steps: T + 1 observations and T actions, stacked as a batch would be."""
+
+    env_id: int
+    observations: Any
+    actions: Any
+    rewards: NDArray[np.float64]
+    terminated: bool
+    truncated: bool
+
+    def __len__(self) -> int:
+        return len(self.rewards)
+
+
+def _stack(space: gym.Space[Any], items: list[Any]) -> Any:
+    if isinstance(space, gym.spaces.Dict):
+        return {key: _stack(part, [item[key] for item in items]) for key, part in space.items()}
+    if isinstance(space, gym.spaces.Tuple):
+        return tuple(_stack(part, [item[i] for item in items]) for i, part in enumerate(space))
+    if isinstance(create_empty_array(space, 1), np.ndarray):
+        return np.stack(items)  # In the type that they came in, as actions reach envs uncast.
+    return concatenate(space, items, create_empty_array(space, len(items)))
+
+
+@dataclass
+class _Recording:
+    observations: list[Any]
+    actions: list[Any] = field(default_factory=list)
+    rewards: list[Any] = field(default_factory=list)
+
+
+def _rows(space: gym.Space[Any], batch: Any) -> list[Any]:
+    """Copies, so that no row keeps a whole batch alive or changes with the policy's buffer."""
+    return [copy.deepcopy(row) for row in iterate(space, batch)]
+
+
+def run_episodes(
+    envs: Any,
+    policy: Callable[[Any], Any],
+    episodes: int,
+    *,
+    seed: int | None = None,
+    progress: bool = False,
+) -> list[Episode]:
+    """Resets `envs` and runs `actions = policy(observations)` until it has whole `episodes`.
+
+    Each env gives a fixed share, since taking the first to finish would favour short ones. They
+    come in the order of their envs. `envs` is a Gymnasium vector env or a ShmVecEnv.
+    """
+    if not isinstance(envs, VectorEnv):
+        if not hasattr(type(envs), "as_gymnasium"):
+            raise BadType(
+                f"run_episodes needs a Gymnasium vector env or a bare ShmVecEnv, not {envs!r}"
+            )
+        envs = envs.as_gymnasium()
+    total, size = whole_number("episodes", episodes), envs.num_envs
+    shares = [(total + size - 1 - env) // size for env in range(size)]
+    mode = envs.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
+    finished: list[list[Episode]] = [[] for _ in range(size)]
+    current: list[_Recording | None] = [None] * size
+
+    observations, _ = envs.reset(seed=seed)
+    starting = np.ones(size, bool)
+    with Progress("episodes", total, progress) as bar:
+        while sum(map(len, finished)) < total:
+            for env, row in enumerate(iterate(envs.observation_space, observations)):
+                if starting[env] and len(finished[env]) < shares[env]:
+                    current[env] = _Recording([copy.deepcopy(row)])
+            resetting = np.array([recording is None for recording in current])
+            actions = policy(observations)
+            observations, rewards, terminated, truncated, infos = envs.step(actions)
+            done = terminated | truncated
+            rows = _rows(envs.observation_space, observations), _rows(envs.action_space, actions)
+            for env, (recording, row, action) in enumerate(zip(current, *rows, strict=True)):
+                if recording is None:
+                    continue
+                ended_here = done[env] and mode == AutoresetMode.SAME_STEP
+                recording.observations.append(infos["final_obs"][env] if ended_here else row)
+                recording.actions.append(action)
+                recording.rewards.append(rewards[env])
+                if done[env]:
+                    episode = Episode(
+                        env,
+                        _stack(envs.single_observation_space, recording.observations),
+                        _stack(envs.single_action_space, recording.actions),
+                        np.array(recording.rewards, np.float64),
+                        bool(terminated[env]),
+                        bool(truncated[env]),
+                    )
+                    finished[env].append(episode)
+                    current[env] = None
+                    bar.advance()
+            starting = resetting if mode == AutoresetMode.NEXT_STEP else done
+            # A parked env whose share is complete stays parked, with its history.
+            starting = starting & (np.array([len(each) for each in finished]) < shares)
+            if mode == AutoresetMode.DISABLED and starting.any():
+                observations, _ = envs.reset(options={"reset_mask": starting})
+    return [episode for each in finished for episode in each]

@@ -1,0 +1,65 @@
+"""Batching of an info key whose values differ in type or shape between envs."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def _is_number(value: object) -> bool:
+    return type(value) in (int, float, bool) or isinstance(value, np.number)
+
+
+def _fill(dtype: np.dtype[Any], column: NDArray[Any], rows: list[int]) -> NDArray[Any] | None:
+    """The values as one array of this type, or None if that would change one."""
+    array = np.zeros((len(column), *np.shape(column[rows[0]])), dtype)
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")
+        for row in rows:
+            given = np.asarray(column[row])
+            try:
+                array[row] = given
+            except (TypeError, ValueError, OverflowError):
+                return None
+            # Python's numbers compare exactly, where NumPy would round a large int to a float.
+            stored = np.asarray(array[row])
+            same = (stored.astype(object) == given.astype(object)) | (
+                (stored != stored) & (given != given)
+            )
+            if not np.all(same):
+                return None
+    return array
+
+
+def _merge_dicts(column: NDArray[Any], rows: list[int]) -> dict[Any, Any]:
+    merged: dict[Any, Any] = {}
+    for key in dict.fromkeys(key for row in rows for key in column[row]):
+        holders = [row for row in rows if key in column[row]]
+        values = np.full(len(column), None, object)
+        for row in holders:
+            values[row] = column[row][key]
+        merged[key] = values if key == "final_obs" else merge_column(values, holders)
+        merged[f"_{key}"] = np.isin(np.arange(len(column)), holders)
+    return merged
+
+
+def merge_column(column: NDArray[Any], rows: list[int]) -> Any:
+    """Gymnasium's array for the objects in `rows` if no value changes in it; else a wider one."""
+    values = [column[row] for row in rows]
+    if all(isinstance(value, dict) for value in values):
+        return _merge_dicts(column, rows)
+    if not (_is_number(values[0]) or isinstance(values[0], np.ndarray)):
+        return column
+    try:
+        arrays = [np.asarray(value) for value in values]
+    except ValueError:
+        return column
+    first = arrays[0]
+    kinds = "biufc" if first.dtype.kind in "biufc" else first.dtype.kind
+    if any(array.shape != first.shape or array.dtype.kind not in kinds for array in arrays):
+        return column
+    for dtype in (first.dtype, np.result_type(*{array.dtype for array in arrays})):
+        if (array := _fill(dtype, column, rows)) is not None:
+            return array
+    return column

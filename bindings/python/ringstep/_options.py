@@ -1,0 +1,87 @@
+"""The options of a pool, and checks of other small arguments."""
+
+import numbers
+import operator
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Literal, TypedDict
+
+import numpy as np
+from gymnasium.vector import AutoresetMode
+
+from ringstep._errors import BadIndex, BadType, BadValue
+
+
+class PoolKeywords(TypedDict, total=False):
+    num_workers: int | None
+    worker_timeout: float | None
+    max_restarts: int
+    seed_globals: bool
+    opaque_info: Literal["remote", "copy"]
+
+
+def whole_number(name: str, value: Any, least: int = 0) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise BadType(f"{name} must be an integer, not {value!r}")
+    if int(value) < least:
+        raise BadValue(f"{name} must be at least {least}, not {value}")
+    return min(int(value), 2**32 - 1)
+
+
+def seconds(name: str, value: Any) -> float | None:
+    if value is not None and not isinstance(value, numbers.Real):
+        raise BadType(f"{name} must be a number of seconds or None, not {value!r}")
+    return None if value is None else float(value)
+
+
+@dataclass
+class PoolOptions:
+    num_workers: int | None = None
+    worker_timeout: float | None = None
+    max_restarts: int = 0
+    seed_globals: bool = True
+    opaque_info: str = "remote"
+
+    @classmethod
+    def from_keywords(cls, keywords: PoolKeywords) -> "PoolOptions":
+        if unknown := sorted(keywords.keys() - PoolKeywords.__annotations__.keys()):
+            known = ", ".join(PoolKeywords.__annotations__)
+            raise BadType(f"unexpected keyword {unknown[0]!r}; a pool's options are {known}")
+        return cls(**keywords)
+
+    def __post_init__(self) -> None:
+        if self.num_workers is not None:
+            self.num_workers = whole_number("num_workers", self.num_workers)
+        self.worker_timeout = seconds("worker_timeout", self.worker_timeout)
+        self.max_restarts = whole_number("max_restarts", self.max_restarts)
+        self.seed_globals = bool(self.seed_globals)
+        if self.opaque_info not in ("remote", "copy"):
+            raise BadValue(f'opaque_info must be "remote" or "copy", not {self.opaque_info!r}')
+
+
+def autoreset_mode_of(mode: str | AutoresetMode) -> AutoresetMode:
+    try:
+        return AutoresetMode(mode)
+    except ValueError:
+        known = [each.value for each in AutoresetMode]
+        raise BadValue(f"autoreset_mode must be one of {known}, not {mode!r}") from None
+
+
+EnvIds = int | Iterable[int] | None
+
+
+def env_id_list(env_ids: Any, size: int, negative: bool = False) -> list[int]:
+    """None is every env. `negative`: whether ids may count from the end."""
+    if env_ids is None:
+        return list(range(size))
+    if isinstance(env_ids, np.ndarray) and env_ids.ndim == 1 and env_ids.dtype.kind in "iu":
+        ids: list[int] = env_ids.tolist()
+    else:
+        given = list(env_ids) if np.iterable(env_ids) else [env_ids]
+        if not all(isinstance(each, numbers.Integral) and type(each) is not bool for each in given):
+            raise BadType(f"env ids must be integers, not {env_ids!r}")
+        ids = [operator.index(each) for each in given]
+    for extreme in (min(ids), max(ids)) if ids else ():
+        if not (-size if negative else 0) <= extreme < size:
+            raise BadIndex(f"there is no env {extreme}; the pool has {size}")
+    return [each % size for each in ids] if negative else ids

@@ -1,0 +1,93 @@
+"""What every vector class offers beyond the interface that it replaces."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self
+
+import gymnasium as gym
+
+from ringstep import _core
+from ringstep._errors import AlreadyPending, BadType, BadValue
+from ringstep._options import EnvIds, env_id_list
+from ringstep._pool import Pool
+from ringstep._proxy import EnvProxies
+from ringstep._reset import Seeds, reset_call
+from ringstep._single_env import SingleEnv
+
+
+class PoolAccess:
+    _pool: Pool
+    _view: _core.View
+
+    @property
+    def envs(self) -> Sequence[Any]:
+        """A proxy for each env, which reads, writes and calls through to its worker."""
+        return EnvProxies(self._pool)
+
+    @property
+    def num_workers(self) -> int:
+        return self._pool.core.num_workers
+
+    @property
+    def worker_pids(self) -> list[int]:
+        return self._pool.core.worker_pids()
+
+    def stats(self) -> dict[str, Any]:
+        """Counts, and times in seconds, since the pool opened."""
+        return self._pool.core.stats()
+
+    def apply(
+        self, function: Callable[..., Any], /, *args: Any, env_ids: EnvIds = None, **kwargs: Any
+    ) -> list[Any]:
+        """Runs `function(env, *args, **kwargs)` in the workers, and returns its results."""
+        if not callable(function):
+            raise BadType(f"apply needs a function that takes an env, not {function!r}")
+        self._require_no_pending("apply")
+        return self._pool.call(["apply", function, args, kwargs], self._ids(env_ids))
+
+    def as_single(self, index: int) -> gym.Env[Any, Any]:
+        """One env as a gymnasium.Env. This vector env must reset it before stepping it again."""
+        return SingleEnv(self._pool, self._ids([index])[0])
+
+    def set_autoreset(
+        self,
+        *,
+        seed: Seeds = None,
+        options: Mapping[str, Any] | Sequence[Mapping[str, Any] | None] | None = None,
+        env_ids: EnvIds = None,
+        once: bool = False,
+    ) -> None:
+        """Gives automatic resets a seed and options: each env's next if `once`, else all.
+
+        Each may be one for all envs or a list; env i gets an int seed plus i. A call replaces the
+        last one of its kind, so a call with neither takes it back.
+        """
+        ids = self._ids(env_ids)
+        keywords: dict[str, Any] | list[dict[str, Any]]
+        if options is None or isinstance(options, Mapping):
+            keywords = {} if options is None else {"options": options}
+        elif not isinstance(options, list | tuple):
+            raise BadType(f"options must be a dict or a list of dicts, not {options!r}")
+        elif len(options) != len(ids):
+            raise BadValue(f"{len(options)} options came for {len(ids)} envs")
+        else:
+            keywords = [{} if each is None else {"options": each} for each in options]
+        self._view.plan(ids, reset_call(seed, keywords, ids), bool(once))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()  # type: ignore[attr-defined]
+
+    def _ids(self, env_ids: Any) -> list[int]:
+        return env_id_list(env_ids, self._pool.num_envs, negative=True)
+
+    def _require_no_pending(self, operation: str) -> None:
+        """A wait that was cut short does not count: a reset drains it."""
+        self._pool.require_no_call()
+        pending = self._view.pending
+        if pending and not self._view.interrupted and not self._pool.core.closed:
+            raise AlreadyPending(
+                f"{operation} cannot start while a {pending} is pending: call {pending}_wait first",
+                pending,
+            )

@@ -1,0 +1,62 @@
+"""`envs.envs[i]`: an env in its worker, as if it were here."""
+
+from collections.abc import Sequence
+from typing import Any, overload
+
+from ringstep._errors import BadValue
+from ringstep._options import env_id_list
+from ringstep._pool import Pool
+
+
+def refuse_stepping(name: str) -> None:
+    if name in ("reset", "step", "close"):
+        raise BadValue(f"calling {name} on an env would bypass its pool; use the pool's own {name}")
+
+
+class EnvProxy:
+    """Reads, writes and calls through to an env. What it reads is a copy: assign to change it."""
+
+    __slots__ = ("_ringstep_place",)
+    _ringstep_place: tuple[Pool, int, tuple[str, ...]]
+
+    def __init__(self, pool: Pool, env: int, path: tuple[str, ...] = ()) -> None:
+        object.__setattr__(self, "_ringstep_place", (pool, env, path))
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__") or name == "_ringstep_place":
+            raise AttributeError(name)
+        pool, env, path = self._ringstep_place
+        [(kind, value)] = pool.call(["peek", (*path, name)], [env])
+        if kind != "method":
+            return EnvProxy(pool, env, (*path, name)) if kind == "env" else value
+
+        def method(*args: Any, **kwargs: Any) -> Any:
+            refuse_stepping(name)
+            return pool.call(["invoke", (*path, name), args, kwargs], [env])[0]
+
+        return method
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        pool, env, path = self._ringstep_place
+        pool.set(name, [value], [env], path)
+
+    def __repr__(self) -> str:
+        _, env, path = self._ringstep_place
+        return f"<proxy of {'.'.join((f'envs[{env}]', *path))}>"
+
+
+class EnvProxies(Sequence[Any]):
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+
+    def __len__(self) -> int:
+        return self._pool.num_envs
+
+    @overload
+    def __getitem__(self, index: int) -> Any: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Any]: ...
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):
+            return [EnvProxy(self._pool, env) for env in range(len(self))[index]]
+        return EnvProxy(self._pool, env_id_list([index], len(self), negative=True)[0])

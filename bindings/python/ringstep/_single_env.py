@@ -1,0 +1,72 @@
+"""One env of a pool, with single-env semantics."""
+
+import copy
+from typing import Any
+
+import gymnasium as gym
+from gymnasium.vector import AutoresetMode
+
+from ringstep import _spaces
+from ringstep._errors import Closed
+from ringstep._pool import NativePool, Pool
+from ringstep._proxy import EnvProxy
+from ringstep._reset import reset_call
+
+
+class SingleEnv(gym.Env[Any, Any]):
+    """It never resets itself, and closing it leaves the pool open."""
+
+    def __init__(self, pool: Pool, index: int) -> None:
+        self._pool: Pool | None = pool
+        self._index = index
+        self._view = pool.view(AutoresetMode.DISABLED)
+        self._native = isinstance(pool, NativePool)
+        described = pool.observation_space, pool.action_space, pool.metadata, pool.render_mode
+        if not self._native:
+            [described] = pool.call(["describe"], [index])
+        self.observation_space, self.action_space, self.metadata, self.render_mode = copy.deepcopy(
+            described
+        )
+        self._actions = _spaces.tree_of(self.action_space, "action")
+
+    def _open_pool(self) -> Pool:
+        if self._pool is None:
+            raise Closed(f"this view of env {self._index} is closed")
+        self._pool.require_no_call()
+        return self._pool
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        self._open_pool()
+        super().reset(seed=seed)  # This generator is the view's own; the env's is in its worker.
+        call = reset_call([seed], {"seed": None, "options": options}, [self._index])
+        observation, _, _, _, info = self._view.reset_single(self._index, call)
+        return observation, info
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        self._open_pool()
+        return self._view.step_single(self._index, self._actions.stack([action]))
+
+    def render(self) -> Any:
+        return self._open_pool().call(["call", "render", (), {}], [self._index])[0]
+
+    def close(self) -> None:
+        self._pool = None
+
+    def has_wrapper_attr(self, name: str) -> bool:
+        return hasattr(self, name) or bool(self._open_pool().call(["has", name], [self._index])[0])
+
+    def get_wrapper_attr(self, name: str) -> Any:
+        if hasattr(self, name):
+            return getattr(self, name)
+        return getattr(EnvProxy(self._open_pool(), self._index), name)
+
+    def set_wrapper_attr(self, name: str, value: Any, *, force: bool = True) -> bool:
+        if hasattr(self, name):
+            setattr(self, name, value)
+        elif force or self.has_wrapper_attr(name):
+            self._open_pool().set(name, [value], [self._index])
+        else:
+            return False
+        return True

@@ -1,0 +1,250 @@
+"""The Gymnasium face of a pool."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self, Unpack
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_differing_spaces, batch_space
+from numpy.typing import NDArray
+
+from ringstep._errors import BadType, BadValue, Closed, NotPending
+from ringstep._factories import EnvFactory, check_factories
+from ringstep._options import (
+    EnvIds,
+    PoolKeywords,
+    PoolOptions,
+    autoreset_mode_of,
+    env_id_list,
+    seconds,
+    whole_number,
+)
+from ringstep._pool import Pool, PythonPool
+from ringstep._pool_access import PoolAccess
+from ringstep._proxy import refuse_stepping
+from ringstep._reset import Seeds, reset_call, take_mask
+
+ObservationMode = str | tuple[gym.Space[Any], gym.Space[Any]]
+Step = tuple[Any, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], dict[str, Any]]
+
+
+class Batch(NamedTuple):
+    """What `recv` returns: a step's results, for the envs in `env_ids`."""
+
+    env_ids: NDArray[np.int64]
+    obs: Any
+    rewards: NDArray[np.float64]
+    terminated: NDArray[np.bool_]
+    truncated: NDArray[np.bool_]
+    infos: dict[str, Any]
+
+
+def check_observation_mode(mode: Any) -> None:
+    if isinstance(mode, tuple) and len(mode) == 2:
+        if not all(isinstance(space, gym.Space) for space in mode):
+            raise BadType(f"observation_mode must hold two spaces (batched, single), not {mode!r}")
+    elif mode not in ("same", "different"):
+        raise BadValue(
+            f'observation_mode must be "same", "different" or (batched, single), not {mode!r}'
+        )
+
+
+def check_spaces(pool: Pool, mode: ObservationMode) -> None:
+    single = mode[1] if isinstance(mode, tuple) else pool.observation_space
+    pool.check_spaces(single, exactly=mode == "same")
+
+
+class ShmVectorEnv(PoolAccess, VectorEnv[Any, Any, Any]):  # type: ignore[misc]
+    """Replaces Gymnasium's AsyncVectorEnv and SyncVectorEnv.
+
+    `shared_memory`, `copy`, `context`, `daemon` and `max_concurrency` are accepted and have no
+    effect. The pool's options are `num_workers`, `worker_timeout`, `max_restarts`, `seed_globals`
+    and `opaque_info`.
+    """
+
+    def __init__(
+        self,
+        env_fns: Sequence[EnvFactory],
+        shared_memory: bool = True,
+        copy: bool = True,
+        context: str | None = None,
+        daemon: bool = True,
+        worker: None = None,
+        observation_mode: ObservationMode = "same",
+        autoreset_mode: str | AutoresetMode = AutoresetMode.NEXT_STEP,
+        max_concurrency: int | None = None,
+        **pool_options: Unpack[PoolKeywords],
+    ) -> None:
+        if worker is not None:
+            raise BadValue("a custom worker= cannot run in ringstep's loop; wrap the env instead")
+        if isinstance(context, AutoresetMode) or not isinstance(copy, bool | int | np.bool_):
+            raise BadType("pass observation_mode and autoreset_mode by keyword")
+        check_observation_mode(observation_mode)
+        mode = autoreset_mode_of(autoreset_mode)
+        options = PoolOptions.from_keywords(pool_options)
+        self.env_fns = check_factories(env_fns)
+        self.shared_memory, self.copy, self.context = shared_memory, copy, context
+        self.daemon, self.worker, self.max_concurrency = daemon, worker, max_concurrency
+        pool = PythonPool(self.env_fns, options, for_sb3=False)
+        with pool.close_on_error():
+            check_spaces(pool, observation_mode)
+            self._adopt(pool, mode, observation_mode)
+
+    @classmethod
+    def _of_pool(cls, pool: Pool, mode: AutoresetMode, observation_mode: ObservationMode) -> Self:
+        envs = cls.__new__(cls)
+        envs._adopt(pool, mode, observation_mode)
+        return envs
+
+    def _adopt(self, pool: Pool, mode: AutoresetMode, observation_mode: ObservationMode) -> None:
+        self._pool = pool
+        self.num_envs = pool.num_envs
+        self.observation_mode, self.autoreset_mode = observation_mode, mode
+        self.metadata = {**pool.metadata, "autoreset_mode": mode}
+        self.render_mode = pool.render_mode
+        single = pool.observation_space
+        if isinstance(observation_mode, tuple):
+            batched, single = observation_mode
+        elif observation_mode == "same":
+            batched = batch_space(single, self.num_envs)
+        else:
+            batched = batch_differing_spaces(pool.call(["get", "observation_space"]))
+        self.observation_space, self.single_observation_space = batched, single
+        self.single_action_space = pool.action_space
+        self.action_space = batch_space(pool.action_space, self.num_envs)
+        self._view = pool.view(mode)
+
+    def reset(
+        self, *, seed: Seeds = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        self.reset_async(seed, options)
+        return self.reset_wait()
+
+    def reset_async(self, seed: Seeds = None, options: dict[str, Any] | None = None) -> None:
+        """Anything that was sent, timed out or interrupted is first waited for, and dropped."""
+        options, mask = take_mask(options, self.num_envs)
+        call = reset_call(seed, {"seed": None, "options": options}, range(self.num_envs))
+        call.mask = mask
+        self._require_no_pending("reset")
+        self._pool.core.drain()
+        self._view.start_reset(call)
+
+    def reset_wait(self, timeout: float | None = None) -> tuple[Any, dict[str, Any]]:
+        observations, _, _, _, infos = self._wait("reset", timeout)
+        return observations, infos
+
+    def step(self, actions: Any) -> Step:
+        if self._pool.awaiting_call:
+            self._pool.require_no_call()
+        return self._view.step(actions)
+
+    def step_async(self, actions: Any) -> None:
+        self._pool.require_no_call()
+        self._view.start_step(actions)
+
+    def step_wait(self, timeout: float | None = None) -> Step:
+        """After a timeout or Ctrl-C the step is still pending: wait again, or reset."""
+        return self._wait("step", timeout)
+
+    def _wait(self, operation: str, timeout: float | None) -> Step:
+        self._require_started(operation, self._view.pending == operation)
+        return self._view.wait(seconds("timeout", timeout))
+
+    def _require_started(self, operation: str, started: bool) -> None:
+        if self.closed:
+            raise Closed("the pool is closed")
+        if not started:
+            raise NotPending(f"{operation}_wait needs a {operation}_async first", operation)
+
+    def send(self, actions: Any, env_ids: EnvIds = None) -> None:
+        """Starts a step of these envs, one action for each. `recv` gives the results."""
+        self._pool.require_no_call()
+        self._view.send(None if env_ids is None else env_id_list(env_ids, self.num_envs), actions)
+
+    def send_reset(
+        self, env_ids: EnvIds = None, *, seed: Seeds = None, options: dict[str, Any] | None = None
+    ) -> None:
+        """Starts a reset of these envs. `recv` gives their rows, with reward 0 and no flag."""
+        if options is not None and "reset_mask" in options:
+            raise BadValue("send_reset selects envs by env_ids, not by reset_mask")
+        self._pool.require_no_call()
+        ids = env_id_list(env_ids, self.num_envs)
+        self._view.send_reset(ids, reset_call(seed, {"seed": None, "options": options}, ids))
+
+    def recv(
+        self, min_envs: int = 1, max_envs: int | None = None, timeout: float | None = None
+    ) -> Batch:
+        """Waits for `min_envs` of the envs that were sent, and gives up to `max_envs`.
+
+        At the timeout it gives those that are ready, which may be none.
+        """
+        least = whole_number("min_envs", min_envs)
+        most = max(least, self.num_envs) if max_envs is None else whole_number("max_envs", max_envs)
+        env_ids, results = self._view.receive(least, most, seconds("timeout", timeout))
+        return Batch(env_ids, *results)
+
+    def call(self, name: str, /, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """Each env's attribute, from the outermost layer that has it; called, if callable."""
+        return tuple(self._pool.call(self._request(name, args, kwargs)))
+
+    def call_async(self, name: str, /, *args: Any, **kwargs: Any) -> None:
+        self._pool.start_call(self._request(name, args, kwargs))
+        self._pool.awaiting_call = True
+
+    def call_wait(self, timeout: float | None = None) -> tuple[Any, ...]:
+        """After a timeout, wait again, or do something else and so drop the call."""
+        self._require_started("call", self._pool.core.call_started)
+        limit = seconds("timeout", timeout)
+        self._pool.awaiting_call = False
+        return tuple(self._pool.core.wait_call(limit))
+
+    def _request(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
+        refuse_stepping(name)
+        self._require_no_pending("call")
+        return ["call", name, args, kwargs]
+
+    def get_attr(self, name: str) -> tuple[Any, ...]:
+        return self.call(name)
+
+    def set_attr(self, name: str, values: Any) -> None:
+        """A list or a tuple has a value for each env; anything else goes to all."""
+        if not isinstance(values, list | tuple):
+            values = [values] * self.num_envs
+        if len(values) != self.num_envs:
+            raise BadValue(f"{len(values)} values came for {self.num_envs} envs")
+        self._require_no_pending("set_attr")
+        self._pool.set(name, values)
+
+    def render(self) -> tuple[Any, ...]:
+        return self.call("render")
+
+    @property
+    def np_random(self) -> tuple[np.random.Generator, ...]:  # type: ignore[override]
+        return self.get_attr("np_random")
+
+    @property
+    def np_random_seed(self) -> tuple[int, ...]:  # type: ignore[override]
+        return self.get_attr("np_random_seed")
+
+    @property
+    def closed(self) -> bool:
+        return self._pool.core.closed
+
+    @closed.setter
+    def closed(self, value: bool) -> None:
+        """Gymnasium assigns this after closing; the pool knows by itself."""
+
+    def close(self, timeout: float | None = None, terminate: bool = False, **kwargs: Any) -> None:
+        """Closes the envs and ends the workers, for every view of the pool.
+
+        Workers still busy at the timeout are killed; without one, those that spend 5 s on one env.
+        """
+        super().close(timeout=timeout, terminate=terminate, **kwargs)
+
+    def close_extras(self, timeout: float | None = None, terminate: bool = False) -> None:
+        pending = "call" if self._pool.awaiting_call else self._view.pending
+        self._pool.core.close(0.0 if terminate else seconds("timeout", timeout))
+        if pending and self.closed and not self._view.interrupted:
+            warnings.warn(f"close() was called while a {pending} was pending", stacklevel=4)

@@ -1,0 +1,110 @@
+"""What a caller can ask of one env in its worker, besides stepping it.
+
+A `path` is the attribute names that lead from the outermost wrapper to an object, as a proxy
+follows them.
+"""
+
+import functools
+import inspect
+import os
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import gymnasium as gym
+from gymnasium.spaces.utils import is_space_dtype_shape_equiv
+
+
+def _read(target: Any, name: str) -> Any:
+    if hasattr(target, "get_wrapper_attr"):
+        return target.get_wrapper_attr(name)
+    return getattr(target, name)
+
+
+def _follow(env: Any, path: tuple[str, ...]) -> Any:
+    return functools.reduce(_read, path, env)
+
+
+def _layers(env: Any) -> Iterator[Any]:
+    yield env
+    while isinstance(env, gym.Wrapper):
+        env = env.env
+        yield env
+
+
+def _has(env: Any, name: str) -> bool:
+    try:
+        _read(env, name)
+    except AttributeError:
+        return False
+    return True
+
+
+def _call(env: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    found = _read(env, name)
+    return found(*args, **kwargs) if callable(found) else found
+
+
+def _invoke(env: Any, path: tuple[str, ...], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    return _follow(env, path)(*args, **kwargs)
+
+
+def _peek(env: Any, path: tuple[str, ...]) -> tuple[str, Any]:
+    found = _follow(env, path)
+    if isinstance(found, gym.Env):
+        return "env", None
+    return ("method", None) if inspect.isroutine(found) else ("value", found)
+
+
+def write(env: Any, value: Any, name: str, path: tuple[str, ...] = ()) -> None:
+    target = _follow(env, path)
+    if hasattr(target, "set_wrapper_attr"):
+        target.set_wrapper_attr(name, value)
+    else:
+        setattr(target, name, value)
+
+
+def _is_wrapped(env: Any, wrapper: type) -> bool:
+    return any(
+        isinstance(layer, gym.Wrapper) and isinstance(layer, wrapper) for layer in _layers(env)
+    )
+
+
+def _describe(env: Any) -> tuple[Any, ...]:
+    metadata = dict(getattr(env, "metadata", {}))
+    return env.observation_space, env.action_space, metadata, getattr(env, "render_mode", None)
+
+
+def _alike(space: Any, other: Any, exactly: bool) -> bool:
+    if exactly:
+        return bool(space == other)
+    try:
+        return bool(is_space_dtype_shape_equiv(space, other))
+    except NotImplementedError:  # A custom space, whose values have no fixed shape anyway.
+        return type(space) is type(other)
+
+
+def _compare(
+    env: Any, observations: Any, actions: Any, exactly: bool, exact_actions: bool
+) -> tuple[Any, ...]:
+    """The first of the env's spaces that differs, if any, and the files its Monitors write."""
+    difference = None
+    if not _alike(env.observation_space, observations, exactly):
+        difference = "observation", str(env.observation_space)
+    elif not _alike(env.action_space, actions, exact_actions):
+        difference = "action", str(env.action_space)
+    writers = [getattr(layer, "__dict__", {}).get("results_writer") for layer in _layers(env)]
+    names = [getattr(getattr(writer, "file_handler", None), "name", None) for writer in writers]
+    return difference, [os.path.realpath(name) for name in names if isinstance(name, str)]
+
+
+VERBS: dict[str, Callable[..., Any]] = {
+    "get": _read,
+    "has": _has,
+    "call": _call,
+    "invoke": _invoke,
+    "peek": _peek,
+    "apply": lambda env, function, args, kwargs: function(env, *args, **kwargs),
+    "is_wrapped": _is_wrapped,
+    "describe": _describe,
+    "compare": _compare,
+}

@@ -1,0 +1,152 @@
+"""ringstep for Stable-Baselines3. Importing this module imports SB3 and PyTorch."""
+
+import multiprocessing
+import warnings
+from collections import OrderedDict
+from collections.abc import Sequence
+from typing import Any, Unpack
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector import AutoresetMode
+from stable_baselines3.common.vec_env.base_vec_env import (
+    VecEnv,
+    VecEnvIndices,
+    VecEnvObs,
+    VecEnvStepReturn,
+)
+
+from ringstep import _spaces
+from ringstep._errors import BadType, BadValue
+from ringstep._factories import EnvFactory, check_factories
+from ringstep._options import PoolKeywords, PoolOptions, autoreset_mode_of
+from ringstep._pool import Pool, PythonPool
+from ringstep._pool_access import PoolAccess
+from ringstep._reset import reset_call
+from ringstep._vector_env import ShmVectorEnv
+
+__all__ = ["ShmVecEnv", "as_sb3"]
+
+
+def _sb3_mode(autoreset_mode: str | AutoresetMode) -> AutoresetMode:
+    mode = autoreset_mode_of(autoreset_mode)
+    if mode == AutoresetMode.NEXT_STEP:
+        raise BadValue('SB3 would train on the reset step: use "SameStep" or "Disabled"')
+    return mode
+
+
+class ShmVecEnv(PoolAccess, VecEnv):
+    """Replaces SubprocVecEnv and DummyVecEnv.
+
+    `start_method` is checked and has no effect. The pool's options are as for ShmVectorEnv. With
+    `autoreset_mode="Disabled"`, a finished env is parked until `reset`.
+    """
+
+    def __init__(
+        self,
+        env_fns: Sequence[EnvFactory],
+        start_method: str | None = None,
+        *,
+        autoreset_mode: str | AutoresetMode = AutoresetMode.SAME_STEP,
+        **pool_options: Unpack[PoolKeywords],
+    ) -> None:
+        if start_method not in (None, *multiprocessing.get_all_start_methods()):
+            raise BadValue(f"there is no start method {start_method!r}")
+        mode = _sb3_mode(autoreset_mode)
+        options = PoolOptions.from_keywords(pool_options)
+        pool = PythonPool(check_factories(env_fns), options, for_sb3=True)
+        with pool.close_on_error():
+            pool.check_spaces(pool.observation_space, exactly=False, exact_actions=False)
+            self._adopt(pool, mode)
+
+    def _adopt(self, pool: Pool, mode: AutoresetMode) -> None:
+        self._pool, self._view, self.autoreset_mode = pool, pool.view(mode), mode
+        self._actions = _spaces.tree_of(pool.action_space, "action")
+        VecEnv.__init__(self, pool.num_envs, pool.observation_space, pool.action_space)
+        self.metadata = dict(pool.metadata)
+
+    def reset(self) -> VecEnvObs:
+        keywords = [
+            {"seed": None, "options": options} if options else {"seed": None}
+            for options in self._options
+        ]
+        call = reset_call(self._seeds, keywords, range(self.num_envs))
+        self._pool.require_no_call()
+        self._pool.core.drain()
+        self._view.start_reset(call)
+        observations, self.reset_infos[:] = self._view.wait_sb3_reset()
+        self._reset_seeds()
+        self._reset_options()
+        return _as_dummy_gives(observations)
+
+    def step_async(self, actions: np.ndarray) -> None:
+        self._pool.require_no_call()
+        # SB3 indexes actions by env first, where Gymnasium indexes by key first.
+        by_env = bool(self._actions.children) and not isinstance(actions, dict)
+        self._view.start_step(self._actions.stack(list(actions)) if by_env else actions)
+
+    def step_wait(self) -> VecEnvStepReturn:
+        observations, rewards, dones, infos = self._view.wait_sb3_step(self.reset_infos)
+        return _as_dummy_gives(observations), rewards, dones, infos
+
+    def close(self) -> None:
+        """Closes the envs and ends the workers, for every view of the pool."""
+        self._pool.core.close(None)
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        return self._pool.call(["get", attr_name], self._ids(indices))
+
+    def has_attr(self, attr_name: str) -> bool:
+        return all(self._pool.call(["has", attr_name]))
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        """Writes to the outermost layer that has the name, so that the env sees it."""
+        ids = self._ids(indices)
+        self._pool.set(attr_name, [value] * len(ids), ids)
+
+    def env_method(
+        self,
+        method_name: str,
+        *method_args: Any,
+        indices: VecEnvIndices = None,
+        **method_kwargs: Any,
+    ) -> list[Any]:
+        request = ["invoke", (method_name,), method_args, method_kwargs]
+        return self._pool.call(request, self._ids(indices))
+
+    def env_is_wrapped(
+        self, wrapper_class: type[gym.Wrapper[Any, Any, Any, Any]], indices: VecEnvIndices = None
+    ) -> list[bool]:
+        return self._pool.call(["is_wrapped", wrapper_class], self._ids(indices))
+
+    def get_images(self) -> Sequence[np.ndarray | None]:
+        if self.render_mode == "rgb_array":
+            return self.env_method("render")
+        warnings.warn(
+            f'images need render_mode="rgb_array", and it is {self.render_mode!r}', stacklevel=2
+        )
+        return [None] * self.num_envs
+
+    def as_gymnasium(
+        self, autoreset_mode: str | AutoresetMode = AutoresetMode.NEXT_STEP
+    ) -> ShmVectorEnv:
+        """The same envs as a Gymnasium vector env. Reset it before stepping, and this one after."""
+        return ShmVectorEnv._of_pool(self._pool, autoreset_mode_of(autoreset_mode), "same")
+
+
+def _as_dummy_gives(observations: Any) -> VecEnvObs:
+    return OrderedDict(observations) if type(observations) is dict else observations
+
+
+def as_sb3(
+    envs: ShmVectorEnv, autoreset_mode: str | AutoresetMode = AutoresetMode.SAME_STEP
+) -> ShmVecEnv:
+    """The same envs, native ones too, as an SB3 VecEnv. Reset it before stepping."""
+    if not isinstance(envs, ShmVectorEnv):
+        raise BadType(
+            f"as_sb3 needs a ShmVectorEnv, not {envs!r}. Vector wrappers cannot come along: pass "
+            "envs.unwrapped, and use SB3's own on the result."
+        )
+    venv = ShmVecEnv.__new__(ShmVecEnv)
+    venv._adopt(envs._pool, _sb3_mode(autoreset_mode))
+    return venv

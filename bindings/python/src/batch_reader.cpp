@@ -1,0 +1,140 @@
+#include "batch_reader.hpp"
+
+#include "info_batch.hpp"
+
+namespace ringstep::python {
+
+using internal::Decoder;
+using internal::RecordKind;
+
+namespace {
+
+/// Below this a copy costs about a microsecond, and leaves the slot free for the next step.
+constexpr size_t kLeastLeasedBytes = size_t{32} * 1024;
+
+}  // namespace
+
+BatchReader::BatchReader(Batch batch, const SpaceTree& space, ObjectReader& reader)
+    : data_(batch.internals()),
+      layout_(*data_.layout),
+      spec_(batch.spec()),
+      batch_(std::move(batch)),
+      space_(space),
+      reader_(reader) {}
+
+nb::handle BatchReader::owner() {
+  if (!owner_.is_valid()) {
+    owner_ = nb::capsule(new Batch(std::move(batch_)),
+                         [](void* batch) noexcept { delete static_cast<Batch*>(batch); });
+  }
+  return owner_;
+}
+
+nb::object BatchReader::env_ids() const {
+  nb::object ids = empty_array(DType::kInt64, BatchShape(rows(), {}));
+  std::ranges::copy(data_.env_ids, data_of<int64_t>(ids));
+  return ids;
+}
+
+nb::object BatchReader::flags(const internal::Field& which) const {
+  return copied_array(DType::kBool, BatchShape(rows(), {}), field(which));
+}
+
+nb::object BatchReader::observations() {
+  std::vector<Decoder> values;
+  return space_.join([&](const SpaceTree& leaf) -> nb::object {
+    if (leaf.kind == SpaceTree::Kind::kValue) {
+      while (values.size() < rows()) values.emplace_back(note(values.size(), RecordKind::kValues));
+      nb::list items;
+      for (Decoder& decoder : values) items.append(reader_.read(decoder));
+      return own(PyList_AsTuple(items.ptr()));
+    }
+    const internal::Field& which = layout_.fields[leaf.tensor];
+    const BatchShape shape(rows(), leaf.spec.shape);
+    return which.row_bytes * rows() < kLeastLeasedBytes
+               ? copied_array(leaf.spec.dtype, shape, field(which))
+               : borrowed_array(leaf.spec.dtype, shape, field(which), owner());
+  });
+}
+
+template <class Locate>
+nb::object BatchReader::one_observation(std::string_view values, Locate&& locate) {
+  Decoder decoder(values);
+  return space_.join([&](const SpaceTree& leaf) {
+    if (leaf.kind == SpaceTree::Kind::kValue) return reader_.read(decoder);
+    const void* data = locate(leaf.tensor);
+    const bool scalar = leaf.spec.shape.empty() && leaf.spec.kind == TensorKind::kDiscrete;
+    return scalar ? make_scalar(leaf.spec.dtype, data)
+                  : copied_array(leaf.spec.dtype, leaf.spec.shape, data);
+  });
+}
+
+nb::object BatchReader::observation(uint32_t row) {
+  return one_observation(note(row, RecordKind::kValues),
+                         [&](size_t tensor) { return field(layout_.fields[tensor], row); });
+}
+
+nb::object BatchReader::final_observation(std::string_view record) {
+  const std::vector<size_t>& offsets = data_.owner->layout().final_offsets;
+  return one_observation(record.substr(offsets.back()),
+                         [&](size_t tensor) { return record.data() + offsets[tensor]; });
+}
+
+nb::tuple BatchReader::for_gymnasium() {
+  InfoBatch infos(reader_, rows());
+  for (const auto& each : data_.notes) {
+    if (each.kind == RecordKind::kInfo) infos.add(each.row, data_.text(each));
+    if (each.kind != RecordKind::kFinalObservation) continue;
+    infos.add_final(each.row, final_observation(data_.text(each)),
+                    note(each.row, RecordKind::kFinalInfo));
+  }
+  nb::object rewards = copied_array(DType::kFloat64, BatchShape(rows(), spec_.reward_shape),
+                                    field(layout_.rewards()));
+  return nb::make_tuple(observations(), std::move(rewards), flags(layout_.terminated()),
+                        flags(layout_.truncated()), infos.finish());
+}
+
+nb::list BatchReader::infos() {
+  nb::list list;
+  for (uint32_t row = 0; row < rows(); ++row) {
+    list.append(reader_.read_dict(note(row, RecordKind::kInfo)));
+  }
+  return list;
+}
+
+nb::tuple BatchReader::for_sb3(nb::handle reset_infos) {
+  const nb::str time_limit_key("TimeLimit.truncated");
+  const nb::str terminal_key("terminal_observation");
+  nb::object rewards = empty_array(DType::kFloat32, BatchShape(rows(), spec_.reward_shape));
+  const auto* wide = reinterpret_cast<const double*>(field(layout_.rewards()));
+  std::transform(wide, wide + rows() * spec_.reward_count(), data_of<float>(rewards),
+                 [](double reward) { return static_cast<float>(reward); });
+
+  nb::object dones = empty_array(DType::kBool, BatchShape(rows(), {}));
+  nb::list infos;
+  for (uint32_t row = 0; row < rows(); ++row) {
+    const bool terminated = *field(layout_.terminated(), row) != std::byte{0};
+    const bool truncated = *field(layout_.truncated(), row) != std::byte{0};
+    const bool done = data_of<bool>(dones)[row] = terminated || truncated;
+    const auto final = done ? data_.find(row, RecordKind::kFinalObservation) : std::nullopt;
+    nb::dict info =
+        reader_.read_dict(note(row, final ? RecordKind::kFinalInfo : RecordKind::kInfo));
+    info[time_limit_key] = nb::bool_(truncated && !terminated);
+    if (done) info[terminal_key] = final ? final_observation(*final) : observation(row);
+    if (final) reset_infos[row] = reader_.read_dict(note(row, RecordKind::kInfo));
+    infos.append(std::move(info));
+  }
+  return nb::make_tuple(observations(), std::move(rewards), std::move(dones), std::move(infos));
+}
+
+nb::tuple BatchReader::for_single() {
+  const auto* reward = reinterpret_cast<const double*>(field(layout_.rewards()));
+  return nb::make_tuple(
+      observation(0),
+      spec_.reward_shape.empty() ? nb::float_(*reward)
+                                 : copied_array(DType::kFloat64, spec_.reward_shape, reward),
+      *field(layout_.terminated()) != std::byte{0}, *field(layout_.truncated()) != std::byte{0},
+      reader_.read_dict(note(0, RecordKind::kInfo)));
+}
+
+}  // namespace ringstep::python

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "object_reader.hpp"
+#include "ringstep/engine/internal/results.hpp"
+#include "space_tree.hpp"
+
+namespace ringstep::python {
+
+/// Turns one Batch into what Python's callers expect. Small arrays are copies; large observations
+/// view the batch, and keep it alive.
+class BatchReader {
+ public:
+  BatchReader(Batch batch, const SpaceTree& space, ObjectReader& reader);
+
+  nb::object env_ids() const;
+  nb::object observations();
+  /// (observations, rewards, terminated, truncated, infos)
+  nb::tuple for_gymnasium();
+  /// (observations, rewards, dones, infos). An automatic reset's info goes into `reset_infos`.
+  nb::tuple for_sb3(nb::handle reset_infos);
+  /// (observation, reward, terminated, truncated, info) of the only row.
+  nb::tuple for_single();
+  /// Each row's info.
+  nb::list infos();
+
+ private:
+  size_t rows() const { return data_.env_ids.size(); }
+  std::byte* field(const internal::Field& which, size_t row = 0) const {
+    return which.row(data_.base, row);
+  }
+  std::string_view note(uint32_t row, internal::RecordKind kind) const {
+    return data_.find(row, kind).value_or(std::string_view());
+  }
+  nb::object flags(const internal::Field& which) const;
+  nb::object observation(uint32_t row);
+  nb::object final_observation(std::string_view record);
+  template <class Locate>
+  nb::object one_observation(std::string_view values, Locate&& locate);
+  nb::handle owner();
+
+  const internal::BatchData& data_;
+  const internal::SlotLayout& layout_;
+  const Spec& spec_;
+  Batch batch_;
+  nb::object owner_;  // takes the batch, once an array views it
+  const SpaceTree& space_;
+  ObjectReader& reader_;
+};
+
+}  // namespace ringstep::python

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <vector>
+
+#include "object_reader.hpp"
+
+namespace ringstep::python {
+
+/// Batches infos as Gymnasium does: an array for each key, and a mask under "_key". A key whose
+/// values all have one numeric type goes from bytes to array with no Python object in between.
+class InfoBatch {
+ public:
+  InfoBatch(ObjectReader& reader, size_t rows, int depth = 0)
+      : reader_(reader), rows_(rows), depth_(depth) {}
+
+  /// Rows come in order. The bytes, an encoded dict, must outlive this.
+  void add(uint32_t row, std::string_view dict);
+  /// An episode's end in kSameStep mode. `dict` may be empty.
+  void add_final(uint32_t row, nb::object observation, std::string_view dict);
+
+  nb::dict finish();
+
+ private:
+  struct Entry {
+    uint32_t row;
+    std::string_view bytes;
+    nb::object object;  // in place of the bytes
+  };
+  struct Column {
+    std::string_view key;
+    std::vector<Entry> entries;
+  };
+
+  Column& column(std::string_view key, bool known_new);
+  nb::object merge(const Column& column);
+  nb::object merge_alike(const Column& column) const;
+  nb::object merge_objects(const Column& column);
+
+  ObjectReader& reader_;
+  size_t rows_;
+  int depth_;
+  std::vector<Column> columns_;
+  size_t next_ = 0;  // Envs mostly give their keys in one order, so look here first.
+};
+
+}  // namespace ringstep::python

@@ -1,0 +1,78 @@
+// ringstep._core. It is private: the package's classes are the API.
+#define RINGSTEP_IMPORTS_NUMPY
+#include "numpy.hpp"
+
+#include "py_pool.hpp"
+#include "python_group.hpp"
+#include "ringstep/engine/internal/placement.hpp"
+#include "ringstep/engine/internal/serve.hpp"
+#include "view.hpp"
+
+namespace ringstep::python {
+namespace {
+
+nb::bytes to_bytes(std::string_view text) { return nb::bytes(text.data(), text.size()); }
+
+nb::object to_exception(const Error& error) {
+  const nb::module_ errors = nb::module_::import_("ringstep._errors");
+  if (const auto* env = dynamic_cast<const EnvError*>(&error)) {
+    const EnvFailure& failure = env->failure();
+    return errors.attr("from_env")(to_bytes(error.what()), error.env_index(),
+                                   to_bytes(env->operation()), to_bytes(failure.type),
+                                   to_bytes(failure.traceback), to_bytes(failure.exception));
+  }
+  return errors.attr("from_engine")(static_cast<int>(error.code()), to_bytes(error.what()),
+                                    error.env_index());
+}
+
+void translate(const std::exception_ptr& thrown, void* /*unused*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    try {
+      const nb::object exception = to_exception(error);
+      PyErr_SetObject(exception.type().ptr(), exception.ptr());
+    } catch (nb::python_error& meanwhile) {
+      meanwhile.restore();
+    }
+  }
+}
+
+void serve(internal::WorkerProcess& process, nb::object host) {
+  const auto envs = make_python_group(std::move(host));
+  const nb::gil_scoped_release released;  // The envs' own threads run while we wait.
+  process.serve(*envs);
+}
+
+void bind(nb::module_& module) {
+  using namespace nb::literals;
+  if (_import_array() < 0) throw nb::python_error();
+  // A pool that a user leaves open at exit is no leak of ours to print.
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator(&translate);
+  module.attr("version") = RINGSTEP_VERSION;
+  bind_pool(module);
+  bind_view(module);
+  nb::class_<internal::WorkerProcess>(module, "WorkerProcess")
+      .def(nb::init<>())
+      .def_prop_ro("stack_file", &internal::WorkerProcess::stack_file)
+      .def("serve", &serve);
+  module.attr("STACK_SIGNAL") = internal::kStackSignal;
+  module.def("core_budget", &internal::core_budget);
+  module.def(
+      "encode",
+      [](nb::handle value, nb::object hooks) {
+        std::string bytes;
+        ObjectWriter(std::move(hooks)).value(value, bytes);
+        return to_bytes(bytes);
+      },
+      "value"_a.none(), "hooks"_a);
+  module.def("decode", [](const nb::bytes& bytes, nb::object hooks) {
+    return ObjectReader(std::move(hooks)).read(view_of(bytes));
+  });
+}
+
+}  // namespace
+}  // namespace ringstep::python
+
+NB_MODULE(_core, module) { ringstep::python::bind(module); }

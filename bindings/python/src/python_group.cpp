@@ -1,0 +1,203 @@
+#include "python_group.hpp"
+
+#include <algorithm>
+
+#include "object_reader.hpp"
+#include "object_writer.hpp"
+#include "ringstep/engine/internal/cast.hpp"
+#include "ringstep/engine/internal/spec_codec.hpp"
+#include "space_tree.hpp"
+
+namespace ringstep::python {
+namespace {
+
+using internal::checked_cast;
+using internal::Decoder;
+
+/// Copies the values that envs usually give; false for any other, or one that does not fit.
+bool copy_quickly(nb::handle value, DType dtype, Shape shape, size_t count, void* target) {
+  if (const auto given = array_dtype(value)) {
+    return std::ranges::equal(shape_of(value), shape) &&
+           !checked_cast(data_of(contiguous(value)), *given, target, dtype, count);
+  }
+  if (!shape.empty()) return false;
+  PyObject* raw = value.ptr();
+  if (PyFloat_CheckExact(raw)) {
+    const double number = PyFloat_AS_DOUBLE(raw);
+    return !checked_cast(&number, DType::kFloat64, target, dtype, 1);
+  }
+  if (PyLong_Check(raw)) {
+    int overflow = 0;
+    const int64_t number = PyLong_AsLongLongAndOverflow(raw, &overflow);
+    return overflow == 0 && !checked_cast(&number, DType::kInt64, target, dtype, 1);
+  }
+  const auto scalar = as_scalar(value);
+  return scalar && !checked_cast(scalar->data, scalar->dtype, target, dtype, 1);
+}
+
+void copy_tensor(const SpaceTree& leaf, nb::handle value, void* target) {
+  const auto copy = [&](nb::handle source) {
+    return copy_quickly(source, leaf.spec.dtype, leaf.spec.shape, leaf.count, target);
+  };
+  if (!copy(value) && !copy(leaf.node.attr("coerce")(value))) {
+    throw std::logic_error("a converted value still does not fit its space");
+  }
+}
+
+class PythonGroup final : public internal::EnvGroup {
+ public:
+  explicit PythonGroup(nb::object host)
+      : host_(std::move(host)), writer_(host_.attr("hooks")), reader_(host_.attr("hooks")) {}
+
+  void enter() override { lock_.emplace(); }
+  void leave() override { lock_.reset(); }
+
+  void load(std::string_view config, uint32_t first, uint32_t count) override {
+    guarded([&] { host_.attr("load")(reader_.read(config), first, count); });
+    observations_.resize(count);
+  }
+
+  void build(uint32_t env) override {
+    guarded([&] { envs_.push_back(host_.attr("build")(env)); });
+  }
+
+  Spec spec() override {
+    return guarded([&] {
+      const nb::object parts = host_.attr("describe")();
+      std::string bytes;
+      writer_.value(nb::object(parts[0]), bytes);
+      Spec spec = internal::spec_from_value(internal::decode(bytes));
+      observation_.emplace(nb::object(parts[1]), spec.observations);
+      action_.emplace(nb::object(parts[2]), spec.actions);
+      reward_.emplace(nb::object(parts[3]), std::vector<TensorSpec>{{.dtype = DType::kFloat64,
+                                                                     .shape = spec.reward_shape}});
+      return spec;
+    });
+  }
+
+  void reset(uint32_t env, internal::Seed seed, std::string_view keywords,
+             std::string& info) override {
+    guarded([&] {
+      const nb::object arguments = keywords.empty() ? nb::dict() : reader_.read(keywords);
+      if (seed) arguments["seed"] = *seed;
+      const nb::object result = unpack(envs_[env].attr(reset_name_)(**arguments), 2);
+      observations_[env] = nb::borrow(PyTuple_GET_ITEM(result.ptr(), 0));
+      write_info(PyTuple_GET_ITEM(result.ptr(), 1), info);
+    });
+  }
+
+  internal::Ending step(uint32_t env, const internal::Action& action, double* reward,
+                        std::string& info) override {
+    return guarded([&] {
+      const nb::object result = unpack(
+          own(PyObject_CallMethodOneArg(envs_[env].ptr(), step_name_.ptr(), build(action).ptr())),
+          5);
+      const auto item = [&](int index) {
+        return nb::handle(PyTuple_GET_ITEM(result.ptr(), index));
+      };
+      observations_[env] = nb::borrow(item(0));
+      if (PyFloat_Check(item(1).ptr()) && reward_->spec.shape.empty()) {
+        *reward = PyFloat_AS_DOUBLE(item(1).ptr());
+      } else {
+        copy_tensor(*reward_, item(1), reward);
+      }
+      const internal::Ending ending{flag(item(2), "terminated"), flag(item(3), "truncated")};
+      write_info(item(4), info);
+      return ending;
+    });
+  }
+
+  void observe(uint32_t env, void* const* tensors, std::string& values) override {
+    guarded([&] {
+      observation_->split(observations_[env], [&](const SpaceTree& leaf, nb::handle part) {
+        if (leaf.kind == SpaceTree::Kind::kValue) return writer_.value(part, values);
+        copy_tensor(leaf, part, tensors[leaf.tensor]);
+      });
+    });
+  }
+
+  void call(uint32_t env, const internal::RowArguments& request, std::string& reply) override {
+    guarded([&] {
+      const nb::object value = request.own.empty() ? nb::none() : reader_.read(request.own);
+      writer_.value(host_.attr("call")(env, reader_.read(request.shared), value), reply);
+    });
+  }
+
+  void close(uint32_t env) override {
+    guarded([&] { host_.attr("close")(env); });
+  }
+
+  void seed_globals(uint64_t seed) override {
+    guarded([&] { host_.attr("seed_globals")(seed); });
+  }
+
+  void release_remote(uint64_t id) override {
+    guarded([&] { host_.attr("hooks").attr("release")(id); });
+  }
+
+ private:
+  template <class Work>
+  std::invoke_result_t<Work> guarded(Work&& work) {
+    try {
+      return work();
+    } catch (const nb::python_error& error) {
+      const nb::object parts = host_.attr("explain")(error.value());
+      const auto text = [&](int index) {
+        return std::string(view_of(nb::bytes(nb::object(parts[index]))));
+      };
+      throw internal::EnvRaised({text(0), text(1), text(2), text(3)});
+    }
+  }
+
+  /// Each env gets arrays of its own, and scalars where iterating over the batch would give them.
+  nb::object build(const internal::Action& action) {
+    Decoder values(action.values);
+    return action_->join([&](const SpaceTree& leaf) {
+      if (leaf.kind == SpaceTree::Kind::kValue) return reader_.read(values);
+      DType dtype = leaf.spec.dtype;
+      if (!action.dtypes.empty()) {
+        const char code = action.dtypes.at(leaf.tensor);
+        if (code == internal::Action::kByValue) return reader_.read(values);
+        dtype = static_cast<DType>(code);
+      }
+      const void* data = action.tensors[leaf.tensor];
+      return leaf.spec.shape.empty() ? make_scalar(dtype, data)
+                                     : copied_array(dtype, leaf.spec.shape, data);
+    });
+  }
+
+  nb::object unpack(nb::object result, Py_ssize_t count) {
+    if (PyTuple_Check(result.ptr()) && PyTuple_GET_SIZE(result.ptr()) == count) return result;
+    return host_.attr("unpack")(result, count);
+  }
+
+  bool flag(nb::handle value, const char* name) {
+    if (PyBool_Check(value.ptr())) return value.ptr() == Py_True;
+    uint8_t byte = 0;
+    if (copy_quickly(value, DType::kBool, {}, 1, &byte)) return byte != 0;
+    return nb::cast<bool>(host_.attr("flag")(value, name));
+  }
+
+  void write_info(nb::handle info, std::string& out) {
+    if (PyDict_CheckExact(info.ptr())) return writer_.info(info, out);
+    writer_.info(host_.attr("info")(info), out);
+  }
+
+  nb::object host_;
+  ObjectWriter writer_;
+  ObjectReader reader_;
+  nb::object step_name_ = own(PyUnicode_InternFromString("step"));
+  nb::object reset_name_ = own(PyUnicode_InternFromString("reset"));
+  std::optional<SpaceTree> observation_, action_, reward_;
+  std::vector<nb::object> envs_;
+  std::vector<nb::object> observations_;  // the latest, which observe() copies
+  std::optional<nb::gil_scoped_acquire> lock_;
+};
+
+}  // namespace
+
+std::unique_ptr<internal::EnvGroup> make_python_group(nb::object host) {
+  return std::make_unique<PythonGroup>(std::move(host));
+}
+
+}  // namespace ringstep::python

@@ -1,0 +1,31 @@
+#include "space_tree.hpp"
+
+#include <algorithm>
+
+namespace ringstep::python {
+
+SpaceTree::SpaceTree(nb::handle source, const std::vector<TensorSpec>& tensors)
+    : node(nb::borrow(source)), kind(static_cast<Kind>(nb::cast<int>(source.attr("kind"), true))) {
+  for (const nb::handle key : source.attr("keys")) keys.push_back(nb::borrow(key));
+  for (const nb::handle child : source.attr("children")) children.emplace_back(child, tensors);
+  if (kind != Kind::kTensor) return;
+  const nb::str name(source.attr("name"));
+  const auto found = std::ranges::find(tensors, name.c_str(), &TensorSpec::name);
+  if (found == tensors.end()) throw std::runtime_error("a space does not match its pool's spec");
+  tensor = found - tensors.begin();
+  spec = {found->name, found->dtype, found->kind, found->shape};
+  count = spec.count();
+}
+
+nb::object SpaceTree::child_of(nb::handle value, size_t index) const {
+  PyObject* raw = value.ptr();
+  if (kind == Kind::kDict && PyDict_CheckExact(raw)) {
+    if (PyObject* item = PyDict_GetItem(raw, keys[index].ptr())) return nb::borrow(item);
+  } else if (kind == Kind::kTuple && PyTuple_CheckExact(raw) &&
+             PyTuple_GET_SIZE(raw) == std::ssize(children)) {
+    return nb::borrow(PyTuple_GET_ITEM(raw, index));
+  }
+  return node.attr("child_of")(value, index);
+}
+
+}  // namespace ringstep::python

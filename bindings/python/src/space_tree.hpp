@@ -1,0 +1,54 @@
+#pragma once
+
+#include <vector>
+
+#include "numpy.hpp"
+#include "ringstep/engine/spec.hpp"
+
+namespace ringstep::python {
+
+/// A Gymnasium space's nesting, from a ringstep._spaces.Node. The slow cases of reading a node's
+/// value, with their error messages, are that object's methods.
+struct SpaceTree {
+  enum class Kind { kTensor, kValue, kDict, kTuple };
+
+  SpaceTree(nb::handle node, const std::vector<TensorSpec>& tensors);
+
+  bool is_leaf() const { return kind == Kind::kTensor || kind == Kind::kValue; }
+
+  /// Calls `visit(leaf, part)` for each leaf's part of `value`, in the order of the space.
+  template <class Visit>
+  void split(nb::handle value, Visit&& visit) const {
+    if (is_leaf()) return visit(*this, value);
+    for (size_t i = 0; i < children.size(); ++i) children[i].split(child_of(value, i), visit);
+  }
+
+  /// The reverse: nests what `make(leaf)` returns.
+  template <class Make>
+  nb::object join(Make&& make) const {
+    if (is_leaf()) return make(*this);
+    if (kind == Kind::kDict) {
+      nb::dict dict;
+      for (size_t i = 0; i < children.size(); ++i) dict[keys[i]] = children[i].join(make);
+      return dict;
+    }
+    nb::object tuple = own(PyTuple_New(std::ssize(children)));
+    for (size_t i = 0; i < children.size(); ++i) {
+      PyTuple_SET_ITEM(tuple.ptr(), i, children[i].join(make).release().ptr());
+    }
+    return tuple;
+  }
+
+  nb::object node;
+  Kind kind;
+  size_t tensor = 0;  // its index in the spec
+  TensorSpec spec;
+  size_t count = 0;  // of the tensor's elements
+  std::vector<nb::object> keys;
+  std::vector<SpaceTree> children;
+
+ private:
+  nb::object child_of(nb::handle value, size_t index) const;
+};
+
+}  // namespace ringstep::python

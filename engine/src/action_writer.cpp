@@ -8,27 +8,31 @@ namespace ringstep::internal {
 namespace {
 
 /// The common case, in a form that vectorizes without 64-bit comparisons.
-bool all_within(const int64_t* values, size_t count, int64_t low, int64_t high) {
+bool copy_if_within(const TensorSpec& spec, const Actions& given, std::byte* target) {
+  constexpr double kSafe = 0x1p61;
+  if (spec.kind != TensorKind::kDiscrete || spec.dtype != DType::kInt64 ||
+      given.dtype != DType::kInt64 || spec.low.size() != 1 || spec.low[0] < -kSafe ||
+      spec.high[0] > kSafe) {
+    return false;
+  }
+  const auto low = static_cast<uint64_t>(static_cast<int64_t>(spec.low[0]));
+  const auto high = static_cast<uint64_t>(static_cast<int64_t>(spec.high[0]));
+  const auto* source = static_cast<const std::byte*>(given.data);
   uint64_t signs = 0;
-  for (size_t i = 0; i < count; ++i) {
-    const auto value = static_cast<uint64_t>(values[i]);
-    signs |= (value - static_cast<uint64_t>(low)) | (static_cast<uint64_t>(high) - value);
+  for (size_t at = 0, end = given.count * sizeof signs; at < end; at += sizeof signs) {
+    uint64_t value = 0;
+    std::memcpy(&value, source + at, sizeof value);
+    std::memcpy(target + at, &value, sizeof value);
+    signs |= (value - low) | (high - value);
   }
   return signs >> 63 == 0;
 }
 
 std::optional<size_t> find_outside(const TensorSpec& spec, const std::byte* values, size_t count) {
   if (spec.kind == TensorKind::kBox || count == 0) return std::nullopt;
-  constexpr double kSafe = 0x1p61;
-  const bool uniform = spec.low.size() == 1;
-  if (uniform && spec.dtype == DType::kInt64 && spec.low[0] > -kSafe && spec.high[0] < kSafe &&
-      all_within(reinterpret_cast<const int64_t*>(values), count, static_cast<int64_t>(spec.low[0]),
-                 static_cast<int64_t>(spec.high[0]))) {
-    return std::nullopt;
-  }
   for (size_t i = 0; i < count; ++i) {
     const double value = element_as_double(values, spec.dtype, i);
-    const size_t bound = uniform ? 0 : i % spec.low.size();
+    const size_t bound = spec.low.size() == 1 ? 0 : i % spec.low.size();
     if (value < spec.low[bound] || value > spec.high[bound]) return i;
   }
   return std::nullopt;
@@ -50,8 +54,8 @@ std::optional<size_t> find_outside(const TensorSpec& spec, const std::byte* valu
               env);
 }
 
-void write_tensor(const TensorSpec& spec, const Field& field, std::byte* base, const Rows& rows,
-                  const Actions& given, bool uncast) {
+[[gnu::noinline]] void write_tensor(const TensorSpec& spec, const Field& field, std::byte* base,
+                                    const Rows& rows, const Actions& given, bool uncast) {
   const size_t count = spec.count();
   const DType stored = uncast ? given.dtype : spec.dtype;
   const size_t run = rows.is_all() && field.row_bytes == count * size_of(stored) ? rows.size() : 1;
@@ -93,8 +97,10 @@ void write_actions(const Results& results, const Rows& rows, std::span<const Act
       foreign = foreign || by_value || given.dtype != tensor.dtype;
     }
     if (by_value) continue;
-    write_tensor(tensor, results.layout().actions[i], results.ring().segment().data(), rows, given,
-                 spec.uncast_actions);
+    const Field& field = results.layout().actions[i];
+    std::byte* base = results.ring().segment().data();
+    if (rows.is_all() && copy_if_within(tensor, given, field.row(base, 0))) continue;
+    write_tensor(tensor, field, base, rows, given, spec.uncast_actions);
   }
   if (!foreign) dtypes.clear();
 }

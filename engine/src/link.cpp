@@ -109,7 +109,6 @@ void Link::pump(Listener& listener) {
   }
   if (!idle()) return send();
   if (!records_.bytes().empty()) throw shm::Corrupt("it sent a record that has no end");
-  segment_.check();
 }
 
 void Link::check() const {

@@ -31,14 +31,14 @@ uint32_t core_budget() {
 
 int home_core(uint32_t worker, uint32_t workers) {
   const std::vector<int> cores = shm::allowed_cores();
-  return cores.size() > 1 && workers == cores.size() ? cores[worker] : -1;
+  return cores.size() > 1 && workers % cores.size() == 0 ? cores[worker % cores.size()] : -1;
 }
 
 void Home::return_if_away() {
   if (core_ < 0 || shm::current_core() == core_) return;
   const shm::Time now = shm::Clock::now();
   if (now < next_move_) return;
-  next_move_ = now + std::chrono::milliseconds(1);
+  next_move_ = now + std::chrono::milliseconds(4);
   const std::vector<int> allowed = shm::allowed_cores();
   if (std::ranges::find(allowed, core_) == allowed.end()) {
     core_ = -1;  // The user has placed this worker.

@@ -68,6 +68,8 @@ PoolCore::PoolCore(std::shared_ptr<const Launch> launch, uint32_t size, PoolOpti
       rows_(size),
       results_(supervisor_->finish_starting()),
       spec_(results_->spec()),
+      uses_mailbox_(supervisor_->links() == 1 &&
+                    results_->layout().slot.truncated().offset + size <= sizeof(shm::Mailbox)),
       positions_(supervisor_->links()),
       opened_(shm::Clock::now()) {
 } catch (const shm::Refused& refused) {
@@ -141,6 +143,7 @@ void PoolCore::start(Command command, uint32_t viewer, const Rows& rows, const A
                      Delivery delivery, Seed globals_seed) {
   if (delivery == Delivery::kBatch) {
     command.slot = static_cast<uint8_t>(results_->ring().free_slot());
+    if (uses_mailbox_) command.flags |= Command::kMailbox;
     batch_ = {command.op, viewer, command.slot, size_};
   } else {
     // Their rows are disjoint, so all such commands share the slot that is always copied out.
@@ -160,7 +163,7 @@ void PoolCore::post(const Command& command, const Rows& rows, const Arguments& a
                     Delivery delivery, Seed globals_seed) {
   if (has_releases_.load(std::memory_order_relaxed)) post_releases();
   if (!rows.is_all()) group_by_worker(rows);
-  for (uint32_t index = 0; index < positions_.size(); ++index) {
+  for (const uint32_t index : supervisor_->posting_order()) {
     Link& link = supervisor_->link(index);
     const std::vector<uint32_t>& listed = positions_[link.index()];
     const uint32_t count = rows.is_all() ? link.count() : static_cast<uint32_t>(listed.size());
@@ -195,8 +198,10 @@ void PoolCore::inline_actions(Command& command) const {
   if (fields.size() != 1 || command.has(Command::kListed)) return;
   const size_t bytes = fields[0].row_bytes * command.count;
   if (bytes > command.actions.size()) return;
+  // A fixed size copies quicker, and the slots lie behind the actions.
   std::memcpy(command.actions.data(),
-              fields[0].row(results_->ring().segment().data(), command.first), bytes);
+              fields[0].row(results_->ring().segment().data(), command.first),
+              command.actions.size());
   command.flags |= Command::kInline;
 }
 

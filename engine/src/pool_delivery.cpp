@@ -26,6 +26,10 @@ void PoolCore::on_record(uint32_t worker, const Record& record) {
 void PoolCore::on_finished(const Pending& pending, uint32_t count) {
   if (pending.delivery == Delivery::kBatch) {
     batch_.unfinished -= count;
+    if (uses_mailbox_) {
+      std::memcpy(results_->ring().slot(batch_.slot), &supervisor_->link(0).mailbox(),
+                  sizeof(shm::Mailbox));
+    }
   } else if (pending.delivery != Delivery::kNone) {
     for (uint32_t i = 0; i < count; ++i) {
       rows_.finish(pending.row(pending.command.skip + i), pending.delivery);
@@ -80,9 +84,10 @@ Batch PoolCore::wait_batch(const Turn&, Viewer viewer, Timeout timeout) {
     if (supervisor_->wait([&] { return batch_.unfinished == 0; }, deadline, Wake::kOnAll)) return;
     time_out(name_of(batch_.op), timeout);
   };
-  batch_.interrupted = true;  // unless the wait returns
+  BatchPointer data = results_->blank();  // Before the wait, this costs no time.
+  batch_.interrupted = true;              // unless the wait returns
   batch_.op == Op::kStep ? latency_.measure(wait) : wait();
-  BatchPointer data = results_->take_slot(batch_.slot);
+  results_->take_slot(batch_.slot, *data);
   batch_ = {};
   return deliver(std::move(data), true);
 }

@@ -99,19 +99,17 @@ BatchPointer Results::blank() {
   return BatchPointer(data);
 }
 
-BatchPointer Results::take_slot(uint32_t slot) {
-  BatchPointer data = blank();
-  data->layout = &layout_.slot;
-  data->env_ids = all_ids_;
+void Results::take_slot(uint32_t slot, BatchData& data) {
+  data.layout = &layout_.slot;
+  data.env_ids = all_ids_;
   if (slot == shm::SlotRing::kReserve) {
-    make_room(*data, layout_.slot.bytes);
-    std::memcpy(data->base, ring_.slot(slot), layout_.slot.bytes);
+    make_room(data, layout_.slot.bytes);
+    std::memcpy(data.base, ring_.slot(slot), layout_.slot.bytes);
   } else {
     ring_.lease(slot);
-    data->leased_slot = slot;
-    data->base = ring_.slot(slot);
+    data.leased_slot = slot;
+    data.base = ring_.slot(slot);
   }
-  return data;
 }
 
 BatchPointer Results::gather(std::span<const uint32_t> rows) {

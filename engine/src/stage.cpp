@@ -17,7 +17,8 @@ Stage::Stage(EnvGroup& envs, Reporter& reporter, shm::Segment segment, const Spe
 void Stage::begin(const Command& command) {
   if (layout_.bytes(command.slot + 1) > segment_.size()) throw shm::Corrupt("no such slot");
   command_ = &command;
-  slot_ = segment_.data() + layout_.bytes(command.slot);
+  slot_ = command.has(Command::kMailbox) ? reinterpret_cast<std::byte*>(mail_.data())
+                                         : segment_.data() + layout_.bytes(command.slot);
 }
 
 void Stage::point_at_actions(uint32_t env) {
@@ -68,7 +69,6 @@ void Stage::mark_restarted() {
 }
 
 void Stage::send_info(uint32_t env, RecordKind kind) {
-  if (info_.empty()) return;
   reporter_.send(first_ + env, kind, info_);
   shm::recycle(info_);
 }
@@ -78,7 +78,7 @@ void Stage::report(uint32_t env) {
   values_.clear();
   envs_.observe(env, observations_.data(), values_);
   if (!values_.empty()) reporter_.send(first_ + env, RecordKind::kValues, values_);
-  send_info(env, RecordKind::kInfo);
+  if (!info_.empty()) send_info(env, RecordKind::kInfo);
 }
 
 void Stage::report_final(uint32_t env) {
@@ -89,7 +89,7 @@ void Stage::report_final(uint32_t env) {
   values_.clear();
   envs_.observe(env, observations_.data(), values_);
   reporter_.send(first_ + env, RecordKind::kFinalObservation, final_.append(values_));
-  send_info(env, RecordKind::kFinalInfo);
+  if (!info_.empty()) send_info(env, RecordKind::kFinalInfo);
 }
 
 void Stage::report_failure(uint32_t env) {
@@ -102,6 +102,11 @@ void Stage::zero_reward(uint32_t env) {
 }
 
 void Stage::copy_flags(uint32_t env, uint32_t count) {
+  if (count == 1) {
+    *layout_.slot.terminated().row(slot_, first_ + env) = std::byte{terminated_[env]};
+    *layout_.slot.truncated().row(slot_, first_ + env) = std::byte{truncated_[env]};
+    return;
+  }
   std::memcpy(layout_.slot.terminated().row(slot_, first_ + env), &terminated_[env], count);
   std::memcpy(layout_.slot.truncated().row(slot_, first_ + env), &truncated_[env], count);
 }

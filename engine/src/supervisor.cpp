@@ -7,6 +7,7 @@
 
 #include "ringstep/engine/internal/placement.hpp"
 #include "ringstep/engine/internal/spec_codec.hpp"
+#include "ringstep/shm/host.hpp"
 
 namespace ringstep::internal {
 namespace {
@@ -54,7 +55,19 @@ Supervisor::Supervisor(std::shared_ptr<const Launch> launch, uint32_t size, Pool
       seed_(std::random_device()()),
       history_(workers_) {
   bells_.reserve(workers_ + 1);
-  for (uint32_t index = 0; index < workers_; ++index) links_.push_back(start_link(index));
+  for (uint32_t index = 0; index < workers_; ++index) {
+    homes_.push_back(home_core(index, workers_));
+    order_.push_back(index);
+    links_.push_back(start_link(index));
+  }
+}
+
+std::span<const uint32_t> Supervisor::posting_order() {
+  const int core = homes_[0] < 0 ? -1 : shm::current_core();
+  if (core != std::exchange(ordered_for_core_, core)) {
+    std::ranges::partition(order_, [&](uint32_t index) { return homes_[index] != core; });
+  }
+  return order_;
 }
 
 uint32_t Supervisor::link_of(uint32_t row) const {
@@ -66,10 +79,8 @@ std::unique_ptr<Link> Supervisor::start_link(uint32_t index) {
   const auto count = static_cast<uint32_t>((uint64_t{index} + 1) * size_ / workers_ - first);
   auto link = std::make_unique<Link>(index, first, count, *launch_, local(), data_file_, caller_);
   Encoder encoder(link->blank(Op::kStart).payload);
-  encoder.value(Value::Dict{{"first", first},
-                            {"count", count},
-                            {"crowded", crowded_},
-                            {"home", home_core(index, workers_)}});
+  encoder.value(Value::Dict{
+      {"first", first}, {"count", count}, {"crowded", crowded_}, {"home", homes_[index]}});
   encoder.blob(Tag::kBytes, launch_->config(first, count));
   link->post();
   return link;
@@ -151,9 +162,9 @@ shm::Duration Supervisor::choose_bells(Wake wake, const shm::Bell* doorbell, shm
   bells_.clear();
   if (doorbell != nullptr) bells_.push_back(*doorbell);
   // To wait for all, hear only the worker that was started last: one wake-up instead of many.
-  for (auto link = links_.rbegin(); link != links_.rend(); ++link) {
-    if ((*link)->idle()) continue;
-    bells_.push_back((*link)->bell());
+  for (auto index = order_.rbegin(); index != order_.rend(); ++index) {
+    if (links_[*index]->idle()) continue;
+    bells_.push_back(links_[*index]->bell());
     if (wake == Wake::kOnAll) break;
   }
   const shm::Duration limit = all_idle() ? 100 * kLookInterval : kLookInterval;

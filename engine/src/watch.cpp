@@ -26,13 +26,13 @@ std::string ask_for_stack(Link& link) {
 
 }  // namespace
 
-shm::Time deadline_after(Timeout timeout) {
-  if (!timeout || *timeout > Seconds(1e9)) return shm::Time::max();
-  if (!(timeout->count() >= 0)) {
+shm::Time deadline_after(Seconds timeout) {
+  if (timeout > Seconds(1e9)) return shm::Time::max();
+  if (!(timeout.count() >= 0)) {
     throw Error(ErrorCode::kInvalidArgument,
-                "a timeout cannot be " + format_number(timeout->count()));
+                "a timeout cannot be " + format_number(timeout.count()));
   }
-  return shm::Clock::now() + std::chrono::duration_cast<shm::Duration>(*timeout);
+  return shm::Clock::now() + std::chrono::duration_cast<shm::Duration>(timeout);
 }
 
 std::string name_envs(const Link& link) {

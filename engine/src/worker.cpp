@@ -79,7 +79,13 @@ void Worker::execute(const Command& command, std::string_view payload) {
         default:
           // After a failed start the caller has its reason, and will end this worker.
           if (!stage_) return;
-          run_rows(command, payload);
+          if (command.op == Op::kStep && payload.empty() && command.units() == count_ &&
+              (steps_many_ || !command.has(Command::kStream))) {
+            step_all(command);
+          } else {
+            run_rows(command, payload);
+          }
+          if (command.has(Command::kMailbox)) control_.mailbox = stage_->mail();
       }
     } catch (const std::exception&) {
       if (command.count != 0) throw;  // Envs' own failures are caught row by row.
@@ -121,8 +127,27 @@ void Worker::attach(const Value& request) {
   if (recovery && request["seed_globals"].as<bool>()) envs_.seed_globals(*recovery);
   stage_.emplace(envs_, reporter_, shm::Segment::open(data_file_), *spec_,
                  count_at(request, "total"), first_, count_);
+  steps_many_ = envs_.can_step_many();
   autoreset_.emplace(*stage_, recovery);
   meter_.emplace(control_.gauges, first_, count_);
+}
+
+/// The usual step: every env, and nothing to decode.
+void Worker::step_all(const Command& command) {
+  static constexpr RowArguments kNoArguments;
+  stage_->begin(command);
+  meter_->begin();
+  if (steps_many_) {
+    autoreset_->step_many(command.mode);
+  } else {
+    for (uint32_t env = 0; env < count_; ++env) {
+      autoreset_->step(env, command.mode, kNoArguments);
+      meter_->env_done(env);
+    }
+  }
+  stage_->copy_flags(0, count_);
+  unpublished_ += count_;
+  meter_->end(count_);
 }
 
 void Worker::run_rows(const Command& command, std::string_view payload) {
@@ -133,13 +158,6 @@ void Worker::run_rows(const Command& command, std::string_view payload) {
   if (command.count == 0 || list_bytes > payload.size()) throw shm::Corrupt("a bad command");
   if (writes_slot) stage_->begin(command);
   if (steps) meter_->begin();
-
-  if (steps && !listed && command.units() == count_ && envs_.can_step_many()) {
-    autoreset_->step_many(command.mode);
-    stage_->copy_flags(0, count_);
-    unpublished_ += count_;
-    return meter_->end(count_);
-  }
 
   ArgumentReader reader(payload.substr(list_bytes));
   if (const Seed seed = reader.globals_seed()) envs_.seed_globals(*seed);

@@ -21,6 +21,13 @@ struct Mappable {
   }
 };
 
+template <class T>
+T read(std::span<const std::byte> memory, size_t offset) {
+  T value;
+  std::memcpy(&value, &memory[offset], sizeof value);
+  return value;
+}
+
 }  // namespace
 
 Descriptor anonymous_file(const char* label) {
@@ -32,14 +39,17 @@ Descriptor anonymous_file(const char* label) {
 }
 
 void check_header(std::span<const std::byte> memory) {
-  Header header{};
-  if (memory.size() >= sizeof header) std::memcpy(&header, memory.data(), 24);
-  if (header.magic != kMagic) throw Corrupt("a segment's header was overwritten");
-  if (header.version != kLayoutVersion) {
-    throw Corrupt("a segment has layout version " + std::to_string(header.version) + ", not " +
+  if (memory.size() < sizeof(Header) || read<uint64_t>(memory, offsetof(Header, magic)) != kMagic) {
+    throw Corrupt("a segment's header was overwritten");
+  }
+  const auto version = read<uint32_t>(memory, offsetof(Header, version));
+  if (version != kLayoutVersion) {
+    throw Corrupt("a segment has layout version " + std::to_string(version) + ", not " +
                   std::to_string(kLayoutVersion) + ": build both sides with the same ringstep");
   }
-  if (header.bytes != memory.size()) throw Corrupt("a segment's header states a wrong size");
+  if (read<uint64_t>(memory, offsetof(Header, bytes)) != memory.size()) {
+    throw Corrupt("a segment's header states a wrong size");
+  }
 }
 
 Segment::Segment(const Descriptor& file, size_t bytes) {

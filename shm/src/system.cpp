@@ -11,18 +11,12 @@
 #include <system_error>
 
 namespace ringstep::shm {
-namespace {
 
-std::atomic<uint32_t> forks{0};
-std::atomic<uint32_t> generation{0};
+constinit ForkCounts fork_counts;
 
-void watch_forks() {
-  [[maybe_unused]] static const int registered =
-      pthread_atfork([] { forks.fetch_add(1, std::memory_order_seq_cst); }, nullptr,
-                     [] { generation.fetch_add(1, std::memory_order_relaxed); });
-}
-
-}  // namespace
+[[maybe_unused]] static const int kForksAreCounted =
+    pthread_atfork([] { fork_counts.made.fetch_add(1, std::memory_order_seq_cst); }, nullptr,
+                   [] { fork_counts.generation.fetch_add(1, std::memory_order_relaxed); });
 
 void refuse(const std::string& what, int error) {
   std::string text = "cannot " + what + ": " + std::generic_category().message(error);
@@ -51,16 +45,6 @@ Time coarse_now() {
   timespec now{};
   clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
   return Time(std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec));
-}
-
-uint32_t forks_made() {
-  watch_forks();
-  return forks.load(std::memory_order_seq_cst);
-}
-
-uint32_t process_generation() {
-  watch_forks();
-  return generation.load(std::memory_order_relaxed);
 }
 
 }  // namespace ringstep::shm

@@ -48,7 +48,7 @@ class CallerHooks(Hooks):
             if len(self._live) > self._pile:
                 self._warned_of_pile = True
                 warnings.warn(
-                    f"over {self._pile} ringstep.Remote objects are held, such as {label}, and each "
+                    f"over {self._pile} ringstep.Remote objects are held ({label}), and each "
                     "keeps its object alive in a worker. Drop them from the infos that you store.",
                     stacklevel=3,
                 )

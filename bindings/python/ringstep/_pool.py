@@ -84,7 +84,7 @@ class Pool:
     def check_spaces(
         self, observation_space: gym.Space[Any], exactly: bool, exact_actions: bool = True
     ) -> None:
-        """Raises unless each env's spaces equal the expected ones, or at least have their shapes."""
+        """Raises unless each env's spaces equal the expected ones, or have their shapes."""
         replies = self.call(
             ["compare", observation_space, self.action_space, exactly, exact_actions]
         )

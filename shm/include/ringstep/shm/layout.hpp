@@ -48,14 +48,18 @@ struct alignas(kLine) Gauges {
   Word slowest_row;
 };
 
+using Mailbox = std::array<uint64_t, 7>;
+
 /// One worker's control segment.
 struct Control {
   Header header;
   std::array<CommandCell, kCommandCells> commands;
 
-  // By the worker. The caller polls both, so they share a line.
+  // By the worker. The caller polls these, so they share a line, and a result that is small
+  // enough for the mailbox arrives with the news of it.
   alignas(kLine) Word finished;
   Word up_written;
+  Mailbox mailbox;
 
   alignas(kLine) Word down_read;     // by the worker
   alignas(kLine) Word stalled;       // by the worker: it waits for the caller to move bytes
@@ -79,6 +83,7 @@ static_assert(offsetof(Header, version) == 8 && offsetof(Header, bytes) == 16);
 static_assert(offsetof(CommandCell, command) == 8 && sizeof(CommandCell) == 128);
 static_assert(offsetof(Control, commands) == 128);
 static_assert(offsetof(Control, finished) == 4224 && offsetof(Control, up_written) == 4228);
+static_assert(offsetof(Control, mailbox) == 4232);
 static_assert(offsetof(Control, down_read) == 4352 && offsetof(Control, stalled) == 4480);
 static_assert(offsetof(Control, down_written) == 4608 && offsetof(Control, up_read) == 4736);
 static_assert(offsetof(Control, worker_bell) == 4864 && offsetof(Control, caller_bell) == 5120);

@@ -1,6 +1,7 @@
 // Descriptors, clocks, forks, and the two ways in which this layer fails.
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <stdexcept>
@@ -48,10 +49,18 @@ class Descriptor {
 /// Clock::now(), up to a few milliseconds late, for a fifth of the cost.
 Time coarse_now();
 
-/// The forks that this process has made since the first call. Spawning does not count.
-uint32_t forks_made();
+struct ForkCounts {
+  std::atomic<uint32_t> made{0};
+  std::atomic<uint32_t> generation{0};
+};
+extern ForkCounts fork_counts;
+
+/// The forks that this process has made since it loaded ringstep. Spawning does not count.
+inline uint32_t forks_made() { return fork_counts.made.load(std::memory_order_seq_cst); }
 
 /// A number that differs in a forked child. Unlike getpid(), it takes no system call.
-uint32_t process_generation();
+inline uint32_t process_generation() {
+  return fork_counts.generation.load(std::memory_order_relaxed);
+}
 
 }  // namespace ringstep::shm

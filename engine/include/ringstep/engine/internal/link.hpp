@@ -54,6 +54,7 @@ class Link {
   uint32_t count() const { return count_; }
   Process* process() { return process_ ? &*process_ : nullptr; }
   const shm::Gauges& gauges() const { return control_.gauges; }
+  const shm::Mailbox& mailbox() const { return control_.mailbox; }
   shm::Bell bell() const { return shm::Bell(control_.caller_bell); }
 
   /// Fill in the blank command, then post it. It waits here if the command ring is full.

@@ -10,8 +10,7 @@ namespace ringstep::internal {
 /// The cores that a pool may fill: the usable ones, or under MPI this rank's share of them.
 uint32_t core_budget();
 
-/// The core that a worker should prefer, or -1 if the pool leaves cores free and the scheduler
-/// does as well unaided.
+/// The core that a worker should prefer, or -1 unless the workers fill the cores evenly.
 int home_core(uint32_t worker, uint32_t workers);
 
 /// Keeps a worker on its home core without pinning it.

@@ -122,6 +122,7 @@ class PoolCore final : private Listener {
   CallTable calls_;
   std::shared_ptr<Results> results_;  // null once closed
   Spec spec_;
+  bool uses_mailbox_;
 
   struct {
     Op op = Op::kIdle;

@@ -40,10 +40,11 @@ inline const char* name_of(Op op) {
 
 struct Command {
   enum Flag : uint8_t {
-    kListed = 1,  // the payload lists the rows; otherwise they run from `first`
-    kStream = 2,  // arrive after each row, not only after the last
-    kInline = 4,  // the actions are in `actions`, which saves a cache miss
-    kOnce = 8,    // a plan for the next automatic reset only
+    kListed = 1,   // the payload lists the rows; otherwise they run from `first`
+    kStream = 2,   // arrive after each row, not only after the last
+    kInline = 4,   // the actions are in `actions`, which saves a cache miss
+    kMailbox = 8,  // the whole slot goes through the mailbox, which saves another
+    kOnce = 16,    // a plan for the next automatic reset only
   };
 
   Op op = Op::kIdle;

@@ -56,15 +56,14 @@ class Results : public std::enable_shared_from_this<Results> {
   const DataLayout& layout() const { return layout_; }
   const shm::SlotRing& ring() const { return ring_; }
 
-  /// All rows of a slot: leased, or copied if it is the reserve.
-  BatchPointer take_slot(uint32_t slot);
+  BatchPointer blank();
+  /// Gives a blank batch all rows of a slot: leased, or copied if it is the reserve.
+  void take_slot(uint32_t slot, BatchData& data);
   /// A copy of some rows of the reserve slot.
   BatchPointer gather(std::span<const uint32_t> rows);
 
  private:
   friend Recycle;
-
-  BatchPointer blank();
 
   Spec spec_;
   DataLayout layout_;

@@ -44,6 +44,8 @@ class Stage {
   const uint8_t* truncated() const { return truncated_.data(); }
   /// The flags are gathered in private memory, as 64 envs' share a cache line.
   void copy_flags(uint32_t env, uint32_t count);
+  /// Stands in for the slot of a kMailbox command.
+  const shm::Mailbox& mail() const { return mail_; }
 
  private:
   void point_at_actions(uint32_t env);
@@ -58,6 +60,7 @@ class Stage {
   uint32_t first_;
   const Command* command_ = nullptr;
   std::byte* slot_ = nullptr;
+  shm::Mailbox mail_{};
   std::vector<const void*> actions_;
   std::vector<void*> observations_;
   std::vector<uint8_t> terminated_, truncated_;

@@ -25,6 +25,9 @@ class Supervisor {
   uint32_t links() const { return static_cast<uint32_t>(links_.size()); }
   Link& link(uint32_t index) { return *links_[index]; }
   uint32_t link_of(uint32_t row) const;
+  /// The links in the order in which to give them work: last those that share the caller's core,
+  /// since a worker that wakes there may take it before the others have been told.
+  std::span<const uint32_t> posting_order();
   Journal& journal() { return journal_; }
   /// Replacements' seeds follow from this one.
   void set_seed(uint64_t seed) { seed_ = seed; }
@@ -44,6 +47,8 @@ class Supervisor {
     const auto news = [&] { return has_news() || (doorbell != nullptr && done()); };
     for (bool restless = true;;) {
       restless = pump() || restless;
+      if (wake == Wake::kOnAll && done()) return true;
+      // Others' progress must not keep a wait for any worker from noticing a dead one.
       if (shm::coarse_now() >= next_look_) look();
       if (done()) return true;
       if (deadline != shm::Time::max() && !local() && shm::Clock::now() >= deadline) return false;
@@ -86,6 +91,9 @@ class Supervisor {
   shm::Waiter waiter_;
   shm::Descriptor data_file_, caller_;
   std::vector<std::unique_ptr<Link>> links_;
+  std::vector<int> homes_;
+  std::vector<uint32_t> order_;
+  int ordered_for_core_ = -1;
   std::vector<Watch> watches_;
   std::vector<shm::Bell> bells_;
   std::vector<shm::FutexWait> futexes_;

@@ -6,7 +6,10 @@
 namespace ringstep::internal {
 
 /// The time at which a timeout ends. Throws Error (kInvalidArgument) if it is negative or NaN.
-shm::Time deadline_after(Timeout timeout);
+shm::Time deadline_after(Seconds timeout);
+inline shm::Time deadline_after(const Timeout& timeout) {
+  return timeout ? deadline_after(*timeout) : shm::Time::max();
+}
 
 /// Tells from occasional looks whether a busy worker is dead or overdue. A worker pays nothing for
 /// this but the store of its activity.

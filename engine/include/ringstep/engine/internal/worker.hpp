@@ -37,6 +37,7 @@ class Worker {
   void execute(const Command& command, std::string_view payload);
   void start(std::string_view payload);
   void attach(const Value& request);
+  void step_all(const Command& command);
   void run_rows(const Command& command, std::string_view payload);
   void call(uint32_t env, const RowArguments& arguments, uint16_t serial);
   void close_envs();
@@ -58,6 +59,7 @@ class Worker {
   bool closing_ = false;
 
   uint32_t first_ = 0, count_ = 0, built_ = 0;
+  bool steps_many_ = false;
   std::optional<Manners> manners_;
   std::optional<Spec> spec_;
   std::optional<Stage> stage_;

@@ -36,8 +36,13 @@ nb::object BatchReader::env_ids() const {
   return ids;
 }
 
-nb::object BatchReader::flags(const internal::Field& which) const {
-  return copied_array(DType::kBool, BatchShape(rows(), {}), field(which));
+nb::object BatchReader::array(const internal::Field& which, DType dtype, Shape shape) {
+  // Whoever keeps a small part of a batch, such as its rewards, must not keep the whole alive.
+  const size_t bytes = which.row_bytes * rows();
+  if (bytes < kLeastLeasedBytes || bytes < layout_.bytes / 8) {
+    return copied_array(dtype, BatchShape(rows(), shape), field(which));
+  }
+  return borrowed_array(dtype, BatchShape(rows(), shape), field(which), owner());
 }
 
 nb::object BatchReader::observations() {
@@ -49,11 +54,7 @@ nb::object BatchReader::observations() {
       for (Decoder& decoder : values) items.append(reader_.read(decoder));
       return own(PyList_AsTuple(items.ptr()));
     }
-    const internal::Field& which = layout_.fields[leaf.tensor];
-    const BatchShape shape(rows(), leaf.spec.shape);
-    return which.row_bytes * rows() < kLeastLeasedBytes
-               ? copied_array(leaf.spec.dtype, shape, field(which))
-               : borrowed_array(leaf.spec.dtype, shape, field(which), owner());
+    return array(layout_.fields[leaf.tensor], leaf.spec.dtype, leaf.spec.shape);
   });
 }
 
@@ -88,10 +89,10 @@ nb::tuple BatchReader::for_gymnasium() {
     infos.add_final(each.row, final_observation(data_.text(each)),
                     note(each.row, RecordKind::kFinalInfo));
   }
-  nb::object rewards = copied_array(DType::kFloat64, BatchShape(rows(), spec_.reward_shape),
-                                    field(layout_.rewards()));
-  return nb::make_tuple(observations(), std::move(rewards), flags(layout_.terminated()),
-                        flags(layout_.truncated()), infos.finish());
+  return nb::make_tuple(observations(),
+                        array(layout_.rewards(), DType::kFloat64, spec_.reward_shape),
+                        array(layout_.terminated(), DType::kBool, {}),
+                        array(layout_.truncated(), DType::kBool, {}), infos.finish());
 }
 
 nb::list BatchReader::infos() {

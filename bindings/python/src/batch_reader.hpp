@@ -6,7 +6,7 @@
 
 namespace ringstep::python {
 
-/// Turns one Batch into what Python's callers expect. Small arrays are copies; large observations
+/// Turns one Batch into what Python's callers expect. Small arrays are copies; large ones
 /// view the batch, and keep it alive.
 class BatchReader {
  public:
@@ -31,7 +31,7 @@ class BatchReader {
   std::string_view note(uint32_t row, internal::RecordKind kind) const {
     return data_.find(row, kind).value_or(std::string_view());
   }
-  nb::object flags(const internal::Field& which) const;
+  nb::object array(const internal::Field& which, DType dtype, Shape shape);
   nb::object observation(uint32_t row);
   nb::object final_observation(std::string_view record);
   template <class Locate>

@@ -1,5 +1,8 @@
 """Python envs that exist to be measured."""
 
+import functools
+import time
+from collections.abc import Callable
 from typing import Any
 
 import gymnasium as gym
@@ -23,3 +26,37 @@ class Nothing(gym.Env[Any, Any]):
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         info = {"x": 0.5, "y": 1.5, "lives": 3, "hit": False} if self._scalars else {}
         return self._observation, 0.0, False, False, info
+
+
+class BigInfo(Nothing):
+    """Reports 50 numbers, a list and 64 KB of array at every step."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._info: dict[str, Any] = {f"metric_{i}": float(i) for i in range(50)}
+        self._info |= {"history": list(range(100)), "map": np.ones((128, 128), np.float32)}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        return self._observation, 0.0, False, False, dict(self._info)
+
+
+class Straggler(Nothing):
+    """Sleeps 1 ms a step, and 20 ms on one step in 20, chosen at random."""
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        time.sleep(0.020 if self.np_random.random() < 1 / 20 else 0.001)
+        return super().step(action)
+
+
+_OWN: dict[str, Callable[[], gym.Env[Any, Any]]] = {
+    "nothing": Nothing,
+    "scalars": functools.partial(Nothing, scalars=True),
+    "images": functools.partial(Nothing, image=True),
+    "big-info": BigInfo,
+    "straggler": Straggler,
+}
+
+
+def factory(name: str) -> Callable[[], gym.Env[Any, Any]]:
+    """What makes one of the envs above, or a Gymnasium env by its id."""
+    return _OWN.get(name) or functools.partial(gym.make, name)

@@ -1,0 +1,144 @@
+"""The vectorizers under comparison. Each function opens one and returns its sampler.
+
+They run in a process of their own (see arena.py), whose end is their clean-up.
+"""
+
+import multiprocessing
+import os
+import subprocess
+import sys
+import time
+from multiprocessing.connection import Connection
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector import VectorEnv
+from gymnasium.vector.utils import batch_space
+from workloads import factory
+
+import ringstep
+from ringstep._measure import Sampler, lock_step, random_actions, stepping
+
+
+def open_vector_env(kind: str, env: str, count: int, **options: Any) -> VectorEnv[Any, Any, Any]:
+    if kind == "ringstep":
+        native = env.startswith("ringstep/")
+        return ringstep.make_vec(env if native else factory(env), count, **options)
+    if kind == "NumPy":
+        return gym.make_vec(env, count, vectorization_mode="vector_entry_point")
+    vector_class = {"Sync": gym.vector.SyncVectorEnv, "Async": gym.vector.AsyncVectorEnv}[kind]
+    return vector_class([factory(env)] * count)
+
+
+def open_vec_env(kind: str, env: str, count: int) -> Any:
+    from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv
+
+    from ringstep.sb3 import ShmVecEnv
+
+    factories = [factory(env)] * count
+    if kind == "SubprocVecEnv":
+        # Forked workers step as fast as the default's, and need not each import PyTorch first.
+        return SubprocVecEnv(factories, start_method="fork")
+    return {"DummyVecEnv": DummyVecEnv, "ringstep": ShmVecEnv}[kind](factories)
+
+
+def vector_env(env: str, count: int, kind: str, **options: Any) -> Sampler:
+    return lock_step(open_vector_env(kind, env, count, **options))
+
+
+def vec_env(env: str, count: int, kind: str) -> Sampler:
+    envs = open_vec_env(kind, env, count)
+    envs.seed(0)
+    envs.reset()
+    actions = random_actions(batch_space(envs.action_space, count), count)
+    return stepping(envs.step, actions, count)
+
+
+def with_policy(env: str, count: int, kind: str) -> Sampler:
+    """The caller computes for 200 µs between steps."""
+    envs = open_vector_env(kind, env, count)
+    envs.reset(seed=0)
+
+    def step(actions: Any) -> Any:
+        end = time.perf_counter() + 200e-6
+        while time.perf_counter() < end:
+            pass
+        return envs.step(actions)
+
+    return stepping(step, random_actions(envs.action_space, count), count)
+
+
+def with_storing(env: str, count: int, kind: str) -> Sampler:
+    """The caller copies every batch of observations, as a rollout buffer does."""
+    envs = open_vector_env(kind, env, count)
+    stored = envs.reset(seed=0)[0].copy()
+    actions = random_actions(envs.action_space, count)
+    return stepping(lambda batch: np.copyto(stored, envs.step(batch)[0]), actions, count)
+
+
+def beside_busy_processes(env: str, count: int, kind: str) -> Sampler:
+    sampler = vector_env(env, count, kind)
+    for _ in range(2):
+        subprocess.Popen([sys.executable, "-c", "while True: pass"])
+    return sampler
+
+
+def first_ready(env: str, count: int, num_workers: int) -> Sampler:
+    envs = ringstep.make_vec(factory(env), count, num_workers=num_workers)
+    envs.send_reset(seed=0)
+    actions = random_actions(envs.action_space, count)
+
+    def run(seconds: float) -> float:
+        steps, start = 0, time.perf_counter()
+        while (elapsed := time.perf_counter() - start) < seconds:
+            ids = envs.recv().env_ids
+            envs.send(next(actions)[ids], ids)
+            steps += len(ids)
+        return steps / elapsed
+
+    def sample(seconds: float) -> float:
+        run(seconds / 5)  # Takes the results that piled up since the last sample.
+        return run(seconds)
+
+    return sample
+
+
+def _run_free(env: str, count: int, core: int, caller: Connection) -> None:
+    os.sched_setaffinity(0, {core})
+    envs = [factory(env)() for _ in range(count)]
+    for index, each in enumerate(envs):
+        each.reset(seed=core * count + index)
+    ended = [False] * count
+
+    def step(actions: Any) -> None:
+        for index, action in enumerate(actions):
+            if ended[index]:
+                envs[index].reset()
+                ended[index] = False
+            else:
+                _, _, terminated, truncated, _ = envs[index].step(action)
+                ended[index] = terminated or truncated
+
+    actions = random_actions(batch_space(envs[0].action_space, count), count)
+    sample = stepping(step, actions, count)
+    while True:
+        caller.send(sample(caller.recv()))
+
+
+def ideal(env: str, count: int) -> Sampler:
+    """Two processes, each with a core and half of the envs, that wait for nobody."""
+    pipes = []
+    for core in os.sched_getaffinity(0):
+        ours, theirs = multiprocessing.Pipe()
+        multiprocessing.Process(target=_run_free, args=(env, count // 2, core, theirs)).start()
+        theirs.close()
+        pipes.append(ours)
+
+    def sample(seconds: float) -> float:
+        for pipe in pipes:
+            pipe.send(seconds)
+        return sum(pipe.recv() for pipe in pipes)
+
+    sample(0)  # Waits until the envs are built.
+    return sample

@@ -1,0 +1,117 @@
+"""Contestants that measure something other than a loop of steps."""
+
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import psutil
+from contestants import open_vec_env, open_vector_env
+
+from ringstep._measure import Sampler, lock_step
+
+
+def ppo(env: str, count: int, kind: str, threads: int | None = None) -> Sampler:
+    """Env-steps a second over one rollout and its update."""
+    import torch
+    from stable_baselines3 import PPO
+
+    envs = open_vec_env(kind, env, count)
+    if threads:
+        torch.set_num_threads(threads)
+    # The rollout's length changes the length of a sample, not the shares of stepping and learning.
+    model = PPO("MlpPolicy", envs, n_steps=256, batch_size=1024, n_epochs=4, seed=0, device="cpu")
+    steps = model.n_steps * count
+
+    def sample(_seconds: float) -> float:
+        start = time.perf_counter()
+        model.learn(steps, reset_num_timesteps=False)
+        return steps / (time.perf_counter() - start)
+
+    sample(0)
+    return sample
+
+
+def update_time(env: str, count: int, kind: str) -> Sampler:
+    """The mean milliseconds of a PyTorch update that begins the moment a step has ended."""
+    import torch
+    from torch import nn
+
+    envs = open_vector_env(kind, env, count)
+    envs.reset(seed=0)
+    actions = envs.action_space.sample()
+    network = nn.Sequential(
+        nn.Linear(64, 256), nn.Tanh(), nn.Linear(256, 256), nn.Tanh(), nn.Linear(256, 1)
+    )
+    optimizer = torch.optim.Adam(network.parameters())
+    inputs = torch.randn(512, 64)
+
+    def update() -> float:
+        envs.step(actions)
+        start = time.perf_counter()
+        optimizer.zero_grad()
+        network(inputs).square().mean().backward()
+        optimizer.step()
+        return time.perf_counter() - start
+
+    def sample(seconds: float) -> float:
+        update()
+        times = [update()]
+        while sum(times) < seconds:
+            times.append(update())
+        return 1e3 * sum(times) / len(times)
+
+    return sample
+
+
+def _family() -> list[psutil.Process]:
+    return [psutil.Process(), *psutil.Process().children()]
+
+
+def _cpu_seconds(pids: list[int]) -> float:
+    # The usual counters tick only every 10 ms.
+    threads = [path for pid in pids for path in Path(f"/proc/{pid}/task").glob("*/schedstat")]
+    if not threads:
+        raise RuntimeError("this kernel has no /proc/PID/schedstat")
+    return sum(int(path.read_text().split()[0]) for path in threads) * 1e-9
+
+
+def idle_load(env: str, count: int) -> Sampler:
+    """The percentage of a core that the workers use, from 50 ms after the last step."""
+    step = lock_step(open_vector_env("ringstep", env, count))
+    workers = [process.pid for process in _family() if process.pid != os.getpid()]
+
+    def sample(seconds: float) -> float:
+        step(0.02)
+        time.sleep(0.05)
+        used, start = _cpu_seconds(workers), time.perf_counter()
+        time.sleep(2 * seconds)
+        return 100 * (_cpu_seconds(workers) - used) / (time.perf_counter() - start)
+
+    return sample
+
+
+def cost_per_env(env: str, count: int) -> Callable[[float], list[float]]:
+    """Nanoseconds to open an env, nanoseconds to step it, and its bytes. Good for one sample.
+
+    What a pool of two envs costs to open and to keep is taken off: that is the interpreters.
+    """
+
+    def measure(size: int, seconds: float) -> tuple[float, float, int]:
+        start = time.perf_counter()
+        with open_vector_env("ringstep", env, size) as envs:
+            envs.reset(seed=0)
+            opening = time.perf_counter() - start
+            rate = lock_step(envs)(seconds)
+            return opening, rate, sum(each.memory_full_info().pss for each in _family())
+
+    def sample(seconds: float) -> list[float]:
+        fixed_opening, _, fixed_memory = measure(2, 0)
+        opening, rate, memory = measure(count, 2 * seconds)
+        return [
+            1e9 * (opening - fixed_opening) / count,
+            1e9 / rate,
+            (memory - fixed_memory) / count,
+        ]
+
+    return sample

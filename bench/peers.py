@@ -1,0 +1,98 @@
+"""EnvPool and PufferLib, each at the best settings that a sweep finds.
+
+The sweep includes their asynchronous modes, which return only a part of the envs at each step.
+"""
+
+import contextlib
+import functools
+import importlib.metadata
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from gymnasium.vector.utils import batch_space
+from workloads import factory
+
+from ringstep._measure import Sampler, random_actions, stepping
+
+Opener = Callable[..., contextlib.AbstractContextManager[Sampler]]
+_TRIAL_SECONDS = 0.3
+
+
+def _at_best(package: str, opener: Opener, candidates: list[dict[str, Any]]) -> tuple[Sampler, str]:
+    def trial(settings: dict[str, Any]) -> float:
+        with opener(**settings) as sample:
+            return sample(_TRIAL_SECONDS)
+
+    # The first three try again, lest one unlucky sample decide.
+    finalists = sorted(candidates, key=trial)[-3:]
+    best = max(finalists, key=trial)
+    stack = contextlib.ExitStack()
+    sample = stack.enter_context(opener(**best))
+    settings = ", ".join(f"{name}={value}" for name, value in best.items())
+    note = f"{package} {importlib.metadata.version(package)}, `{settings}`"
+    # The sampler holds the stack, which would close the envs if it were collected.
+    return (lambda seconds, _stack=stack: sample(seconds)), note
+
+
+def _actions(space: Any, batch_size: int) -> Iterator[Any]:
+    batched = batch_space(space, batch_size)
+    if batched.dtype == np.int64:
+        batched.dtype = np.dtype(np.int32)  # Both peers would have to convert anything else.
+    return random_actions(batched, batch_size)
+
+
+@contextlib.contextmanager
+def _open_envpool(env: str, count: int, batch_size: int, **settings: Any) -> Iterator[Sampler]:
+    import envpool
+
+    envs = envpool.make_gymnasium(env, num_envs=count, batch_size=batch_size, **settings)
+    envs.async_reset()
+    ids = envs.recv()[-1]["env_id"]
+
+    def step(actions: Any) -> Any:
+        nonlocal ids
+        result = envs.step(actions, ids)
+        ids = result[-1]["env_id"]
+        return result
+
+    space = getattr(envs, "single_action_space", envs.action_space)
+    yield stepping(step, _actions(space, batch_size), batch_size)
+    envs.close()
+
+
+def best_envpool(env: str, count: int) -> tuple[Sampler, str]:
+    candidates = [
+        {"batch_size": count // parts, "num_threads": threads, "thread_affinity_offset": offset}
+        for parts in (1, 2, 4)
+        for threads, offset in ((1, -1), (2, -1), (2, 0))
+    ]
+    return _at_best("envpool", functools.partial(_open_envpool, env, count), candidates)
+
+
+@contextlib.contextmanager
+def _open_pufferlib(env: str, count: int, batch_size: int, **settings: Any) -> Iterator[Sampler]:
+    import pufferlib.emulation
+    import pufferlib.vector
+
+    envs = pufferlib.vector.make(
+        functools.partial(pufferlib.emulation.GymnasiumPufferEnv, env_creator=factory(env)),
+        backend=pufferlib.vector.Multiprocessing,
+        num_envs=count,
+        batch_size=batch_size,
+        overwork=True,
+        **settings,
+    )
+    envs.reset(seed=0)
+    yield stepping(envs.step, _actions(envs.single_action_space, batch_size), batch_size)
+    envs.close()
+    for process in envs.processes:
+        process.join()
+
+
+def best_pufferlib(env: str, count: int) -> tuple[Sampler, str]:
+    candidates = [
+        {"num_workers": workers, "batch_size": count // parts, "sync_traj": parts == 1}
+        for workers, parts in ((1, 1), (2, 1), (2, 2), (4, 2), (4, 4))
+    ]
+    return _at_best("pufferlib-core", functools.partial(_open_pufferlib, env, count), candidates)

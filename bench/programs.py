@@ -1,0 +1,70 @@
+"""Figures from other programs: Google Benchmark's, and the scripts beside this file."""
+
+import json
+import subprocess
+import sys
+from collections import defaultdict
+from typing import Any
+
+from arena import plain_environment
+from results import ROOT, Effort, Figure
+
+
+def _output(command: list[str]) -> str:
+    done = subprocess.run(command, capture_output=True, text=True, env=plain_environment())
+    if done.returncode != 0:
+        raise RuntimeError(f"{' '.join(command)} failed:\n{done.stderr[-4000:]}")
+    return done.stdout
+
+
+def google_benchmark(program: str, effort: Effort, pattern: str = ".") -> dict[str, list[Any]]:
+    """The repetitions of each benchmark, which run interleaved."""
+    output = _output(
+        [
+            str(ROOT / "build" / "bin" / program),
+            f"--benchmark_filter={pattern}",
+            f"--benchmark_repetitions={effort.rounds}",
+            f"--benchmark_min_time={effort.seconds / 2}",
+            "--benchmark_enable_random_interleaving=true",
+            "--benchmark_format=json",
+        ]
+    )
+    runs = defaultdict(list)
+    report = json.loads(output)["benchmarks"]
+    report.sort(key=lambda run: (run["family_index"], run["per_family_instance_index"]))
+    for run in report:
+        if run.get("error_occurred"):
+            raise RuntimeError(f"{run['name']}: {run['error_message']}")
+        if run["run_type"] == "iteration":
+            runs[run["run_name"].removesuffix("/real_time")].append(run)
+    return runs
+
+
+def _case(benchmark: str) -> str:
+    family, *arguments = benchmark.split("/")
+    names = {"bare_spin": "bare spin", "barrier": "ringstep's barrier", "pipes": "pipe"}
+    names |= {"cpp_step": "C++ API", "c_step": "C API"}
+    settings = ", ".join(argument.replace(":", "=") for argument in arguments)
+    return settings if family == "step" else f"{names.get(family, family)} {settings}".strip()
+
+
+def latencies(program: str, effort: Effort, pattern: str = ".") -> list[Figure]:
+    return [
+        Figure(percentile, "µs", [run[percentile] for run in runs], _case(benchmark))
+        for benchmark, runs in google_benchmark(program, effort, pattern).items()
+        for percentile in ("p50", "p99", "p99.9")
+    ]
+
+
+def kernel_rates(effort: Effort) -> list[Figure]:
+    figures = []
+    for benchmark, runs in google_benchmark("kernel_bench", effort, "/float").items():
+        family, variant = benchmark.split("/")
+        resets = " and resets" if family.endswith("resets") else ""
+        name = f"bare kernel{resets} on one core, {variant.replace('_', ', ')}"
+        figures.append(Figure(name, "steps/s", [run["items_per_second"] for run in runs]))
+    return figures
+
+
+def script(name: str, *arguments: str) -> Any:
+    return json.loads(_output([sys.executable, str(ROOT / "bench" / name), *arguments]))

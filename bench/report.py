@@ -1,0 +1,94 @@
+"""The tables of docs/performance.md."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from results import Figure, Result, Row
+
+from ringstep._measure import short, spread
+
+Measured = Sequence[tuple[Row, Result]]
+_BLOCK = re.compile(r"(<!-- bench:([\w-]+) -->\n).*?(<!-- /bench -->)", re.DOTALL)
+
+
+def _markdown(header: list[str], lines: Iterable[list[str]]) -> str:
+    table = [header, ["---"] * len(header), *lines]
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in table)
+
+
+def _cell(figure: Figure) -> str:
+    number = short(figure.median)
+    if figure.unit != "steps/s":
+        number += f" {figure.unit}"
+    return f"{number} ±{spread(figure.samples):.0%}" if len(figure.samples) > 1 else number
+
+
+def figure_table(measured: Measured) -> str:
+    """A line for each row or case, and a column for each name; one row alone is stood on end."""
+    lines: dict[str, dict[str, Figure]] = {}
+    for row, result in measured:
+        for figure in result.figures:
+            lines.setdefault(figure.case or row.title, {})[figure.name] = figure
+    if len(lines) == 1:
+        [(title, figures)] = lines.items()
+        cells = [[f"{f.name} ({f.note})" if f.note else f.name, _cell(f)] for f in figures.values()]
+        return _markdown([title, "Median"], cells)
+    names = list(dict.fromkeys(name for figures in lines.values() for name in figures))
+    cells = [
+        [title, *(_cell(figures[name]) if name in figures else "" for name in names)]
+        for title, figures in lines.items()
+    ]
+    notes = [
+        f"- {figure.name} on {title}: {figure.note}\n"
+        for title, figures in lines.items()
+        for figure in figures.values()
+        if figure.note
+    ]
+    return _markdown(["", *names], cells) + ("\n" + "".join(notes) if notes else "")
+
+
+def target_table(measured: Measured) -> str:
+    lines = []
+    for row, result in measured:
+        for index, target in enumerate(row.targets):
+            reached = target.reached(result.medians())
+            lines.append(
+                [
+                    "" if index else row.title,
+                    target.label,
+                    f"{target.sense} {target.text(target.bound)}",
+                    target.text(reached),
+                    "met" if target.is_met(reached) else "**missed**",
+                ]
+            )
+    return _markdown(["Work", "Measure", "Target", "Reached", ""], lines) if lines else ""
+
+
+def machines(measured: Measured) -> str:
+    """Where rows were measured on different machines or versions, it says which."""
+    names: dict[str, list[str]] = {}
+    for row, result in measured:
+        names.setdefault(result.machine, []).append(f"`{row.name}`")
+    if len(names) == 1:
+        return f"{next(iter(names))}\n"
+    return "".join(f"- {', '.join(rows)}: {machine}\n" for machine, rows in names.items())
+
+
+def blocks(rows: Sequence[Row], results: dict[str, Result]) -> dict[str, str]:
+    """The text of every block, by its name; empty if nothing in it has been measured."""
+    measured = [(row, results[row.name]) for row in rows if row.name in results]
+    texts = {"machine": machines(measured), "targets": target_table(measured)}
+    for table in dict.fromkeys(row.table for row in rows):
+        shown = [(row, result) for row, result in measured if row.table == table]
+        texts[table] = figure_table(shown) if shown else ""
+    return texts
+
+
+def fill(page: str, texts: dict[str, str]) -> str:
+    """Replaces what stands between each pair of markers, and nothing else."""
+    if differing := {match[2] for match in _BLOCK.finditer(page)} ^ texts.keys():
+        raise ValueError(f"the page's markers and the rows disagree about {sorted(differing)}")
+    unmeasured = "Not measured yet: run `./dev bench`.\n"
+    return _BLOCK.sub(
+        lambda match: f"{match[1]}\n{texts[match[2]] or unmeasured}\n{match[3]}", page
+    )

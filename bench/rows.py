@@ -1,0 +1,276 @@
+"""Every row of the benchmark: its work, its contestants and its targets."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import contestants
+import experiments
+import peers
+import programs
+from arena import Entry, enter, race
+from results import Effort, Figure, Row, Target
+
+CARTPOLE, CHEETAH, PONG = "CartPole-v1", "HalfCheetah-v5", "ale_py:ALE/Pong-v5"
+NATIVE_CARTPOLE = "ringstep/CartPole-v1"
+PROBE = "envs=1, workers=1, bytes=4"
+
+
+def vector(kind: str, **keywords: Any) -> Entry:
+    return Entry(contestants.vector_env, {"kind": kind, **keywords})
+
+
+def each_of(function: Callable[..., Any], *kinds: str, **keywords: Any) -> dict[str, Entry]:
+    return {kind: Entry(function, {"kind": kind, **keywords}) for kind in kinds}
+
+
+BASIC = each_of(contestants.vector_env, "ringstep", "Sync", "Async")
+SB3 = each_of(contestants.vec_env, "DummyVecEnv", "SubprocVecEnv")
+PUFFERLIB = {"PufferLib": Entry(peers.best_pufferlib, {}, peer="pufferlib")}
+ENVPOOL = {"EnvPool": Entry(peers.best_envpool, {}, peer="envpool")}
+IDEAL = {"ideal": Entry(contestants.ideal, {})}
+NUMPY = {"Gymnasium's NumPy CartPole": vector("NumPy")}
+TRAINERS = ("ringstep", "DummyVecEnv", "SubprocVecEnv")
+
+
+def racing(env: str, count: int, entries: dict[str, Entry]) -> Callable[[Effort], list[Figure]]:
+    return functools.partial(race, env, count, entries)
+
+
+def beats(**bounds: float) -> list[Target]:
+    return [
+        Target(f"rate against {peer}", "ringstep", peer, "at least", bound, unit)
+        for peer, bound in bounds.items()
+        for unit in ["%" if peer == "ideal" else "x"]
+    ]
+
+
+def native_cartpoles(effort: Effort) -> list[Figure]:
+    ours = {
+        f"ringstep, {precision}": vector("ringstep", env=NATIVE_CARTPOLE, precision=precision)
+        for precision in ("float64", "float32")
+    }
+    return race(CARTPOLE, 4096, ours | NUMPY | ENVPOOL, effort) + programs.kernel_rates(effort)
+
+
+def idle(effort: Effort) -> list[Figure]:
+    load = {"idle workers": Entry(experiments.idle_load, {})}
+    updates = {
+        "PyTorch update beside the pool": Entry(experiments.update_time, {"kind": "ringstep"}),
+        "PyTorch update alone": Entry(experiments.update_time, {"kind": "Sync"}),
+    }
+    return race(CARTPOLE, 16, load, effort, "% of a core") + race(
+        CARTPOLE, 16, updates, effort, "ms"
+    )
+
+
+def scaling(env: str, kind: str, sizes: list[int], effort: Effort) -> list[Figure]:
+    units = {"open": "ns", "step": "ns", "memory": "B"}
+    figures = {
+        size: [Figure(name, unit, [], f"{size:,} {kind} envs") for name, unit in units.items()]
+        for size in sizes
+    }
+    for size in sizes * min(effort.rounds, 3):
+        # A new process each time, or freed memory would be used again and not counted.
+        with enter(Entry(experiments.cost_per_env, {}), env, size) as (sample, _):
+            for figure, value in zip(figures[size], sample(effort.seconds), strict=True):
+                figure.samples.append(value)
+    return [figure for size in sizes for figure in figures[size]]
+
+
+def per_env(name: str, large: str, small: str, sense: Any) -> Target:
+    label = {"open": "time to open", "step": "time to step", "memory": "memory"}[name]
+    return Target(f"{label}, per env", f"{large}: {name}", f"{small}: {name}", sense, 1.5)
+
+
+ROWS = [
+    Row(
+        "probe",
+        "probe",
+        "One native probe env on one worker",
+        lambda effort: programs.latencies("step_bench", effort, "spin|envs:1/.*bytes:4/"),
+        [
+            Target(f"{p} against a bare spin", f"{PROBE}: {p}", f"bare spin: {p}", "at most", bound)
+            for p, bound in (("p50", 2), ("p99", 3))
+        ],
+    ),
+    Row(
+        "nothing",
+        "python",
+        "64 do-nothing envs",
+        racing("nothing", 64, BASIC | SB3 | PUFFERLIB | IDEAL),
+        beats(Async=150, Sync=4, PufferLib=8),
+    ),
+    Row(
+        "scalars",
+        "python",
+        "64 do-nothing envs, four scalars in each info",
+        racing("scalars", 64, BASIC | PUFFERLIB),
+        beats(Sync=5),
+    ),
+    Row(
+        "images",
+        "python",
+        "64 do-nothing envs, 4x84x84 byte images",
+        racing("images", 64, BASIC | PUFFERLIB),
+        beats(Sync=2.5),
+    ),
+    Row(
+        "cartpole16",
+        "python",
+        "16 CartPoles",
+        racing(CARTPOLE, 16, BASIC | SB3 | PUFFERLIB | IDEAL),
+        beats(Async=10, SubprocVecEnv=10, Sync=1.5),
+    ),
+    Row(
+        "cartpole64",
+        "python",
+        "64 CartPoles",
+        racing(CARTPOLE, 64, BASIC | SB3 | PUFFERLIB | IDEAL),
+        beats(ideal=85, Sync=2, PufferLib=2),
+    ),
+    Row(
+        "cheetah",
+        "python",
+        "16 HalfCheetahs",
+        racing(CHEETAH, 16, BASIC | SB3 | PUFFERLIB | IDEAL),
+        beats(ideal=90, Sync=1.75),
+    ),
+    Row(
+        "pong",
+        "python",
+        "16 Atari Pongs",
+        racing(PONG, 16, BASIC | IDEAL),
+        beats(ideal=90, Sync=1.75),
+    ),
+    Row(
+        "policy",
+        "python",
+        "16 CartPoles, 200 µs of policy between steps",
+        racing(CARTPOLE, 16, each_of(contestants.with_policy, *BASIC)),
+        beats(Sync=1.15),
+    ),
+    Row(
+        "crowded",
+        "python",
+        "16 CartPoles on 16 workers",
+        racing(CARTPOLE, 16, BASIC | {"ringstep": vector("ringstep", num_workers=16)}),
+        beats(Async=3),
+    ),
+    Row(
+        "busy",
+        "python",
+        "16 CartPoles beside two busy processes",
+        racing(CARTPOLE, 16, each_of(contestants.beside_busy_processes, *BASIC)),
+        beats(Async=3),
+    ),
+    Row(
+        "first-ready",
+        "first-ready",
+        "16 envs on 16 workers, sleeping 1 ms a step and 20 ms on one in 20",
+        racing(
+            "straggler",
+            16,
+            {
+                "first-ready": Entry(contestants.first_ready, {"num_workers": 16}),
+                "lock-step": vector("ringstep", num_workers=16),
+                "Async": vector("Async"),
+            },
+        ),
+        [Target("first-ready against lock-step", "first-ready", "lock-step", "at least", 3)],
+    ),
+    Row(
+        "ppo",
+        "training",
+        "SB3's PPO on 16 HalfCheetahs",
+        racing(CHEETAH, 16, each_of(experiments.ppo, *TRAINERS)),
+        beats(DummyVecEnv=1.25, SubprocVecEnv=2),
+    ),
+    Row(
+        "idle",
+        "idle",
+        "An idle pool of 16 CartPoles",
+        idle,
+        [
+            Target("share of a core after 50 ms", "idle workers", None, "under", 1, "%"),
+            Target(
+                "PyTorch update against its time alone",
+                "PyTorch update beside the pool",
+                "PyTorch update alone",
+                "at most",
+                1.1,
+            ),
+        ],
+    ),
+    Row(
+        "scale-python",
+        "scale",
+        "10,000 against 1,000 Python CartPoles",
+        functools.partial(scaling, CARTPOLE, "Python", [1000, 10_000]),
+        [
+            per_env(name, "10,000 Python envs", "1,000 Python envs", "within")
+            for name in ("step", "memory")
+        ],
+    ),
+    Row(
+        "scale-native",
+        "scale",
+        "1,000,000 against 100,000 native CartPoles",
+        functools.partial(scaling, NATIVE_CARTPOLE, "native", [10_000, 100_000, 1_000_000]),
+        [
+            per_env(name, "1,000,000 native envs", "100,000 native envs", "at most")
+            for name in ("open", "step", "memory")
+        ],
+    ),
+    Row(
+        "native",
+        "native",
+        "4,096 native CartPoles",
+        native_cartpoles,
+        [
+            Target(f"{precision} against {peer}", f"ringstep, {precision}", peer, "at least", bound)
+            for precision, peer, bound in (
+                ("float64", *NUMPY, 4),
+                ("float32", *NUMPY, 10),
+                ("float64", "EnvPool", 10),
+            )
+        ],
+    ),
+    Row(
+        "barrier", "barrier", "A round trip", functools.partial(programs.latencies, "barrier_bench")
+    ),
+    Row(
+        "step",
+        "step",
+        "A step of probe envs",
+        lambda effort: programs.latencies("step_bench", effort, "^step"),
+    ),
+    Row("one-env", "losses", "One CartPole", racing(CARTPOLE, 1, BASIC)),
+    Row("two-envs", "losses", "Two CartPoles", racing(CARTPOLE, 2, BASIC)),
+    Row(
+        "one-env-policy",
+        "losses",
+        "One CartPole, 200 µs of policy between steps",
+        racing(CARTPOLE, 1, each_of(contestants.with_policy, *BASIC)),
+    ),
+    Row("one-cheetah", "losses", "One HalfCheetah", racing(CHEETAH, 1, BASIC)),
+    Row("big-infos", "losses", "16 envs with 64 KB in each info", racing("big-info", 16, BASIC)),
+    Row(
+        "stored-images",
+        "losses",
+        "64 envs with images that the caller copies",
+        racing("images", 64, each_of(contestants.with_storing, *BASIC)),
+    ),
+    Row(
+        "sleepers",
+        "losses",
+        "16 sleeping envs on the default workers",
+        racing("straggler", 16, BASIC),
+    ),
+    Row(
+        "cpp-envs",
+        "losses",
+        "64 Python CartPoles against EnvPool's C++ ones",
+        racing(CARTPOLE, 64, {"ringstep": BASIC["ringstep"]} | ENVPOOL),
+    ),
+]

@@ -7,7 +7,8 @@ namespace {
 
 // Longer than a short step of a process that shares the core; shorter than a time slice.
 constexpr Duration kSlowYield = std::chrono::microseconds(1200);
-constexpr Duration kLongestBackoff = std::chrono::milliseconds(500);
+constexpr Duration kLongestSlice = std::chrono::milliseconds(10);
+constexpr Duration kLongestBackoff = std::chrono::seconds(1);
 
 }  // namespace
 
@@ -21,9 +22,10 @@ Time Waiter::yield(Time before) {
   const Time now = Clock::now();
   const Duration took = now - before;
   if (took > kSlowYield) {
-    // One slow yield is often noise. Another right after the back-off means a busy neighbour.
-    const bool again = before - no_yield_until_ < 4 * kSlowYield;
-    yield_backoff_ = again ? std::min(4 * yield_backoff_, kLongestBackoff) : kSlowYield;
+    // One slow yield is often noise. If they take a tenth of the time, a neighbour is busy.
+    const Duration lost = std::min(took, kLongestSlice);
+    const bool again = before - no_yield_until_ < 10 * lost;
+    yield_backoff_ = again ? std::min(std::max(4 * yield_backoff_, lost), kLongestBackoff) : lost;
     no_yield_until_ = now + yield_backoff_;
   }
   return now;

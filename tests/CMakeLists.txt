@@ -1,2 +1,3 @@
 include(GoogleTest)
 add_subdirectory(envs)
+add_subdirectory(engine)

@@ -118,6 +118,8 @@ def _text(data: bytes) -> str:
 def from_engine(code: int, message: bytes, env: int | None) -> Error:
     error = _BY_CODE[code](_text(message))
     error.env_index = env
+    if isinstance(error, AlreadyPending) and message.startswith(b"a reset"):
+        error.name = "reset"
     return error
 
 

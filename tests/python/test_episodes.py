@@ -1,0 +1,37 @@
+"""run_episodes gives whole episodes, a fixed share from each env."""
+
+import functools
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.vector import AutoresetMode
+
+import ringstep
+from sample_envs import Counting
+
+
+@pytest.mark.parametrize("mode", AutoresetMode)
+def test_short_episodes_are_not_favoured(mode, capsys):
+    factories = [functools.partial(Counting, length) for length in (1, 2, 9)]
+    with ringstep.ShmVectorEnv(factories, autoreset_mode=mode) as envs:
+        episodes = ringstep.run_episodes(envs, lambda obs: obs[:, 1].astype(int), 8, progress=True)
+    assert [(each.env_id, len(each)) for each in episodes] == [(0, 1)] * 3 + [(1, 2)] * 3 + [
+        (2, 9)
+    ] * 2
+    assert [each.observations[0, 0] for each in episodes] == [1, 2, 3, 1, 2, 3, 1, 2]
+    for each in episodes:
+        assert each.observations[:, 1].tolist() == list(range(len(each) + 1))
+        assert each.actions.tolist() == list(range(len(each)))
+        assert each.rewards.tolist() == [1] * len(each)
+        assert (each.terminated, each.truncated) == (True, False)
+    assert "8/8" in capsys.readouterr().err
+
+
+def test_an_episode_can_be_replayed_on_a_lone_env():
+    with ringstep.make_vec("Blackjack-v1", 3, num_workers=0) as envs:
+        episodes = ringstep.run_episodes(envs, lambda obs: (obs[0] < 17).astype(int), 3, seed=5)
+    for each in episodes:
+        env = gym.make("Blackjack-v1")
+        replayed = [env.reset(seed=5 + each.env_id)[0], *(env.step(a)[0] for a in each.actions)]
+        assert np.stack(each.observations, 1).tolist() == list(map(list, replayed))

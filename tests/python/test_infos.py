@@ -140,7 +140,7 @@ STEPPING = """
             raise AssertionError("a step used pickle")
         _pickling.Pickler.dumps = _pickling.loads = fail
 
-    info = {"n": 1, "a": np.ones(3), "s": "text", "e": Phase.LATE, "d": {"t": (np.float32(1), None)}}
+    info = {"n": 1, "a": np.ones(3), "s": "x", "e": Phase.LATE, "d": {"t": (np.float32(1), None)}}
     envs = ringstep.make_vec(Counting, 4, info=info, num_workers=2, autoreset_mode="SameStep")
     envs.reset(seed=0)
     envs.apply(forbid_pickle, env_ids=[0, 2])

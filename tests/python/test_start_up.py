@@ -38,14 +38,17 @@ SCRIPT = textwrap.dedent("""
         assert type(envs.apply(lambda env: env)[0]) is Mine
     with ringstep.ShmVectorEnv([lambda: gym.make("Mine-v0")]) as envs:
         assert envs.reset()[1]["mood"][0] is Mood.CALM
-    assert Mine.built == 0 and Mine.reset is reset
+    assert Mine.built == 0
+    with ringstep.make_vec(Mine, num_workers=0) as envs:
+        assert envs.reset()[1]["mood"][0] is Mood.CALM
+    assert Mine.reset is reset
 """)
 
 
 @pytest.mark.parametrize("how", ["file", "-c", "stdin", "notebook"])
 def test_classes_from_a_script_work_and_it_runs_once(how, tmp_path):
     (tmp_path / "train.py").write_text(SCRIPT)
-    cell = f"from IPython import InteractiveShell as S; S.instance().run_cell({SCRIPT!r}).raise_error()"
+    cell = f"import IPython; IPython.InteractiveShell().run_cell({SCRIPT!r}).raise_error()"
     arguments = {"file": ["train.py"], "-c": ["-c", SCRIPT], "stdin": [], "notebook": ["-c", cell]}
     output = subprocess.check_output(
         [sys.executable, *arguments[how]],

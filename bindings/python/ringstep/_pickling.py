@@ -28,8 +28,10 @@ def class_of(token: str) -> type:
     return _classes[token]
 
 
-def token_of(cls: type) -> str | None:
-    return _tokens.get(cls)
+def token_of(cls: type) -> str:
+    if cls not in _tokens:
+        _register(cls, uuid.uuid4().hex)
+    return _tokens[cls]
 
 
 def _register(cls: type, token: str) -> None:
@@ -52,10 +54,8 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         reduced = super().reducer_override(obj)
         if not isinstance(obj, type) or reduced is NotImplemented or obj.__module__ == "builtins":
             return reduced
-        if obj not in _tokens:
-            _register(obj, uuid.uuid4().hex)
-        self.sent[_tokens[obj]] = obj
-        return (class_of, (_tokens[obj],)) if obj in self._known else reduced
+        self.sent[token_of(obj)] = obj
+        return (class_of, (token_of(obj),)) if obj in self._known else reduced
 
     def dumps(self, obj: object) -> bytes:
         self.dump(obj)

@@ -65,11 +65,14 @@ class Pool:
 
     def start_call(self, request: list[Any], env_ids: Sequence[int] | None = None) -> None:
         self.require_no_call()
-        self.core.start_call(env_ids, request)
+        self.core.start_call(env_ids, self._for_envs(request))
 
     def call(self, request: list[Any], env_ids: Sequence[int] | None = None) -> list[Any]:
-        self.start_call(request, env_ids)
-        return self.core.wait_call(None)
+        self.require_no_call()
+        return self.core.call(env_ids, self._for_envs(request))
+
+    def _for_envs(self, request: list[Any]) -> list[Any]:
+        return request
 
     def set(
         self,
@@ -158,13 +161,13 @@ class NativePool(Pool):
             self.action_space = _spaces.space_of(spec["actions"])
         self.metadata, self.render_mode = {"render_modes": []}, None
 
-    def start_call(self, request: list[Any], env_ids: Sequence[int] | None = None) -> None:
+    def _for_envs(self, request: list[Any]) -> list[Any]:
         verb, name, *arguments = request
         if verb not in ("get", "call") or any(arguments):
             raise BadType(
                 "a native env has parameters to get and set, but no methods and no Python object"
             )
-        super().start_call(["get", name], env_ids)
+        return ["get", name]
 
     def call(self, request: list[Any], env_ids: Sequence[int] | None = None) -> list[Any]:
         verb, subject = request[:2]

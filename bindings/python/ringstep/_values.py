@@ -116,8 +116,7 @@ class Hooks:
             data = tuple(obj)
         else:
             return None
-        token = _pickling.token_of(cls) if cls in self.known else None
-        name = f"#{token}" if token else _importable_name(cls)
+        name = f"#{_pickling.token_of(cls)}" if cls in self.known else _importable_name(cls)
         return (name, data) if name else None
 
     def rebuild(self, token: str, data: Any) -> Any:

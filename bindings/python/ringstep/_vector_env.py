@@ -243,6 +243,9 @@ class ShmVectorEnv(PoolAccess, VectorEnv[Any, Any, Any]):  # type: ignore[misc]
         """
         super().close(timeout=timeout, terminate=terminate, **kwargs)
 
+    def __del__(self) -> None:
+        """Gymnasium 1.2 would close the pool here, though other views may be using it."""
+
     def close_extras(self, timeout: float | None = None, terminate: bool = False) -> None:
         pending = "call" if self._pool.awaiting_call else self._view.pending
         self._pool.core.close(0.0 if terminate else seconds("timeout", timeout))

@@ -86,6 +86,15 @@ std::vector<std::string> PyPool::encode_each(nb::handle list) {
   return each;
 }
 
+nb::list PyPool::call(const EnvIdList& ids, nb::handle request) {
+  const std::string shared = encode(request);
+  return read_replies(unlocked([&] {
+    const Turn turn(core());
+    core().start_call(turn, rows(ids), {.shared = shared});
+    return core().wait_call(turn, std::nullopt);
+  }));
+}
+
 void PyPool::start_call(const EnvIdList& ids, nb::handle request) {
   const Turn turn(core());
   core().start_call(turn, rows(ids), {.shared = encode(request)});
@@ -163,6 +172,7 @@ void bind_pool(nb::module_& module) {
       .def("worker_pids",
            [](PyPool& pool) { return pool.core().worker_pids(Turn(pool.core(), true)); })
       .def("stats", &stats_of)
+      .def("call", &PyPool::call, "env_ids"_a.none(), "request"_a)
       .def("start_call", &PyPool::start_call, "env_ids"_a.none(), "request"_a)
       .def("wait_call", &PyPool::wait_call, "timeout"_a.none())
       .def("set", &PyPool::set, "env_ids"_a.none(), "request"_a, "values"_a, "key"_a)

@@ -37,6 +37,8 @@ class PyPool {
     return wait();
   }
 
+  /// In one turn, so that two threads cannot get each other's replies.
+  nb::list call(const EnvIdList& ids, nb::handle request);
   void start_call(const EnvIdList& ids, nb::handle request);
   nb::list wait_call(std::optional<double> timeout);
   void set(const EnvIdList& ids, nb::handle request, nb::handle values, const std::string& key);

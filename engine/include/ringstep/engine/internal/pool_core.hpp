@@ -38,6 +38,7 @@ class PoolCore final : private Listener {
   uint32_t size() const { return size_; }
   Rows all() const { return Rows::all(size_); }
   uint32_t num_workers() const { return *supervisor_->options().num_workers; }
+  uint32_t worker_of(uint32_t row) const { return supervisor_->link_of(row); }
   const Spec& spec() const { return spec_; }
   bool closed() const { return closed_.load(std::memory_order_relaxed); }
   bool forked() const { return shm::process_generation() != generation_; }

@@ -4,6 +4,7 @@ from ringstep._core import version as __version__
 from ringstep._episodes import Episode, run_episodes
 from ringstep._errors import EnvError, Error, WorkerDied, WorkerTimeout
 from ringstep._make import make_vec
+from ringstep._paths import get_include, get_library
 from ringstep._remote import Remote
 from ringstep._vector_env import Batch, ShmVectorEnv
 
@@ -17,6 +18,8 @@ __all__ = [
     "WorkerDied",
     "WorkerTimeout",
     "__version__",
+    "get_include",
+    "get_library",
     "make_vec",
     "run_episodes",
 ]

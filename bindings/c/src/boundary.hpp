@@ -1,0 +1,53 @@
+// What every C function does: check its arguments, and turn exceptions into a status.
+#pragma once
+
+#include "ringstep/ringstep.h"
+#include "ringstep/ringstep.hpp"
+
+namespace ringstep::c {
+
+/// Keeps the exception in flight as this thread's last error, and returns its status.
+int record_error() noexcept;
+
+template <class Body>
+int guard(Body&& body) noexcept {
+  try {
+    body();
+    return RINGSTEP_OK;
+  } catch (...) {
+    return record_error();
+  }
+}
+
+[[noreturn]] void refuse(const char* name, const char* problem);
+[[noreturn]] void refuse_size(const char* name, size_t given, size_t expected);
+
+template <class T>
+T* given(T* pointer, const char* name) {
+  if (pointer == nullptr) refuse(name, "is a null pointer");
+  return pointer;
+}
+
+/// Each struct has had one size so far. When one grows, its older sizes must pass here too.
+template <class T>
+T& sized(T* pointer, const char* name) {
+  if (given(pointer, name)->size != sizeof(T)) refuse_size(name, pointer->size, sizeof(T));
+  return *pointer;
+}
+
+template <class T>
+std::span<const T> array(const T* items, size_t count, const char* name) {
+  if (items == nullptr && count != 0) refuse(name, "is a null pointer, but its count is not 0");
+  return {items, count};
+}
+
+inline Timeout to_timeout(double seconds) {
+  return seconds == RINGSTEP_FOREVER ? Timeout() : Seconds(seconds);
+}
+
+const Pool& pool_of(const ringstep_pool* pool);
+
+/// Releases what `out` holds, and gives it `batch`.
+void hand_over(Batch batch, ringstep_batch& out);
+
+}  // namespace ringstep::c

@@ -1,0 +1,33 @@
+# The headers and libraries of an installation. The worker host and the built-in envs install
+# themselves, in lib/ringstep, where the libraries look for them.
+install(DIRECTORY bindings/c/include/ engine/env/include/ DESTINATION include)
+if(SKBUILD)
+  # A wheel cannot hold a link, so it has the library only under its soname.
+  install(TARGETS ringstep_c LIBRARY DESTINATION lib NAMELINK_SKIP)
+  return()
+endif()
+
+install(DIRECTORY engine/include/ DESTINATION include PATTERN internal EXCLUDE)
+foreach(name c engine env shm)
+  set_target_properties(ringstep_${name} PROPERTIES EXPORT_NAME ${name})
+  install(TARGETS ringstep_${name} EXPORT ringstep LIBRARY DESTINATION lib ARCHIVE DESTINATION lib)
+endforeach()
+
+# The engine is static, so a program that links it may lie anywhere. Our own programs find the
+# worker host beside them, and are kept free of the build's path.
+target_compile_definitions(ringstep_engine INTERFACE
+  $<INSTALL_INTERFACE:RINGSTEP_DEFAULT_RUNTIME_DIR="$<INSTALL_PREFIX>/lib/ringstep">)
+if(NOT PROJECT_IS_TOP_LEVEL)
+  target_compile_definitions(ringstep_engine INTERFACE
+    $<BUILD_INTERFACE:RINGSTEP_DEFAULT_RUNTIME_DIR="${RINGSTEP_RUNTIME_DIR}">)
+endif()
+
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(ringstep-config-version.cmake COMPATIBILITY SameMajorVersion)
+install(EXPORT ringstep NAMESPACE ringstep:: FILE ringstep-targets.cmake
+        DESTINATION lib/cmake/ringstep)
+install(FILES cmake/ringstep-config.cmake "${PROJECT_BINARY_DIR}/ringstep-config-version.cmake"
+        DESTINATION lib/cmake/ringstep)
+
+configure_file(cmake/ringstep.pc.in ringstep.pc @ONLY)
+install(FILES "${PROJECT_BINARY_DIR}/ringstep.pc" DESTINATION lib/pkgconfig)

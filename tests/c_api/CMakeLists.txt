@@ -1,0 +1,13 @@
+add_executable(c_api_test allocation_test.cpp c_api_test.cpp misuse_test.cpp)
+target_compile_options(c_api_test PRIVATE -O0)
+target_compile_definitions(c_api_test PRIVATE SPRING_ENV="$<TARGET_FILE:spring>"
+                           THERMOSTAT="$<TARGET_FILE:example_thermostat>")
+target_link_libraries(c_api_test PRIVATE obedient ringstep::c GTest::gtest_main)
+add_dependencies(c_api_test spring example_thermostat)
+gtest_discover_tests(c_api_test)
+
+add_executable(c_layout_test layout_test.c)
+target_link_libraries(c_layout_test PRIVATE ringstep::c)
+add_test(NAME CAbi.LayoutsAndConstantsAreAsPublished COMMAND c_layout_test)
+add_test(NAME CAbi.TheSonameAndExportsAreAsPublished
+         COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/check_exports.sh" $<TARGET_FILE:ringstep_c>)

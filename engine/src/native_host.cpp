@@ -10,7 +10,7 @@ void require(bool condition, const char* problem) {
   if (!condition) throw std::invalid_argument(problem);
 }
 
-TensorSpec to_spec(const ringstep_tensor* tensor) {
+TensorSpec to_spec(const ringstep_tensor* tensor, std::vector<TensorSpec> Spec::* role) {
   require(tensor != nullptr && tensor->size >= sizeof *tensor,
           "impossible spec: a tensor is null, or its size field is not sizeof(ringstep_tensor)");
   require(tensor->rank <= RINGSTEP_MAX_RANK, "impossible spec: a tensor has more than 16 axes");
@@ -24,7 +24,9 @@ TensorSpec to_spec(const ringstep_tensor* tensor) {
                   {0},
                   {1}};
   // The shape must be sound before it says how many bounds to read.
-  validate({.observations = {spec}});
+  Spec alone;
+  alone.*role = {spec};
+  validate(alone);
   if (spec.kind == TensorKind::kBinary) return spec;
   const size_t bounds = tensor->lows != nullptr || tensor->highs != nullptr ? spec.count() : 1;
   spec.low.assign(bounds, tensor->low);
@@ -49,10 +51,14 @@ void NativeHost::serve(const ringstep_host* host, Work&& work) noexcept {
 
 NativeHost::NativeHost() : ringstep_host{sizeof(ringstep_host)} {
   observation = [](const ringstep_host* host, const ringstep_tensor* tensor) {
-    serve(host, [&](NativeHost& self) { self.declared.observations.push_back(to_spec(tensor)); });
+    serve(host, [&](NativeHost& self) {
+      self.declared.observations.push_back(to_spec(tensor, &Spec::observations));
+    });
   };
   action = [](const ringstep_host* host, const ringstep_tensor* tensor) {
-    serve(host, [&](NativeHost& self) { self.declared.actions.push_back(to_spec(tensor)); });
+    serve(host, [&](NativeHost& self) {
+      self.declared.actions.push_back(to_spec(tensor, &Spec::actions));
+    });
   };
   rewards = [](const ringstep_host* host, uint32_t count) {
     serve(host, [&](NativeHost& self) { self.declared.reward_shape = {count}; });

@@ -58,6 +58,7 @@ def test_one_compiler_command_makes_a_plug_in_that_python_loads(tmp_path):
         (".rank = 1", ".rank = 17", "impossible spec: a tensor has more than 16 axes"),
         (".rank = 1", ".rank = 1, .low = 2", "impossible spec: observation has the bounds 2 to 1"),
         ("RINGSTEP_FLOAT32", "12", "impossible spec: observation has no valid dtype"),
+        ("RINGSTEP_INT64", "RINGSTEP_FLOAT64", "impossible spec: action is discrete, but its"),
         ("sizeof move", "0", r"impossible spec: .* size field is not sizeof\(ringstep_tensor\)"),
         ("host->action(host, &move);", "", "impossible spec: describe declared no action"),
     ],

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <filesystem>
 #include <set>
 
@@ -41,7 +42,10 @@ fs::path runtime_dir(const char* default_dir) {
   if (const char* given = std::getenv("RINGSTEP_RUNTIME_DIR")) candidates.emplace_back(given);
   std::error_code ignored;
   if (Dl_info self{}; dladdr(kHost, &self) != 0 && self.dli_fname != nullptr) {
-    const fs::path home = fs::absolute(self.dli_fname, ignored).parent_path();
+    // For the program itself that name is argv[0], which need not be its path.
+    const char* file =
+        self.dli_fname == program_invocation_name ? "/proc/self/exe" : self.dli_fname;
+    const fs::path home = fs::weakly_canonical(file, ignored).parent_path();
     candidates.insert(candidates.end(),
                       {home / "ringstep", home / "lib/ringstep", home / "../lib/ringstep"});
   }

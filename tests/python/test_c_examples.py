@@ -118,6 +118,14 @@ def test_a_cpp_program_uses_eigen_and_actor_threads():
     assert run(BIN / "example_tour", CORRIDOR) == "worst CartPole return: 500\n" + RETURNS
 
 
+def test_a_program_finds_the_worker_host_however_it_was_started(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(BIN))
+    (tmp_path / "link").symlink_to(BIN / "example_tour")
+    for name in ("example_tour", "./link"):
+        assert run(name, CORRIDOR).endswith(RETURNS)
+
+
 def test_ctypes_steps_a_plug_in():
     assert run(sys.executable, EXAMPLES / "caller.py", CORRIDOR) == RETURNS
 

@@ -18,8 +18,9 @@ class Bell {
     std::atomic_thread_fence(std::memory_order_seq_cst);
     const uint32_t nap = words_->nap.load(std::memory_order_relaxed);
     if (nap == 0 || nap == words_->rung.load(std::memory_order_relaxed)) return;
-    // The changed word stops a sleeper that has not yet entered the kernel.
-    words_->rung.store(nap, std::memory_order_relaxed);
+    // The changed word stops a sleeper that has not yet entered the kernel. It only counts up:
+    // one of several wakers may have seen an old nap, and storing that would undo another's ring.
+    words_->rung.fetch_add(1, std::memory_order_relaxed);
     futex_wake(words_->rung);
   }
 

@@ -37,7 +37,7 @@ struct alignas(kLine) CommandCell {
 
 struct BellWords {
   alignas(kLine) Word nap;   // by the sleeper: 0 while awake
-  alignas(kLine) Word rung;  // by the waker: the last nap that it ended; the futex
+  alignas(kLine) Word rung;  // by the waker: counts up to the nap that it ends; the futex
 };
 
 /// Written by the worker for the caller to look at now and then. Nothing is ordered by it.

@@ -39,6 +39,21 @@ std::string signal_name(int number) {
   return found != names.end() ? found->second : "signal " + std::to_string(number);
 }
 
+struct Status {
+  char state = 0;
+  pid_t parent = 0;
+};
+
+std::optional<Status> read_status(pid_t pid) {
+  std::string line;
+  std::getline(std::ifstream("/proc/" + std::to_string(pid) + "/stat"), line, '\0');
+  Status status;
+  if (std::istringstream(line.substr(line.rfind(')') + 1)) >> status.state >> status.parent) {
+    return status;
+  }
+  return std::nullopt;
+}
+
 std::multimap<pid_t, pid_t> children_by_parent() {
   std::multimap<pid_t, pid_t> children;
   std::error_code error;
@@ -46,13 +61,7 @@ std::multimap<pid_t, pid_t> children_by_parent() {
        entry.increment(error)) {
     pid_t pid = 0;
     if (!(std::istringstream(entry->path().filename().string()) >> pid)) continue;
-    std::string line;
-    std::getline(std::ifstream(entry->path() / "stat"), line, '\0');
-    char state = 0;
-    pid_t parent = 0;
-    if (std::istringstream(line.substr(line.rfind(')') + 1)) >> state >> parent) {
-      children.emplace(parent, pid);
-    }
+    if (const auto status = read_status(pid)) children.emplace(status->parent, pid);
   }
   return children;
 }
@@ -133,6 +142,11 @@ void Process::kill() {
 shm::Descriptor open_process(pid_t pid) {
   constexpr long kPidfdOpen = 434;
   return shm::Descriptor(static_cast<int>(syscall(kPidfdOpen, pid, 0)));
+}
+
+bool is_running(pid_t pid) {
+  if (kill(pid, 0) != 0 && errno == ESRCH) return false;
+  return read_status(pid).value_or(Status{}).state != 'Z';
 }
 
 bool becomes_readable(int fd, shm::Duration limit) {

@@ -25,10 +25,16 @@ std::atomic<bool> orphaned{false};
 
 /// Runs on a thread of its own, since the main one may be stuck in an env. PR_SET_PDEATHSIG would
 /// not do: it fires when the *thread* that made the pool ends.
-void watch_caller(int handle, pid_t parent) {
-  while (handle >= 0 ? !becomes_readable(handle, 1h) : getppid() == parent) {
-    std::this_thread::sleep_for(100ms);
-  }
+void watch_caller(int handle, pid_t caller) {
+  // The pidfd is the last resort, as a sandbox may deny it and an env may close it. Under a wrapper
+  // script we are not the caller's child.
+  const bool is_child = getppid() == caller;
+  const auto gone = [&] {
+    const bool signalled = becomes_readable(handle, 100ms);
+    if (is_child) return getppid() != caller;
+    return handle >= 0 ? signalled : !is_running(caller);
+  };
+  while (!gone()) std::this_thread::sleep_for(100ms);
   orphaned.store(true, std::memory_order_relaxed);
   std::this_thread::sleep_for(kGrace);
   kill_family(getpid());

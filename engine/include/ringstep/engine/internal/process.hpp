@@ -47,6 +47,9 @@ class Process {
 /// A descriptor that becomes readable when the process ends; empty where pidfds are not allowed.
 shm::Descriptor open_process(pid_t pid);
 
+/// Whether there is such a process, other than a zombie.
+bool is_running(pid_t pid);
+
 /// Whether `fd` becomes readable within `limit`. With -1 it only sleeps.
 bool becomes_readable(int fd, shm::Duration limit);
 

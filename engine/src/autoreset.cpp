@@ -21,6 +21,7 @@ uint64_t flags_at(const uint8_t* flags, uint32_t count) {
 Autoreset::Autoreset(Stage& stage, Seed recovery_seed)
     : stage_(stage),
       recovery_seed_(recovery_seed),
+      ever_reset_(stage.size()),
       running_(stage.size()),
       endings_(stage.size()) {}
 
@@ -114,7 +115,9 @@ void Autoreset::step_stopped(uint32_t env, AutoresetMode mode) {
 }
 
 void Autoreset::begin_episode(uint32_t env, Seed seed, std::string_view keywords) {
-  if (!seed && recovery_seed_ && fresh(env)) seed = *recovery_seed_ + env;
+  if (recovery_seed_ && std::exchange(ever_reset_[env], 1) == 0 && !seed) {
+    seed = *recovery_seed_ + env;
+  }
   stage_.reset(env, seed, keywords);
   running_[env] = 1;
   endings_[env] = {};

@@ -41,6 +41,7 @@ class Autoreset {
 
   Stage& stage_;
   Seed recovery_seed_;
+  std::vector<uint8_t> ever_reset_;
   std::vector<uint8_t> running_;  // doubles as the batched callback's mask
   std::vector<Ending> endings_;
   std::unordered_map<uint32_t, Plan> next_plans_, standing_plans_;

@@ -10,8 +10,8 @@ void PoolCore::on_record(uint32_t worker, const Record& record) {
   const RecordKind kind = record.header.kind;
   if (!results_) throw shm::Corrupt("it sent a result before any was asked for");
   if (kind == RecordKind::kCallFailure && record.header.serial == 0) {
-    supervisor_->warn(std::string("a setting could not be applied again after a restart: ") +
-                      decode_failure(record.header.row, record.body).what());
+    supervisor_->warn_soon(std::string("a setting could not be applied again after a restart: ") +
+                           decode_failure(record.header.row, record.body).what());
   }
   if (kind == RecordKind::kReply || kind == RecordKind::kCallFailure) {
     return calls_.on_record(worker, record);

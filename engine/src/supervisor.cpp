@@ -155,6 +155,11 @@ bool Supervisor::pump() {
                           failure.env_index()));
     }
   }
+  while (!warnings_.empty()) {
+    const std::string message = std::move(warnings_[0]);
+    warnings_.pop();
+    warn(message);
+  }
   return moved;
 }
 

@@ -32,6 +32,8 @@ class Supervisor {
   /// Replacements' seeds follow from this one.
   void set_seed(uint64_t seed) { seed_ = seed; }
   void warn(const std::string& message) const;
+  /// For a listener: a warning may throw, on Ctrl-C say, and must not cut a link's pump short.
+  void warn_soon(std::string message) { warnings_.push() = std::move(message); }
   void add_stats(Stats& stats) const;
 
   /// Throws the error that broke the pool, if one has.
@@ -104,6 +106,7 @@ class Supervisor {
   bool closing_ = false;
   Timeout close_patience_;
   std::optional<Error> fault_;
+  Fifo<std::string> warnings_;
   Journal journal_;
   uint64_t seed_;
   struct History {

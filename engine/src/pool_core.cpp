@@ -227,14 +227,17 @@ void PoolCore::start_call(const Turn&, const Rows& rows, const Arguments& argume
 std::vector<CallTable::Reply> PoolCore::set(const Turn& turn, const Rows& rows,
                                             const Arguments& arguments, const std::string& key) {
   start_call(turn, rows, arguments);
-  std::vector<CallTable::Reply> replies = wait_call(turn, std::nullopt);
-  if (supervisor_->options().max_restarts == 0) return replies;
-  std::vector<uint32_t> list = list_of(rows);
-  for (size_t i = 0; i < list.size(); ++i) {
-    if (replies[i].failure) list[i] = Journal::kSkipped;
+  if (supervisor_->options().max_restarts > 0) {
+    // Before wait_call, which throws if the setting cost a worker its life. Others may have it.
+    supervisor_->wait([&] { return calls_.finished(); }, shm::Time::max(),
+                      Supervisor::Wake::kOnAny);
+    std::vector<uint32_t> list = list_of(rows);
+    for (size_t i = 0; i < list.size(); ++i) {
+      if (!calls_.succeeded(i)) list[i] = Journal::kSkipped;
+    }
+    supervisor_->journal().record(Op::kCall, "." + key, list, arguments);
   }
-  supervisor_->journal().record(Op::kCall, "." + key, list, arguments);
-  return replies;
+  return wait_call(turn, std::nullopt);
 }
 
 void PoolCore::release_remote(uint32_t row, uint64_t id) {

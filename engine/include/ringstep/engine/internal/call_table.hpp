@@ -48,6 +48,8 @@ class CallTable {
   }
 
   bool started() const { return started_; }
+  /// Until take(): whether this row of the request has answered, and without a failure.
+  bool succeeded(size_t position) const { return !replies_[position].value.empty(); }
   bool finished() const { return unfinished_ == 0; }
 
   /// Throws if the call cost a worker its life.

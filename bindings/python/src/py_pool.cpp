@@ -16,13 +16,13 @@ PoolOptions make_options(std::optional<uint32_t> workers, std::optional<double> 
           .seed_globals = seed_globals,
           .on_warning =
               [](const std::string& message) {
-                const nb::gil_scoped_acquire lock;
+                const HeldGil lock;
                 nb::module_::import_("ringstep._errors")
                     .attr("log_warning")(nb::bytes(message.data(), message.size()));
               },
           .on_wait =
               [] {
-                const nb::gil_scoped_acquire lock;
+                const HeldGil lock;
                 if (PyErr_CheckSignals() != 0) throw nb::python_error();
               }};
 }
@@ -38,7 +38,7 @@ EnvSource python_source(std::vector<std::string> command, const nb::callable& co
                         const nb::callable& host, const nb::object& hooks) {
   auto launch = std::make_shared<internal::Launch>(std::move(command));
   launch->config = [config, hooks](uint32_t first, uint32_t count) {
-    const nb::gil_scoped_acquire lock;
+    const HeldGil lock;
     std::string bytes;
     ObjectWriter(hooks).value(config(first, count), bytes);
     return bytes;

@@ -4,6 +4,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "gil.hpp"
 #include "object_reader.hpp"
 #include "object_writer.hpp"
 #include "ringstep/engine/internal/pool_core.hpp"
@@ -33,7 +34,7 @@ class PyPool {
   template <class Wait>
   auto unlocked(Wait&& wait) const {
     if (local_) return wait();
-    const nb::gil_scoped_release released;
+    const ReleasedGil released;
     return wait();
   }
 

@@ -1,0 +1,43 @@
+// The interpreter lock, for a caller's thread that is inside the engine.
+//
+// Before Python 3.14, a daemon thread that asks for the lock while the interpreter exits is unwound
+// on the spot, which aborts the process if a destructor asked. These make it sleep until the end.
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <unistd.h>
+
+namespace ringstep::python {
+
+template <class Acquire>
+auto acquire_or_sleep(Acquire&& acquire) {
+  try {
+    return acquire();
+  } catch (...) {
+    for (;;) pause();
+  }
+}
+
+class HeldGil {
+ public:
+  HeldGil() : state_(acquire_or_sleep([] { return PyGILState_Ensure(); })) {}
+  HeldGil(const HeldGil&) = delete;
+  ~HeldGil() { PyGILState_Release(state_); }
+
+ private:
+  PyGILState_STATE state_;
+};
+
+class ReleasedGil {
+ public:
+  ReleasedGil() : thread_(PyEval_SaveThread()) {}
+  ReleasedGil(const ReleasedGil&) = delete;
+  ~ReleasedGil() {
+    acquire_or_sleep([this] { PyEval_RestoreThread(thread_); });
+  }
+
+ private:
+  PyThreadState* thread_;
+};
+
+}  // namespace ringstep::python

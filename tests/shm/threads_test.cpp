@@ -1,0 +1,119 @@
+// The protocol between threads, where ThreadSanitizer sees both sides. No sleep has a limit that
+// could hide a lost wake-up: the test would hang.
+#include <gtest/gtest.h>
+
+#include <thread>
+
+#include "ringstep/shm/barrier.hpp"
+#include "ringstep/shm/command_ring.hpp"
+#include "ringstep/shm/slot_ring.hpp"
+
+namespace ringstep::shm {
+namespace {
+
+constexpr Duration kForever = std::chrono::hours(24);
+constexpr uint64_t kRounds = 3000;
+
+template <class Ready>
+void await(BellWords& words, Ready&& ready) {
+  while (!ready()) Bell(words).sleep(kForever, ready);
+}
+
+/// A thread that squares its action into its result. Only the protocol orders the two.
+struct Squarer {
+  Squarer() {
+    initialize(*control);
+    thread = std::jthread([this] {
+      CommandReader<uint64_t> reader(*control);
+      Arrival arrival(*control);
+      for (uint64_t round = 0; round < kRounds; ++round) {
+        await(control->worker_bell, [&] { return reader.ready(); });
+        const uint64_t index = reader.pop();
+        results[index] = actions[index] * actions[index];
+        arrival.arrive(1);
+      }
+    });
+  }
+
+  void post(uint64_t round) {
+    actions[round % kCommandCells] = round;
+    writer.push(round % kCommandCells);
+    barrier.expect(1);
+    Bell(control->worker_bell).ring();
+  }
+
+  void collect() {
+    for (uint32_t units = barrier.collect(); units > 0; --units, ++done) {
+      EXPECT_EQ(results[done % kCommandCells], done * done);
+    }
+  }
+
+  std::unique_ptr<Control> control = std::make_unique<Control>();
+  CommandWriter<uint64_t> writer{*control};
+  Barrier barrier{*control};
+  std::array<uint64_t, kCommandCells> actions{}, results{};
+  uint64_t done = 0;
+  std::jthread thread;
+};
+
+TEST(Threads, AFullCommandRingLosesNothing) {
+  Squarer worker;
+  for (uint64_t posted = 0; worker.done < kRounds; worker.collect()) {
+    while (posted < kRounds && posted - worker.done < kCommandCells) worker.post(posted++);
+    await(worker.control->caller_bell, [&] { return worker.barrier.has_news(); });
+  }
+  EXPECT_TRUE(worker.barrier.passed());
+}
+
+TEST(Threads, ACallerAsleepOnSeveralBellsMeetsEveryWorkerAtEachBarrier) {
+  std::array<Squarer, 3> workers;
+  std::vector<Bell> bells;
+  bells.reserve(workers.size());
+  for (Squarer& worker : workers) bells.emplace_back(worker.control->caller_bell);
+  std::vector<FutexWait> waits(bells.size());
+  const auto any = [&](auto&& test) { return std::any_of(workers.begin(), workers.end(), test); };
+  for (uint64_t round = 0; round < kRounds; ++round) {
+    for (Squarer& worker : workers) worker.post(round);
+    while (any([](Squarer& worker) { return !worker.barrier.passed(); })) {
+      Bell::sleep(bells, waits, kForever,
+                  [&] { return any([](Squarer& worker) { return worker.barrier.has_news(); }); });
+      for (Squarer& worker : workers) worker.collect();
+    }
+  }
+  for (const Squarer& worker : workers) EXPECT_EQ(worker.done, kRounds);
+}
+
+TEST(Threads, ManyWakersShareOneBell) {
+  BellWords words{};
+  std::atomic<uint64_t> requests{0};
+  std::array<std::jthread, 4> wakers;
+  for (std::jthread& waker : wakers) {
+    waker = std::jthread([&] {
+      for (uint64_t round = 0; round < kRounds; ++round) {
+        requests.fetch_add(1, std::memory_order_relaxed);
+        Bell(words).ring();
+      }
+    });
+  }
+  for (uint64_t served = 0; served < wakers.size() * kRounds; served = requests) {
+    await(words, [&] { return requests.load(std::memory_order_relaxed) != served; });
+  }
+  EXPECT_EQ(words.nap, 0U);
+}
+
+TEST(Threads, ASlotReleasedByAnotherThreadIsWrittenOnlyAfterItsLastRead) {
+  SlotRing ring(Segment::create(anonymous_file("test"), 3 * kLine), kLine, kLine, 2);
+  std::vector<std::jthread> holders;
+  for (uint8_t round = 0; round < 50; ++round) {
+    while (ring.free_slot() == SlotRing::kReserve) std::this_thread::yield();
+    *ring.slot(1) = std::byte{round};
+    ring.lease(1);
+    holders.emplace_back([&ring, round] {
+      EXPECT_EQ(*ring.slot(1), std::byte{round});
+      ring.release(1);
+    });
+  }
+}
+
+}  // namespace
+}  // namespace ringstep::shm

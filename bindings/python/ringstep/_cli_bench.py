@@ -1,0 +1,178 @@
+"""`ringstep bench`: one env under several worker counts, and under Gymnasium's vector envs."""
+
+import functools
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv
+
+from ringstep import _core
+from ringstep._make import EnvName, make_vec, native_name, python_factory
+from ringstep._measure import lock_step, short, spread
+from ringstep._plot import draw_bars
+from ringstep._progress import Progress
+
+_SAMPLES = 5
+_MOST_ASYNC_ENVS = 256  # It starts a process for each.
+_NOISE = 1.05
+
+
+@dataclass
+class Contestant:
+    """`num_workers` is set for one of ringstep's worker counts."""
+
+    name: str
+    open: Callable[[], VectorEnv[Any, Any, Any]]
+    num_workers: int | None = None
+    optional: bool = False
+
+
+@dataclass
+class Trial:
+    name: str
+    num_workers: int | None
+    start_seconds: float | None = None
+    samples: list[float] = field(default_factory=list)
+    error: str | None = None
+
+    @property
+    def rate(self) -> float:
+        return statistics.median(self.samples)
+
+
+def default_workers(num_envs: int) -> int:
+    return min(_core.core_budget(), num_envs)
+
+
+def worker_counts(num_envs: int, cores: int) -> list[int]:
+    """None, powers of two, one for each core, and many more, for envs that wait."""
+    counts = {0, cores, 8 * cores, *(2**power for power in range(cores.bit_length()))}
+    return sorted({min(count, num_envs) for count in counts})
+
+
+def line_up(
+    env: EnvName, keywords: dict[str, Any], num_envs: int, workers: Sequence[int] | None
+) -> list[Contestant]:
+    """Workers come first, so that an env that crashes does so in one, and is reported."""
+    counts = workers or worker_counts(num_envs, _core.core_budget())
+    ours = [
+        Contestant(
+            f"ringstep, num_workers={count}",
+            functools.partial(make_vec, env, num_envs, num_workers=count, **keywords),
+            count,
+        )
+        for count in sorted({min(count, num_envs) for count in counts})
+    ]
+    peers = []
+    if native_name(env) is None:
+        factories = [python_factory(env, keywords)] * num_envs
+        peers = [
+            Contestant(peer.__name__, functools.partial(peer, factories), optional=True)
+            for peer in (AsyncVectorEnv, SyncVectorEnv)
+            if peer is SyncVectorEnv or num_envs <= _MOST_ASYNC_ENVS
+        ]
+    # Async forks, which is safest before any env has run in this process.
+    local = [each for each in ours if each.num_workers == 0]
+    return ours[len(local) :] + peers + local
+
+
+def _run(contestant: Contestant, seconds: float, progress: Progress) -> Trial:
+    trial = Trial(contestant.name, contestant.num_workers)
+    start = time.perf_counter()
+    envs = contestant.open()
+    try:
+        sample = lock_step(envs)
+        trial.start_seconds = time.perf_counter() - start
+        for _ in range(_SAMPLES):
+            trial.samples.append(sample(seconds / _SAMPLES))
+            progress.advance()
+    finally:
+        # After a failure, Async would wait for ever for the worker that failed.
+        failed = len(trial.samples) < _SAMPLES
+        progress.advance(_SAMPLES - len(trial.samples))
+        envs.close(**{"terminate": True} if failed and isinstance(envs, AsyncVectorEnv) else {})
+    return trial
+
+
+def run_trials(contestants: Sequence[Contestant], seconds: float) -> list[Trial]:
+    """One at a time, as the envs may be large. The failure of an optional one is only noted."""
+    trials = []
+    with Progress("Stepping", len(contestants) * _SAMPLES) as progress:
+        for contestant in contestants:
+            try:
+                trials.append(_run(contestant, seconds, progress))
+            except Exception as error:
+                if not contestant.optional:
+                    raise
+                trials.append(Trial(contestant.name, None, error=repr(error)))
+    return trials
+
+
+def table(trials: Sequence[Trial]) -> str:
+    """Slowest first, each against SyncVectorEnv if that ran, and else against the slowest."""
+    ran = sorted((trial for trial in trials if not trial.error), key=lambda trial: trial.rate)
+    base = next((trial for trial in ran if trial.name == "SyncVectorEnv"), ran[0])
+    width = max(len(trial.name) for trial in trials)
+    lines = [f"{'':<{width}}  env-steps/s  spread  relative  start-up"]
+    lines += [
+        f"{trial.name:<{width}}  {short(trial.rate):>11}  {f'±{spread(trial.samples):.0%}':>6}"
+        f"  {short(trial.rate / base.rate):>7}x  {trial.start_seconds:>6.2f} s"
+        for trial in ran
+    ]
+    lines += [f"{trial.name:<{width}}  failed: {trial.error}" for trial in trials if trial.error]
+    return "\n".join(lines)
+
+
+def recommend(trials: Sequence[Trial], default: int) -> Trial:
+    """The default worker count, unless another is clearly faster."""
+    return max(
+        (trial for trial in trials if trial.num_workers is not None),
+        key=lambda trial: trial.rate * (_NOISE if trial.num_workers == default else 1),
+    )
+
+
+@dataclass
+class Report:
+    env: str
+    num_envs: int
+    trials: list[Trial]
+
+    def data(self) -> dict[str, Any]:
+        best = recommend(self.trials, default_workers(self.num_envs))
+        return {
+            "env": self.env,
+            "num_envs": self.num_envs,
+            "cores": _core.core_budget(),
+            "results": [
+                {**vars(trial), "steps_per_second": None if trial.error else trial.rate}
+                for trial in self.trials
+            ],
+            "settings": {"num_workers": best.num_workers},
+        }
+
+    def text(self) -> str:
+        default = default_workers(self.num_envs)
+        best = recommend(self.trials, default)
+        advice = f"Use num_workers={best.num_workers}"
+        if best.num_workers == default:
+            advice += ", which is the default here."
+        elif best.num_workers == 0:
+            advice += ". The envs then run in your process, where a crash or a hang is not caught."
+        else:
+            advice += f". The default here is {default}."
+        fastest = max((each for each in self.trials if not each.error), key=lambda each: each.rate)
+        if fastest.num_workers is None:
+            advice += f"\n{fastest.name} was faster on this env."
+        title = f"{self.num_envs} x {self.env} on {_core.core_budget()} cores"
+        return f"{title}\n\n{table(self.trials)}\n\n{advice}"
+
+    def plot(self, path: str) -> None:
+        from matplotlib.figure import Figure
+
+        samples = {trial.name: trial.samples for trial in self.trials if not trial.error}
+        figure = Figure(figsize=(8, 1 + 0.4 * len(samples)), layout="constrained")
+        draw_bars(figure.subplots(), f"{self.num_envs} x {self.env}: env-steps/s", samples)
+        figure.savefig(path, dpi=120)

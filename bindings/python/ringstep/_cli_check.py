@@ -1,0 +1,170 @@
+"""`ringstep check`: runs an env in workers, and reports what would hurt or surprise."""
+
+import contextlib
+import copy
+import hashlib
+import pickle
+import statistics
+import textwrap
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from ringstep._cli_spy import Spy
+from ringstep._errors import EnvError, Error
+from ringstep._make import EnvName, make_vec, native_name
+from ringstep._measure import short
+from ringstep._progress import Progress
+from ringstep._remote import Remote
+
+Findings = dict[str, str]  # what was seen, by the name of its check
+
+_ADVICE = {
+    "opaque-info": "It stays in the worker and arrives as a ringstep.Remote. Put plain data in the "
+    'info, call .fetch() on it, or pass opaque_info="copy".',
+    "large-info": "An info is encoded and rebuilt at every step. Move arrays to the observation, "
+    "report once an episode, or ask with get_attr when you need it.",
+    "observation-space": "ringstep casts observations to the space's dtype, refuses another shape "
+    "and does not check bounds. Correct the env or its space.",
+    "global-random": "The envs of a worker share that state, so results change with num_workers. "
+    "Draw from self.np_random.",
+    "seeding": "Call super().reset(seed=seed), draw only from self.np_random, and let reset clear "
+    "all state.",
+    "slow-reset": "A lock-step batch waits for every reset. Do the work once in __init__, or use "
+    "send and recv.",
+    "failure": "The other checks saw only what came before it.",
+}
+_LARGE_BYTES, _MANY_VALUES = 16 * 1024, 200
+_SLOW_SECONDS, _SLOW_STEPS = 0.005, 20
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(item)
+    else:
+        yield value
+
+
+def _bytes(leaf: Any) -> int:
+    if isinstance(leaf, np.ndarray):
+        return leaf.nbytes
+    return len(leaf) if isinstance(leaf, str | bytes) else 8
+
+
+class _Infos:
+    """Reads infos as the caller gets them."""
+
+    def __init__(self) -> None:
+        self._opaque: dict[Any, None] = {}
+        self._large: list[str] = []
+        self._count = 0
+
+    def read(self, info: dict[Any, Any]) -> None:
+        self._count += 1
+        leaves = {key: list(_leaves(value)) for key, value in info.items()}
+        for key, own in leaves.items():
+            if any(isinstance(leaf, Remote) for leaf in own):
+                self._opaque[key] = None
+        sizes = {key: sum(map(_bytes, own)) for key, own in leaves.items()}
+        size, values = sum(sizes.values()), sum(map(len, leaves.values()))
+        if size > _LARGE_BYTES or values > _MANY_VALUES:
+            largest = max(sizes, key=sizes.__getitem__)
+            self._large.append(f"{size:,} bytes in {values:,} values, most under {largest!r}")
+
+    def findings(self) -> Iterator[tuple[str, str]]:
+        if self._opaque:
+            keys = ", ".join(f"info[{key!r}]" for key in self._opaque)
+            yield "opaque-info", f"not plain data: {keys}"
+        # A summary at the end of an episode is cheap enough.
+        if len(self._large) > self._count / 10:
+            share = len(self._large) / self._count
+            yield "large-info", f"{share:.0%} of infos are large; the last has {self._large[-1]}"
+
+
+def _play(
+    env: gym.Env[Any, Any], actions: Sequence[Any], infos: _Infos, progress: Progress
+) -> list[bytes]:
+    """A digest of the first reset and of each step, with any reset that follows it."""
+
+    def digest(*result: Any) -> bytes:
+        infos.read(result[-1])
+        return hashlib.sha256(pickle.dumps(result[:-1], protocol=4)).digest()
+
+    digests = [digest(*env.reset(seed=0))]
+    for action in actions:
+        result = env.step(action)
+        digests.append(digest(*result) + (digest(*env.reset()) if any(result[2:4]) else b""))
+        progress.advance()
+    return digests
+
+
+def _parting(first: list[bytes], other: list[bytes], how: str) -> Iterator[tuple[str, str]]:
+    if first != other:
+        step = [one == two for one, two in zip(first, other, strict=True)].index(False)
+        where = f"step {step}" if step else "the reset"
+        yield "seeding", f"{how}, the same seed and actions gave other results from {where} on"
+
+
+def _from_notes(notes: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    if notes["outside"]:
+        yield "observation-space", notes["outside"]
+    if notes["globals"]:
+        uses = [f"{operation} uses {name}" for name, operation in notes["globals"].items()]
+        yield "global-random", ", ".join(uses)
+    if notes["reset"] and notes["step"]:
+        # The quickest, as a first or a seeded reset may do more, and the machine may be busy.
+        reset, step = min(notes["reset"]), statistics.median(notes["step"])
+        if reset > max(_SLOW_SECONDS, _SLOW_STEPS * step):
+            yield "slow-reset", f"a reset takes {short(reset * 1e3)} ms, a step {short(step * 1e3)}"
+
+
+def check(env: EnvName, keywords: dict[str, Any], steps: int) -> Findings:
+    native = native_name(env) is not None
+    found: Findings = {}
+    infos = _Infos()
+    wrappers = None if native else [Spy]
+    with (
+        make_vec(env, 2, wrappers=wrappers, num_workers=2, seed_globals=False, **keywords) as envs,
+        Progress("Checking", 3 * steps) as progress,
+        warnings.catch_warnings(),
+    ):
+        warnings.filterwarnings("ignore", ".*ringstep.Remote")
+        first = Spy(envs.as_single(0)) if native else envs.as_single(0)
+        space = copy.deepcopy(envs.single_action_space)
+        space.seed(0)
+        actions = [space.sample() for _ in range(steps)]
+        try:
+            reference = _play(first, actions, infos, progress)
+            for other, how in ((envs.as_single(1), "in another process"), (first, "run again")):
+                found.update(_parting(reference, _play(other, actions, infos, progress), how))
+            first.reset()
+        except Exception as error:
+            own = error.__cause__ if isinstance(error.__cause__, EnvError) else error
+            if not isinstance(own, Error):
+                raise
+            found["failure"] = str(own)
+        with contextlib.suppress(Error):  # The notes go with a worker that dies.
+            found.update(_from_notes(first.get_wrapper_attr("spy_notes")))
+    return found | dict(infos.findings())
+
+
+def data(found: Findings) -> list[dict[str, str]]:
+    return [
+        {"check": name, "message": found[name], "advice": advice}
+        for name, advice in _ADVICE.items()
+        if name in found
+    ]
+
+
+def text(env: str, found: Findings) -> str:
+    paragraphs = [
+        f"{each['check']}: {each['message']}\n"
+        + textwrap.indent(textwrap.fill(each["advice"], 96), "    ")
+        for each in data(found)
+    ]
+    count = {0: "nothing", 1: "1 problem"}.get(len(found), f"{len(found)} problems")
+    return "\n\n".join([*paragraphs, f"{env}: found {count}."])

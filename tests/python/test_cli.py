@@ -1,0 +1,174 @@
+"""`ringstep bench`, `ringstep check` and the demo."""
+
+import json
+import re
+import subprocess
+import sys
+import tomllib
+from importlib.metadata import EntryPoint
+from pathlib import Path
+
+import matplotlib.image
+import pytest
+
+import ringstep
+from ringstep._cli import find_env, main
+from ringstep._cli_bench import Report, Trial, default_workers, recommend, worker_counts
+
+ROOT = Path(__file__).parents[2]
+FLAWED = "flawed_envs:Flawed"
+PLUGIN = str(Path(ringstep.__file__).parent / "lib" / "ringstep" / "Pendulum-v1.so")
+BRIEFLY = ["-n", "2", "--seconds", "0.01"]
+
+
+@pytest.fixture
+def run(capfd, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    return lambda *arguments: (main(arguments), *capfd.readouterr())
+
+
+@pytest.mark.parametrize("env", [[FLAWED, "-k", "flaw=summary"], ["CartPole-v1"], [PLUGIN]])
+def test_check_finds_nothing_in_a_clean_env(run, env):
+    assert run("check", *env)[:2] == (0, f"{env[0]}: found nothing.\n")
+
+
+@pytest.mark.parametrize(
+    ("flaw", "expected"),
+    [
+        ("opaque", {"opaque-info": "info['solver']"}),
+        ("big-array", {"large-info": "80,008 bytes in 2 values, most under 'map'"}),
+        ("many-values", {"large-info": "1,001 values, most under 'history'"}),
+        ("bounds", {"observation-space": "['position'] has 1.5 at [1]; its space says [0.0, 1.0]"}),
+        ("nan", {"observation-space": "has nan at [0]"}),
+        ("dtype", {"observation-space": "has dtype float64; its space says float32"}),
+        ("shape", {"observation-space": "has shape (3,)", "failure": "env 0"}),
+        ("numpy", {"global-random": "step uses np.random"}),
+        ("random", {"global-random": "step uses random"}),
+        ("unseeded", {"seeding": "from the reset on"}),
+        (
+            "leak",
+            {"seeding": "run again, the same seed and actions gave other results from step 3"},
+        ),
+        ("pid", {"seeding": "in another process"}),
+        ("slow-reset", {"slow-reset": "a reset takes"}),
+        ("raise", {"failure": "the solver diverged"}),
+        ("exit", {"failure": "code 3"}),
+    ],
+)
+def test_check_reports_each_flaw_and_no_other(run, flaw, expected):
+    status, out, _ = run("check", FLAWED, "-k", f"flaw={flaw}", "--steps", "20", "--json")
+    found = {each["check"]: each["message"] for each in json.loads(out)["findings"]}
+    assert status == 1
+    assert found.keys() == expected.keys()
+    for name, text in expected.items():
+        assert text in found[name]
+
+
+def test_the_module_runs_on_a_factory_in_the_working_directory_and_says_what_to_do():
+    command = [sys.executable, "-P", "-m", "ringstep", "check", FLAWED, "-k", "flaw=numpy"]
+    done = subprocess.run(command, cwd=Path(__file__).parent, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert done.stdout.startswith("global-random: step uses np.random\n")
+    assert "self.np_random" in done.stdout
+    assert "an env that prints" in done.stderr
+
+
+def test_the_installed_command_is_main():
+    scripts = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["scripts"]
+    assert EntryPoint("ringstep", scripts["ringstep"], "console_scripts").load() is main
+
+
+def test_a_module_before_an_id_is_left_to_gymnasium():
+    for name in ("ale_py:ALE/Pong-v5", "flawed_envs:Registered", "./odd:name.so"):
+        assert find_env(name) == name
+
+
+def test_bench_measures_each_worker_count_beside_sync_and_async(run, tmp_path):
+    plot = tmp_path / "rates.png"
+    status, out, err = run("bench", FLAWED, *BRIEFLY, "--json", "--plot", str(plot))
+    report = json.loads(out)
+    results = {each["name"]: each for each in report["results"]}
+    ours = {f"ringstep, num_workers={count}" for count in (0, 1, 2)}
+    assert status == 0
+    assert results.keys() == ours | {"SyncVectorEnv", "AsyncVectorEnv"}
+    assert all(each["steps_per_second"] == sorted(each["samples"])[2] for each in results.values())
+    assert report["settings"]["num_workers"] in (0, 1, 2)
+    assert "25/25" in err
+    assert matplotlib.image.imread(plot).std() > 0
+
+
+def test_bench_of_a_plugin_has_no_peers(run):
+    status, out, _ = run("bench", PLUGIN, *BRIEFLY, "--workers", "1", "-k", "g=3.7")
+    assert status == 0
+    assert re.search(r"ringstep, num_workers=1 +[\d.]+[kM]? +±\d+% +1x", out)
+    assert "Use num_workers=1" in out
+    assert "VectorEnv" not in out
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_bench_goes_on_when_a_peer_cannot_run_the_env(run):
+    status, out, _ = run("bench", FLAWED, *BRIEFLY, "--workers", "1", "-k", "flaw=opaque")
+    assert status == 0
+    assert re.search(r"AsyncVectorEnv +failed: .*pickle", out)
+    assert re.search(r"SyncVectorEnv .* 1x", out)
+
+
+def test_the_default_is_recommended_unless_another_count_is_clearly_faster():
+    def trials(rate_of_one):
+        return [Trial("", None, 0, [999]), Trial("", 1, 0, [rate_of_one]), Trial("", 2, 0, [100])]
+
+    assert recommend(trials(104), default=2).num_workers == 2
+    assert recommend(trials(106), default=2).num_workers == 1
+
+
+def test_bench_says_when_a_peer_wins_and_what_no_workers_costs():
+    rates = [("SyncVectorEnv", None, 30), ("a", 0, 20), ("b", default_workers(1), 10)]
+    text = Report("Env", 1, [Trial(name, count, 0, [rate]) for name, count, rate in rates]).text()
+    assert "Use num_workers=0. The envs then run in your process" in text
+    assert text.endswith("SyncVectorEnv was faster on this env.")
+
+
+def test_worker_counts_follow_the_cores_and_never_exceed_the_envs():
+    assert worker_counts(16, cores=2) == [0, 1, 2, 16]
+    assert worker_counts(4096, cores=6) == [0, 1, 2, 4, 6, 48]
+    assert worker_counts(3, cores=64) == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "text"),
+    [
+        (["check", "NoSuchEnv-v0"], "NoSuchEnv"),
+        (["check", "no_such_module:make"], "no_such_module"),
+        (["bench", "./missing.so"], "missing.so"),
+        (["bench", FLAWED, *BRIEFLY, "-k", "flaw=exit"], "WorkerDied"),
+        (["bench", FLAWED, "--plot", "no/such/rates.png"], "no directory no/such"),
+    ],
+)
+def test_an_env_that_cannot_be_measured_gives_status_2_and_the_reason(run, arguments, text):
+    status, out, err = run(*arguments)
+    assert (status, out) == (2, "")
+    assert text in err
+
+
+@pytest.mark.parametrize("option", [["-n", "0"], ["--seconds", "nan"], ["-k", "gravity"]])
+def test_a_bad_option_is_named(capsys, option):
+    with pytest.raises(SystemExit, match="2"):
+        main(["bench", "CartPole-v1", *option])
+    assert f"argument {option[0]}" in capsys.readouterr().err
+
+
+def test_plot_without_matplotlib_says_so_before_measuring(run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    status, _, err = run("bench", FLAWED, "--plot", "rates.png")
+    assert status == 2
+    assert err == "ringstep: --plot needs matplotlib: pip install matplotlib\n"
+
+
+def test_the_demo_prints_six_rates_without_pytorch_or_matplotlib():
+    script = (
+        "import runpy, sys; sys.modules.update(torch=None, matplotlib=None); "
+        "runpy.run_path('examples/demo.py', run_name='__main__')"
+    )
+    command = [sys.executable, "-c", script, "--seconds", "0.01"]
+    out = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stdout
+    assert len(re.findall(r"[\d.]+[kMG]? +±\d+% +[\d.]+k?x", out)) == 6

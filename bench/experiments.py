@@ -11,14 +11,11 @@ from contestants import open_vec_env, open_vector_env
 from ringstep._measure import Sampler, lock_step
 
 
-def ppo(env: str, count: int, kind: str, threads: int | None = None) -> Sampler:
+def ppo(env: str, count: int, kind: str) -> Sampler:
     """Env-steps a second over one rollout and its update."""
-    import torch
     from stable_baselines3 import PPO
 
     envs = open_vec_env(kind, env, count)
-    if threads:
-        torch.set_num_threads(threads)
     # The rollout's length changes the length of a sample, not the shares of stepping and learning.
     model = PPO("MlpPolicy", envs, n_steps=256, batch_size=1024, n_epochs=4, seed=0, device="cpu")
     steps = model.n_steps * count

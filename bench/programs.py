@@ -11,7 +11,9 @@ from results import ROOT, Effort, Figure
 
 
 def _output(command: list[str]) -> str:
-    done = subprocess.run(command, capture_output=True, text=True, env=plain_environment())
+    done = subprocess.run(
+        command, capture_output=True, text=True, cwd=ROOT / "bench", env=plain_environment()
+    )
     if done.returncode != 0:
         raise RuntimeError(f"{' '.join(command)} failed:\n{done.stderr[-4000:]}")
     return done.stdout
@@ -66,5 +68,53 @@ def kernel_rates(effort: Effort) -> list[Figure]:
     return figures
 
 
-def script(name: str, *arguments: str) -> Any:
-    return json.loads(_output([sys.executable, str(ROOT / "bench" / name), *arguments]))
+def _script(name: str, effort: Effort) -> Any:
+    return json.loads(_output([sys.executable, name, *(["--quick"] if effort.quick else [])]))
+
+
+def _story(function: str, **keywords: int) -> Any:
+    code = f"import json, story_bench; print(json.dumps(story_bench.{function}(**{keywords})))"
+    return json.loads(_output([sys.executable, "-c", code]).splitlines()[-1])
+
+
+def start_up(effort: Effort) -> list[Figure]:
+    # SubprocVecEnv needs half a minute for each.
+    runs = [
+        _story("start_up", num_envs=1 if effort.quick else 16, repeats=1)
+        for _ in range(min(effort.rounds, 2))
+    ]
+    return [
+        Figure(name, unit, [run[kind][key] * scale for run in runs], kind)
+        for kind in ("ShmVecEnv", "SubprocVecEnv")
+        for name, unit, key, scale in (
+            ("time", "s", "seconds", 1),
+            ("memory", "MB", "pss_bytes", 1e-6),
+        )
+    ]
+
+
+def opaque_info(effort: Effort) -> list[Figure]:
+    run = _story("opaque_info", **({"num_envs": 1, "repeats": 1} if effort.quick else {}))
+    return [
+        Figure(f"{kind} info", "ms", [run[f"{kind}_info_seconds"] * 1e3])
+        for kind in ("real", "empty")
+    ]
+
+
+def pettingzoo(effort: Effort) -> list[Figure]:
+    samples = _script("pettingzoo_bench.py", effort)
+    return [Figure(name, "steps/s", each) for name, each in samples.items()]
+
+
+def ray(effort: Effort) -> list[Figure]:
+    cases = {
+        "1 ms": ("1 ms a step", "steps/s"),
+        "nothing": ("do-nothing envs", "steps/s"),
+        "overhead": ("time that Ray adds to a step", "µs"),
+    }
+    samples = _script("ray_bench.py", effort)
+    return [
+        Figure(name, unit, each, case)
+        for key, (case, unit) in cases.items()
+        for name, each in samples[key].items()
+    ]

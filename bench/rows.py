@@ -88,7 +88,7 @@ ROWS = [
         "probe",
         "probe",
         "One native probe env on one worker",
-        lambda effort: programs.latencies("step_bench", effort, "spin|envs:1/.*bytes:4/"),
+        lambda effort: programs.latencies("step_bench", effort.tripled(), "spin|envs:1/.*bytes:4/"),
         [
             Target(f"{p} against a bare spin", f"{PROBE}: {p}", f"bare spin: {p}", "at most", bound)
             for p, bound in (("p50", 2), ("p99", 3))
@@ -98,7 +98,7 @@ ROWS = [
         "nothing",
         "python",
         "64 do-nothing envs",
-        racing("nothing", 64, BASIC | SB3 | PUFFERLIB | IDEAL),
+        racing("nothing", 64, BASIC | PUFFERLIB | IDEAL),
         beats(Async=150, Sync=4, PufferLib=8),
     ),
     Row(
@@ -126,7 +126,7 @@ ROWS = [
         "cartpole64",
         "python",
         "64 CartPoles",
-        racing(CARTPOLE, 64, BASIC | SB3 | PUFFERLIB | IDEAL),
+        racing(CARTPOLE, 64, BASIC | PUFFERLIB | IDEAL),
         beats(ideal=85, Sync=2, PufferLib=2),
     ),
     Row(
@@ -244,6 +244,57 @@ ROWS = [
         "step",
         "A step of probe envs",
         lambda effort: programs.latencies("step_bench", effort, "^step"),
+    ),
+    Row(
+        "c-api",
+        "c-api",
+        "A step through the C API",
+        lambda effort: programs.latencies("c_api_bench", effort.tripled()),
+        [Target("p50 against the C++ API", "C API: p50", "C++ API: p50", "at most", 1.05)],
+    ),
+    Row(
+        "start-up",
+        "start-up",
+        "Starting 16 CartPoles through `make_vec_env`",
+        programs.start_up,
+        [
+            Target(f"{name} against SubprocVecEnv", *keys, "at most", 25, "%")
+            for name in ("time", "memory")
+            for keys in [(f"ShmVecEnv: {name}", f"SubprocVecEnv: {name}")]
+        ],
+    ),
+    Row(
+        "opaque-info",
+        "opaque-info",
+        "Step 10 of a PyBaMM env whose info holds its solutions",
+        programs.opaque_info,
+        [Target("time against an empty info", "real info", "empty info", "at most", 1.1)],
+    ),
+    Row(
+        "pettingzoo",
+        "pettingzoo",
+        "16 PettingZoo `simple_spread` envs",
+        programs.pettingzoo,
+        beats(ideal=85),
+    ),
+    Row(
+        "ray",
+        "ray",
+        "32 envs on two Ray nodes",
+        programs.ray,
+        [
+            Target(
+                f"{case}, against {peer}",
+                f"{case}: ringstep",
+                f"{case}: {peer}",
+                "at least",
+                *bound,
+            )
+            for case, peer, *bound in (
+                ("1 ms a step", "local pool", 80, "%"),
+                ("do-nothing envs", "actor per env", 10, "x"),
+            )
+        ],
     ),
     Row("one-env", "losses", "One CartPole", racing(CARTPOLE, 1, BASIC)),
     Row("two-envs", "losses", "Two CartPoles", racing(CARTPOLE, 2, BASIC)),

@@ -32,7 +32,8 @@ def _fill(dtype: np.dtype[Any], column: NDArray[Any], rows: list[int]) -> NDArra
     return array
 
 
-def _merge_dicts(column: NDArray[Any], rows: list[int]) -> dict[Any, Any]:
+def merge_dicts(column: NDArray[Any], rows: list[int]) -> dict[Any, Any]:
+    """The dicts in `rows` as Gymnasium batches infos."""
     merged: dict[Any, Any] = {}
     for key in dict.fromkeys(key for row in rows for key in column[row]):
         holders = [row for row in rows if key in column[row]]
@@ -40,7 +41,8 @@ def _merge_dicts(column: NDArray[Any], rows: list[int]) -> dict[Any, Any]:
         for row in holders:
             values[row] = column[row][key]
         merged[key] = values if key == "final_obs" else merge_column(values, holders)
-        merged[f"_{key}"] = np.isin(np.arange(len(column)), holders)
+        mask = merged[f"_{key}"] = np.zeros(len(column), bool)
+        mask[holders] = True
     return merged
 
 
@@ -48,7 +50,7 @@ def merge_column(column: NDArray[Any], rows: list[int]) -> Any:
     """Gymnasium's array for the objects in `rows` if no value changes in it; else a wider one."""
     values = [column[row] for row in rows]
     if all(isinstance(value, dict) for value in values):
-        return _merge_dicts(column, rows)
+        return merge_dicts(column, rows)
     if not (_is_number(values[0]) or isinstance(values[0], np.ndarray)):
         return column
     try:
@@ -56,6 +58,10 @@ def merge_column(column: NDArray[Any], rows: list[int]) -> Any:
     except ValueError:
         return column
     first = arrays[0]
+    if all(array.dtype == first.dtype and array.shape == first.shape for array in arrays):
+        alike = np.zeros((len(column), *first.shape), first.dtype)
+        alike[rows] = np.stack(arrays) if first.dtype == object else arrays
+        return alike
     kinds = "biufc" if first.dtype.kind in "biufc" else first.dtype.kind
     if any(array.shape != first.shape or array.dtype.kind not in kinds for array in arrays):
         return column

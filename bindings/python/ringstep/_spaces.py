@@ -1,7 +1,8 @@
 """Gymnasium spaces as trees of tensors, and the reverse for native envs."""
 
+import copy
 import reprlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,6 +50,20 @@ class Node:
             yield self
         for child in self.children:
             yield from child.tensors()
+
+    def map(self, function: Callable[..., Any], *nests: Any) -> Any:
+        """The nest that has `function(leaf, *what the nests have there)` at each leaf."""
+        if self.kind in (TENSOR, VALUE):
+            return function(self, *nests)
+        parts = [
+            child.map(function, *[self.child_of(nest, index) for nest in nests])
+            for index, child in enumerate(self.children)
+        ]
+        return dict(zip(self.keys, parts, strict=True)) if self.kind == DICT else tuple(parts)
+
+    def row(self, batch: Any, index: int) -> Any:
+        """A copy of one env's value."""
+        return self.map(lambda _, rows: copy.copy(rows[index]), batch)
 
     def child_of(self, value: Any, index: int) -> Any:
         if self.kind == TUPLE:
@@ -117,13 +132,7 @@ class Node:
 
     def stack(self, items: Sequence[Any]) -> Any:
         """Turns one value for each env into a nest with a list at each leaf."""
-        parts = [
-            child.stack([self.child_of(item, index) for item in items])
-            for index, child in enumerate(self.children)
-        ]
-        if self.kind == DICT:
-            return dict(zip(self.keys, parts, strict=True))
-        return tuple(parts) if self.kind == TUPLE else list(items)
+        return self.map(lambda _, *values: list(values), *items)
 
 
 def _grow(space: Any, label: str, path: tuple[str, ...]) -> Node:

@@ -50,7 +50,8 @@ def _invoke(env: Any, path: tuple[str, ...], args: tuple[Any, ...], kwargs: dict
 
 def _peek(env: Any, path: tuple[str, ...]) -> tuple[str, Any]:
     found = _follow(env, path)
-    if isinstance(found, gym.Env):
+    # The second is a PettingZoo env.
+    if isinstance(found, gym.Env) or hasattr(found, "possible_agents"):
         return "env", None
     return ("method", None) if inspect.isroutine(found) else ("value", found)
 

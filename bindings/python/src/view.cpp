@@ -82,12 +82,13 @@ class View {
     });
   }
 
-  nb::tuple receive(size_t least, size_t most, std::optional<double> timeout) {
-    BatchReader batch = read([&](const Turn& turn) {
+  BatchReader receive(size_t least, size_t most, std::optional<double> timeout) {
+    return read([&](const Turn& turn) {
       return pool_.unlocked([&] { return core_.receive(turn, least, most, to_timeout(timeout)); });
     });
-    return nb::make_tuple(batch.env_ids(), batch.for_gymnasium());
   }
+
+  void inherit(const EnvIdList& ids) { core_.inherit(Turn(core_), viewer_, pool_.rows(ids)); }
 
   nb::tuple reset_single(uint32_t env, nb::handle call) {
     return read([&](const Turn& turn) {
@@ -188,7 +189,19 @@ void bind_view(nb::module_& module) {
            })
       .def("send", &View::send, "env_ids"_a.none(), "actions"_a.none())
       .def("send_reset", &View::send_reset, "env_ids"_a.none(), "call"_a)
-      .def("receive", &View::receive, "least"_a, "most"_a, "timeout"_a.none())
+      .def(
+          "receive",
+          [](View& view, size_t least, size_t most, std::optional<double> timeout) {
+            BatchReader batch = view.receive(least, most, timeout);
+            return nb::make_tuple(batch.env_ids(), batch.for_gymnasium());
+          },
+          "least"_a, "most"_a, "timeout"_a.none())
+      .def("wait_part", [](View& view) { return view.wait({}).for_joining(); })
+      .def("receive_part",
+           [](View& view, size_t least, double timeout) {
+             return view.receive(least, SIZE_MAX, timeout).for_joining();
+           })
+      .def("inherit", &View::inherit)
       .def("plan", &View::plan, "env_ids"_a.none(), "call"_a, "once"_a)
       .def("reset_single", &View::reset_single)
       .def("step_single", &View::step_single);

@@ -50,6 +50,13 @@ class PoolCore final : private Listener {
   void start_step(const Turn&, Viewer viewer, const Rows& rows, std::span<const Actions> actions,
                   std::span<const std::string> values, Delivery delivery);
 
+  /// Lets a view step rows that were never reset, as the heir of a pool that was lost. They answer
+  /// as the envs of a replaced worker do.
+  void inherit(const Turn&, Viewer viewer, const Rows& rows) {
+    require_idle(rows);
+    for (size_t i = 0; i < rows.size(); ++i) rows_.set_driver(rows[i], viewer.id);
+  }
+
   /// The lock-step operation that this view has pending, or kIdle.
   Op pending(Viewer viewer) const { return batch_.viewer == viewer.id ? batch_.op : Op::kIdle; }
   /// Whether a wait for it has been cut short.

@@ -1,0 +1,160 @@
+"""Parallel envs as an SB3 VecEnv, with a row for each agent of each env."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+from stable_baselines3.common.vec_env.base_vec_env import (
+    VecEnv,
+    VecEnvIndices,
+    VecEnvObs,
+    VecEnvStepReturn,
+)
+
+from ringstep import _spaces
+from ringstep._errors import BadValue
+from ringstep._options import env_id_list
+from ringstep._parallel_adapter import PRESENT, STATUS, TERMINATED, TRUNCATED
+from ringstep._vector_env import ShmVectorEnv
+from ringstep.sb3 import as_sb3
+
+
+def _shared_space(spaces: Any, agents: list[Any], role: str) -> Any:
+    first = spaces[agents[0]]
+    for agent in agents:
+        if spaces[agent] != first:
+            raise BadValue(
+                f"agents need one {role} space to share a policy, but {agents[0]!r} has {first} "
+                f"and {agent!r} has {spaces[agent]}. Pad them in the factory, as SuperSuit's "
+                "pad_observations_v0 and pad_action_space_v0 do."
+            )
+
+    def require_fixed(leaf: _spaces.Node) -> None:
+        if leaf.kind == _spaces.VALUE:
+            raise BadValue(f"SB3 needs fixed shapes, and {leaf.label} is a {leaf.space}")
+
+    _spaces.tree_of(first, role).map(require_fixed)
+    return first
+
+
+class AgentRows(VecEnv):
+    """Row `env * len(agents) + place` is done exactly when its agent leaves."""
+
+    def __init__(self, envs: ShmVectorEnv, agents: list[Any]) -> None:
+        observation_space = _shared_space(envs.single_observation_space, agents, "observation")
+        action_space = _shared_space(envs.single_action_space, agents, "action")
+        self._venv, self._agents = as_sb3(envs), agents
+        self._observation = _spaces.tree_of(observation_space, "observation")
+        self._action = _spaces.tree_of(action_space, "action")
+        self.num_envs = envs.num_envs * len(agents)
+        self._present = np.zeros(self.num_envs, bool)
+        super().__init__(self.num_envs, observation_space, action_space)
+        self.metadata = self._venv.metadata
+
+    @property
+    def agent_mask(self) -> NDArray[np.bool_]:
+        """The rows whose agent is present, and so acts in the next step."""
+        return self._present.copy()
+
+    def seed(self, seed: int | None = None) -> Sequence[int | None]:
+        """Env i gets the seed plus i."""
+        return [each for each in self._venv.seed(seed) for _ in self._agents]
+
+    def reset(self) -> VecEnvObs:
+        self._venv.set_options(self._options[:: len(self._agents)])
+        observations = self._venv.reset()
+        self._reset_options()
+        for env in range(self._venv.num_envs):
+            self._take_reset_infos(env)
+        return self._rows(observations)
+
+    def step_async(self, actions: np.ndarray) -> None:
+        if len(actions) != self.num_envs:
+            raise BadValue(f"{len(actions)} actions came for {self.num_envs} rows")
+        count = len(self._agents)
+        by_agent: Any = {agent: actions[place::count] for place, agent in enumerate(self._agents)}
+        if self._action.children:
+            by_agent = {agent: self._action.stack(rows) for agent, rows in by_agent.items()}
+        self._venv.step_async(by_agent)
+
+    def step_wait(self) -> VecEnvStepReturn:
+        observations: Any
+        observations, rewards, env_dones, env_infos = self._venv.step_wait()
+        count = len(self._agents)
+        status = observations[STATUS].copy()
+        infos = [
+            {**info.get(agent, {}), "TimeLimit.truncated": False}
+            for info in env_infos
+            for agent in self._agents
+        ]
+        for env in env_dones.nonzero()[0].tolist():
+            self._take_reset_infos(env)
+            status[env] = env_infos[env]["terminal_observation"][STATUS]
+            if env_infos[env].get("restarted"):
+                status[env] = self._present.reshape(-1, count)[env] * TRUNCATED
+                for info in infos[env * count : (env + 1) * count]:
+                    info["restarted"] = True
+        # Some envs go on flagging an agent that has left.
+        dones = (status.ravel() & (TERMINATED | TRUNCATED) != 0) & self._present
+        for row in dones.nonzero()[0].tolist():
+            env, place = divmod(row, count)
+            agent = self._agents[place]
+            infos[row]["TimeLimit.truncated"] = not status[env, place] & TERMINATED
+            infos[row]["terminal_observation"] = (
+                env_infos[env]["terminal_observation"][agent]
+                if env_dones[env]
+                else self._observation.row(observations[agent], env)
+            )
+        return self._rows(observations), rewards.ravel(), dones, infos
+
+    def _take_reset_infos(self, env: int) -> None:
+        for row, agent in enumerate(self._agents, env * len(self._agents)):
+            self.reset_infos[row] = self._venv.reset_infos[env].get(agent, {})
+
+    def _rows(self, observations: Any) -> VecEnvObs:
+        self._present = observations[STATUS].ravel() & PRESENT != 0
+
+        def interleave(leaf: _spaces.Node, *batches: NDArray[Any]) -> NDArray[Any]:
+            rows = np.stack(batches, axis=1).reshape(self.num_envs, *leaf.space.shape)
+            rows[~self._present] = 0
+            return rows
+
+        batches = [observations[agent] for agent in self._agents]
+        return cast(VecEnvObs, self._observation.map(interleave, *batches))
+
+    def _per_env(self, indices: VecEnvIndices, ask: Callable[[list[int]], list[Any]]) -> list[Any]:
+        """Asks the env of these rows once, however many of its rows are named."""
+        rows = env_id_list(indices, self.num_envs, negative=True)
+        envs = [row // len(self._agents) for row in rows]
+        asked = list(dict.fromkeys(envs))
+        answers = dict(zip(asked, ask(asked), strict=True))
+        return [answers[env] for env in envs]
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        return self._per_env(indices, lambda envs: self._venv.get_attr(attr_name, envs))
+
+    def has_attr(self, attr_name: str) -> bool:
+        return self._venv.has_attr(attr_name)
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        rows = env_id_list(indices, self.num_envs, negative=True)
+        self._venv.set_attr(attr_name, value, {row // len(self._agents) for row in rows})
+
+    def env_method(
+        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
+    ) -> list[Any]:
+        return self._per_env(
+            indices, lambda envs: self._venv.env_method(method_name, *args, indices=envs, **kwargs)
+        )
+
+    def env_is_wrapped(self, wrapper_class: Any, indices: VecEnvIndices = None) -> list[bool]:
+        """A Gymnasium wrapper cannot be around a parallel env."""
+        return [False] * len(env_id_list(indices, self.num_envs, negative=True))
+
+    def get_images(self) -> Sequence[np.ndarray | None]:
+        """One for each env."""
+        return self._venv.get_images()
+
+    def close(self) -> None:
+        self._venv.close()

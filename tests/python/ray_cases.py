@@ -1,0 +1,337 @@
+"""RayVectorEnv on a real Ray with two nodes, against a local pool. test_ray.py runs this file."""
+
+import contextlib
+import enum
+import functools
+import os
+import signal
+import threading
+import time
+
+import local_ray
+import numpy as np
+import psutil
+import pytest
+import ray
+from gymnasium.error import AlreadyPendingCallError, NoAsyncCallError, ResetNeeded
+from gymnasium.vector.utils import batch_space
+
+import ringstep
+from compare import assert_same
+from ray_envs import Varied
+from ringstep import _core
+from ringstep.ray import RayVectorEnv
+from ringstep.sb3 import as_sb3
+
+FACTORIES = [functools.partial(Varied, index) for index in range(5)]  # 0-1 and 2-4 share a node
+MODES = ["NextStep", "SameStep", "Disabled"]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def cluster():
+    checks = {"initial_delay_ms": 0, "period_ms": 200, "timeout_ms": 4000, "failure_threshold": 2}
+    with local_ray.cluster(2, **{f"health_check_{name}": n for name, n in checks.items()}) as nodes:
+        yield nodes
+
+
+@pytest.fixture(scope="module")
+def pair():
+    with (
+        RayVectorEnv(FACTORIES, num_nodes=2) as remote,
+        ringstep.ShmVectorEnv(FACTORIES, num_workers=1, opaque_info="copy") as local,
+    ):
+        yield remote, local
+
+
+@pytest.fixture
+def envs(pair):
+    pair[0].reset(seed=0)
+    return pair[0]
+
+
+def both(pair, function):
+    got, expected = map(function, pair)
+    assert_same(got, expected)
+    return got
+
+
+def actions(count=5, seed=0):
+    space = batch_space(Varied.action_space, count)
+    space.seed(seed)
+    batch = space.sample()
+    return {**batch, "push": batch["push"].astype(np.float64)}  # It must arrive uncast.
+
+
+def doom(envs, env, fate):
+    envs.apply(setattr, "fate", fate, env_ids=[env])  # Unlike set_attr, this is not replayed.
+
+
+def test_each_node_has_one_actor_and_a_share_of_the_envs(envs):
+    first, second = envs.node_ids[0], envs.node_ids[-1]
+    assert {first, second} == {node["NodeID"] for node in ray.nodes()}
+    assert envs.node_ids == [first] * 2 + [second] * 3
+    pids = envs.apply(lambda env: os.getpid())
+    assert envs.worker_pids == [pids[0], pids[2]] and envs.num_workers == 2
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_results_equal_a_local_pools(pair, mode):
+    views = [as_sb3(each).as_gymnasium(mode) for each in pair]
+    both(views, lambda envs: envs.reset(seed=3, options={"level": 1}))
+    both(views, lambda envs: envs.set_autoreset(seed=[7, 8], env_ids=[4, 1], once=True))
+    ended = 0
+    for step in range(30):
+        batch = actions(seed=step)
+        _, _, terminated, truncated, _ = both(views, lambda envs, batch=batch: envs.step(batch))
+        ended += terminated.sum()
+        if step % 7 == 6 and (done := terminated | truncated).any():
+            both(views, lambda envs, done=done: envs.reset(options={"reset_mask": done}))
+    assert ended > 5
+
+
+@pytest.mark.parametrize("mode", MODES[1:])
+def test_sb3_results_equal_a_local_pools(pair, mode):
+    views = [as_sb3(each, mode) for each in pair]
+    both(views, lambda venv: (venv.seed(4), venv.set_options([{"level": n} for n in range(5)])))
+    both(views, lambda venv: (venv.reset(), venv.reset_infos))
+    for step in range(15):
+        both(views, lambda venv, step=step: (venv.step(actions(seed=step)), venv.reset_infos))
+
+
+def test_a_single_env_equals_a_local_pools(pair):
+    views = [each.as_single(3) for each in pair]
+    both(views, lambda env: env.reset(seed=1))
+    action = {"push": np.ones(2), "gear": 1}
+    while not any(both(views, lambda env: env.step(action))[2:4]):
+        pass
+    with pytest.raises(ResetNeeded, match="env 3"):
+        views[0].step(action)
+
+
+def test_attribute_calls_reach_the_right_envs(envs):
+    assert envs.get_attr("index") == (0, 1, 2, 3, 4)
+    envs.set_attr("label", list("abcde"))
+    envs.envs[3].label = "x"
+    assert envs.apply(lambda env, end: env.label + end, "!", env_ids=[3, 0, 3]) == [
+        "x!",
+        "a!",
+        "x!",
+    ]
+    assert as_sb3(envs).get_attr("label", [-1, 1]) == ["e", "b"]
+    envs.call_async("label")
+    assert envs.call_wait(60) == tuple("abcxe")
+    with pytest.raises(AttributeError) as caught:
+        envs.envs[4].unwrapped.nothing  # noqa: B018
+    assert caught.value.__cause__.env_index == 4
+
+
+def test_a_class_of_the_callers_comes_back_as_itself():
+    class Mood(enum.Enum):
+        CALM = 1
+
+    class Moody(Varied):
+        def reset(self, **keywords):
+            return super().reset(**keywords)[0], {"mood": Mood.CALM}
+
+    with RayVectorEnv([lambda: Moody(0)], num_workers=0) as envs:
+        assert envs.reset()[1]["mood"][0] is Mood.CALM
+
+
+def test_recv_gives_each_env_what_lock_step_would(pair):
+    remote, local = pair
+    local.reset(seed=2)
+    expected = [local.step(actions(seed=step)) for step in range(12)]
+    remote.reset()
+    remote.send_reset(seed=2)
+    taken = [-1] * 5
+    while (left := sum(step < 12 for step in taken)) > 0:
+        batch = remote.recv(min(left, 2), 3)
+        assert min(left, 2) <= len(batch.env_ids) <= 3
+        for row, env in enumerate(batch.env_ids):
+            if taken[env] >= 0:
+                observations, rewards, terminated, _, infos = expected[taken[env]]
+                assert_same(batch.obs["place"][row], observations["place"][env])
+                assert (batch.rewards[row], batch.terminated[row]) == (
+                    rewards[env],
+                    terminated[env],
+                )
+                assert batch.infos.get("time", [0] * 3)[row] == infos.get("time", [0] * 5)[env]
+            taken[env] += 1
+            if taken[env] < 12:
+                remote.send({k: v[[env]] for k, v in actions(seed=taken[env]).items()}, [env])
+    both(pair, lambda envs: tuple(envs.recv(0)))
+
+
+def test_recv_does_not_wait_for_a_slow_env(envs, tmp_path):
+    doom(envs, 4, tmp_path / "go")
+    envs.send(actions())
+    assert sorted(envs.recv(4).env_ids) == [0, 1, 2, 3]
+    assert len(envs.recv(timeout=0.05).env_ids) == 0
+    with pytest.raises(AlreadyPendingCallError, match="env 4"):
+        envs.send(actions(2), [0, 4])
+    with pytest.raises(NoAsyncCallError, match="1 have been sent"):
+        envs.recv(2)
+    (tmp_path / "go").touch()
+    while not len(ids := envs.recv(timeout=0).env_ids):
+        pass
+    assert ids.tolist() == [4]
+
+
+def test_a_step_that_timed_out_is_still_pending(envs, tmp_path):
+    doom(envs, 2, tmp_path / "go")
+    envs.step_async(actions())
+    with pytest.raises(ringstep.WorkerTimeout, match="still pending"):
+        envs.step_wait(0.2)
+    (tmp_path / "go").touch()
+    assert envs.step_wait()[4]["time"].tolist() == [1] * 5
+
+
+@pytest.mark.parametrize("first_ready", [False, True])
+def test_an_envs_exception_has_its_type_and_the_callers_number(envs, first_ready):
+    doom(envs, 3, "raise")
+    with pytest.raises(KeyError, match="raised by env 3") as caught:
+        (envs.send(actions()), envs.recv(5)) if first_ready else envs.step(actions())
+    assert str(caught.value.__cause__).startswith("env 3: step raised KeyError: 'env 0 is no")
+    if first_ready:
+        assert sorted(envs.recv(4).env_ids) == [0, 1, 2, 4]
+    with pytest.raises(ResetNeeded, match="env 3"):
+        envs.step(actions())
+    envs.reset(options={"reset_mask": np.arange(5) == 3})
+    assert envs.step(actions())[0]["more"][0][3] == 1
+
+
+def test_a_reset_cut_short_by_ctrl_c_leaves_no_wait_that_never_ends(envs, tmp_path):
+    doom(envs, 4, tmp_path / "go")
+    envs.send(actions())
+    threading.Timer(1, signal.raise_signal, [signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        envs.reset()
+    (tmp_path / "go").touch()
+    with pytest.raises(NoAsyncCallError):
+        envs.recv()
+    envs.reset()
+    assert envs.step(actions())[4]["time"].tolist() == [1] * 5
+
+
+def test_a_refused_step_moves_no_node(envs):
+    steps = envs.stats()["steps"]
+    with pytest.raises(ValueError, match=r'env 4: action\["push"\] has shape \(3,\)'):
+        envs.step({"gear": [0] * 5, "push": [np.zeros(2)] * 4 + [np.zeros(3)]})
+    assert envs.step(actions())[4]["time"].tolist() == [1] * 5
+    assert envs.stats()["steps"] == steps + 5
+
+
+def test_stats_have_a_local_pools_keys(pair):
+    remote, local = (each.stats() for each in pair)
+    assert remote.keys() == local.keys() and len(remote["worker_load"]) == 2
+
+
+def test_the_stand_ins_lack_only_what_no_vector_class_uses(envs):
+    def lacking(real, stand_in):
+        return {name for name in dir(real) if name[0] != "_" and not hasattr(stand_in, name)}
+
+    assert lacking(_core.Pool, envs._pool.core) == {"spec", "release_remote"}
+    assert lacking(_core.View, envs._view) == {"wait_part", "receive_part", "inherit"}
+
+
+def test_bad_arguments_are_refused():
+    with pytest.raises(ValueError, match="3 nodes are needed, and the Ray cluster has 2"):
+        RayVectorEnv(FACTORIES, num_nodes=3)
+    with pytest.raises(ValueError, match="opaque_info"):
+        RayVectorEnv(FACTORIES, opaque_info="remote")
+    with pytest.raises(ValueError, match="connected already"):
+        RayVectorEnv(FACTORIES, address="127.0.0.1:1")
+    with pytest.raises(ZeroDivisionError, match="raised by env 1"):
+        RayVectorEnv([FACTORIES[0], lambda: 1 / 0], num_workers=0)
+
+
+def assert_ended(pids):
+    def running(pid):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+
+    for _ in range(1200):
+        if not any(map(running, pids)):
+            return
+        time.sleep(0.05)
+    pytest.fail(f"some of {pids} are still running")
+
+
+def test_a_hung_env_times_out_and_does_not_hold_up_close(tmp_path):
+    envs = RayVectorEnv(FACTORIES, worker_timeout=3)
+    pids = envs.worker_pids
+    envs.reset()
+    envs.envs[0].farewell = tmp_path / "closed"
+    doom(envs, 3, tmp_path / "go")
+    doom(envs, 4, tmp_path / "never")
+    with pytest.raises(ringstep.WorkerTimeout, match=r"env 3: the worker \(pid \d+, envs 2-4\)"):
+        envs.step(actions())
+    (tmp_path / "go").touch()
+    with pytest.raises(ringstep.WorkerTimeout, match="still pending"):
+        envs.step_wait(0.1)
+    envs.close(timeout=2)
+    assert (tmp_path / "closed").exists()
+    assert_ended(pids)
+    with pytest.raises(ringstep.Error, match="closed"):
+        envs.reset()
+
+
+def actor_of(envs, env):
+    [pid] = envs.apply(lambda _: os.getppid(), env_ids=[env])
+    return pid
+
+
+def test_lost_workers_and_actors_share_max_restarts(caplog):
+    with RayVectorEnv(FACTORIES, max_restarts=2, worker_timeout=60) as envs:
+        envs.reset(seed=0)
+        doom(envs, 3, "die")
+        assert envs.step(actions())[4]["restarted"].tolist() == [False] * 2 + [True] * 3
+        assert "env 3: the worker" in caplog.text
+        envs.reset(seed=0)
+
+        # An actor that has stopped is lost too, though Ray sees nothing wrong with it.
+        frozen = actor_of(envs, 0)
+        os.kill(frozen, signal.SIGSTOP)
+        envs.send(actions(1), [1])
+        envs._links[0].heard -= 1000  # In place of that long a wait.
+        batch = envs.recv()
+        assert batch.env_ids.tolist() == [1] and batch.truncated[0] and batch.infos["restarted"][0]
+        assert_ended([frozen])
+
+        doom(envs, 4, "die")
+        for _ in range(2):
+            with pytest.raises(ringstep.WorkerDied, match=r"(?s)env 4.*All 2 restarts"):
+                envs.step(actions())
+        assert envs.stats()["restarts"] == 2
+
+
+def test_a_lost_node_is_a_dead_worker(cluster, pair, tmp_path):
+    """This takes a node from the cluster, so it comes last."""
+    [node] = cluster.worker_nodes
+    unprotected, local = pair
+    with RayVectorEnv(FACTORIES, autoreset_mode="SameStep", max_restarts=1) as envs:
+        lost = np.array(envs.node_ids) == node.node_id
+        workers = envs.apply(lambda _: os.getpid(), env_ids=lost.nonzero()[0])
+        reference = as_sb3(local).as_gymnasium("SameStep")
+        for each in (envs, reference):
+            each.set_attr("gravity", [1, 2, 3, 4, 5])
+            each.set_autoreset(options={"level": 9})
+            each.reset(seed=0)
+        unprotected.reset()
+        doom(envs, lost.argmax(), tmp_path / "never")
+        envs.step_async(actions())
+        cluster.remove_node(node, allow_graceful=False)
+
+        _, rewards, terminated, truncated, infos = envs.step_wait()
+        assert infos["restarted"].tolist() == lost.tolist()
+        assert truncated[lost].all() and not terminated[lost].any() and not rewards[lost].any()
+        assert infos["_final_obs"][lost].all() and set(infos["options"][lost]) == {"{'level': 9}"}
+        assert_same(rewards[~lost], reference.step(actions())[1][~lost])
+        assert node.node_id not in envs.node_ids and envs.stats()["restarts"] == 1
+        assert_ended(workers)
+        both((envs, reference), lambda each: each.reset(seed=1))
+        both((envs, reference), lambda each: each.step(actions()))
+
+    for _ in range(2):
+        with pytest.raises(ringstep.WorkerDied, match=f"envs .* Ray node {node.node_id[:8]}"):
+            unprotected.step(actions())

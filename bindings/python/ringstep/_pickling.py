@@ -5,7 +5,9 @@ exists overwrites its attributes, so a worker's reply must not bring it home.
 """
 
 import io
+import marshal
 import pickle
+import types
 import uuid
 import weakref
 from collections.abc import Container
@@ -51,6 +53,9 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
     def reducer_override(self, obj: object) -> Any:
         self.last_seen = obj
+        if isinstance(obj, types.CodeType):
+            # cloudpickle drops the file's name, and a worker's traceback would then show no source.
+            return marshal.loads, (marshal.dumps(obj),)
         reduced = super().reducer_override(obj)
         if not isinstance(obj, type) or reduced is NotImplemented or obj.__module__ == "builtins":
             return reduced

@@ -90,7 +90,7 @@ class Host:
         needed = ("reset", "step", "observation_space", "action_space")
         if isinstance(env, type) or not all(hasattr(env, name) for name in needed):
             raise BadType(f"its factory returned {reprlib.repr(env)}, which is not an env")
-        core = id(getattr(env, "unwrapped", env))
+        core = id(_innermost(env))
         if core in self._cores:
             raise BadValue(
                 "its factory returned the very object that another env is; make a new env in "
@@ -173,6 +173,13 @@ class Host:
                 return data
         # Its constructor does not take its args back, so go round the constructor.
         return self.hooks.dumps(_Bare(error))
+
+
+def _innermost(env: Any) -> Any:
+    core = getattr(env, "unwrapped", env)
+    # shimmy's adapter for an old gym env is new each time, and `unwrapped` stops at it.
+    old = getattr(core, "__dict__", {}).get("gym_env", core)
+    return getattr(old, "unwrapped", old)
 
 
 def _bare_exception(cls: type[BaseException], args: Any, state: dict[str, Any]) -> BaseException:

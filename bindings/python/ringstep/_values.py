@@ -20,7 +20,7 @@ def _import(name: str) -> Any:
 
 
 @functools.lru_cache(maxsize=1024)
-def _importable_name(cls: type) -> str | None:
+def importable_name(cls: type) -> str | None:
     if cls.__module__ == "__main__" or cls.__module__ not in sys.modules:
         return None
     name = f"{cls.__module__}:{cls.__qualname__}"
@@ -116,7 +116,7 @@ class Hooks:
             data = tuple(obj)
         else:
             return None
-        name = f"#{_pickling.token_of(cls)}" if cls in self.known else _importable_name(cls)
+        name = f"#{_pickling.token_of(cls)}" if cls in self.known else importable_name(cls)
         return (name, data) if name else None
 
     def rebuild(self, token: str, data: Any) -> Any:

@@ -64,10 +64,12 @@ def write(env: Any, value: Any, name: str, path: tuple[str, ...] = ()) -> None:
         setattr(target, name, value)
 
 
-def _is_wrapped(env: Any, wrapper: type) -> bool:
-    return any(
-        isinstance(layer, gym.Wrapper) and isinstance(layer, wrapper) for layer in _layers(env)
-    )
+def _is_wrapped(env: Any, wrapper: type | str) -> bool:
+    layers = [layer for layer in _layers(env) if isinstance(layer, gym.Wrapper)]
+    if not isinstance(wrapper, str):
+        return any(isinstance(layer, wrapper) for layer in layers)
+    classes = (cls for layer in layers for cls in type(layer).__mro__)
+    return any(f"{cls.__module__}:{cls.__qualname__}" == wrapper for cls in classes)
 
 
 def _describe(env: Any) -> tuple[Any, ...]:

@@ -1,5 +1,6 @@
 """ringstep for Stable-Baselines3. Importing this module imports SB3 and PyTorch."""
 
+import copy
 import multiprocessing
 import warnings
 from collections import OrderedDict
@@ -23,6 +24,7 @@ from ringstep._options import PoolKeywords, PoolOptions, autoreset_mode_of
 from ringstep._pool import Pool, PythonPool
 from ringstep._pool_access import PoolAccess
 from ringstep._reset import reset_call
+from ringstep._values import importable_name
 from ringstep._vector_env import ShmVectorEnv
 
 __all__ = ["ShmVecEnv", "as_sb3"]
@@ -62,7 +64,9 @@ class ShmVecEnv(PoolAccess, VecEnv):
     def _adopt(self, pool: Pool, mode: AutoresetMode) -> None:
         self._pool, self._view, self.autoreset_mode = pool, pool.view(mode), mode
         self._actions = _spaces.tree_of(pool.action_space, "action")
-        VecEnv.__init__(self, pool.num_envs, pool.observation_space, pool.action_space)
+        # A copy, since VecNormalize edits a Dict space in place and other views need the true one.
+        observation_space = copy.deepcopy(pool.observation_space)
+        VecEnv.__init__(self, pool.num_envs, observation_space, pool.action_space)
         self.metadata = dict(pool.metadata)
 
     def reset(self) -> VecEnvObs:
@@ -81,6 +85,8 @@ class ShmVecEnv(PoolAccess, VecEnv):
 
     def step_async(self, actions: np.ndarray) -> None:
         self._pool.require_no_call()
+        if self.action_space.shape == () and getattr(actions, "shape", ())[1:] == (1,):
+            actions = actions[:, 0]  # PPO and A2C give a Box of shape () an axis of one.
         # SB3 indexes actions by env first, where Gymnasium indexes by key first.
         by_env = bool(self._actions.children) and not isinstance(actions, dict)
         self._view.start_step(self._actions.stack(list(actions)) if by_env else actions)
@@ -117,7 +123,10 @@ class ShmVecEnv(PoolAccess, VecEnv):
     def env_is_wrapped(
         self, wrapper_class: type[gym.Wrapper[Any, Any, Any, Any]], indices: VecEnvIndices = None
     ) -> list[bool]:
-        return self._pool.call(["is_wrapped", wrapper_class], self._ids(indices))
+        # By name if it has one: evaluate_policy asks about Monitor, and loading that class would
+        # make every worker import PyTorch.
+        name = importable_name(wrapper_class) if isinstance(wrapper_class, type) else None
+        return self._pool.call(["is_wrapped", name or wrapper_class], self._ids(indices))
 
     def get_images(self) -> Sequence[np.ndarray | None]:
         if self.render_mode == "rgb_array":

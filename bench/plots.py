@@ -16,7 +16,9 @@ _LOSSES = ("one-env", "one-env-policy", "one-cheetah", "big-infos", "sleepers", 
 def _rates(rows: Sequence[Row], results: dict[str, Result], names: Sequence[str]) -> Canvas:
     canvas = Canvas(figsize=(11, 6.6), layout="constrained")
     titles = {row.name: row.title for row in rows}
-    for axes, name in zip(canvas.subplots(3, 2).flat, names, strict=True):
+    for axes, name in zip(
+        canvas.subplots(3, 2, gridspec_kw={"hspace": 0.08}).flat, names, strict=True
+    ):
         samples = {
             figure.name: figure.samples
             for figure in results[name].figures

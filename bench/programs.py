@@ -38,6 +38,9 @@ def google_benchmark(program: str, effort: Effort, pattern: str = ".") -> dict[s
         if run.get("error_occurred"):
             raise RuntimeError(f"{run['name']}: {run['error_message']}")
         if run["run_type"] == "iteration":
+            if run["iterations"] < 100 and not effort.quick:
+                # As when both sides of a spin had to share a core. It would flatter the rest.
+                raise RuntimeError(f"{run['name']} made too few trips; is the machine busy?")
             runs[run["run_name"].removesuffix("/real_time")].append(run)
     return runs
 

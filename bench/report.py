@@ -19,7 +19,7 @@ def _markdown(header: list[str], lines: Iterable[list[str]]) -> str:
 def _cell(figure: Figure) -> str:
     number = short(figure.median)
     if figure.unit != "steps/s":
-        number += f" {figure.unit}"
+        number = f"{float(f'{figure.median:.3g}'):,.12g} {figure.unit}"
     return f"{number} ±{spread(figure.samples):.0%}" if len(figure.samples) > 1 else number
 
 

@@ -12,8 +12,8 @@ import supersuit
 from arena import alternate
 from gymnasium.vector.utils import batch_space
 from mpe2.simple_spread.simple_spread import parallel_env
-from ringstep._measure import Sampler, random_actions, stepping
 
+from ringstep._measure import Sampler, random_actions, stepping
 from ringstep.pettingzoo import ParallelVectorEnv
 
 ENVS = 16

@@ -3,7 +3,7 @@ target_compile_options(c_api_test PRIVATE -O0)
 target_compile_definitions(c_api_test PRIVATE SPRING_ENV="$<TARGET_FILE:spring>"
                            THERMOSTAT="$<TARGET_FILE:example_thermostat>")
 target_link_libraries(c_api_test PRIVATE obedient ringstep::c GTest::gtest_main)
-add_dependencies(c_api_test spring example_thermostat)
+add_dependencies(c_api_test spring example_thermostat ringstep_envs)
 gtest_discover_tests(c_api_test)
 
 add_executable(c_layout_test layout_test.c)

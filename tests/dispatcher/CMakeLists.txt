@@ -5,7 +5,7 @@ target_link_libraries(obedient_env PRIVATE ringstep::env)
 add_library(obedient INTERFACE)
 target_include_directories(obedient INTERFACE .)
 target_compile_definitions(obedient INTERFACE OBEDIENT_ENV="$<TARGET_FILE:obedient_env>")
-add_dependencies(obedient obedient_env ringstep-worker ringstep_envs)
+add_dependencies(obedient obedient_env ringstep-worker)
 
 add_executable(dispatcher_test dispatcher_test.cpp)
 target_compile_options(dispatcher_test PRIVATE -O0)

@@ -25,9 +25,8 @@ std::optional<ErrorCode> failure_of(Call&& call) {
   return std::nullopt;
 }
 
-template <class T>
-std::vector<T> observed(const Batch& batch) {
-  return {batch.observations<T>().begin(), batch.observations<T>().end()};
+Numbers observed(const Batch& batch) {
+  return {batch.observations<int64_t>().begin(), batch.observations<int64_t>().end()};
 }
 
 /// Envs 0 and 1 share a worker, as do 2 and 3.
@@ -42,7 +41,7 @@ class DispatcherTest : public testing::Test {
   void TearDown() override { gate.open(); }
 
   Numbers step(uint32_t env, int64_t order = kStep) {
-    return observed<int64_t>(dispatcher->step(Numbers{order}, Ids{env}));
+    return observed(dispatcher->step(Numbers{order}, Ids{env}));
   }
   std::optional<ErrorCode> step_failure(uint32_t env, int64_t order = kStep) {
     return failure_of([&] { step(env, order); });
@@ -59,14 +58,17 @@ class DispatcherTest : public testing::Test {
   std::optional<Dispatcher> dispatcher;
 };
 
-class DispatcherWorkers : public testing::TestWithParam<std::pair<uint32_t, AutoresetMode>> {};
+class DispatcherWorkers : public testing::TestWithParam<uint32_t> {};
 
 TEST_P(DispatcherWorkers, EachActorGetsTheTrajectoriesOfLockStep) {
   constexpr uint32_t kActors = 6;
   constexpr size_t kSteps = 150;
-  const auto [workers, mode] = GetParam();
-  const EnvSource source = EnvSource::native("ringstep/CartPole-v1");
-  const auto action = [](size_t step, uint32_t env) { return int64_t{(step + env) % 3 == 0}; };
+  const uint32_t workers = GetParam();
+  const auto mode = static_cast<AutoresetMode>(workers % 3);
+  const EnvSource source = EnvSource::native(OBEDIENT_ENV);
+  const auto action = [](size_t step, uint32_t env) {
+    return step % (env + 5) == 4 ? kEnd : kStep;
+  };
 
   VectorEnv reference(Pool(source, 2 * kActors, {.num_workers = 0}), mode);
   std::vector<Batch> expected;
@@ -91,10 +93,10 @@ TEST_P(DispatcherWorkers, EachActorGetsTheTrajectoriesOfLockStep) {
         ASSERT_TRUE(std::ranges::equal(kept[i].env_ids(), mine));
         for (uint32_t row = 0; row < 2; ++row) {
           const auto of = [](const Batch& batch, size_t at) {
-            const auto last = batch.final_observation<float>(at);
-            const auto now = batch.observations<float>().subspan(4 * at, 4);
+            const auto last = batch.final_observation<int64_t>(at);
+            const auto now = batch.observations<int64_t>().subspan(3 * at, 3);
             return std::tuple(std::vector(now.begin(), now.end()),
-                              std::vector(last.begin(), last.end()), batch.rewards()[at],
+                              std::vector(last.begin(), last.end()), batch.info(at),
                               batch.done(at));
           };
           ASSERT_TRUE(of(kept[i], row) == of(expected[i], mine[row])) << "step " << i;
@@ -104,11 +106,7 @@ TEST_P(DispatcherWorkers, EachActorGetsTheTrajectoriesOfLockStep) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Modes, DispatcherWorkers,
-                         testing::Values(std::pair(0U, AutoresetMode::kNextStep),
-                                         std::pair(1U, AutoresetMode::kDisabled),
-                                         std::pair(2U, AutoresetMode::kSameStep),
-                                         std::pair(3U, AutoresetMode::kNextStep)));
+INSTANTIATE_TEST_SUITE_P(Counts, DispatcherWorkers, testing::Range(0U, 5U));
 
 TEST_F(DispatcherTest, ASlowEnvHoldsUpNoActorOnAnotherWorker) {
   open();
@@ -130,7 +128,7 @@ TEST_F(DispatcherTest, BadRequestsAndFailedEnvsConcernOnlyTheirActor) {
   EXPECT_THROW(step(2, kFail), EnvError);
   EXPECT_EQ(step_failure(2), ErrorCode::kNeedsReset);
   EXPECT_EQ(step(3), (Numbers{3, 13, 1}));
-  EXPECT_EQ(observed<int64_t>(dispatcher->reset({.seeds = {7}}, Ids{2})), (Numbers{2, 7, 0}));
+  EXPECT_EQ(observed(dispatcher->reset({.seeds = {7}}, Ids{2})), (Numbers{2, 7, 0}));
   gate.open();
   EXPECT_EQ(bystander.get(), std::nullopt);
 }
@@ -161,8 +159,7 @@ TEST_F(DispatcherTest, AnOverdueWorkerFailsOnlyItsActorsWhoThenReset) {
   EXPECT_EQ(neighbour.get(), ErrorCode::kTimeout);
   EXPECT_EQ(step_failure(0), ErrorCode::kPending);
   gate.open();
-  EXPECT_EQ(observed<int64_t>(dispatcher->reset({.seed = 0}, Ids{1, 0})),
-            (Numbers{1, 1, 0, 0, 0, 0}));
+  EXPECT_EQ(observed(dispatcher->reset({.seed = 0}, Ids{1, 0})), (Numbers{1, 1, 0, 0, 0, 0}));
   EXPECT_EQ(step(0), (Numbers{0, 0, 1}));
 }
 

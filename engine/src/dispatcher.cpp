@@ -84,21 +84,21 @@ class Dispatcher::Desk {
     const Visit visit(visitors_);
     if (!queue_.enqueue(&request)) throw std::bad_alloc();
     submitted_.fetch_add(1, std::memory_order_release);  // Pairs with the acquire in admit.
-    ring();
+    doorbell_.ring();
     return request.await();
   }
 
   void close() {
     std::call_once(closing_, [&] {
       visitors_.fetch_or(kClosed, std::memory_order_relaxed);
-      ring();
+      doorbell_.ring();
       thread_.join();
       turn_.reset();
     });
   }
 
  private:
-  static constexpr uint32_t kClosed = 1U << 31;
+  static constexpr uint32_t kClosed = 1U << 31U;
 
   /// Counts an actor in, so that closing can wait until none touches the desk.
   class Visit {
@@ -115,14 +115,6 @@ class Dispatcher::Desk {
    private:
     std::atomic<uint32_t>& count_;
   };
-
-  /// A bell takes one waker at a time. The lock is needed only when a system call is.
-  void ring() {
-    std::atomic_thread_fence(std::memory_order_seq_cst);
-    if (bell_words_.nap.load(std::memory_order_relaxed) == 0) return;
-    const std::scoped_lock lock(ringing_);
-    doorbell_.ring();
-  }
 
   bool closed() const { return (visitors_.load(std::memory_order_relaxed) & kClosed) != 0; }
 
@@ -251,7 +243,6 @@ class Dispatcher::Desk {
 
   shm::BellWords bell_words_{};
   shm::Bell doorbell_{bell_words_};
-  std::mutex ringing_;
   moodycamel::ConcurrentQueue<Request*> queue_;
   std::atomic<uint32_t> submitted_{0};
   std::atomic<uint32_t> visitors_{0};  // and kClosed

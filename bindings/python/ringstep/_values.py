@@ -19,8 +19,7 @@ def _import(name: str) -> Any:
     return functools.reduce(getattr, qualified.split("."), importlib.import_module(module))
 
 
-@functools.lru_cache(maxsize=1024)
-def importable_name(cls: type) -> str | None:
+def _find_name(cls: type) -> str | None:
     if cls.__module__ == "__main__" or cls.__module__ not in sys.modules:
         return None
     name = f"{cls.__module__}:{cls.__qualname__}"
@@ -28,6 +27,10 @@ def importable_name(cls: type) -> str | None:
         return name if _import(name) is cls else None
     except AttributeError:
         return None
+
+
+# Not as a decorator, under which mypy takes a class for unhashable.
+importable_name: Callable[[type], str | None] = functools.lru_cache(maxsize=1024)(_find_name)
 
 
 def _describe_dtype(dtype: np.dtype[Any]) -> str:

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <thread>
 
 #include "ringstep/shm/host.hpp"
 
@@ -23,10 +22,11 @@ uint32_t ranks_on_this_host() {
 
 uint32_t core_budget() {
   const uint32_t usable = shm::usable_cores();
-  const uint32_t online = std::thread::hardware_concurrency();
-  // A launcher that binds ranks has shared the cores out already, at least in part.
-  const bool bound = shm::allowed_cores().size() < online;
-  return std::clamp((bound ? online : usable) / ranks_on_this_host(), 1U, usable);
+  // A launcher that binds ranks has shared the cores out already, at least in part. What they
+  // share is the machine's or the container's, which its first process has.
+  const auto shared = static_cast<uint32_t>(shm::allowed_cores(1).size());
+  const bool bound = usable == shm::allowed_cores().size() && usable < shared;
+  return std::clamp((bound ? shared : usable) / ranks_on_this_host(), 1U, usable);
 }
 
 int home_core(uint32_t worker, uint32_t workers) {

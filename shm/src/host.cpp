@@ -41,10 +41,10 @@ std::optional<uint64_t> read_number(const std::string& path, const std::string& 
 
 }  // namespace
 
-std::vector<int> allowed_cores() {
+std::vector<int> allowed_cores(int pid) {
   cpu_set_t set;
   std::vector<int> cores;
-  if (sched_getaffinity(0, sizeof set, &set) != 0) return cores;
+  if (sched_getaffinity(pid, sizeof set, &set) != 0) return cores;
   for (int core = 0; core < CPU_SETSIZE; ++core) {
     if (CPU_ISSET(core, &set)) cores.push_back(core);
   }

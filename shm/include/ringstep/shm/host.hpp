@@ -7,8 +7,8 @@
 
 namespace ringstep::shm {
 
-/// The cores in the calling thread's affinity mask.
-std::vector<int> allowed_cores();
+/// The cores in a process's affinity mask; by default, the calling thread's.
+std::vector<int> allowed_cores(int pid = 0);
 
 /// Restricts the calling thread to `cores`, if the system lets it.
 void restrict_to(const std::vector<int>& cores);

@@ -36,9 +36,10 @@ def _stack(space: gym.Space[Any], items: list[Any]) -> Any:
         return {key: _stack(part, [item[key] for item in items]) for key, part in space.items()}
     if isinstance(space, gym.spaces.Tuple):
         return tuple(_stack(part, [item[i] for item in items]) for i, part in enumerate(space))
-    if isinstance(create_empty_array(space, 1), np.ndarray):
+    empty: Any = create_empty_array(space, len(items))
+    if isinstance(empty, np.ndarray):
         return np.stack(items)  # In the type that they came in, as actions reach envs uncast.
-    return concatenate(space, items, create_empty_array(space, len(items)))
+    return concatenate(space, items, empty)
 
 
 @dataclass

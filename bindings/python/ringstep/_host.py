@@ -143,7 +143,7 @@ class Host:
         raise BadValue(f"it returned {reprlib.repr(result)} instead of {expected}")
 
     def flag(self, value: object, name: str) -> bool:
-        node = _spaces.Node(_spaces.TENSOR, name, gym.spaces.Box(0, 1, (), np.bool_))  # type: ignore[arg-type]
+        node = _spaces.Node(_spaces.TENSOR, name, gym.spaces.Box(0, 1, (), np.bool_))
         return bool(node.coerce(value))
 
     def info(self, value: object) -> dict[Any, Any]:

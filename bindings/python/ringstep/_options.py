@@ -77,8 +77,8 @@ def env_id_list(env_ids: Any, size: int, negative: bool = False) -> list[int]:
     if isinstance(env_ids, np.ndarray) and env_ids.ndim == 1 and env_ids.dtype.kind in "iu":
         ids: list[int] = env_ids.tolist()
     else:
-        given = list(env_ids) if np.iterable(env_ids) else [env_ids]
-        if not all(isinstance(each, numbers.Integral) and type(each) is not bool for each in given):
+        given: list[Any] = list(env_ids) if np.iterable(env_ids) else [env_ids]
+        if not all(type(each) is not bool and isinstance(each, numbers.Integral) for each in given):
             raise BadType(f"env ids must be integers, not {env_ids!r}")
         ids = [operator.index(each) for each in given]
     for extreme in (min(ids), max(ids)) if ids else ():

@@ -92,7 +92,9 @@ class Node:
         """One env's value in the space's type. Floats may be rounded; nothing else may change."""
         given = _numbers(value, self.label, self.space.shape)
         with np.errstate(all="ignore"):
-            array = given.astype(self.space.dtype.str, order="C").view(self.space.dtype.str)
+            array: NDArray[Any] = given.astype(self.space.dtype.str, order="C").view(
+                self.space.dtype.str
+            )
             changed = (
                 np.isinf(array) & ~np.isinf(given) if array.dtype.kind == "f" else array != given
             )
@@ -138,7 +140,8 @@ class Node:
 def _grow(space: Any, label: str, path: tuple[str, ...]) -> Node:
     if isinstance(space, spaces.Dict | spaces.Tuple):
         keyed = isinstance(space, spaces.Dict)
-        items = dict(space.spaces if keyed else enumerate(space.spaces))
+        parts: Any = space.spaces
+        items = dict(parts if keyed else enumerate(parts))
         children = [
             _grow(part, label + (f'["{key}"]' if keyed else f"[{key}]"), (*path, str(key)))
             for key, part in items.items()
@@ -166,6 +169,7 @@ def tree_of(space: Any, role: str) -> Node:
 
 def _tensor_spec(leaf: Node) -> dict[str, Any]:
     space = leaf.space
+    bounds: list[Any]
     if isinstance(space, spaces.Box):
         kind, bounds = _BOX, [space.low, space.high]
     elif isinstance(space, spaces.MultiBinary):

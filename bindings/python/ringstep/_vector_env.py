@@ -56,7 +56,7 @@ def check_spaces(pool: Pool, mode: ObservationMode) -> None:
     pool.check_spaces(single, exactly=mode == "same")
 
 
-class ShmVectorEnv(PoolAccess, VectorEnv[Any, Any, Any]):  # type: ignore[misc]
+class ShmVectorEnv(PoolAccess, VectorEnv[Any, Any, Any]):
     """Replaces Gymnasium's AsyncVectorEnv and SyncVectorEnv.
 
     `shared_memory`, `copy`, `context`, `daemon` and `max_concurrency` are accepted and have no
@@ -220,7 +220,7 @@ class ShmVectorEnv(PoolAccess, VectorEnv[Any, Any, Any]):  # type: ignore[misc]
     def render(self) -> tuple[Any, ...]:
         return self.call("render")
 
-    @property
+    @property  # type: ignore[misc]
     def np_random(self) -> tuple[np.random.Generator, ...]:  # type: ignore[override]
         return self.get_attr("np_random")
 

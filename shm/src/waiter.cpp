@@ -24,7 +24,10 @@ Time Waiter::yield(Time before) {
   if (took > kSlowYield) {
     // One slow yield is often noise. If they take a tenth of the time, a neighbour is busy.
     const Duration lost = std::min(took, kLongestSlice);
-    const bool again = before - no_yield_until_ < 10 * lost;
+    // A pause in which the pool was idle says nothing in their favour.
+    const Duration good =
+        std::min(before - no_yield_until_, std::exchange(quick_waits_, 0) * kYieldTime);
+    const bool again = good < 10 * lost;
     yield_backoff_ = again ? std::min(std::max(4 * yield_backoff_, lost), kLongestBackoff) : lost;
     no_yield_until_ = now + yield_backoff_;
   }

@@ -38,6 +38,7 @@ class Waiter {
       note_wasted_spin();
     }
     if (now < no_yield_until_) return false;
+    ++quick_waits_;
     for (const Time end = std::min(deadline, start + kYieldTime); now < end;) {
       now = yield(now);
       if (ready()) return true;
@@ -74,6 +75,7 @@ class Waiter {
   bool crowded_;
   uint32_t spins_to_skip_ = 0;
   uint32_t spin_backoff_ = 0;
+  int64_t quick_waits_ = 0;  // that have yielded since the last slow yield
   Time no_yield_until_{};
   Duration yield_backoff_{};
 };

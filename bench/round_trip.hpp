@@ -56,7 +56,7 @@ class Peer {
     _exit(0);
   }
   template <class Echo>
-  explicit Peer(Echo&& echo) : Peer([](T&) {}, echo) {}
+  explicit Peer(Echo echo) : Peer([](T&) {}, echo) {}
   Peer(const Peer&) = delete;
   ~Peer() {
     kill(pid_, SIGKILL);

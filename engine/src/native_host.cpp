@@ -1,5 +1,7 @@
 #include "ringstep/engine/internal/native_host.hpp"
 
+#include <algorithm>
+
 #include "ringstep/engine/internal/c_value.hpp"
 #include "ringstep/engine/internal/spec_codec.hpp"
 

@@ -309,3 +309,13 @@ def test_sb3_sees_a_restart_as_a_time_limit():
         for info in infos[2:]:
             assert info["restarted"] and info["TimeLimit.truncated"]
             assert intact(info["terminal_observation"])
+
+
+def test_standing_arguments_of_automatic_resets_are_given_again():
+    with make("native", max_restarts=1) as envs:
+        envs.reset()
+        envs.set_autoreset(seed=40)
+        kill(envs.worker_pids[1])
+        assert envs.step(ACTIONS)[0][2:, KEY].tolist() == [
+            (seed * MULTIPLIER + 1) % 2**64 for seed in (42, 43)
+        ]

@@ -10,6 +10,7 @@
 #include "ringstep/engine/internal/placement.hpp"
 #include "ringstep/engine/internal/process.hpp"
 #include "ringstep/engine/internal/worker.hpp"
+#include "ringstep/shm/host.hpp"
 #include "ringstep/shm/waiter.hpp"
 
 namespace ringstep::internal {
@@ -89,6 +90,8 @@ void WorkerProcess::serve(EnvGroup& envs) {
   const uint32_t generation = shm::process_generation();
   shm::Waiter waiter(true);
   std::optional<Home> home;
+  // After each call of a policy, the caller's OpenMP threads spin on the workers' cores.
+  shm::prefer_short_slices();
 
   while (!worker.closed()) {
     if (!waiter.linger(ready)) {

@@ -1,6 +1,8 @@
 #include "ringstep/shm/host.hpp"
 
 #include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <fstream>
@@ -56,6 +58,21 @@ void restrict_to(const std::vector<int>& cores) {
   CPU_ZERO(&set);
   for (const int core : cores) CPU_SET(core, &set);
   sched_setaffinity(0, sizeof set, &set);
+}
+
+void prefer_short_slices() {
+  // struct sched_attr, which older C libraries lack.
+  struct {
+    uint32_t size, policy;
+    uint64_t flags;
+    int32_t nice;
+    uint32_t priority;
+    uint64_t slice_ns, deadline, period;
+  } attributes{};
+  if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0) return;
+  if (attributes.policy != SCHED_OTHER) return;  // The user has chosen.
+  attributes.slice_ns = 1'000'000;
+  syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 int current_core() { return sched_getcpu(); }

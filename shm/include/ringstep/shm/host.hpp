@@ -13,6 +13,10 @@ std::vector<int> allowed_cores(int pid = 0);
 /// Restricts the calling thread to `cores`, if the system lets it.
 void restrict_to(const std::vector<int>& cores);
 
+/// Asks for a time slice a little shorter than the default. From Linux 6.12 on, the calling thread
+/// then need not wait, when it wakes, for a busy thread's slice to end.
+void prefer_short_slices();
+
 /// The core that runs the calling thread, or -1.
 int current_core();
 

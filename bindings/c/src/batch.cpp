@@ -3,6 +3,7 @@
 
 #include "boundary.hpp"
 #include "ringstep/engine/internal/c_value.hpp"
+#include "ringstep/engine/internal/results.hpp"
 
 namespace ringstep::c {
 namespace {
@@ -55,18 +56,19 @@ int read_info(ringstep_batch* batch, uint32_t row, bool final, const ringstep_va
 
 void hand_over(Batch batch, ringstep_batch& out) {
   const Unowned held(std::move(batch));
-  const Batch& from = held.batch;
+  const internal::BatchData& data = held.batch.internals();
+  const internal::SlotLayout& layout = *data.layout;
+  const auto start = [&](const internal::Field& field) { return field.row(data.base, 0); };
   drop(out);
-  const EnvIds envs = from.env_ids();
   out = {
       .size = sizeof out,
-      .count = static_cast<uint32_t>(envs.size()),
-      .env_ids = envs.data(),
-      .observations = from.spec().observations.empty() ? nullptr : from.observation_bytes().data(),
-      .rewards = from.rewards().data(),
-      .terminated = from.terminated().data(),
-      .truncated = from.truncated().data(),
-      .internal = {const_cast<internal::BatchData*>(&from.internals()), nullptr}};
+      .count = static_cast<uint32_t>(data.env_ids.size()),
+      .env_ids = data.env_ids.data(),
+      .observations = data.owner->spec().observations.empty() ? nullptr : start(layout.fields[0]),
+      .rewards = reinterpret_cast<double*>(start(layout.rewards())),
+      .terminated = reinterpret_cast<uint8_t*>(start(layout.terminated())),
+      .truncated = reinterpret_cast<uint8_t*>(start(layout.truncated())),
+      .internal = {const_cast<internal::BatchData*>(&data), nullptr}};
 }
 
 }  // namespace ringstep::c

@@ -38,15 +38,19 @@ ResetRequest to_request(const ringstep_reset_request* request) {
           .options = internal::from_c_value(from.options)};
 }
 
+Actions to_tensor(const ringstep_actions& item) {
+  const ringstep_actions& from = sized(&item, "actions");
+  if (from.dtype < 0 || from.dtype >= kDTypeCount) refuse("actions", "has an unknown dtype");
+  return {from.data, static_cast<DType>(from.dtype), from.count};
+}
+
 /// Valid until this thread's next call. The list is kept, so that a step allocates nothing.
 std::span<const Actions> to_actions(const ringstep_actions* actions, size_t tensors) {
   thread_local std::vector<Actions> kept;
   std::vector<Actions>& list = kept;
   list.clear();
   for (const ringstep_actions& item : array(actions, tensors, "actions")) {
-    const ringstep_actions& from = sized(&item, "actions");
-    if (from.dtype < 0 || from.dtype >= kDTypeCount) refuse("actions", "has an unknown dtype");
-    list.emplace_back(from.data, static_cast<DType>(from.dtype), from.count);
+    list.push_back(to_tensor(item));
   }
   return list;
 }
@@ -83,7 +87,12 @@ int ringstep_vector_reset(ringstep_vector* vector, const ringstep_reset_request*
 
 int ringstep_vector_step(ringstep_vector* vector, const ringstep_actions* actions, size_t tensors,
                          ringstep_batch* batch) {
-  return fill(batch, [&] { return given(vector, "vector")->step(to_actions(actions, tensors)); });
+  return fill(batch, [&] {
+    VectorEnv& envs = *given(vector, "vector");
+    // The usual lone tensor needs no list, whose thread-local lookup would show in a quick step.
+    if (tensors == 1 && actions != nullptr) return envs.step(to_tensor(*actions));
+    return envs.step(to_actions(actions, tensors));
+  });
 }
 
 int ringstep_vector_step_async(ringstep_vector* vector, const ringstep_actions* actions,

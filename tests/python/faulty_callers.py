@@ -172,7 +172,6 @@ def work_in_a_sandbox(plan):
 
 
 def take_ctrl_c(plan):
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     with faulty.make("python", plan=plan) as envs:
         envs.reset()
         pids = envs.worker_pids

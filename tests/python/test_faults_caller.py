@@ -95,13 +95,11 @@ def interrupted_in(plan, operation):
         wait_until(lambda: not armed.exists())
         os.kill(os.getpid(), signal.SIGINT)
 
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with ThreadPoolExecutor() as threads, pytest.raises(KeyboardInterrupt):
             threads.submit(interrupt)
             yield
     finally:
-        signal.signal(signal.SIGINT, before)
         release(plan)
 
 

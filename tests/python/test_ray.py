@@ -29,7 +29,7 @@ def run_isolated(*arguments):
 
 
 def test_the_cases_on_two_nodes_pass():
-    run_isolated("-m", "pytest", "-q", "-p", "no:cacheprovider", "tests/python/ray_cases.py")
+    run_isolated("-m", "pytest", "-qx", "-p", "no:cacheprovider", "tests/python/ray_cases.py")
 
 
 def test_the_example_starts_a_local_ray_and_gets_gymnasiums_episodes():

@@ -11,6 +11,12 @@ target_link_libraries(ringstep_engine
   PUBLIC ringstep_shm ringstep_env $<BUILD_INTERFACE:ringstep_eigen>
   PRIVATE ${CMAKE_DL_LIBS} $<BUILD_INTERFACE:ringstep_concurrentqueue>)
 
+# As one translation unit, it compiles in under half the time. So its files' private names differ.
+set_target_properties(ringstep_engine PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+# Never built: it gives clang-tidy and editors the flags of each file.
+add_library(ringstep_engine_files OBJECT EXCLUDE_FROM_ALL ${sources})
+target_link_libraries(ringstep_engine_files PRIVATE ringstep_engine ringstep_concurrentqueue)
+
 add_executable(ringstep-worker src/worker_main.cpp)
 target_link_libraries(ringstep-worker PRIVATE ringstep_engine)
 set_target_properties(ringstep-worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${RINGSTEP_RUNTIME_DIR}")

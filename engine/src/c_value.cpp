@@ -5,13 +5,14 @@
 namespace ringstep::internal {
 namespace {
 
-void require(bool condition, const char* problem) {
+void require_value(bool condition, const char* problem) {
   if (!condition) throw Error(ErrorCode::kInvalidArgument, std::string("a value ") + problem);
 }
 
 void check_node(const ringstep_value* value) {
-  require(value != nullptr, "is a null pointer");
-  require(value->size >= sizeof *value, "has a wrong size field; start from ringstep_make_value");
+  require_value(value != nullptr, "is a null pointer");
+  require_value(value->size >= sizeof *value,
+                "has a wrong size field; start from ringstep_make_value");
 }
 
 size_t count_items(const ringstep_value* container) {
@@ -20,7 +21,7 @@ size_t count_items(const ringstep_value* container) {
   for (const ringstep_value* item = container->first; item != nullptr; item = item->next) {
     check_node(item);
     if (++count % 2 == 0) slow = slow->next;
-    require(item->next != slow, "has items that are linked in a circle");
+    require_value(item->next != slow, "has items that are linked in a circle");
   }
   return count;
 }
@@ -63,7 +64,7 @@ ringstep_value* CValue::add(const Value& value, const char* key) {
 
 void encode_c_value(Encoder& encoder, const ringstep_value* value, int depth) {
   check_node(value);
-  require(depth <= kMostDepth, "is cyclic, or nested more than 64 deep");
+  require_value(depth <= kMostDepth, "is cyclic, or nested more than 64 deep");
   switch (value->kind) {
     case RINGSTEP_VALUE_NONE:
       return encoder.none();
@@ -75,15 +76,15 @@ void encode_c_value(Encoder& encoder, const ringstep_value* value, int depth) {
       return encoder.real(value->number);
     case RINGSTEP_VALUE_STRING:
     case RINGSTEP_VALUE_BYTES:
-      require(value->data != nullptr || value->count == 0, "has no data");
+      require_value(value->data != nullptr || value->count == 0, "has no data");
       return encoder.blob(value->kind == RINGSTEP_VALUE_STRING ? Tag::kString : Tag::kBytes,
                           {static_cast<const char*>(value->data), value->count});
     case RINGSTEP_VALUE_ARRAY: {
-      require(value->dtype >= 0 && value->dtype < kDTypeCount, "has an unknown dtype");
-      require(value->shape != nullptr || value->rank == 0, "has no shape");
+      require_value(value->dtype >= 0 && value->dtype < kDTypeCount, "has an unknown dtype");
+      require_value(value->shape != nullptr || value->rank == 0, "has no shape");
       const auto dtype = static_cast<DType>(value->dtype);
       const std::span shape(value->shape, value->rank);
-      require(value->data != nullptr || array_bytes(dtype, shape) == 0U, "has no data");
+      require_value(value->data != nullptr || array_bytes(dtype, shape) == 0U, "has no data");
       return encoder.array(dtype, shape, value->data);
     }
     case RINGSTEP_VALUE_LIST:
@@ -91,14 +92,14 @@ void encode_c_value(Encoder& encoder, const ringstep_value* value, int depth) {
       const bool keyed = value->kind == RINGSTEP_VALUE_DICT;
       encoder.container(keyed ? Tag::kDict : Tag::kList, count_items(value));
       for (const ringstep_value* item = value->first; item != nullptr; item = item->next) {
-        require(!keyed || item->key != nullptr, "in a dict has no key");
+        require_value(!keyed || item->key != nullptr, "in a dict has no key");
         if (keyed) encoder.string(item->key);
         encode_c_value(encoder, item, depth + 1);
       }
       return;
     }
     default:
-      require(false, "has an unknown kind");
+      require_value(false, "has an unknown kind");
   }
 }
 

@@ -8,15 +8,12 @@
 #include "ringstep/engine/internal/view_support.hpp"
 
 namespace ringstep {
-namespace {
-
-using internal::Delivery;
-using internal::PoolCore;
+namespace internal {
 
 /// One call of one actor. It lies on the actor's stack, and is the desk's until answer().
 class Request {
  public:
-  Request(EnvIds ids, std::span<const Actions> step, const internal::Arguments* reset)
+  Request(EnvIds ids, std::span<const Actions> step, const Arguments* reset)
       : envs(ids), actions(step), reset_arguments(reset) {}
 
   void answer() {
@@ -37,14 +34,14 @@ class Request {
       while (!answered()) shm::futex_wait({&wait, 1}, std::chrono::hours(1));
     }
     if (error) std::rethrow_exception(error);
-    return internal::succeeded(std::move(*batch));
+    return succeeded(std::move(*batch));
   }
 
   EnvIds awaited() const { return leftovers.empty() ? envs : leftovers; }
 
   EnvIds envs;
   std::span<const Actions> actions;
-  const internal::Arguments* reset_arguments;  // null for a step
+  const Arguments* reset_arguments;  // null for a step
   /// Envs still busy with a call that was given up. A reset starts once they have finished.
   std::vector<uint32_t> leftovers;
   size_t finished = 0;  // so many of awaited() are known to be
@@ -56,6 +53,13 @@ class Request {
 
   shm::Word state_{kAwake};
 };
+
+}  // namespace internal
+namespace {
+
+using internal::Delivery;
+using internal::PoolCore;
+using internal::Request;
 
 Error closed_error() { return {ErrorCode::kClosed, "the dispatcher is closed"}; }
 

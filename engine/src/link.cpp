@@ -117,7 +117,7 @@ void Link::check() const {
 }
 
 Activity Link::activity() const {
-  auto now = std::bit_cast<Activity>(control_.gauges.activity.load(std::memory_order_relaxed));
+  Activity now = Activity::of(control_.gauges.activity.load(std::memory_order_relaxed));
   if (now.row - first_ >= count_ || now.op == Op::kIdle) now.row = Activity::kEveryRow;
   return now;
 }

@@ -8,14 +8,14 @@
 namespace ringstep::internal {
 namespace {
 
-void require(bool condition, const char* problem) {
+void expect(bool condition, const char* problem) {
   if (!condition) throw std::invalid_argument(problem);
 }
 
 TensorSpec to_spec(const ringstep_tensor* tensor, std::vector<TensorSpec> Spec::* role) {
-  require(tensor != nullptr && tensor->size >= sizeof *tensor,
-          "impossible spec: a tensor is null, or its size field is not sizeof(ringstep_tensor)");
-  require(tensor->rank <= RINGSTEP_MAX_RANK, "impossible spec: a tensor has more than 16 axes");
+  expect(tensor != nullptr && tensor->size >= sizeof *tensor,
+         "impossible spec: a tensor is null, or its size field is not sizeof(ringstep_tensor)");
+  expect(tensor->rank <= RINGSTEP_MAX_RANK, "impossible spec: a tensor has more than 16 axes");
   const auto code = [](int32_t number) {
     return static_cast<uint8_t>(std::min<uint32_t>(number, 255));
   };
@@ -67,8 +67,8 @@ NativeHost::NativeHost() : ringstep_host{sizeof(ringstep_host)} {
   };
   info = [](const ringstep_host* host, const ringstep_value* item) {
     serve(host, [&](NativeHost& self) {
-      require(self.info_buffer != nullptr, "host->info works only in reset and step");
-      require(item != nullptr && item->key != nullptr, "host->info needs an item with a key");
+      expect(self.info_buffer != nullptr, "host->info works only in reset and step");
+      expect(item != nullptr && item->key != nullptr, "host->info needs an item with a key");
       grow_dict(*self.info_buffer);
       Encoder encoder(*self.info_buffer);
       encoder.string(item->key);
@@ -77,7 +77,7 @@ NativeHost::NativeHost() : ringstep_host{sizeof(ringstep_host)} {
   };
   reply = [](const ringstep_host* host, const ringstep_value* value) {
     serve(host, [&](NativeHost& self) {
-      require(self.reply_buffer != nullptr, "host->reply works only in get");
+      expect(self.reply_buffer != nullptr, "host->reply works only in get");
       self.reply_buffer->clear();
       Encoder encoder(*self.reply_buffer);
       encode_c_value(encoder, value);

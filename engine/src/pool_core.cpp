@@ -8,10 +8,6 @@
 namespace ringstep::internal {
 namespace {
 
-void require(bool condition, const char* problem) {
-  if (!condition) throw Error(ErrorCode::kInvalidArgument, problem);
-}
-
 void check_arguments(const Rows& rows, const Arguments& arguments, uint32_t size) {
   for (const size_t count : {arguments.seeds.size(), arguments.mask.size(), arguments.own.size()}) {
     if (count == 0 || count == rows.size()) continue;

@@ -15,9 +15,6 @@ namespace {
 using namespace std::chrono_literals;
 
 PoolOptions checked(PoolOptions options, uint32_t size, const Launch& launch) {
-  const auto require = [](bool condition, const char* problem) {
-    if (!condition) throw Error(ErrorCode::kInvalidArgument, problem);
-  };
   require(size > 0 && size < (1U << 30), "a pool needs from 1 to a billion envs");
   require(!options.worker_timeout || options.worker_timeout->count() > 0,
           "worker_timeout must be positive");

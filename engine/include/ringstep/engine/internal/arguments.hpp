@@ -6,11 +6,16 @@
 #include <string>
 #include <string_view>
 
+#include "ringstep/engine/error.hpp"
 #include "ringstep/engine/internal/codec.hpp"
 
 namespace ringstep::internal {
 
 using Seed = std::optional<uint64_t>;
+
+inline void require(bool condition, const char* problem) {
+  if (!condition) throw Error(ErrorCode::kInvalidArgument, problem);
+}
 
 /// The spans are empty, or have an item for each env of the request, in its order.
 struct Arguments {

@@ -71,7 +71,11 @@ struct Activity {
 
   uint32_t row = kEveryRow;
   Op op = Op::kIdle;
-  std::array<uint8_t, 3> unused{};
+
+  uint64_t word() const { return row | (uint64_t{static_cast<uint8_t>(op)} << 32); }
+  static Activity of(uint64_t word) {
+    return {static_cast<uint32_t>(word), static_cast<Op>(word >> 32)};
+  }
 };
 
 enum class RecordKind : uint16_t {

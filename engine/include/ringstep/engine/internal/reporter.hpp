@@ -1,7 +1,5 @@
 #pragma once
 
-#include <bit>
-
 #include "ringstep/engine/internal/protocol.hpp"
 #include "ringstep/shm/channel.hpp"
 
@@ -18,7 +16,7 @@ class Reporter {
 
   void note(Op op, uint32_t row = Activity::kEveryRow) {
     op_ = op;
-    activity_->store(std::bit_cast<uint64_t>(Activity{row, op}), std::memory_order_relaxed);
+    activity_->store(Activity{row, op}.word(), std::memory_order_relaxed);
   }
 
   void send(uint32_t row, RecordKind kind, std::string_view body, uint16_t serial = 0) {

@@ -3,7 +3,7 @@
 They are kept apart because SB3 imports `gym` wherever it finds it, which would change every test.
 """
 
-import functools
+import fcntl
 import hashlib
 import site
 import subprocess
@@ -19,8 +19,13 @@ PACKAGES = Path(sysconfig.get_path("purelib", "venv", {"base": PREFIX}))
 REQUIREMENTS = ROOT / "requirements" / "story-tensortrade.txt"
 
 
-@functools.cache
 def install():
+    with REQUIREMENTS.open() as lock:  # Tests run in two processes.
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        _install()
+
+
+def _install():
     recipe = REQUIREMENTS.read_bytes() + Path(__file__).read_bytes() + sys.prefix.encode()
     stamp = PREFIX / hashlib.sha256(recipe).hexdigest()
     if stamp.exists():

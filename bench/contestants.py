@@ -104,7 +104,8 @@ def first_ready(env: str, count: int, num_workers: int) -> Sampler:
     return sample
 
 
-def _run_free(env: str, count: int, core: int, caller: Connection) -> None:
+def _run_free(env: str, count: int, side: int, caller: Connection, steps: Any) -> None:
+    core = sorted(os.sched_getaffinity(0))[side]
     os.sched_setaffinity(0, {core})
     envs = [factory(env)() for _ in range(count)]
     for index, each in enumerate(envs):
@@ -120,22 +121,38 @@ def _run_free(env: str, count: int, core: int, caller: Connection) -> None:
                 _, _, terminated, truncated, _ = envs[index].step(action)
                 ended[index] = terminated or truncated
 
+    def step_and_meet(actions: Any) -> None:
+        step(actions)
+        steps[side] += 1
+        while steps[1 - side] < steps[side]:
+            pass
+
     actions = random_actions(batch_space(envs[0].action_space, count), count)
-    sample = stepping(step, actions, count)
+    sample = stepping(step if steps is None else step_and_meet, actions, count)
     while True:
-        caller.send(sample(caller.recv()))
+        rate = sample(caller.recv())
+        if steps is not None:
+            steps[side] = sys.maxsize  # The other's sample may have a step to go.
+        caller.send(rate)
 
 
-def ideal(env: str, count: int) -> Sampler:
-    """Two processes, each with a core and half of the envs, that wait for nobody."""
+def ideal(env: str, count: int, in_step: bool = False) -> Sampler:
+    """Two processes, each with a core and half of the envs, that wait for nobody.
+
+    With `in_step` they spin for each other after every step, which any lock-step batch must do.
+    """
     pipes = []
-    for core in os.sched_getaffinity(0):
+    steps = multiprocessing.RawArray("q", 2) if in_step else None
+    for side in range(2):
         ours, theirs = multiprocessing.Pipe()
-        multiprocessing.Process(target=_run_free, args=(env, count // 2, core, theirs)).start()
+        arguments = (env, count // 2, side, theirs, steps)
+        multiprocessing.Process(target=_run_free, args=arguments).start()
         theirs.close()
         pipes.append(ours)
 
     def sample(seconds: float) -> float:
+        if steps is not None:
+            steps[:] = [0, 0]
         for pipe in pipes:
             pipe.send(seconds)
         return sum(pipe.recv() for pipe in pipes)

@@ -22,7 +22,7 @@ def _rates(rows: Sequence[Row], results: dict[str, Result], names: Sequence[str]
         samples = {
             figure.name: figure.samples
             for figure in results[name].figures
-            if figure.name != "ideal" and not figure.name.startswith("bare kernel")
+            if not figure.name.startswith(("ideal", "bare kernel"))
         }
         draw_bars(axes, titles[name], samples)
     canvas.supxlabel(

@@ -1,4 +1,4 @@
-"""The tables of docs/performance.md."""
+"""The tables of docs/performance.md and of the README."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -8,6 +8,7 @@ from results import Figure, Result, Row
 from ringstep._measure import short, spread
 
 Measured = Sequence[tuple[Row, Result]]
+_HEADLINES = ("nothing", "cartpole16", "cheetah", "pong")
 _BLOCK = re.compile(r"(<!-- bench:([\w-]+) -->\n).*?(<!-- /bench -->)", re.DOTALL)
 
 
@@ -62,6 +63,26 @@ def target_table(measured: Measured) -> str:
                 ]
             )
     return _markdown(["Work", "Measure", "Target", "Reached", ""], lines) if lines else ""
+
+
+def headlines(rows: Sequence[Row], results: dict[str, Result]) -> dict[str, str]:
+    """The README's block."""
+    lines = []
+    for row in rows:
+        if row.name in _HEADLINES and row.name in results:
+            rates = results[row.name].medians()
+            gains = (f"{rates['ringstep'] / rates[peer]:.2g}" for peer in ("Sync", "Async"))
+            lines.append([row.title, short(rates["ringstep"]), *(f"{float(g):g}x" for g in gains)])
+    header = ["Python envs", "Env-steps a second", "Over `SyncVectorEnv`", "Over `AsyncVectorEnv`"]
+    text = _markdown(header, lines) if lines else ""
+    if "native" in results:
+        rates = results["native"].medians()
+        ours, theirs = rates["ringstep, float64"], rates["Gymnasium's NumPy CartPole"]
+        text += (
+            f"\n4,096 native CartPoles make {short(ours)} env-steps a second, "
+            f"{ours / theirs:.1f} times Gymnasium's NumPy CartPole.\n"
+        )
+    return {"headlines": text}
 
 
 def machines(measured: Measured) -> str:

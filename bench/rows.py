@@ -28,7 +28,10 @@ BASIC = each_of(contestants.vector_env, "ringstep", "Sync", "Async")
 SB3 = each_of(contestants.vec_env, "DummyVecEnv", "SubprocVecEnv")
 PUFFERLIB = {"PufferLib": Entry(peers.best_pufferlib, {}, peer="pufferlib")}
 ENVPOOL = {"EnvPool": Entry(peers.best_envpool, {}, peer="envpool")}
-IDEAL = {"ideal": Entry(contestants.ideal, {})}
+IDEAL = {
+    "ideal": Entry(contestants.ideal, {}),
+    "ideal, in step": Entry(contestants.ideal, {"in_step": True}),
+}
 NUMPY = {"Gymnasium's NumPy CartPole": vector("NumPy")}
 TRAINERS = ("ringstep", "DummyVecEnv", "SubprocVecEnv")
 

@@ -112,3 +112,15 @@ def test_the_performance_page_shows_the_stored_results():
     page = (ROOT / "docs" / "performance.md").read_text()
     blocks = report.blocks(rows.ROWS, load(ROOT / "bench" / "results.json"))
     assert report.fill(page, blocks) == page, "run ./dev bench --only"
+
+
+def test_the_readme_shows_the_stored_results():
+    page = (ROOT / "README.md").read_text()
+    blocks = report.headlines(rows.ROWS, load(ROOT / "bench" / "results.json"))
+    assert report.fill(page, blocks) == page, "run ./dev bench --only"
+
+
+def test_headlines_give_gains_to_two_figures():
+    results = {"nothing": result(ringstep=[2e6], Sync=[3e5], Async=[7e3])}
+    text = report.headlines([row("nothing")], results)["headlines"]
+    assert text.splitlines()[-1] == "| Nothing | 2M | 6.7x | 290x |"

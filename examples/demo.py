@@ -2,6 +2,7 @@
 
 import argparse
 import functools
+import sys
 
 import gymnasium as gym
 
@@ -34,7 +35,7 @@ def main() -> None:
         Contestant("ringstep/CartPole-v1, float32", lambda: native(precision="float32")),
     ]
     print(table(run_trials(array_envs, seconds)))
-    print("\nTo try your own env: python -m ringstep bench ENV")
+    print(f"\nTo try your own env: {sys.executable} -m ringstep bench ENV")
 
 
 if __name__ == "__main__":

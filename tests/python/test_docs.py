@@ -1,0 +1,102 @@
+"""The manual's Python runs as printed, and its links lead somewhere."""
+
+import inspect
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import ringstep
+from ringstep import sb3
+
+ROOT = Path(__file__).parents[2]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+BUILD = Path(ringstep.get_library()).resolve().parents[1]
+
+
+def snippets(page):
+    return re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def run(*code, **names):
+    names |= {"np": np, "ringstep": ringstep}
+    for each in code:
+        exec(each, names)
+    return names
+
+
+def test_the_readme_counts_episodes(capsys):
+    [example, training] = snippets("README.md")
+    # A random CartPole episode lasts about 22 steps.
+    assert 500 < run(example)["episodes"] < 900
+    assert capsys.readouterr().out.endswith(" episodes\n")
+    with run(training)["venv"] as venv:
+        assert isinstance(venv, sb3.ShmVecEnv)
+        assert venv.reset().shape == (16, 4)
+
+
+def test_semantics_parks_and_converts():
+    names = run(*snippets("docs/semantics.md"))
+    with names["envs"]:
+        assert names["done"].all()
+        assert names["env"].reset(seed=0)[0].shape == (4,)
+
+
+def test_first_ready_sends_what_it_received():
+    names = run(*snippets("docs/first-ready.md"))
+    assert 8_000 <= names["envs"].stats()["steps"] <= 16_000
+
+
+def test_the_native_and_restart_examples_open_their_envs():
+    with run(*snippets("docs/native-envs.md"))["envs"] as envs:
+        assert envs.get_attr("gravity") == (3.7,) * 4096
+    with run(*snippets("docs/reliability.md"))["envs"] as envs:
+        assert envs.reset(seed=0)[0].shape == (16, 17)
+
+
+def test_writing_envs_opens_a_plug_in_and_a_program(tmp_path, monkeypatch):
+    shutil.copy(BUILD / "lib" / "libcorridor.so", tmp_path)
+    (tmp_path / "thermostat").symlink_to(BUILD / "bin" / "example_thermostat")
+    monkeypatch.chdir(tmp_path)
+    [plug_in, program] = snippets("docs/writing-envs.md")
+    with run(plug_in)["envs"] as envs:
+        assert envs.get_attr("length") == (5,) * 8
+    with run(program)["envs"] as envs:
+        assert envs.reset(seed=0)[0].tolist() == [[5]] * 8
+
+
+def test_pettingzoo_steps_every_agent():
+    names = run(snippets("docs/pettingzoo.md")[0])
+    assert names["observations"]["agent_0"].shape == (16, 18)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [ringstep.make_vec, ringstep.run_episodes, sb3.ShmVecEnv, sb3.as_sb3],
+    ids=lambda function: function.__name__,
+)
+def test_the_reference_has_the_real_signature(function):
+    text = "".join(snippets("docs/api.md"))
+    [printed] = re.findall(rf"^{function.__name__}(\(.*\))$", text, re.MULTILINE)
+    documented = run(f"def f{printed}: ...")["f"]
+
+    def shape(each):
+        parameters = inspect.signature(each).parameters.values()
+        return [(p.kind, p.kind == p.VAR_KEYWORD or p.name) for p in parameters]
+
+    assert shape(documented) == shape(function)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_a_file_and_a_heading(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"

@@ -16,6 +16,21 @@ uint64_t flags_at(const uint8_t* flags, uint32_t count) {
   return word;
 }
 
+/// Calls `work(env)` for each env whose flag is 1; `flags(env)` gives eight, starting with its own.
+/// Few are, at random, so it looks at 64 at a time: a branch for fewer is often mispredicted.
+template <class Flags, class Work>
+void for_each_flagged(uint32_t size, Flags&& flags, Work&& work) {
+  for (uint32_t first = 0; first < size; first += 64) {
+    uint64_t bits = 0;
+    for (uint32_t at = 0; at < 64 && first + at < size; at += 8) {
+      // The product's top byte collects the lowest bit of every byte.
+      bits |= (flags(first + at) & 0x0101010101010101) * 0x0102040810204080 >> 56 << at;
+    }
+    if (size - first < 64) bits &= (uint64_t{1} << (size - first)) - 1;
+    for (; bits != 0; bits &= bits - 1) work(first + std::countr_zero(bits));
+  }
+}
+
 }  // namespace
 
 Autoreset::Autoreset(Stage& stage, Seed recovery_seed)
@@ -69,23 +84,29 @@ void Autoreset::step_many(AutoresetMode mode) {
     for (uint32_t env = 0; env < size; ++env) guarded(env, [] { throw; });
     return;
   }
-  // Few envs need more, so look for them eight at a time.
-  constexpr uint64_t kOnes = 0x0101010101010101;
-  for (uint32_t first = 0; first < size; first += 8) {
-    const uint32_t left = size - first;
-    uint64_t found = kOnes & (flags_at(stage_.terminated() + first, left) |
-                              flags_at(stage_.truncated() + first, left) |
-                              ~flags_at(running_.data() + first, left));
-    for (; found != 0; found &= found - 1) {
-      const uint32_t env = first + std::countr_zero(found) / 8;
-      if (env >= size) break;
-      guarded(env, [&] {
-        if (running_[env] == 0) return step_stopped(env, mode);
-        end_episode(env, mode, {stage_.terminated()[env] != 0, stage_.truncated()[env] != 0});
-        if (running_[env] != 0) stage_.report(env);
-      });
-    }
+  const auto flags = [&](uint32_t env) {
+    const uint32_t left = size - env;
+    return flags_at(stage_.terminated() + env, left) | flags_at(stage_.truncated() + env, left) |
+           ~flags_at(&running_[env], left);
+  };
+  // Sorted without a branch: stopped envs to the front, and those that just ended to the back.
+  flagged_.resize(size);
+  uint32_t stopped = 0;
+  uint32_t ended = 0;
+  for_each_flagged(size, flags, [&](uint32_t env) {
+    flagged_[stopped] = flagged_[size - 1 - ended] = env;
+    ended += running_[env];
+    stopped += 1 - running_[env];
+  });
+  const std::span<const uint32_t> flagged(flagged_);
+  stage_.prefetch(mode == AutoresetMode::kSameStep ? flagged.last(ended) : flagged.first(stopped));
+  for (const uint32_t env : flagged.last(ended)) {
+    guarded(env, [&] {
+      end_episode(env, mode, {stage_.terminated()[env] != 0, stage_.truncated()[env] != 0});
+      if (running_[env] != 0) stage_.report(env);
+    });
   }
+  for (const uint32_t env : flagged.first(stopped)) guarded(env, [&] { step_stopped(env, mode); });
 }
 
 void Autoreset::end_episode(uint32_t env, AutoresetMode mode, Ending ending) {
@@ -114,11 +135,12 @@ void Autoreset::step_stopped(uint32_t env, AutoresetMode mode) {
   stage_.report(env);
 }
 
-void Autoreset::begin_episode(uint32_t env, Seed seed, std::string_view keywords) {
+void Autoreset::begin_episode(uint32_t env, const Seed& seed, std::string_view keywords) {
   if (recovery_seed_ && std::exchange(ever_reset_[env], 1) == 0 && !seed) {
-    seed = *recovery_seed_ + env;
+    stage_.reset(env, *recovery_seed_ + env, keywords);
+  } else {
+    stage_.reset(env, seed, keywords);
   }
-  stage_.reset(env, seed, keywords);
   running_[env] = 1;
   endings_[env] = {};
 }

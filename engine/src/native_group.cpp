@@ -87,14 +87,15 @@ class NativeGroup final : public EnvGroup {
 
   Spec spec() override { return spec_; }
 
-  void reset(uint32_t env, Seed seed, std::string_view keywords, std::string& info) override {
+  void reset(uint32_t env, const Seed& seed, std::string_view keywords,
+             std::string& info) override {
     const ringstep_value* options = keywords.empty() ? nullptr : options_in(keywords);
     const Lend lend(host_.info_buffer, info);
     host_.check(table_.reset(envs_[env], seed ? &*seed : nullptr, options));
   }
 
   Ending step(uint32_t env, const Action& action, double* reward, std::string& info) override {
-    std::fill_n(reward, reward_count_, 0.0);
+    zero_rewards(reward, reward_count_);
     ringstep_transition transition{sizeof transition, action.tensors, reward, 0, 0};
     const Lend lend(host_.info_buffer, info);
     host_.check(table_.step(envs_[env], &transition));
@@ -108,6 +109,9 @@ class NativeGroup final : public EnvGroup {
   bool can_step_many() const override { return table_.step_many != nullptr; }
   void step_many(const ringstep_transitions& transitions) override {
     host_.check(table_.step_many(group_, &transitions));
+  }
+  void prefetch(std::span<const uint32_t> envs) const override {
+    for (const uint32_t env : envs) __builtin_prefetch(envs_[env]);
   }
 
   void call(uint32_t env, const RowArguments& request, std::string& reply) override {

@@ -56,7 +56,7 @@ void Stage::step_many(const uint8_t* mask) {
                    observations_.data(), reward(0), terminated_.data(), truncated_.data()});
 }
 
-void Stage::reset(uint32_t env, Seed seed, std::string_view keywords) {
+void Stage::reset(uint32_t env, const Seed& seed, std::string_view keywords) {
   reporter_.note(Op::kReset, first_ + env);
   envs_.reset(env, seed, keywords, info_);
 }
@@ -98,7 +98,7 @@ void Stage::report_failure(uint32_t env) {
 }
 
 void Stage::zero_reward(uint32_t env) {
-  std::fill_n(reward(env), layout_.slot.rewards().row_bytes / sizeof(double), 0.0);
+  zero_rewards(reward(env), layout_.slot.rewards().row_bytes / sizeof(double));
 }
 
 void Stage::copy_flags(uint32_t env, uint32_t count) {

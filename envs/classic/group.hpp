@@ -22,8 +22,8 @@ struct Settings {
 // One worker's envs of kModel, as a structure of arrays. Bad input throws std::invalid_argument.
 class Group {
  public:
-  // What the host holds as an env's handle.
-  struct Member {
+  // What the host holds as an env's handle. It prefetches one cache line of that.
+  struct alignas(64) Member {
     Random random;
     Group* group;
     uint32_t index;

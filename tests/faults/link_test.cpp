@@ -20,7 +20,7 @@ struct Echoes final : EnvGroup {
   void load(std::string_view, uint32_t, uint32_t) override {}
   void build(uint32_t) override {}
   Spec spec() override { return {}; }
-  void reset(uint32_t, Seed, std::string_view, std::string&) override {}
+  void reset(uint32_t, const Seed&, std::string_view, std::string&) override {}
   Ending step(uint32_t, const Action&, double*, std::string&) override { return {}; }
   void observe(uint32_t, void* const*, std::string&) override {}
   void call(uint32_t, const RowArguments& request, std::string& reply) override {

@@ -75,11 +75,18 @@ def native(name, num_envs=NUM_ENVS, num_workers=2, **config):
 
 
 @contextmanager
-def pair(name, mode=AutoresetMode.NEXT_STEP, num_workers=2, precision="float64", **config):
-    factories = [lambda: gym.make(name, disable_env_checker=True, **config)] * NUM_ENVS
+def pair(
+    name,
+    mode=AutoresetMode.NEXT_STEP,
+    num_workers=2,
+    precision="float64",
+    num_envs=NUM_ENVS,
+    **config,
+):
+    factories = [lambda: gym.make(name, disable_env_checker=True, **config)] * num_envs
     with (
         native(
-            name, num_workers=num_workers, autoreset_mode=mode, precision=precision, **config
+            name, num_envs, num_workers, autoreset_mode=mode, precision=precision, **config
         ) as ours,
         closing(SyncVectorEnv(factories, autoreset_mode=mode)) as theirs,
     ):
@@ -135,6 +142,14 @@ def test_episodes_match_across_autoresets_for_any_worker_count(name, mode, num_w
     with pair(name, mode, num_workers, max_episode_steps=15) as (ours, theirs):
         _, truncations = assert_same_episodes(ours, theirs, 50)
         assert truncations > 0
+
+
+@pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])
+@pytest.mark.parametrize("num_envs", [63, 64, 65, 139])
+@pytest.mark.parametrize("limit", [1, 20])  # all end at once; some end as others restart
+def test_every_ending_in_a_large_group_is_found(mode, num_envs, limit):
+    with pair("CartPole-v1", mode, 0, num_envs=num_envs, max_episode_steps=limit) as both:
+        assert sum(assert_same_episodes(*both, 60)) >= 2 * num_envs
 
 
 @pytest.mark.parametrize("seed", [2**32 - 2, 2**62 + 12345])

@@ -75,7 +75,7 @@ class PythonGroup final : public internal::EnvGroup {
     });
   }
 
-  void reset(uint32_t env, internal::Seed seed, std::string_view keywords,
+  void reset(uint32_t env, const internal::Seed& seed, std::string_view keywords,
              std::string& info) override {
     guarded([&] {
       const nb::object arguments = keywords.empty() ? nb::dict() : reader_.read(keywords);

@@ -35,7 +35,7 @@ class Autoreset {
   void guarded(uint32_t env, Work&& work);
   void end_episode(uint32_t env, AutoresetMode mode, Ending ending);
   void step_stopped(uint32_t env, AutoresetMode mode);
-  void begin_episode(uint32_t env, Seed seed, std::string_view keywords);
+  void begin_episode(uint32_t env, const Seed& seed, std::string_view keywords);
   void begin_planned_episode(uint32_t env);
   bool fresh(uint32_t env) const { return running_[env] == 0 && !endings_[env]; }
 
@@ -44,6 +44,7 @@ class Autoreset {
   std::vector<uint8_t> ever_reset_;
   std::vector<uint8_t> running_;  // doubles as the batched callback's mask
   std::vector<Ending> endings_;
+  std::vector<uint32_t> flagged_;  // room for step_many
   std::unordered_map<uint32_t, Plan> next_plans_, standing_plans_;
 };
 

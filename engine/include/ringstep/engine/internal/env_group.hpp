@@ -26,6 +26,14 @@ struct Ending {
   explicit operator bool() const { return terminated || truncated; }
 };
 
+inline void zero_rewards(double* rewards, size_t count) {
+  if (count == 1) {
+    *rewards = 0;  // The usual case needs no call of memset.
+  } else {
+    std::fill_n(rewards, count, 0.0);
+  }
+}
+
 struct Action {
   const void* const* tensors;
   /// Empty if the tensors have the spec's types. Otherwise a DType, or kByValue, for each.
@@ -48,14 +56,18 @@ class EnvGroup {
   virtual void build(uint32_t env) = 0;
   virtual Spec spec() = 0;
 
-  /// These two leave `info` empty, or encode a dict in it.
-  virtual void reset(uint32_t env, Seed seed, std::string_view keywords, std::string& info) = 0;
+  /// These two leave `info` empty, or encode a dict in it. The seed goes by reference, since a copy
+  /// of an optional stalls on the store of its flag in every automatic reset.
+  virtual void reset(uint32_t env, const Seed& seed, std::string_view keywords,
+                     std::string& info) = 0;
   virtual Ending step(uint32_t env, const Action& action, double* reward, std::string& info) = 0;
   /// Has no side effects. Appends the parts without a fixed size to `values`.
   virtual void observe(uint32_t env, void* const* tensors, std::string& values) = 0;
 
   virtual bool can_step_many() const { return false; }
   virtual void step_many(const ringstep_transitions& /*transitions*/) {}
+  /// These envs are about to be reset, which step_many's arrays have pushed out of the cache.
+  virtual void prefetch(std::span<const uint32_t> /*envs*/) const {}
 
   /// `shared` is a list that begins with a verb: ["get", name], or ["set", name] with the value
   /// in `own`. Python envs know more verbs. Encodes one value in `reply`.

@@ -25,7 +25,8 @@ class Stage {
   Ending step(uint32_t env, const RowArguments& arguments);
   /// Steps every env whose mask is 1, and writes all that report() would.
   void step_many(const uint8_t* mask);
-  void reset(uint32_t env, Seed seed, std::string_view keywords);
+  void prefetch(std::span<const uint32_t> envs) const { envs_.prefetch(envs); }
+  void reset(uint32_t env, const Seed& seed, std::string_view keywords);
   /// Adds "restarted" to the info that is reported next.
   void mark_restarted();
 

@@ -76,7 +76,7 @@ def with_ringstep(stack: contextlib.ExitStack) -> Sampler:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="one short sample of each")
-    rounds, seconds = (1, 0.2) if parser.parse_args().quick else (9, 0.8)
+    rounds, seconds = (1, 0.2) if parser.parse_args().quick else (21, 0.8)
     with contextlib.ExitStack() as stack:
         # Those that fork come first, so that they inherit no pool.
         samplers = {

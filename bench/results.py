@@ -19,10 +19,6 @@ class Effort:
     seconds: float
     quick: bool = False
 
-    def tripled(self) -> "Effort":
-        """For a narrow target whose samples are cheap."""
-        return dataclasses.replace(self, rounds=3 * self.rounds)
-
 
 @dataclass
 class Figure:

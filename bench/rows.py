@@ -91,7 +91,7 @@ ROWS = [
         "probe",
         "probe",
         "One native probe env on one worker",
-        lambda effort: programs.latencies("step_bench", effort.tripled(), "spin|envs:1/.*bytes:4/"),
+        lambda effort: programs.latencies("step_bench", effort, "spin|envs:1/.*bytes:4/"),
         [
             Target(f"{p} against a bare spin", f"{PROBE}: {p}", f"bare spin: {p}", "at most", bound)
             for p, bound in (("p50", 2), ("p99", 3))
@@ -252,7 +252,7 @@ ROWS = [
         "c-api",
         "c-api",
         "A step through the C API",
-        lambda effort: programs.latencies("c_api_bench", effort.tripled()),
+        functools.partial(programs.latencies, "c_api_bench"),
         [Target("p50 against the C++ API", "C API: p50", "C++ API: p50", "at most", 1.05)],
     ),
     Row(

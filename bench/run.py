@@ -68,7 +68,7 @@ def main() -> int:
     if max(loads[core] for core in cores) > 20:
         print("The machine is busy, so these figures will mean little.", file=sys.stderr)
 
-    effort = Effort(1, 0.02, quick=True) if arguments.quick else Effort(7, 0.2)
+    effort = Effort(1, 0.02, quick=True) if arguments.quick else Effort(21, 0.2)
     chosen = [row for row in ROWS if arguments.only is None or row.name in arguments.only]
     results = {} if effort.quick else load(STORE)
     results = {row.name: results[row.name] for row in ROWS if row.name in results}

@@ -63,7 +63,7 @@ Error blame(Link& link, ErrorCode code, const std::string& what) {
 }
 
 shm::Duration Watch::stuck_for(const Link& link, shm::Time now) {
-  const auto activity = std::bit_cast<uint64_t>(link.activity());
+  const uint64_t activity = link.activity().word();
   if (link.traffic() != traffic_ || activity != activity_) since_ = now;
   traffic_ = link.traffic();
   activity_ = activity;

@@ -116,14 +116,15 @@ def test_damage_to_any_line_of_control_words_gives_an_error_or_does_no_harm(byte
     for offset in range(0, CHANNELS, 128):
         with make("native", plan=tmp_path, num_workers=1) as envs:
             envs.reset()
-            scribble(tmp_path, "control", offset, 128, byte)
+            armed = scribble(tmp_path, "control", offset, 128, byte)
             try:
                 assert intact(envs.step(ACTIONS)[0]).all()
                 assert_works(envs)
             except ringstep.Error as error:
                 assert "damaged" in str(error) or isinstance(error, ringstep.WorkerDied)
                 errors += 1
-    assert errors > 0
+            assert not armed.exists()
+    assert errors > 0 or byte == 0  # Zeros that spoil no result are found only by a later look.
 
 
 @pytest.mark.parametrize("offset", [0, 8, 12, 16, 17])

@@ -65,10 +65,12 @@ class NativeGroup final : public EnvGroup {
   explicit NativeGroup(std::function<const ringstep_env*()> find) : find_(std::move(find)) {}
 
   void load(std::string_view config, uint32_t first, uint32_t count) override {
-    table_ = checked_table(find_());
+    const ringstep_env* table = find_();
+    end_if_child();
+    table_ = checked_table(table);
     config_.emplace(decode(config));
     first_ = first;
-    host_.check(table_.describe(&host_, config_->get()));
+    check(table_.describe(&host_, config_->get()));
     spec_ = host_.declared;
     check_tensors("observation", spec_.observations);
     check_tensors("action", spec_.actions);
@@ -78,10 +80,10 @@ class NativeGroup final : public EnvGroup {
 
   void build(uint32_t env) override {
     if (!can_step_many()) {
-      host_.check(table_.create(&host_, config_->get(), first_ + env, &envs_[env]));
+      check(table_.create(&host_, config_->get(), first_ + env, &envs_[env]));
     } else if (env == 0) {
       const auto count = static_cast<uint32_t>(envs_.size());
-      host_.check(table_.create_many(&host_, config_->get(), first_, count, &group_, envs_.data()));
+      check(table_.create_many(&host_, config_->get(), first_, count, &group_, envs_.data()));
     }
   }
 
@@ -91,24 +93,25 @@ class NativeGroup final : public EnvGroup {
              std::string& info) override {
     const ringstep_value* options = keywords.empty() ? nullptr : options_in(keywords);
     const Lend lend(host_.info_buffer, info);
-    host_.check(table_.reset(envs_[env], seed ? &*seed : nullptr, options));
+    check(table_.reset(envs_[env], seed ? &*seed : nullptr, options));
   }
 
   Ending step(uint32_t env, const Action& action, double* reward, std::string& info) override {
     zero_rewards(reward, reward_count_);
     ringstep_transition transition{sizeof transition, action.tensors, reward, 0, 0};
     const Lend lend(host_.info_buffer, info);
-    host_.check(table_.step(envs_[env], &transition));
+    check(table_.step(envs_[env], &transition));
     return {transition.terminated != 0, transition.truncated != 0};
   }
 
   void observe(uint32_t env, void* const* tensors, std::string& /*values*/) override {
     table_.observe(envs_[env], tensors);
+    end_if_child();
   }
 
   bool can_step_many() const override { return table_.step_many != nullptr; }
   void step_many(const ringstep_transitions& transitions) override {
-    host_.check(table_.step_many(group_, &transitions));
+    check(table_.step_many(group_, &transitions));
   }
   void prefetch(std::span<const uint32_t> envs) const override {
     for (const uint32_t env : envs) __builtin_prefetch(envs_[env]);
@@ -133,7 +136,7 @@ class NativeGroup final : public EnvGroup {
     if (status == RINGSTEP_ENV_UNKNOWN) {
       host_.fail(&host_, status, ("it has no parameter \"" + name + "\" to " + verb).c_str());
     }
-    host_.check(status);
+    check(status);
   }
 
   void close(uint32_t env) override {
@@ -142,9 +145,15 @@ class NativeGroup final : public EnvGroup {
     } else if (table_.destroy != nullptr) {
       table_.destroy(envs_[env]);
     }
+    end_if_child();
   }
 
  private:
+  void check(int status) {
+    end_if_child();
+    host_.check(status);
+  }
+
   /// Most resets of many envs share their options, so the last ones are kept decoded.
   const ringstep_value* options_in(std::string_view keywords) {
     if (keywords != keywords_) {

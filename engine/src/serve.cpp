@@ -87,7 +87,6 @@ void WorkerProcess::serve(EnvGroup& envs) {
   Worker worker(control, data_file_, envs);
   const shm::Bell bell(control.worker_bell);
   const auto ready = [&] { return worker.can_advance(); };
-  const uint32_t generation = shm::process_generation();
   shm::Waiter waiter(true);
   std::optional<Home> home;
   // After each call of a policy, the caller's OpenMP threads spin on the workers' cores.
@@ -103,8 +102,6 @@ void WorkerProcess::serve(EnvGroup& envs) {
     }
     if (home) home->return_if_away();
     worker.advance();
-    // An env has forked, and its child has come back here instead of exiting.
-    if (shm::process_generation() != generation) _exit(1);
     if (!home && worker.manners()) {
       waiter = shm::Waiter(worker.manners()->crowded);
       home.emplace(worker.manners()->home_core);

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -66,7 +67,10 @@ static int misbehave(const faulty* env, const char* operation) {
   char* fault = always ? text + 7 : text;
   if (!always) unlink(path);
 
-  if (strcmp(fault, "raise") == 0) return env->host->fail(env->host, RINGSTEP_ENV_FAILED, "boom");
+  const pid_t child = strcmp(fault, "fork") == 0 ? fork() : -1;
+  if (child > 0) waitpid(child, NULL, 0);
+  if (child == 0 || strcmp(fault, "raise") == 0)
+    return env->host->fail(env->host, RINGSTEP_ENV_FAILED, "boom");
   if (strcmp(fault, "segfault") == 0) *(volatile char*)(void*)&multiplier = 0;
   if (strcmp(fault, "abort") == 0) abort();
   if (strcmp(fault, "exit") == 0) exit(0);

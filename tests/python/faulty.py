@@ -95,7 +95,9 @@ class FaultyEnv(gym.Env):
         if not fault.startswith("always "):
             path.unlink()
         fault = fault.removeprefix("always ")
-        if fault == "raise":
+        if fault == "fork" and (child := os.fork()):
+            return os.waitpid(child, 0)
+        if fault in ("raise", "fork"):
             raise Boom("boom")
         if fault == "wait":
             return wait_until(Path(self.plan, "go").exists)

@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import signal
 import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -188,14 +189,37 @@ def test_an_env_may_start_children_which_neither_mask_its_death_nor_outlive_it()
 
     with make("python", num_workers=1) as envs:
         assert envs.apply(use_children, env_ids=[1]) == [([4, 9], b"hello\n")]
-        # This child falls back into the worker loop, where it must not answer for its parent.
-        assert envs.apply(lambda env: os.fork() > 0, env_ids=[1]) == [True]
         sleepers = envs.apply(fork_a_sleeper, env_ids=[1])
         assert_works(envs)
         kill(envs.worker_pids[0])
         with pytest.raises(ringstep.WorkerDied):
             envs.step(ACTIONS)
         wait_until_gone(sleepers)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("num_workers", [0, 1])
+def test_an_envs_child_that_fails_does_not_answer_for_its_parent(kind, num_workers, tmp_path):
+    operations = ("construction", "reset", "step", "get", "set", "close")
+    armed = [arm(tmp_path, operation, 1, "fork") for operation in operations]
+    with make(kind, plan=tmp_path, num_workers=num_workers) as envs:
+        assert_works(envs)
+        envs.set_attr("gain", 3)
+        assert envs.get_attr("gain") == (3, 3, 3, 3)
+    assert not any(path.exists() for path in armed)
+
+
+@pytest.mark.parametrize("num_workers", [0, 1])
+@pytest.mark.parametrize(("ending", "status"), [(lambda: None, 1), (lambda: sys.exit(7), 7)])
+def test_an_envs_child_that_comes_back_is_ended(num_workers, ending, status):
+    def status_of_a_child(env):
+        if child := os.fork():
+            return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        return ending()
+
+    with make("python", num_workers=num_workers) as envs:
+        assert envs.apply(status_of_a_child) == [status] * 4
+        assert_works(envs)
 
 
 def test_workers_start_while_the_caller_runs_threads_and_openmp():

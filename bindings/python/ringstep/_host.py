@@ -53,6 +53,7 @@ class Host:
     def __init__(self, local: bool) -> None:
         self.hooks = WorkerHooks(local)
         self._local = local
+        self._pid = os.getpid()
         self._envs: list[Any] = []
         self._cores: set[int] = set()
         self._factories: list[Callable[[], Any]] = []
@@ -153,8 +154,11 @@ class Host:
 
     def explain(self, error: BaseException) -> tuple[bytes, ...]:
         """An exception as its type's name, message, traceback and pickle."""
-        if isinstance(error, SystemExit) and not self._local:
+        in_child = os.getpid() != self._pid  # of an env's fork; it is about to be ended
+        if isinstance(error, SystemExit) and (in_child or not self._local):
             _exit(error)
+        if in_child:
+            traceback.print_exception(error)
         for own, base in ((BadValue, ValueError), (BadType, TypeError), (BadState, RuntimeError)):
             if type(error) is own:
                 return base.__name__.encode(), str(error).encode(errors="replace"), b"", b""

@@ -92,6 +92,7 @@ class PythonGroup final : public internal::EnvGroup {
       const nb::object result = unpack(
           own(PyObject_CallMethodOneArg(envs_[env].ptr(), step_name_.ptr(), build(action).ptr())),
           5);
+      end_if_child();  // The reward goes straight into the slot.
       const auto item = [&](int index) {
         return nb::handle(PyTuple_GET_ITEM(result.ptr(), index));
       };
@@ -138,6 +139,11 @@ class PythonGroup final : public internal::EnvGroup {
  private:
   template <class Work>
   std::invoke_result_t<Work> guarded(Work&& work) {
+    // After explain, which gives a child that called sys.exit its status.
+    const struct Finally {
+      const PythonGroup& group;
+      ~Finally() { group.end_if_child(); }
+    } finally{*this};
     try {
       return work();
     } catch (const nb::python_error& error) {

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <unistd.h>
+
+#include <algorithm>
 #include <functional>
 #include <memory>
 #include <span>
@@ -8,6 +11,7 @@
 #include "ringstep/engine/internal/arguments.hpp"
 #include "ringstep/engine/spec.hpp"
 #include "ringstep/env.h"
+#include "ringstep/shm/system.hpp"
 
 namespace ringstep::internal {
 
@@ -80,6 +84,16 @@ class EnvGroup {
   /// Bracket every command: Python takes its interpreter lock here.
   virtual void enter() {}
   virtual void leave() {}
+
+ protected:
+  /// Must follow every call of an env's code. If the env has forked and its child has come back
+  /// here instead of exiting, the child would answer for its parent in shared memory.
+  void end_if_child() const {
+    if (shm::process_generation() != generation_) _exit(1);
+  }
+
+ private:
+  uint32_t generation_ = shm::process_generation();
 };
 
 }  // namespace ringstep::internal

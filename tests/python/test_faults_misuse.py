@@ -90,7 +90,8 @@ def test_a_second_thread_is_refused_and_does_not_disturb_the_first(tmp_path):
         first = threads.submit(envs.step, ACTIONS)
         wait_until(lambda: not armed.exists())
         try:
-            for use in (lambda: envs.step(ACTIONS), envs.reset, envs.step_wait, envs.close):
+            waits = envs.step_wait, envs.reset_wait, envs.call_wait
+            for use in (lambda: envs.step(ACTIONS), envs.reset, *waits, envs.close):
                 with pytest.raises(ringstep.Error, match="one thread drives it at a time"):
                     use()
         finally:

@@ -163,7 +163,9 @@ void bind_pool(nb::module_& module) {
           "max_restarts"_a, "seed_globals"_a)
       .def_prop_ro("num_workers", [](PyPool& pool) { return pool.core().num_workers(); })
       .def_prop_ro("closed", [](PyPool& pool) { return pool.core().closed(); })
-      .def_prop_ro("call_started", [](PyPool& pool) { return pool.core().call_started(); })
+      .def_prop_ro(
+          "call_started",
+          [](PyPool& pool) { return pool.core().peek([&] { return pool.core().call_started(); }); })
       .def("spec",
            [](PyPool& pool) {
              return pool.reader().read(

@@ -48,10 +48,13 @@ class View {
         tensors_(core_.spec().actions.size(), Actions(nullptr, DType::kBool, 0)) {}
 
   std::optional<std::string> pending() const {
-    if (core_.pending(viewer_) == internal::Op::kIdle) return std::nullopt;
-    return name_of(core_.pending(viewer_));
+    const internal::Op op = core_.peek([&] { return core_.pending(viewer_); });
+    if (op == internal::Op::kIdle) return std::nullopt;
+    return name_of(op);
   }
-  bool interrupted() const { return core_.interrupted(); }
+  bool interrupted() const {
+    return core_.peek([&] { return core_.interrupted(); });
+  }
 
   void start_reset(nb::handle call) { reset(core_.all(), call, Delivery::kBatch); }
   void send_reset(const EnvIdList& ids, nb::handle call) {

@@ -43,6 +43,13 @@ class PoolCore final : private Listener {
   bool closed() const { return closed_.load(std::memory_order_relaxed); }
   bool forked() const { return shm::process_generation() != generation_; }
   Viewer new_viewer(AutoresetMode mode);
+  /// Answers a question in a turn of its own, even of a pool that is closed, broken or a parent's.
+  template <class Question>
+  auto peek(Question&& question) {
+    if (forked()) return question();
+    const Turn turn(*this, true);
+    return question();
+  }
 
   void start_reset(const Turn&, Viewer viewer, const Rows& rows, const Arguments& arguments,
                    Delivery delivery);

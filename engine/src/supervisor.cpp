@@ -139,8 +139,7 @@ bool Supervisor::pump() {
     try {
       link.pump(listener_);
     } catch (const shm::Corrupt& corrupt) {
-      handle(index, blame(link, ErrorCode::kCorrupt,
-                          std::string("has damaged shared memory (") + corrupt.what() + ")"));
+      handle(index, blame(link, corrupt));
     } catch (const Error& error) {
       handle(index, error);
     }
@@ -181,12 +180,7 @@ void Supervisor::look() {
     if (link.idle() || link.has_news()) continue;
     const Timeout limit = closing_ ? close_patience_ : options_.worker_timeout;
     std::optional<Error> error = watches_[index].examine(link, now, limit);
-    try {
-      link.check();
-    } catch (const shm::Corrupt& corrupt) {
-      error = blame(link, ErrorCode::kCorrupt,
-                    std::string("has damaged shared memory (") + corrupt.what() + ")");
-    }
+    if (std::optional<Error> damage = find_damage(link)) error = std::move(damage);
     // What it published just before it died counts. The next look finds it dead again.
     if (error && (error->code() == ErrorCode::kCorrupt || !link.has_news())) handle(index, *error);
   }
@@ -205,7 +199,11 @@ void Supervisor::give_up_on(Link& link, const Error& error) {
   warn(std::string("while closing, ") + error.what());
 }
 
-void Supervisor::handle(uint32_t index, const Error& error) {
+void Supervisor::handle(uint32_t index, const Error& symptom) {
+  // A worker that fails may be the victim of damage that no look has found yet.
+  const Error error = symptom.code() == ErrorCode::kCorrupt
+                          ? symptom
+                          : find_damage(*links_[index]).value_or(symptom);
   // Corruption may have reached other workers' rows, so no restart can mend it.
   const bool can_replace = started_ && !closing_ && error.code() != ErrorCode::kCorrupt;
   if (can_replace && restarts_ < options_.max_restarts) return replace(index, error);
@@ -217,7 +215,7 @@ void Supervisor::handle(uint32_t index, const Error& error) {
     if (error.code() == ErrorCode::kTimeout) throw Error(spent);
     return give_up_on(*links_[index], spent);
   }
-  if (error.code() == ErrorCode::kTimeout && !closing_) throw error;
+  if (error.code() == ErrorCode::kTimeout && !closing_) throw Error(error);
   give_up_on(*links_[index], error);
 }
 

@@ -62,6 +62,20 @@ Error blame(Link& link, ErrorCode code, const std::string& what) {
   return {code, stack.empty() ? text : text + '\n' + stack, env};
 }
 
+Error blame(Link& link, const shm::Corrupt& corrupt) {
+  return blame(link, ErrorCode::kCorrupt,
+               std::string("has damaged shared memory (") + corrupt.what() + ")");
+}
+
+std::optional<Error> find_damage(Link& link) {
+  try {
+    link.check();
+  } catch (const shm::Corrupt& corrupt) {
+    return blame(link, corrupt);
+  }
+  return std::nullopt;
+}
+
 shm::Duration Watch::stuck_for(const Link& link, shm::Time now) {
   const uint64_t activity = link.activity().word();
   if (link.traffic() != traffic_ || activity != activity_) since_ = now;

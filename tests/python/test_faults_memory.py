@@ -110,6 +110,17 @@ def test_an_overwritten_segment_gives_an_error_that_no_restart_hides(segment, by
         assert envs.stats()["restarts"] == 0
 
 
+def test_a_worker_that_fails_in_a_damaged_segment_is_not_replaced(tmp_path):
+    with make("native", plan=tmp_path, max_restarts=3) as envs:
+        envs.reset()
+        arm(tmp_path, "construction", 0, "scribble ringstep-control 0 8 0")
+        arm(tmp_path, "construction", 1, "raise")
+        kill(envs.worker_pids[0])
+        with pytest.raises(ringstep.Error, match="damaged shared memory"):
+            envs.step(ACTIONS)
+        assert envs.stats()["restarts"] == 1
+
+
 @pytest.mark.parametrize("byte", [0, NOISE])
 def test_damage_to_any_line_of_control_words_gives_an_error_or_does_no_harm(byte, tmp_path):
     errors = 0

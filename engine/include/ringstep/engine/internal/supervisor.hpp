@@ -80,7 +80,7 @@ class Supervisor {
   bool pump();
   shm::Duration choose_bells(Wake wake, const shm::Bell* doorbell, shm::Time deadline);
   void look();
-  void handle(uint32_t index, const Error& error);
+  void handle(uint32_t index, const Error& symptom);
   void replace(uint32_t index, const Error& error);
   void give_up_on(Link& link, const Error& error);
 

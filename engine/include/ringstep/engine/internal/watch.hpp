@@ -32,5 +32,9 @@ std::string name_envs(const Link& link);
 
 /// "env 2: its worker (pid 41, envs 0-7) <what> during step", and the stack if there is one.
 Error blame(Link& link, ErrorCode code, const std::string& what);
+Error blame(Link& link, const shm::Corrupt& corrupt);
+
+/// Checks the header and the commands in the worker's control segment.
+std::optional<Error> find_damage(Link& link);
 
 }  // namespace ringstep::internal

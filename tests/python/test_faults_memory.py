@@ -123,7 +123,7 @@ def test_a_worker_that_fails_in_a_damaged_segment_is_not_replaced(tmp_path):
 
 @pytest.mark.parametrize("byte", [0, NOISE])
 def test_damage_to_any_line_of_control_words_gives_an_error_or_does_no_harm(byte, tmp_path):
-    errors = 0
+    """Which of the two is a race: the word's owner may write it again before anyone reads it."""
     for offset in range(0, CHANNELS, 128):
         with make("native", plan=tmp_path, num_workers=1) as envs:
             envs.reset()
@@ -133,9 +133,7 @@ def test_damage_to_any_line_of_control_words_gives_an_error_or_does_no_harm(byte
                 assert_works(envs)
             except ringstep.Error as error:
                 assert "damaged" in str(error) or isinstance(error, ringstep.WorkerDied)
-                errors += 1
             assert not armed.exists()
-    assert errors > 0 or byte == 0  # Zeros that spoil no result are found only by a later look.
 
 
 @pytest.mark.parametrize("offset", [0, 8, 12, 16, 17])

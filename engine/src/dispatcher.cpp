@@ -86,7 +86,10 @@ class Dispatcher::Desk {
   Batch submit(Request& request) {
     if (forked()) const PoolCore::Turn refused(core_);  // It throws, and says why.
     const Visit visit(visitors_);
-    if (!queue_.enqueue(&request)) throw std::bad_alloc();
+    // Without a token, moodycamel 1.0.4 touches the queue when this thread exits, which races with
+    // its destruction. Held until the answer, the token also orders the reuse of its cells.
+    const moodycamel::ProducerToken token(queue_);
+    if (!token.valid() || !queue_.enqueue(token, &request)) throw std::bad_alloc();
     submitted_.fetch_add(1, std::memory_order_release);  // Pairs with the acquire in admit.
     doorbell_.ring();
     return request.await();

@@ -238,7 +238,8 @@ std::vector<CallTable::Reply> PoolCore::set(const Turn& turn, const Rows& rows,
 
 void PoolCore::release_remote(uint32_t row, uint64_t id) {
   if (forked() || row >= size_) return;
-  releases_->queue.enqueue({row, id});
+  const moodycamel::ProducerToken token(releases_->queue);  // Dispatcher::Desk::submit says why.
+  if (!token.valid() || !releases_->queue.enqueue(token, {row, id})) return;
   has_releases_.store(true, std::memory_order_release);  // Pairs with post_releases.
 }
 

@@ -98,7 +98,8 @@ void Autoreset::step_many(AutoresetMode mode) {
     ended += running_[env];
     stopped += 1 - running_[env];
   });
-  const std::span<const uint32_t> flagged(flagged_);
+  const std::span<uint32_t> flagged(flagged_);
+  std::ranges::reverse(flagged.last(ended));  // Envs may share a generator, so order matters.
   stage_.prefetch(mode == AutoresetMode::kSameStep ? flagged.last(ended) : flagged.first(stopped));
   for (const uint32_t env : flagged.last(ended)) {
     guarded(env, [&] {

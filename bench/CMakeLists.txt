@@ -1,6 +1,6 @@
 foreach(name barrier step kernel c_api)
   add_executable(${name}_bench ${name}_bench.cpp)
-  target_link_libraries(${name}_bench PRIVATE ringstep_engine benchmark::benchmark ${CMAKE_DL_LIBS})
+  target_link_libraries(${name}_bench PRIVATE ringstep_internals benchmark::benchmark ${CMAKE_DL_LIBS})
   add_dependencies(${name}_bench ringstep_envs ringstep-worker)
 endforeach()
 target_compile_definitions(kernel_bench PRIVATE RINGSTEP_ENVS_DIR="${RINGSTEP_RUNTIME_DIR}")

@@ -1,7 +1,7 @@
 // A round trip through the command ring and the barrier, beside a bare spin, a futex and a pipe.
-#include "ringstep/shm/barrier.hpp"
-#include "ringstep/shm/command_ring.hpp"
-#include "ringstep/shm/host.hpp"
+#include "shm/barrier.hpp"
+#include "shm/command_ring.hpp"
+#include "shm/os/machine.hpp"
 #include "round_trip.hpp"
 
 namespace ringstep::bench {

@@ -11,8 +11,8 @@
 #include <csignal>
 #include <vector>
 
-#include "ringstep/shm/layout.hpp"
-#include "ringstep/shm/waiter.hpp"
+#include "shm/layout.hpp"
+#include "shm/waiter.hpp"
 
 namespace ringstep::bench {
 

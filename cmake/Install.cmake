@@ -1,4 +1,4 @@
-# The headers and libraries of an installation. The worker host and the built-in envs install
+# The headers and libraries of an installation. The worker program and the built-in envs install
 # themselves, in lib/ringstep, where the libraries look for them.
 install(DIRECTORY bindings/c/include/ engine/env/include/ DESTINATION include)
 if(SKBUILD)
@@ -7,14 +7,14 @@ if(SKBUILD)
   return()
 endif()
 
-install(DIRECTORY engine/include/ DESTINATION include PATTERN internal EXCLUDE)
+install(DIRECTORY engine/include/ DESTINATION include)
 foreach(name c engine env shm)
   set_target_properties(ringstep_${name} PROPERTIES EXPORT_NAME ${name})
   install(TARGETS ringstep_${name} EXPORT ringstep LIBRARY DESTINATION lib ARCHIVE DESTINATION lib)
 endforeach()
 
 # The engine is static, so a program that links it may lie anywhere. Our own programs find the
-# worker host beside them, and are kept free of the build's path.
+# worker program beside them, and are kept free of the build's path.
 target_compile_definitions(ringstep_engine INTERFACE
   $<INSTALL_INTERFACE:RINGSTEP_DEFAULT_RUNTIME_DIR="$<INSTALL_PREFIX>/lib/ringstep">)
 if(NOT PROJECT_IS_TOP_LEVEL)

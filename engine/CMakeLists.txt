@@ -1,23 +1,28 @@
 add_subdirectory(env)
 
-file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
-list(FILTER sources EXCLUDE REGEX "worker_main")
+file(GLOB sources CONFIGURE_DEPENDS src/*/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/main.cpp$")
 add_library(ringstep_engine STATIC ${sources})
 add_library(ringstep::engine ALIAS ringstep_engine)
 target_compile_features(ringstep_engine PUBLIC cxx_std_20)
-target_include_directories(ringstep_engine PUBLIC
+target_include_directories(ringstep_engine PRIVATE src PUBLIC
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 target_link_libraries(ringstep_engine
-  PUBLIC ringstep_shm ringstep_env $<BUILD_INTERFACE:ringstep_eigen>
-  PRIVATE ${CMAKE_DL_LIBS} $<BUILD_INTERFACE:ringstep_concurrentqueue>)
+  PUBLIC ringstep_env Threads::Threads $<BUILD_INTERFACE:ringstep_eigen>
+  PRIVATE ringstep_shm $<BUILD_INTERFACE:ringstep_concurrentqueue>)
+
+# The engine with its private headers, for the bindings, tests and benchmarks.
+add_library(ringstep_internals INTERFACE)
+target_include_directories(ringstep_internals INTERFACE src)
+target_link_libraries(ringstep_internals INTERFACE ringstep_engine ringstep_shm)
 
 # As one translation unit, it compiles in under half the time. So its files' private names differ.
 set_target_properties(ringstep_engine PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 # Never built: it gives clang-tidy and editors the flags of each file.
 add_library(ringstep_engine_files OBJECT EXCLUDE_FROM_ALL ${sources})
-target_link_libraries(ringstep_engine_files PRIVATE ringstep_engine ringstep_concurrentqueue)
+target_link_libraries(ringstep_engine_files PRIVATE ringstep_internals ringstep_concurrentqueue)
 
-add_executable(ringstep-worker src/worker_main.cpp)
-target_link_libraries(ringstep-worker PRIVATE ringstep_engine)
+add_executable(ringstep-worker src/plugin/main.cpp)
+target_link_libraries(ringstep-worker PRIVATE ringstep_internals)
 set_target_properties(ringstep-worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${RINGSTEP_RUNTIME_DIR}")
 install(TARGETS ringstep-worker RUNTIME DESTINATION lib/ringstep)

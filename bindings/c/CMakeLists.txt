@@ -2,7 +2,7 @@ add_library(ringstep_c SHARED src/batch.cpp src/boundary.cpp src/pool.cpp src/vi
 add_library(ringstep::c ALIAS ringstep_c)
 target_include_directories(ringstep_c PUBLIC
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
-target_link_libraries(ringstep_c PUBLIC ringstep_env PRIVATE ringstep_engine)
+target_link_libraries(ringstep_c PUBLIC ringstep_env PRIVATE ringstep_internals)
 target_compile_definitions(ringstep_c PRIVATE RINGSTEP_VERSION="${PROJECT_VERSION}")
 # Hidden visibility alone would still export the standard library's templates.
 set(exports "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")

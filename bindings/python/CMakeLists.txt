@@ -5,7 +5,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
 nanobind_add_module(_core NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${sources})
-target_link_libraries(_core PRIVATE ringstep_engine Python::NumPy)
+target_link_libraries(_core PRIVATE ringstep_internals Python::NumPy)
 target_compile_definitions(_core PRIVATE RINGSTEP_VERSION="${PROJECT_VERSION}")
 # NumPy's API is a table of object pointers that it casts to functions.
 target_compile_options(_core PRIVATE -Wno-pedantic)

@@ -29,5 +29,5 @@ sanitize() {
 
 # ThreadSanitizer ignores fences. Here they only prevent lost wake-ups, which the model checks.
 [ "${1:-}" = address ] || sanitize thread '-fsanitize=thread -Wno-tsan' \
-  'Threads\.|Dispatcher(Test|Workers)\.' shm_test link_test dispatcher_test
+  'Threads\.|Dispatcher(Test|Workers)\.' shm_test engine_threads_test
 [ "${1:-}" = thread ] || sanitize address -fsanitize=address,undefined .

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "ringstep/engine/error.hpp"
-#include "ringstep/shm/system.hpp"
+#include "shm/os/handle.hpp"
 
 namespace ringstep::fuzz {
 

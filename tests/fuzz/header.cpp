@@ -2,7 +2,7 @@
 #include <cstring>
 
 #include "fuzzer.hpp"
-#include "ringstep/shm/segment.hpp"
+#include "shm/segment.hpp"
 
 void ringstep::fuzz::read(std::string_view bytes) {
   shm::check_header(std::as_bytes(std::span(bytes)));

@@ -3,9 +3,9 @@
 #include <memory>
 
 #include "fuzzer.hpp"
-#include "ringstep/engine/internal/codec.hpp"
-#include "ringstep/engine/internal/protocol.hpp"
-#include "ringstep/shm/channel.hpp"
+#include "values/codec.hpp"
+#include "protocol/command.hpp"
+#include "shm/channel.hpp"
 
 void ringstep::fuzz::read(std::string_view bytes) {
   using namespace internal;

@@ -1,8 +1,8 @@
 // A spec that is accepted survives a round trip, and its fields lie apart and inside their slot.
 #include "fuzzer.hpp"
-#include "ringstep/engine/internal/codec.hpp"
-#include "ringstep/engine/internal/data_layout.hpp"
-#include "ringstep/engine/internal/spec_codec.hpp"
+#include "values/codec.hpp"
+#include "protocol/data_layout.hpp"
+#include "values/spec_codec.hpp"
 
 void ringstep::fuzz::read(std::string_view bytes) {
   using namespace internal;

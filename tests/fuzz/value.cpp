@@ -1,6 +1,6 @@
 // Whatever the decoder accepts, skip() agrees with, and it survives a round trip.
 #include "fuzzer.hpp"
-#include "ringstep/engine/internal/codec.hpp"
+#include "values/codec.hpp"
 
 void ringstep::fuzz::read(std::string_view bytes) {
   using namespace internal;

@@ -1,6 +1,6 @@
 """Envs whose every observation can be checked, and which go wrong on request.
 
-`FaultyEnv` and the plug-in tests/faults/faulty_env.c behave alike. An observation is five named
+`FaultyEnv` and the plug-in faulty_env.c behave alike. An observation is five named
 words, filler that follows from the state, and a checksum. Before an operation ends, the env looks
 for a file such as `step-2` in its plan directory, removes it, and commits the fault that it names.
 """
@@ -20,7 +20,7 @@ from gymnasium.utils.env_checker import data_equivalence
 
 import ringstep
 
-PLUGIN = Path(__file__).parents[2] / "build/tests/faults/faulty_env.so"
+PLUGIN = Path(__file__).parents[2] / "build/tests/python/support/faulty_env.so"
 KINDS = ("python", "native")
 MODES = ("NextStep", "SameStep", "Disabled")
 INDEX, KEY, TIME, STATE, GAIN, FILLER = range(6)

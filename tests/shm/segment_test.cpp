@@ -5,7 +5,7 @@
 
 #include <set>
 
-#include "ringstep/shm/slot_ring.hpp"
+#include "shm/slot_leases.hpp"
 
 namespace ringstep::shm {
 namespace {

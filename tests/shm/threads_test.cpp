@@ -4,9 +4,9 @@
 
 #include <thread>
 
-#include "ringstep/shm/barrier.hpp"
-#include "ringstep/shm/command_ring.hpp"
-#include "ringstep/shm/slot_ring.hpp"
+#include "shm/barrier.hpp"
+#include "shm/command_ring.hpp"
+#include "shm/slot_leases.hpp"
 
 namespace ringstep::shm {
 namespace {

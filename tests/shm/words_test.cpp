@@ -4,10 +4,10 @@
 #include <memory>
 #include <random>
 
-#include "ringstep/shm/barrier.hpp"
-#include "ringstep/shm/channel.hpp"
-#include "ringstep/shm/command_ring.hpp"
-#include "ringstep/shm/waiter.hpp"
+#include "shm/barrier.hpp"
+#include "shm/channel.hpp"
+#include "shm/command_ring.hpp"
+#include "shm/waiter.hpp"
 
 namespace ringstep::shm {
 namespace {

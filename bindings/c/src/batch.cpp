@@ -2,8 +2,8 @@
 #include <map>
 
 #include "boundary.hpp"
-#include "ringstep/engine/internal/c_value.hpp"
-#include "ringstep/engine/internal/results.hpp"
+#include "values/c_value.hpp"
+#include "pool/data_segment.hpp"
 
 namespace ringstep::c {
 namespace {

@@ -1,8 +1,8 @@
 #include "boundary.hpp"
 
-#include "ringstep/engine/internal/native_group.hpp"
-#include "ringstep/engine/internal/serve.hpp"
-#include "ringstep/shm/system.hpp"
+#include "plugin/native_group.hpp"
+#include "worker/worker_process.hpp"
+#include "shm/os/handle.hpp"
 
 namespace ringstep::c {
 namespace {

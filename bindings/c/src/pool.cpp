@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "boundary.hpp"
-#include "ringstep/engine/internal/c_value.hpp"
+#include "values/c_value.hpp"
 
 namespace ringstep::c {
 namespace {

@@ -1,6 +1,6 @@
 // The three kinds of view. Each call checks all its arguments before it starts any env.
 #include "boundary.hpp"
-#include "ringstep/engine/internal/c_value.hpp"
+#include "values/c_value.hpp"
 
 using namespace ringstep;
 using namespace ringstep::c;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "object_reader.hpp"
-#include "ringstep/engine/internal/results.hpp"
+#include "pool/data_segment.hpp"
 #include "space_tree.hpp"
 
 namespace ringstep::python {

@@ -4,8 +4,8 @@
 
 #include "py_pool.hpp"
 #include "python_group.hpp"
-#include "ringstep/engine/internal/placement.hpp"
-#include "ringstep/engine/internal/serve.hpp"
+#include "supervise/placement.hpp"
+#include "worker/worker_process.hpp"
 #include "view.hpp"
 
 namespace ringstep::python {

@@ -3,7 +3,7 @@
 #include <unordered_map>
 
 #include "numpy.hpp"
-#include "ringstep/engine/internal/codec.hpp"
+#include "values/codec.hpp"
 
 namespace ringstep::python {
 

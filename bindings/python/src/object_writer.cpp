@@ -1,6 +1,6 @@
 #include "object_writer.hpp"
 
-#include "ringstep/engine/internal/env_group.hpp"
+#include "worker/env_group.hpp"
 
 namespace ringstep::python {
 

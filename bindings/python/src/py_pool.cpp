@@ -1,7 +1,7 @@
 #include "py_pool.hpp"
 
 #include "python_group.hpp"
-#include "ringstep/engine/internal/spec_codec.hpp"
+#include "values/spec_codec.hpp"
 
 namespace ringstep::python {
 namespace {

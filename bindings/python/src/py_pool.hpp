@@ -7,7 +7,7 @@
 #include "gil.hpp"
 #include "object_reader.hpp"
 #include "object_writer.hpp"
-#include "ringstep/engine/internal/pool_core.hpp"
+#include "pool/pool_core.hpp"
 #include "ringstep/engine/pool.hpp"
 
 namespace ringstep::python {

@@ -4,8 +4,8 @@
 
 #include "object_reader.hpp"
 #include "object_writer.hpp"
-#include "ringstep/engine/internal/cast.hpp"
-#include "ringstep/engine/internal/spec_codec.hpp"
+#include "values/cast.hpp"
+#include "values/spec_codec.hpp"
 #include "space_tree.hpp"
 
 namespace ringstep::python {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "numpy.hpp"
-#include "ringstep/engine/internal/env_group.hpp"
+#include "worker/env_group.hpp"
 
 namespace ringstep::python {
 

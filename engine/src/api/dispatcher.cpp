@@ -1,0 +1,299 @@
+#include "ringstep/engine/dispatcher.hpp"
+
+#include <concurrentqueue.h>
+
+#include <mutex>
+#include <thread>
+
+#include "api/requests.hpp"
+
+namespace ringstep {
+namespace internal {
+
+/// One call of one actor. It lies on the actor's stack, and is the desk's until answer().
+class Request {
+ public:
+  Request(EnvIds ids, std::span<const Actions> step, const Arguments* reset)
+      : envs(ids), actions(step), reset_arguments(reset) {}
+
+  void answer() {
+    const shm::Word& word = state_;
+    // Pairs with the acquires in await. The actor may be gone before the wake, which is harmless:
+    // the kernel uses only the address, and every futex wait allows for a false alarm.
+    if (state_.exchange(kAnswered, std::memory_order_release) == kAsleep) shm::futex_wake(word);
+  }
+
+  Batch await() {
+    // Actors usually outnumber the cores, so they never spin.
+    thread_local shm::Waiter waiter(true);
+    const auto answered = [&] { return state_.load(std::memory_order_acquire) == kAnswered; };
+    uint32_t awake = kAwake;
+    if (!waiter.linger(answered) &&
+        state_.compare_exchange_strong(awake, kAsleep, std::memory_order_acquire)) {
+      const shm::FutexWait wait{&state_, kAsleep};
+      while (!answered()) shm::futex_wait({&wait, 1}, std::chrono::hours(1));
+    }
+    if (error) std::rethrow_exception(error);
+    return succeeded(std::move(*batch));
+  }
+
+  EnvIds awaited() const { return leftovers.empty() ? envs : leftovers; }
+
+  EnvIds envs;
+  std::span<const Actions> actions;
+  const Arguments* reset_arguments;  // null for a step
+  /// Envs still busy with a call that was given up. A reset starts once they have finished.
+  std::vector<uint32_t> leftovers;
+  size_t finished = 0;  // so many of awaited() are known to be
+  std::optional<Batch> batch;
+  std::exception_ptr error;
+
+ private:
+  enum : uint32_t { kAwake, kAsleep, kAnswered };
+
+  shm::Word state_{kAwake};
+};
+
+}  // namespace internal
+namespace {
+
+using internal::Delivery;
+using internal::PoolCore;
+using internal::Request;
+
+Error closed_error() { return {ErrorCode::kClosed, "the dispatcher is closed"}; }
+
+/// A plain copy would share its text, and each actor's thread should have its own.
+std::exception_ptr copy_of(const Error& error) {
+  return std::make_exception_ptr(Error(error.code(), error.what(), error.env_index()));
+}
+
+}  // namespace
+
+/// Where requests meet, and the thread that serves them.
+class Dispatcher::Desk {
+ public:
+  Desk(Pool pool, AutoresetMode mode)
+      : pool_(std::move(pool)),
+        core_(pool_.internals()),
+        viewer_(core_.new_viewer(mode)),
+        turn_(std::in_place, core_),
+        claimed_(core_.size()),
+        thread_([this] { run(); }) {}
+
+  bool forked() const { return core_.forked(); }
+
+  Batch submit(Request& request) {
+    if (forked()) const PoolCore::Turn refused(core_);  // It throws, and says why.
+    const Visit visit(visitors_);
+    // Without a token, moodycamel 1.0.4 touches the queue when this thread exits, which races with
+    // its destruction. Held until the answer, the token also orders the reuse of its cells.
+    const moodycamel::ProducerToken token(queue_);
+    if (!token.valid() || !queue_.enqueue(token, &request)) throw std::bad_alloc();
+    submitted_.fetch_add(1, std::memory_order_release);  // Pairs with the acquire in admit.
+    doorbell_.ring();
+    return request.await();
+  }
+
+  void close() {
+    std::call_once(closing_, [&] {
+      visitors_.fetch_or(kClosed, std::memory_order_relaxed);
+      doorbell_.ring();
+      thread_.join();
+      turn_.reset();
+    });
+  }
+
+ private:
+  static constexpr uint32_t kClosed = 1U << 31U;
+
+  /// Counts an actor in, so that closing can wait until none touches the desk.
+  class Visit {
+   public:
+    explicit Visit(std::atomic<uint32_t>& count) : count_(count) {
+      uint32_t seen = count.load(std::memory_order_relaxed);
+      do {
+        if ((seen & kClosed) != 0) throw closed_error();
+      } while (!count.compare_exchange_weak(seen, seen + 1, std::memory_order_relaxed));
+    }
+    Visit(const Visit&) = delete;
+    ~Visit() { count_.fetch_sub(1, std::memory_order_release); }  // Pairs with the load in run.
+
+   private:
+    std::atomic<uint32_t>& count_;
+  };
+
+  bool closed() const { return (visitors_.load(std::memory_order_relaxed) & kClosed) != 0; }
+
+  void run() {
+    const std::function<bool()> has_work = [this] {
+      return closed() || submitted_.load(std::memory_order_relaxed) != admitted_ ||
+             std::ranges::any_of(active_, [&](Request* request) { return ready(*request); });
+    };
+    while (!closed()) {
+      try {
+        core_.wait_until(*turn_, has_work, doorbell_);
+        deliver();
+      } catch (const Error& error) {
+        spread(error);
+      } catch (...) {  // PoolOptions::on_wait may throw anything.
+        give_up([](const Request&) { return std::current_exception(); });
+      }
+      admit();
+    }
+    refusal_ = closed_error();
+    spread(*refusal_);
+    for (; visitors_.load(std::memory_order_acquire) != kClosed; std::this_thread::yield()) admit();
+  }
+
+  void admit() {
+    const uint32_t submitted = submitted_.load(std::memory_order_acquire);
+    for (Request* request = nullptr; admitted_ != submitted && queue_.try_dequeue(request);) {
+      ++admitted_;
+      if (start(*request)) active_.push_back(request);
+    }
+  }
+
+  /// Returns false if it has answered with a refusal.
+  bool start(Request& request) {
+    try {
+      if (refusal_) std::rethrow_exception(copy_of(*refusal_));
+      post(request);
+      claim(request, true);
+      return true;
+    } catch (...) {
+      request.error = std::current_exception();
+    }
+    request.answer();
+    return false;
+  }
+
+  void post(Request& request) {
+    request.finished = 0;
+    request.leftovers.clear();
+    for (const uint32_t env : request.envs) {
+      if (env >= core_.size()) continue;  // The pool refuses it below.
+      if (claimed_[env]) {
+        throw Error(ErrorCode::kPending,
+                    "env " + std::to_string(env) +
+                        " is in another actor's call; give each actor envs of its own",
+                    env);
+      }
+      if (request.reset_arguments != nullptr && core_.held(env)) request.leftovers.push_back(env);
+    }
+    if (request.reset_arguments == nullptr) {
+      core_.start_step(*turn_, viewer_, request.envs, request.actions, {}, Delivery::kHeld);
+    } else if (request.leftovers.empty()) {
+      core_.start_reset(*turn_, viewer_, request.envs, *request.reset_arguments, Delivery::kHeld);
+    } else {
+      std::ranges::sort(request.leftovers);
+      request.leftovers.erase(std::ranges::unique(request.leftovers).begin(),
+                              request.leftovers.end());
+    }
+  }
+
+  void claim(const Request& request, bool claimed) {
+    for (const uint32_t env : request.awaited()) claimed_[env] = claimed;
+  }
+
+  bool ready(Request& request) const {
+    const EnvIds envs = request.awaited();
+    while (request.finished < envs.size() && core_.finished(envs[request.finished])) {
+      ++request.finished;
+    }
+    return request.finished == envs.size();
+  }
+
+  /// Takes a request off the active list, whose order does not matter.
+  Request& retire(size_t index) {
+    Request& request = *std::exchange(active_[index], active_.back());
+    active_.pop_back();
+    claim(request, false);
+    return request;
+  }
+
+  void deliver() {
+    for (size_t i = active_.size(); i-- > 0;) {
+      if (!ready(*active_[i])) continue;
+      Batch batch = core_.wait_rows(*turn_, active_[i]->awaited(), std::nullopt);
+      Request& request = retire(i);
+      if (request.leftovers.empty()) {
+        request.batch = std::move(batch);
+        request.answer();
+      } else if (start(request)) {
+        active_.push_back(&request);
+      }
+    }
+  }
+
+  /// Answers each active request for which `error_for` has an error. Its envs stay pending.
+  template <class ErrorFor>
+  void give_up(ErrorFor&& error_for) {
+    for (size_t i = active_.size(); i-- > 0;) {
+      active_[i]->error = error_for(*active_[i]);
+      if (active_[i]->error) retire(i).answer();
+    }
+  }
+
+  /// Tells those whom an error of the wait concerns.
+  void spread(const Error& error) {
+    const ErrorCode code = error.code();
+    if (code == ErrorCode::kWorkerDied || code == ErrorCode::kCorrupt) refusal_ = error;
+    const auto late = code == ErrorCode::kTimeout ? error.env_index() : std::nullopt;
+    const auto stuck = [&](uint32_t env) {
+      return !core_.finished(env) && core_.worker_of(env) == core_.worker_of(*late);
+    };
+    give_up([&](const Request& request) {
+      return !late || std::ranges::any_of(request.awaited(), stuck) ? copy_of(error) : nullptr;
+    });
+  }
+
+  shm::BellWords bell_words_{};
+  shm::Bell doorbell_{bell_words_};
+  moodycamel::ConcurrentQueue<Request*> queue_;
+  std::atomic<uint32_t> submitted_{0};
+  std::atomic<uint32_t> visitors_{0};  // and kClosed
+  std::once_flag closing_;
+
+  // The serving thread's own.
+  Pool pool_;
+  PoolCore& core_;
+  internal::Viewer viewer_;
+  std::optional<PoolCore::Turn> turn_;
+  uint32_t admitted_ = 0;
+  std::vector<Request*> active_;
+  std::vector<bool> claimed_;     // for each env: an active request waits for it
+  std::optional<Error> refusal_;  // the answer to all further requests
+
+  std::thread thread_;
+};
+
+Dispatcher::Dispatcher(Pool pool, AutoresetMode mode) try
+    : desk_(std::make_unique<Desk>(std::move(pool), mode)) {
+} catch (const std::system_error& error) {
+  throw Error(ErrorCode::kResource,
+              std::string("cannot start the dispatcher's thread: ") + error.what());
+}
+
+Dispatcher::~Dispatcher() {
+  close();
+  if (desk_->forked()) std::ignore = desk_.release();  // Its thread is the parent's.
+}
+
+void Dispatcher::close() {
+  if (!desk_->forked()) desk_->close();
+}
+
+Batch Dispatcher::reset(const ResetRequest& request, EnvIds envs) {
+  const internal::EncodedReset encoded(request);
+  const internal::Arguments arguments = encoded.arguments();
+  Request call(envs, {}, &arguments);
+  return desk_->submit(call);
+}
+
+Batch Dispatcher::step(std::span<const Actions> actions, EnvIds envs) {
+  Request call(envs, internal::with_data(actions), nullptr);
+  return desk_->submit(call);
+}
+
+}  // namespace ringstep

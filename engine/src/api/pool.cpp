@@ -1,0 +1,49 @@
+#include "ringstep/engine/pool.hpp"
+
+#include "pool/pool_core.hpp"
+
+namespace ringstep {
+namespace {
+
+using internal::PoolCore;
+using Turn = PoolCore::Turn;
+
+void set_rows(PoolCore& core, const internal::Rows& rows, const std::string& name,
+              const Value& value) {
+  const std::string request = internal::encode(Value::List{"set", name});
+  const std::vector<std::string> values(rows.size(), internal::encode(value));
+  for (const auto& reply : core.set(Turn(core), rows, {.shared = request, .own = values}, name)) {
+    if (reply.failure) throw EnvError(*reply.failure);
+  }
+}
+
+}  // namespace
+
+Pool::Pool(const EnvSource& source, uint32_t num_envs, PoolOptions options)
+    : core_(std::make_shared<PoolCore>(source.launch_, num_envs, std::move(options))) {}
+
+uint32_t Pool::size() const { return core_->size(); }
+uint32_t Pool::num_workers() const { return core_->num_workers(); }
+const Spec& Pool::spec() const { return core_->spec(); }
+std::vector<int> Pool::worker_pids() const { return core_->worker_pids(Turn(*core_, true)); }
+Stats Pool::stats() const { return core_->stats(Turn(*core_, true)); }
+void Pool::close(Timeout timeout) const { core_->close(timeout); }
+
+Value Pool::get(const std::string& name, uint32_t env) const {
+  const Turn turn(*core_);
+  const std::string request = internal::encode(Value::List{"get", name});
+  core_->start_call(turn, std::span<const uint32_t>(&env, 1), {.shared = request});
+  const auto replies = core_->wait_call(turn, std::nullopt);
+  if (replies[0].failure) throw EnvError(*replies[0].failure);
+  return internal::decode(replies[0].value);
+}
+
+void Pool::set(const std::string& name, const Value& value) const {
+  set_rows(*core_, core_->all(), name, value);
+}
+
+void Pool::set(const std::string& name, const Value& value, std::span<const uint32_t> envs) const {
+  set_rows(*core_, envs, name, value);
+}
+
+}  // namespace ringstep

@@ -1,0 +1,197 @@
+#include "plugin/native_group.hpp"
+
+#include <dlfcn.h>
+
+#include "values/c_value.hpp"
+#include "plugin/plugin_services.hpp"
+
+namespace ringstep::internal {
+namespace {
+
+[[noreturn]] void reject(const std::string& why) { throw EnvRaised({"ValueError", why}); }
+
+/// The library stays loaded: its threads or exit handlers may outlive its envs.
+const ringstep_env* load_plugin(const std::string& path) {
+  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) reject(std::string("cannot load the plug-in: ") + dlerror());
+  void* entry = dlsym(library, "ringstep_env_entry");
+  if (entry == nullptr) {
+    reject(path + " is no plug-in: it does not export ringstep_env_entry (see ringstep/env.h)");
+  }
+  return reinterpret_cast<decltype(&ringstep_env_entry)>(entry)();
+}
+
+ringstep_env checked_table(const ringstep_env* table) {
+  if (table == nullptr) reject("the env's table of callbacks is null");
+  if (table->abi_version != RINGSTEP_ENV_ABI_VERSION) {
+    reject("the env was built for ABI version " + std::to_string(table->abi_version) +
+           ", and this ringstep has version " + std::to_string(RINGSTEP_ENV_ABI_VERSION));
+  }
+  ringstep_env env{};
+  std::memcpy(&env, table, std::min<size_t>(table->size, sizeof env));
+  const bool many = env.create_many != nullptr;
+  if (env.describe == nullptr || (env.create == nullptr && !many) || env.reset == nullptr ||
+      env.step == nullptr || env.observe == nullptr) {
+    reject("the env's table needs its size, describe, create, reset, step and observe");
+  }
+  if (many != (env.destroy_many != nullptr) || many != (env.step_many != nullptr)) {
+    reject("the env's table needs all of create_many, destroy_many and step_many, or none");
+  }
+  return env;
+}
+
+void check_tensors(const std::string& role, const std::vector<TensorSpec>& tensors) {
+  if (tensors.empty()) reject("impossible spec: describe declared no " + role);
+  for (const TensorSpec& tensor : tensors) {
+    if (tensor.name.empty() && tensors.size() > 1) {
+      reject("impossible spec: each of several " + role + " tensors needs a name");
+    }
+  }
+}
+
+/// Points the host at a buffer for the length of one callback.
+class Lend {
+ public:
+  Lend(std::string*& slot, std::string& buffer) : slot_(slot) { slot_ = &buffer; }
+  Lend(const Lend&) = delete;
+  ~Lend() { slot_ = nullptr; }
+
+ private:
+  std::string*& slot_;
+};
+
+class NativeGroup final : public EnvGroup {
+ public:
+  explicit NativeGroup(std::function<const ringstep_env*()> find) : find_(std::move(find)) {}
+
+  void load(std::string_view config, uint32_t first, uint32_t count) override {
+    const ringstep_env* table = find_();
+    end_if_child();
+    table_ = checked_table(table);
+    config_.emplace(decode(config));
+    first_ = first;
+    check(table_.describe(&host_, config_->get()));
+    spec_ = host_.declared;
+    check_tensors("observation", spec_.observations);
+    check_tensors("action", spec_.actions);
+    reward_count_ = spec_.reward_count();
+    envs_.resize(count);
+  }
+
+  void build(uint32_t env) override {
+    if (!can_step_many()) {
+      check(table_.create(&host_, config_->get(), first_ + env, &envs_[env]));
+    } else if (env == 0) {
+      const auto count = static_cast<uint32_t>(envs_.size());
+      check(table_.create_many(&host_, config_->get(), first_, count, &group_, envs_.data()));
+    }
+  }
+
+  Spec spec() override { return spec_; }
+
+  void reset(uint32_t env, const Seed& seed, std::string_view keywords,
+             std::string& info) override {
+    const ringstep_value* options = keywords.empty() ? nullptr : options_in(keywords);
+    const Lend lend(host_.info_buffer, info);
+    check(table_.reset(envs_[env], seed ? &*seed : nullptr, options));
+  }
+
+  Ending step(uint32_t env, const Action& action, double* reward, std::string& info) override {
+    zero_rewards(reward, reward_count_);
+    ringstep_transition transition{sizeof transition, action.tensors, reward, 0, 0};
+    const Lend lend(host_.info_buffer, info);
+    check(table_.step(envs_[env], &transition));
+    return {transition.terminated != 0, transition.truncated != 0};
+  }
+
+  void observe(uint32_t env, void* const* tensors, std::string& /*values*/) override {
+    table_.observe(envs_[env], tensors);
+    end_if_child();
+  }
+
+  bool can_step_many() const override { return table_.step_many != nullptr; }
+  void step_many(const ringstep_transitions& transitions) override {
+    check(table_.step_many(group_, &transitions));
+  }
+  void prefetch(std::span<const uint32_t> envs) const override {
+    for (const uint32_t env : envs) __builtin_prefetch(envs_[env]);
+  }
+
+  void call(uint32_t env, const RowArguments& request, std::string& reply) override {
+    const Value head = decode(request.shared);
+    const auto& verb = head.as<Value::List>().at(0).as<std::string>();
+    if (verb != "get" && verb != "set") {
+      throw EnvRaised(
+          {"TypeError", "a native env has parameters, but no Python object for " + verb});
+    }
+    const auto& name = head.as<Value::List>().at(1).as<std::string>();
+    Encoder(reply).none();
+    int status = RINGSTEP_ENV_UNKNOWN;
+    if (verb == "get" && table_.get != nullptr) {
+      const Lend lend(host_.reply_buffer, reply);
+      status = table_.get(envs_[env], name.c_str());
+    } else if (verb == "set" && table_.set != nullptr) {
+      status = table_.set(envs_[env], name.c_str(), CValue(decode(request.own)).get());
+    }
+    if (status == RINGSTEP_ENV_UNKNOWN) {
+      host_.fail(&host_, status, ("it has no parameter \"" + name + "\" to " + verb).c_str());
+    }
+    check(status);
+  }
+
+  void close(uint32_t env) override {
+    if (can_step_many()) {
+      if (env + 1 == envs_.size()) table_.destroy_many(group_);
+    } else if (table_.destroy != nullptr) {
+      table_.destroy(envs_[env]);
+    }
+    end_if_child();
+  }
+
+ private:
+  void check(int status) {
+    end_if_child();
+    host_.check(status);
+  }
+
+  /// Most resets of many envs share their options, so the last ones are kept decoded.
+  const ringstep_value* options_in(std::string_view keywords) {
+    if (keywords != keywords_) {
+      const Value decoded = decode(keywords);
+      const Value* seed = decoded.find("seed");
+      if (seed != nullptr && !seed->is_none()) reject("a seed must be from 0 to 2**64 - 1");
+      const Value* options = decoded.find("options");
+      options_.reset();
+      keywords_.clear();
+      if (options != nullptr && !options->is_none()) {
+        if (!options->is<Value::Dict>()) reject("options must be a dict");
+        options_.emplace(*options);
+      }
+      keywords_ = keywords;
+    }
+    return options_ ? options_->get() : nullptr;
+  }
+
+  std::function<const ringstep_env*()> find_;
+  ringstep_env table_{};
+  NativeHost host_;
+  Spec spec_;
+  size_t reward_count_ = 1;
+  std::optional<CValue> config_, options_;
+  std::string keywords_;
+  uint32_t first_ = 0;
+  void* group_ = nullptr;
+  std::vector<void*> envs_;
+};
+
+}  // namespace
+
+std::unique_ptr<EnvGroup> make_native_group(const ringstep_env* table) {
+  return std::make_unique<NativeGroup>([table] { return table; });
+}
+
+std::unique_ptr<EnvGroup> make_plugin_group(std::string path) {
+  return std::make_unique<NativeGroup>([path = std::move(path)] { return load_plugin(path); });
+}
+
+}  // namespace ringstep::internal

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+
+#include "worker/env_group.hpp"
+
+namespace ringstep::internal {
+
+/// The table of services that a native env calls, and what it has said through them.
+class NativeHost : public ringstep_host {
+ public:
+  NativeHost();
+  NativeHost(const NativeHost&) = delete;
+
+  /// Throws EnvRaised if a callback returned a failure or misused the host.
+  void check(int status) {
+    if (status != RINGSTEP_ENV_OK || misuse_) raise(status);
+  }
+
+  Spec declared;
+  /// Where infos and a reply go during the callbacks that may give them; null otherwise.
+  std::string* info_buffer = nullptr;
+  std::string* reply_buffer = nullptr;
+
+ private:
+  template <class Work>
+  static void serve(const ringstep_host* host, Work&& work) noexcept;
+  [[noreturn]] void raise(int status);
+
+  std::string message_;
+  std::optional<std::string> misuse_;
+};
+
+}  // namespace ringstep::internal

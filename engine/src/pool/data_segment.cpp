@@ -1,0 +1,134 @@
+#include "pool/data_segment.hpp"
+
+#include <numeric>
+
+#include "shm/channel.hpp"
+#include "shm/os/machine.hpp"
+
+namespace ringstep::internal {
+namespace {
+
+constexpr size_t kRingBytes = size_t{1} << 30;
+
+std::string mebibytes(size_t bytes) { return std::to_string(bytes >> 20) + " MiB"; }
+
+void make_room(BatchData& data, size_t bytes) {
+  if (bytes > data.copy_capacity || !data.copy) {
+    data.copy = std::make_unique_for_overwrite<std::byte[]>(bytes);
+    data.copy_capacity = bytes;
+  }
+  data.base = data.copy.get();
+}
+
+}  // namespace
+
+void BatchData::add_notes(uint32_t row, std::string_view records) {
+  while (const std::optional<Record> record = take_record(records)) {
+    note_text.resize(round_up(note_text.size(), 8));  // A final observation is read in place.
+    notes.push_back({row, record->header.kind, note_text.size(), record->body.size()});
+    note_text.append(record->body);
+    failed = failed || record->header.kind == RecordKind::kFailure;
+  }
+}
+
+std::optional<std::string_view> BatchData::find(uint32_t row, RecordKind kind) const {
+  for (const Note& note : std::ranges::equal_range(notes, row, {}, &Note::row)) {
+    if (note.kind == kind) return text(note);
+  }
+  return std::nullopt;
+}
+
+void BatchData::throw_if_failed() const {
+  if (!failed) return;
+  const auto note = std::ranges::find(notes, RecordKind::kFailure, &Note::kind);
+  throw decode_failure(env_ids[note->row], text(*note));
+}
+
+void Recycle::operator()(BatchData* data) const noexcept {
+  const std::shared_ptr<Results> owner = std::move(data->owner);
+  if (data->leased_slot != shm::SlotRing::kReserve) owner->ring_.release(data->leased_slot);
+  data->leased_slot = shm::SlotRing::kReserve;
+  data->notes.clear();
+  shm::recycle(data->note_text);
+  data->failed = false;
+  for (std::atomic<BatchData*>& spare : owner->spares_) {
+    BatchData* none = nullptr;
+    // Pairs with the acquire in Results::blank.
+    if (spare.compare_exchange_strong(none, data, std::memory_order_release)) return;
+  }
+  delete data;
+}
+
+std::shared_ptr<Results> Results::create(Spec spec, uint32_t size, const shm::Descriptor& file) {
+  DataLayout layout(spec, size);
+  // With a single slot every batch is a copy, so that takes room for two.
+  const uint64_t room = shm::memory_headroom();
+  if (layout.bytes(2) > room) {
+    throw Error(ErrorCode::kResource,
+                std::to_string(size) + " envs need " + mebibytes(layout.bytes(2)) +
+                    " for their actions and results (" + mebibytes(layout.slot.bytes) +
+                    " a batch), and " + mebibytes(room) +
+                    " are free; use fewer envs or smaller observations");
+  }
+  const auto slots = static_cast<uint32_t>(std::clamp<uint64_t>(
+      std::min(kRingBytes, room / 2) / layout.slot.bytes, 1, shm::SlotRing::kMostSlots));
+  shm::Segment segment = shm::Segment::create(file, layout.bytes(slots));
+  return std::make_shared<Results>(std::move(spec), size, std::move(layout), std::move(segment),
+                                   slots);
+}
+
+Results::Results(Spec spec, uint32_t size, DataLayout layout, shm::Segment segment, uint32_t slots)
+    : spec_(std::move(spec)),
+      layout_(std::move(layout)),
+      ring_(std::move(segment), layout_.first_slot, layout_.slot.bytes, slots),
+      all_ids_(size) {
+  std::iota(all_ids_.begin(), all_ids_.end(), 0U);
+}
+
+Results::~Results() {
+  for (std::atomic<BatchData*>& spare : spares_) delete spare.load(std::memory_order_acquire);
+}
+
+BatchPointer Results::blank() {
+  BatchData* data = nullptr;
+  for (size_t i = 0; data == nullptr && i < spares_.size(); ++i) {
+    data = spares_[i].exchange(nullptr, std::memory_order_acquire);
+  }
+  if (data == nullptr) data = new BatchData;
+  data->owner = shared_from_this();
+  return BatchPointer(data);
+}
+
+void Results::take_slot(uint32_t slot, BatchData& data) {
+  data.layout = &layout_.slot;
+  data.env_ids = all_ids_;
+  if (slot == shm::SlotRing::kReserve) {
+    make_room(data, layout_.slot.bytes);
+    std::memcpy(data.base, ring_.slot(slot), layout_.slot.bytes);
+  } else {
+    ring_.lease(slot);
+    data.leased_slot = slot;
+    data.base = ring_.slot(slot);
+  }
+}
+
+BatchPointer Results::gather(std::span<const uint32_t> rows) {
+  BatchPointer data = blank();
+  data->own_ids.assign(rows.begin(), rows.end());
+  data->env_ids = data->own_ids;
+  data->own_layout.arrange(spec_, static_cast<uint32_t>(rows.size()));
+  data->layout = &data->own_layout;
+  make_room(*data, data->own_layout.bytes);
+  std::byte* reserve = ring_.slot(shm::SlotRing::kReserve);
+  for (size_t begin = 0, end = 0; begin < rows.size(); begin = end) {
+    for (++end; end < rows.size() && rows[end] == rows[end - 1] + 1;) ++end;
+    for (size_t i = 0; i < layout_.slot.fields.size(); ++i) {
+      const Field& from = layout_.slot.fields[i];
+      std::memcpy(data->own_layout.fields[i].row(data->base, begin), from.row(reserve, rows[begin]),
+                  (end - begin) * from.row_bytes);
+    }
+  }
+  return data;
+}
+
+}  // namespace ringstep::internal

@@ -1,0 +1,66 @@
+#pragma once
+
+#include "transport/link.hpp"
+#include "pool/data_segment.hpp"
+#include "pool/rows.hpp"
+
+namespace ringstep::internal {
+
+/// What the caller knows of each env: which view drives it, whether it has a command outstanding
+/// outside a lock-step batch, and the records that wait to be delivered with its row.
+class RowTable {
+ public:
+  static constexpr uint32_t kNobody = 0;
+
+  explicit RowTable(uint32_t size) : drivers_(size, kNobody), phases_(size, Phase::kIdle) {}
+
+  /// Each throws Error and changes nothing.
+  void require_valid(const Rows& rows) const;
+  /// Also refuses an env that is listed twice.
+  void require_idle(const Rows& rows);
+  void require_driver(const Rows& rows, uint32_t view);
+  void require_driver(uint32_t row, uint32_t view) const;
+
+  void set_driver(uint32_t row, uint32_t view) {
+    drivers_[row] = view;
+    common_driver_ = kNobody;
+  }
+
+  void start(const Rows& rows, Delivery delivery);
+  void finish(uint32_t row, Delivery delivery);
+  bool in_flight(uint32_t row) const {
+    return phases_[row] == Phase::kQueueFlight || phases_[row] == Phase::kHeldFlight;
+  }
+  bool held(uint32_t row) const {
+    return phases_[row] == Phase::kHeldFlight || phases_[row] == Phase::kHeldDone;
+  }
+  bool busy(uint32_t row) const { return phases_[row] != Phase::kIdle; }
+  size_t busy_rows() const { return busy_; }
+
+  /// First-ready rows: those sent and not yet taken, and those of them that are finished.
+  size_t queued() const { return queued_; }
+  size_t ready() const { return ready_.size(); }
+  bool has_failure() const { return !failed_.empty(); }
+  /// Takes the longest finished, so that none starves; or one failed row alone, so that its error
+  /// costs no other row its result.
+  void take_ready(size_t most, std::vector<uint32_t>& rows);
+
+  void add_record(const Record& record);
+  void forget_records(uint32_t row);
+  /// Moves the records of the batch's envs into it, and makes them idle.
+  void deliver(BatchData& batch, bool lock_step);
+
+ private:
+  enum class Phase : uint8_t { kIdle, kListed, kQueueFlight, kQueueDone, kHeldFlight, kHeldDone };
+
+  std::vector<uint32_t> drivers_;
+  uint32_t common_driver_ = kNobody;  // known to drive every row
+  std::vector<Phase> phases_;
+  size_t busy_ = 0;
+  size_t queued_ = 0;
+  Fifo<uint32_t> ready_, failed_;
+  std::vector<std::string> records_;  // empty until the first comes
+  size_t rows_with_records_ = 0;
+};
+
+}  // namespace ringstep::internal

@@ -1,0 +1,32 @@
+#include "supervise/journal.hpp"
+
+namespace ringstep::internal {
+
+void Journal::record(Op op, const std::string& key, std::span<const uint32_t> rows,
+                     const Arguments& arguments) {
+  const auto shared = std::make_shared<std::string>();
+  write_shared(*shared, arguments, std::nullopt);
+  for (size_t position = 0; position < rows.size(); ++position) {
+    if (rows[position] == kSkipped) continue;
+    Entry& entry = entries_[{rows[position], key}] = {count_++, op, shared, {}};
+    write_row(entry.own, arguments, position);
+  }
+}
+
+void Journal::replay(Link& link) const {
+  std::map<uint64_t, std::pair<uint32_t, const Entry*>> ordered;
+  const auto end = entries_.lower_bound({link.first() + link.count(), {}});
+  for (auto item = entries_.lower_bound({link.first(), {}}); item != end; ++item) {
+    ordered[item->second.order] = {item->first.first, &item->second};
+  }
+  for (const auto& [order, item] : ordered) {
+    const auto& [row, entry] = item;
+    Pending& pending = link.blank(entry->op);  // A call's serial stays 0: nobody awaits it.
+    pending.command.first = row;
+    pending.command.count = 1;
+    pending.payload.append(*entry->shared).append(entry->own);
+    link.post();
+  }
+}
+
+}  // namespace ringstep::internal

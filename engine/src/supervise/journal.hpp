@@ -1,0 +1,33 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "transport/link.hpp"
+
+namespace ringstep::internal {
+
+/// The settings that a replacement worker must get again: for each env and key, the latest.
+class Journal {
+ public:
+  static constexpr uint32_t kSkipped = ~0U;
+
+  /// `rows` are those of `arguments`, in its order, or kSkipped.
+  void record(Op op, const std::string& key, std::span<const uint32_t> rows,
+              const Arguments& arguments);
+  /// Posts those of the link's envs, in the order in which they were made.
+  void replay(Link& link) const;
+
+ private:
+  struct Entry {
+    uint64_t order;
+    Op op;
+    std::shared_ptr<const std::string> shared;
+    std::string own;
+  };
+
+  std::map<std::pair<uint32_t, std::string>, Entry> entries_;
+  uint64_t count_ = 0;
+};
+
+}  // namespace ringstep::internal

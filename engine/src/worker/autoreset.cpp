@@ -1,0 +1,168 @@
+#include "worker/autoreset.hpp"
+
+namespace ringstep::internal {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+/// Up to eight flags as one word.
+uint64_t flags_at(const uint8_t* flags, uint32_t count) {
+  uint64_t word = 0;
+  if (count >= sizeof word) {
+    std::memcpy(&word, flags, sizeof word);
+  } else {
+    std::memcpy(&word, flags, count);
+  }
+  return word;
+}
+
+/// Calls `work(env)` for each env whose flag is 1; `flags(env)` gives eight, starting with its own.
+/// Few are, at random, so it looks at 64 at a time: a branch for fewer is often mispredicted.
+template <class Flags, class Work>
+void for_each_flagged(uint32_t size, Flags&& flags, Work&& work) {
+  for (uint32_t first = 0; first < size; first += 64) {
+    uint64_t bits = 0;
+    for (uint32_t at = 0; at < 64 && first + at < size; at += 8) {
+      // The product's top byte collects the lowest bit of every byte.
+      bits |= (flags(first + at) & 0x0101010101010101) * 0x0102040810204080 >> 56 << at;
+    }
+    if (size - first < 64) bits &= (uint64_t{1} << (size - first)) - 1;
+    for (; bits != 0; bits &= bits - 1) work(first + std::countr_zero(bits));
+  }
+}
+
+}  // namespace
+
+Autoreset::Autoreset(Stage& stage, Seed recovery_seed)
+    : stage_(stage),
+      recovery_seed_(recovery_seed),
+      ever_reset_(stage.size()),
+      running_(stage.size()),
+      endings_(stage.size()) {}
+
+template <class Work>
+void Autoreset::guarded(uint32_t env, Work&& work) {
+  try {
+    work();
+  } catch (const std::exception&) {
+    running_[env] = 0;
+    endings_[env] = {};
+    stage_.report_failure(env);
+  }
+}
+
+void Autoreset::reset(uint32_t env, const RowArguments& arguments) {
+  guarded(env, [&] {
+    if (arguments.selected) {
+      begin_episode(env, arguments.seed, arguments.keywords());
+    } else if (fresh(env)) {
+      // Its episode went with a worker. It needs an observation, and its next step must say so.
+      begin_planned_episode(env);
+      running_[env] = 0;
+    }
+    stage_.zero_reward(env);
+    stage_.set_flags(env, endings_[env]);
+    stage_.report(env);
+  });
+}
+
+void Autoreset::step(uint32_t env, AutoresetMode mode, const RowArguments& arguments) {
+  guarded(env, [&] {
+    if (running_[env] == 0) return step_stopped(env, mode);
+    const Ending ending = stage_.step(env, arguments);
+    stage_.set_flags(env, ending);
+    if (ending) end_episode(env, mode, ending);
+    stage_.report(env);
+  });
+}
+
+void Autoreset::step_many(AutoresetMode mode) {
+  const uint32_t size = stage_.size();
+  try {
+    stage_.step_many(running_.data());
+  } catch (const std::exception&) {
+    for (uint32_t env = 0; env < size; ++env) guarded(env, [] { throw; });
+    return;
+  }
+  const auto flags = [&](uint32_t env) {
+    const uint32_t left = size - env;
+    return flags_at(stage_.terminated() + env, left) | flags_at(stage_.truncated() + env, left) |
+           ~flags_at(&running_[env], left);
+  };
+  // Sorted without a branch: stopped envs to the front, and those that just ended to the back.
+  flagged_.resize(size);
+  uint32_t stopped = 0;
+  uint32_t ended = 0;
+  for_each_flagged(size, flags, [&](uint32_t env) {
+    flagged_[stopped] = flagged_[size - 1 - ended] = env;
+    ended += running_[env];
+    stopped += 1 - running_[env];
+  });
+  const std::span<uint32_t> flagged(flagged_);
+  std::ranges::reverse(flagged.last(ended));  // Envs may share a generator, so order matters.
+  stage_.prefetch(mode == AutoresetMode::kSameStep ? flagged.last(ended) : flagged.first(stopped));
+  for (const uint32_t env : flagged.last(ended)) {
+    guarded(env, [&] {
+      end_episode(env, mode, {stage_.terminated()[env] != 0, stage_.truncated()[env] != 0});
+      if (running_[env] != 0) stage_.report(env);
+    });
+  }
+  for (const uint32_t env : flagged.first(stopped)) guarded(env, [&] { step_stopped(env, mode); });
+}
+
+void Autoreset::end_episode(uint32_t env, AutoresetMode mode, Ending ending) {
+  running_[env] = 0;
+  endings_[env] = ending;
+  if (mode != AutoresetMode::kSameStep) return;
+  stage_.report_final(env);
+  begin_planned_episode(env);
+}
+
+void Autoreset::step_stopped(uint32_t env, AutoresetMode mode) {
+  Ending ending = endings_[env];
+  if (fresh(env)) {
+    // The lost episode counts as truncated; a first observation stands in for its last.
+    begin_planned_episode(env);
+    stage_.mark_restarted();
+    ending = {.truncated = true};
+    end_episode(env, mode, ending);
+    if (mode == AutoresetMode::kSameStep) stage_.mark_restarted();
+  } else if (mode != AutoresetMode::kDisabled) {
+    begin_planned_episode(env);
+    ending = {};
+  }
+  stage_.zero_reward(env);
+  stage_.set_flags(env, ending);
+  stage_.report(env);
+}
+
+void Autoreset::begin_episode(uint32_t env, const Seed& seed, std::string_view keywords) {
+  if (recovery_seed_ && std::exchange(ever_reset_[env], 1) == 0 && !seed) {
+    stage_.reset(env, *recovery_seed_ + env, keywords);
+  } else {
+    stage_.reset(env, seed, keywords);
+  }
+  running_[env] = 1;
+  endings_[env] = {};
+}
+
+void Autoreset::begin_planned_episode(uint32_t env) {
+  if (next_plans_.empty() && standing_plans_.empty()) return begin_episode(env, std::nullopt, {});
+  if (const auto once = next_plans_.extract(env)) {
+    return begin_episode(env, once.mapped().seed, once.mapped().keywords);
+  }
+  const auto standing = standing_plans_.find(env);
+  if (standing == standing_plans_.end()) return begin_episode(env, std::nullopt, {});
+  begin_episode(env, standing->second.seed, standing->second.keywords);
+}
+
+void Autoreset::plan(uint32_t env, const RowArguments& arguments, bool once) {
+  auto& plans = once ? next_plans_ : standing_plans_;
+  if (arguments.seed || !arguments.keywords().empty()) {
+    plans[env] = {arguments.seed, std::string(arguments.keywords())};
+  } else {
+    plans.erase(env);
+  }
+}
+
+}  // namespace ringstep::internal

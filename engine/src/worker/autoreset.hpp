@@ -1,0 +1,51 @@
+// Turns single-env semantics into vector semantics. No other code decides when an env resets.
+#pragma once
+
+#include <unordered_map>
+#include <vector>
+
+#include "ringstep/engine/autoreset_mode.hpp"
+#include "worker/row_writer.hpp"
+
+namespace ringstep::internal {
+
+/// An env is fresh, running or ended; the mode comes with each step. An env that fails is reported
+/// and becomes fresh. The caller steps no fresh env, unless this worker has replaced another.
+class Autoreset {
+ public:
+  /// `recovery_seed`: given to a replacement, whose env i starts from this seed plus i.
+  Autoreset(Stage& stage, Seed recovery_seed);
+
+  /// Resets the env if it is selected, and otherwise repeats its observation.
+  void reset(uint32_t env, const RowArguments& arguments);
+  void step(uint32_t env, AutoresetMode mode, const RowArguments& arguments);
+  /// The same for every env, through the batched callback.
+  void step_many(AutoresetMode mode);
+
+  /// Sets the seed and keywords of the env's next automatic reset, or of all from now on.
+  void plan(uint32_t env, const RowArguments& arguments, bool once);
+
+ private:
+  struct Plan {
+    Seed seed;
+    std::string keywords;
+  };
+
+  template <class Work>
+  void guarded(uint32_t env, Work&& work);
+  void end_episode(uint32_t env, AutoresetMode mode, Ending ending);
+  void step_stopped(uint32_t env, AutoresetMode mode);
+  void begin_episode(uint32_t env, const Seed& seed, std::string_view keywords);
+  void begin_planned_episode(uint32_t env);
+  bool fresh(uint32_t env) const { return running_[env] == 0 && !endings_[env]; }
+
+  Stage& stage_;
+  Seed recovery_seed_;
+  std::vector<uint8_t> ever_reset_;
+  std::vector<uint8_t> running_;  // doubles as the batched callback's mask
+  std::vector<Ending> endings_;
+  std::vector<uint32_t> flagged_;  // room for step_many
+  std::unordered_map<uint32_t, Plan> next_plans_, standing_plans_;
+};
+
+}  // namespace ringstep::internal

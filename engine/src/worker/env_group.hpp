@@ -1,0 +1,99 @@
+#pragma once
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <functional>
+#include <memory>
+#include <span>
+
+#include "ringstep/engine/error.hpp"
+#include "protocol/arguments.hpp"
+#include "ringstep/engine/spec.hpp"
+#include "ringstep/env.h"
+#include "shm/os/handle.hpp"
+
+namespace ringstep::internal {
+
+/// How an env reports that it failed.
+struct EnvRaised : std::exception {
+  explicit EnvRaised(EnvFailure cause) : failure(std::move(cause)) {}
+  const char* what() const noexcept override { return failure.message.c_str(); }
+
+  EnvFailure failure;
+};
+
+struct Ending {
+  bool terminated = false;
+  bool truncated = false;
+
+  explicit operator bool() const { return terminated || truncated; }
+};
+
+inline void zero_rewards(double* rewards, size_t count) {
+  if (count == 1) {
+    *rewards = 0;  // The usual case needs no call of memset.
+  } else {
+    std::fill_n(rewards, count, 0.0);
+  }
+}
+
+struct Action {
+  const void* const* tensors;
+  /// Empty if the tensors have the spec's types. Otherwise a DType, or kByValue, for each.
+  std::string_view dtypes;
+  /// The encoded parts that are not in `tensors`, in the order of the space.
+  std::string_view values;
+
+  static constexpr char kByValue = 127;
+};
+
+/// The envs of one worker, numbered from 0, with single-env semantics: none resets itself. Native
+/// and Python envs differ only behind this. Any method may throw EnvRaised.
+class EnvGroup {
+ public:
+  virtual ~EnvGroup() = default;
+
+  /// Loads the code of `count` envs, which are the pool's from `first`.
+  virtual void load(std::string_view config, uint32_t first, uint32_t count) = 0;
+  /// Called for each env in turn.
+  virtual void build(uint32_t env) = 0;
+  virtual Spec spec() = 0;
+
+  /// These two leave `info` empty, or encode a dict in it. The seed goes by reference, since a copy
+  /// of an optional stalls on the store of its flag in every automatic reset.
+  virtual void reset(uint32_t env, const Seed& seed, std::string_view keywords,
+                     std::string& info) = 0;
+  virtual Ending step(uint32_t env, const Action& action, double* reward, std::string& info) = 0;
+  /// Has no side effects. Appends the parts without a fixed size to `values`.
+  virtual void observe(uint32_t env, void* const* tensors, std::string& values) = 0;
+
+  virtual bool can_step_many() const { return false; }
+  virtual void step_many(const ringstep_transitions& /*transitions*/) {}
+  /// These envs are about to be reset, which step_many's arrays have pushed out of the cache.
+  virtual void prefetch(std::span<const uint32_t> /*envs*/) const {}
+
+  /// `shared` is a list that begins with a verb: ["get", name], or ["set", name] with the value
+  /// in `own`. Python envs know more verbs. Encodes one value in `reply`.
+  virtual void call(uint32_t env, const RowArguments& request, std::string& reply) = 0;
+  /// Called for each env that was built.
+  virtual void close(uint32_t env) = 0;
+
+  virtual void seed_globals(uint64_t /*seed*/) {}
+  virtual void release_remote(uint64_t /*id*/) {}
+  /// Bracket every command: Python takes its interpreter lock here.
+  virtual void enter() {}
+  virtual void leave() {}
+
+ protected:
+  /// Must follow every call of an env's code. If the env has forked and its child has come back
+  /// here instead of exiting, the child would answer for its parent in shared memory.
+  void end_if_child() const {
+    if (shm::process_generation() != generation_) _exit(1);
+  }
+
+ private:
+  uint32_t generation_ = shm::process_generation();
+};
+
+}  // namespace ringstep::internal

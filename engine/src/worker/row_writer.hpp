@@ -1,0 +1,71 @@
+#pragma once
+
+#include <bit>
+#include <vector>
+
+#include "protocol/data_layout.hpp"
+#include "worker/env_group.hpp"
+#include "worker/reporter.hpp"
+#include "shm/segment.hpp"
+
+namespace ringstep::internal {
+
+/// Joins a worker's envs to shared memory: it hands an env its action and writes its results into
+/// the command's slot. It decides nothing; Autoreset tells it what to do. Envs count from 0.
+class Stage {
+ public:
+  Stage(EnvGroup& envs, Reporter& reporter, shm::Segment segment, const Spec& spec, uint32_t total,
+        uint32_t first, uint32_t count);
+
+  uint32_t size() const { return static_cast<uint32_t>(terminated_.size()); }
+
+  /// `command` must outlive its rows.
+  void begin(const Command& command);
+
+  Ending step(uint32_t env, const RowArguments& arguments);
+  /// Steps every env whose mask is 1, and writes all that report() would.
+  void step_many(const uint8_t* mask);
+  void prefetch(std::span<const uint32_t> envs) const { envs_.prefetch(envs); }
+  void reset(uint32_t env, const Seed& seed, std::string_view keywords);
+  /// Adds "restarted" to the info that is reported next.
+  void mark_restarted();
+
+  /// Gives the env's observation and its latest info as the row's result, or as the final ones.
+  void report(uint32_t env);
+  void report_final(uint32_t env);
+  /// Gives the exception that is being handled as the row's result.
+  void report_failure(uint32_t env);
+
+  void zero_reward(uint32_t env);
+  void set_flags(uint32_t env, Ending ending) {
+    terminated_[env] = ending.terminated ? 1 : 0;
+    truncated_[env] = ending.truncated ? 1 : 0;
+  }
+  const uint8_t* terminated() const { return terminated_.data(); }
+  const uint8_t* truncated() const { return truncated_.data(); }
+  /// The flags are gathered in private memory, as 64 envs' share a cache line.
+  void copy_flags(uint32_t env, uint32_t count);
+  /// Stands in for the slot of a kMailbox command.
+  const shm::Mailbox& mail() const { return mail_; }
+
+ private:
+  void point_at_actions(uint32_t env);
+  void point_at_observations(uint32_t env);
+  double* reward(uint32_t env) const;
+  void send_info(uint32_t env, RecordKind kind);
+
+  EnvGroup& envs_;
+  Reporter& reporter_;
+  shm::Segment segment_;
+  DataLayout layout_;
+  uint32_t first_;
+  const Command* command_ = nullptr;
+  std::byte* slot_ = nullptr;
+  shm::Mailbox mail_{};
+  std::vector<const void*> actions_;
+  std::vector<void*> observations_;
+  std::vector<uint8_t> terminated_, truncated_;
+  std::string info_, values_, final_;
+};
+
+}  // namespace ringstep::internal

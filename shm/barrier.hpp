@@ -1,0 +1,54 @@
+// The step barrier. Each worker counts the units of work that it has finished, in a word of its
+// own, and the barrier is passed when every count has caught up with what the caller asked. There
+// is no shared counter, so a worker that dies leaves nothing half-updated.
+#pragma once
+
+#include "shm/bell.hpp"
+#include "shm/layout.hpp"
+#include "shm/os/handle.hpp"
+
+namespace ringstep::shm {
+
+/// The worker's side.
+class Arrival {
+ public:
+  explicit Arrival(Control& control) : finished_(&control.finished), bell_(control.caller_bell) {}
+
+  /// Publishes `units` more, and all that was written for them.
+  void arrive(uint32_t units) {
+    count_ += units;
+    finished_->store(count_, std::memory_order_release);  // Pairs with Barrier::collect.
+    bell_.ring();
+  }
+
+ private:
+  Word* finished_;
+  Bell bell_;
+  uint32_t count_ = kFirstCount;
+};
+
+/// The caller's side, for one worker.
+class Barrier {
+ public:
+  explicit Barrier(const Control& control) : finished_(&control.finished) {}
+
+  void expect(uint32_t units) { outstanding_ += units; }
+  bool passed() const { return outstanding_ == 0; }
+  bool has_news() const { return finished_->load(std::memory_order_relaxed) != seen_; }
+
+  /// The units finished since the last call. Throws Corrupt if they were never asked for.
+  uint32_t collect() {
+    const uint32_t units = finished_->load(std::memory_order_acquire) - seen_;
+    if (units > outstanding_) throw Corrupt("its progress counter is out of range");
+    seen_ += units;
+    outstanding_ -= units;
+    return units;
+  }
+
+ private:
+  const Word* finished_;
+  uint32_t seen_ = kFirstCount;
+  uint32_t outstanding_ = 0;
+};
+
+}  // namespace ringstep::shm

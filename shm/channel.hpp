@@ -1,0 +1,71 @@
+// A stream of bytes through a ring in shared memory. Neither end ever blocks: what does not fit
+// waits in a private buffer, and each side moves bytes whenever it waits. So a message may have any
+// size, and the two directions cannot deadlock.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "shm/layout.hpp"
+
+namespace ringstep::shm {
+
+struct ChannelWords {
+  Word* written;
+  Word* read;
+  char* ring;
+};
+
+inline ChannelWords to_worker(Control& c) { return {&c.down_written, &c.down_read, c.down.data()}; }
+inline ChannelWords to_caller(Control& c) { return {&c.up_written, &c.up_read, c.up.data()}; }
+
+/// Frees a large buffer that is no longer needed, and keeps a small one for the next step.
+inline void recycle(std::string& buffer) {
+  constexpr size_t kKept = size_t{16} << 20;
+  buffer.clear();
+  if (buffer.capacity() > kKept) buffer.shrink_to_fit();
+}
+
+class ChannelWriter {
+ public:
+  explicit ChannelWriter(ChannelWords words) : words_(words) {}
+
+  void append(std::string_view bytes) { backlog_.append(bytes); }
+  bool idle() const { return backlog_.empty(); }
+  bool can_flush() const {
+    return !idle() && written_ - words_.read->load(std::memory_order_relaxed) != kChannelBytes;
+  }
+
+  /// Moves what fits into the ring, and says whether anything did. Throws Corrupt.
+  bool flush();
+
+ private:
+  ChannelWords words_;
+  uint32_t written_ = kFirstCount;
+  uint32_t read_ = kFirstCount;
+  std::string backlog_;
+  size_t sent_ = 0;
+};
+
+class ChannelReader {
+ public:
+  explicit ChannelReader(ChannelWords words) : words_(words) {}
+
+  bool can_fill() const { return words_.written->load(std::memory_order_relaxed) != read_; }
+
+  /// Empties the ring into private memory, where the writer cannot change what has been checked,
+  /// and says whether anything came. Throws Corrupt.
+  bool fill();
+
+  /// What has come and is not consumed; valid until the next fill or consume.
+  std::string_view bytes() const { return std::string_view(received_).substr(consumed_); }
+  void consume(size_t count);
+
+ private:
+  ChannelWords words_;
+  uint32_t read_ = kFirstCount;
+  std::string received_;
+  size_t consumed_ = 0;
+};
+
+}  // namespace ringstep::shm

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <algorithm>
+
+#include "shm/os/handle.hpp"
+
+namespace ringstep::shm {
+
+inline void relax_core() {
+#ifdef __x86_64__
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+/// The part of a wait that comes before sleep: spin, then yield the core.
+///
+/// Spinning starves whoever shares the core. Yielding is ten times quicker than sleep, but beside
+/// a busy process each yield costs a whole time slice. So it notices both and backs off.
+class Waiter {
+ public:
+  /// `crowded`: the pool's processes outnumber the cores, so never spin.
+  explicit Waiter(bool crowded) : crowded_(crowded) {}
+
+  /// Returns true once `ready()`, or false when it is time to sleep or `deadline` has passed.
+  template <class Ready>
+  bool linger(Ready&& ready, Time deadline = Time::max()) {
+    if (ready()) return true;
+    const bool spins = should_spin();
+    if (spins && spin(ready)) return true;  // A quick answer takes no look at the clock.
+    const Time start = Clock::now();
+    Time now = start;
+    if (spins) {
+      for (const Time end = std::min(deadline, start + kSpinTime); now < end; now = Clock::now()) {
+        if (spin(ready)) return true;
+      }
+      note_wasted_spin();
+    }
+    if (now < no_yield_until_) return false;
+    ++quick_waits_;
+    for (const Time end = std::min(deadline, start + kYieldTime); now < end;) {
+      now = yield(now);
+      if (ready()) return true;
+    }
+    return false;
+  }
+
+ private:
+  static constexpr Duration kSpinTime = std::chrono::microseconds(100);
+  static constexpr Duration kYieldTime = std::chrono::microseconds(1000);
+
+  template <class Ready>
+  bool spin(Ready& ready) {
+    for (int i = 0; i < 64; ++i) {
+      relax_core();
+      if (ready()) {
+        spin_backoff_ = 0;
+        return true;
+      }
+    }
+    return false;
+  }
+
+  bool should_spin() {
+    if (spins_to_skip_ == 0) return !crowded_;
+    --spins_to_skip_;
+    return false;
+  }
+
+  void note_wasted_spin();
+  /// Yields once, and returns the time after it.
+  Time yield(Time before);
+
+  bool crowded_;
+  uint32_t spins_to_skip_ = 0;
+  uint32_t spin_backoff_ = 0;
+  int64_t quick_waits_ = 0;  // that have yielded since the last slow yield
+  Time no_yield_until_{};
+  Duration yield_backoff_{};
+};
+
+}  // namespace ringstep::shm

@@ -1,0 +1,93 @@
+#include "shm/os/machine.hpp"
+
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+
+namespace ringstep::shm {
+namespace {
+
+/// A made-up /proc and /sys.
+struct Host : testing::Test {
+  Host() { write("/proc/meminfo", "MemTotal: 9000 kB\nMemFree: 10 kB\nMemAvailable: 5000 kB\n"); }
+  ~Host() override { std::filesystem::remove_all(root); }
+
+  void write(const std::string& path, const std::string& text) const {
+    std::filesystem::create_directories(std::filesystem::path(root + path).parent_path());
+    std::ofstream(root + path) << text;
+  }
+  void limit(const std::string& path, const std::string& text) const {
+    write("/sys/fs/cgroup" + path, text + '\n');
+  }
+
+  std::string root = testing::TempDir() + "ringstep-host-" + std::to_string(getpid());
+  size_t cores = allowed_cores().size();
+};
+
+TEST_F(Host, WithoutCgroupsOffersItsAvailableMemoryAndTheAffinityMask) {
+  EXPECT_EQ(memory_headroom(root), 5000U * 1024);
+  EXPECT_EQ(usable_cores(root), cores);
+  EXPECT_EQ(memory_headroom(root + "/nowhere"), UINT64_MAX);
+}
+
+TEST_F(Host, CountsOnlyTheCoresInTheMask) {
+  const std::vector<int> before = allowed_cores();
+  restrict_to({before.back()});
+  EXPECT_EQ(usable_cores(root), 1U);
+  EXPECT_EQ(current_core(), before.back());
+  restrict_to(before);
+}
+
+TEST_F(Host, RoundsAVersion2QuotaUpAndHeedsAnEnclosingGroup) {
+  write("/proc/self/cgroup", "0::/job/task\n");
+  limit("/job/task/cpu.max", "max 100000");
+  EXPECT_EQ(usable_cores(root), cores);
+  limit("/job/task/cpu.max", "150000 100000");
+  EXPECT_EQ(usable_cores(root), std::min<size_t>(cores, 2));
+  for (const char* quota : {"100000 100000", "1000 100000"}) {
+    limit("/job/cpu.max", quota);
+    EXPECT_EQ(usable_cores(root), 1U);
+  }
+}
+
+TEST_F(Host, ReadsAVersion1Quota) {
+  write("/proc/self/cgroup", "5:cpuset:/other\n4:cpu,cpuacct:/job\n");
+  limit("/cpu/other/cpu.cfs_quota_us", "50000");
+  limit("/cpu/other/cpu.cfs_period_us", "100000");
+  limit("/cpu/job/cpu.cfs_period_us", "100000");
+  limit("/cpu/job/cpu.cfs_quota_us", "-1");
+  EXPECT_EQ(usable_cores(root), cores);
+  limit("/cpu/job/cpu.cfs_quota_us", "50000");
+  EXPECT_EQ(usable_cores(root), 1U);
+}
+
+TEST_F(Host, TakesTheTightestMemoryLimitAndCountsCachedFilesAsFree) {
+  write("/proc/self/cgroup", "0::/job/task\n");
+  limit("/job/task/memory.max", "max");
+  limit("/job/memory.max", "1000");
+  limit("/job/memory.current", "900");
+  limit("/job/memory.stat", "anon 600\ninactive_file 200\nactive_file 100");
+  EXPECT_EQ(memory_headroom(root), 400U);
+  limit("/job/memory.current", "2000");
+  EXPECT_EQ(memory_headroom(root), 0U);
+}
+
+TEST_F(Host, FindsAContainersVersion1LimitAtTheRootOfTheMount) {
+  write("/proc/self/cgroup", "7:memory:/docker/abc\n");
+  limit("/memory/memory.limit_in_bytes", "1000");
+  limit("/memory/memory.usage_in_bytes", "300");
+  EXPECT_EQ(memory_headroom(root), 700U);
+}
+
+TEST_F(Host, IgnoresFilesThatMakeNoSense) {
+  write("/proc/self/cgroup", "0::/\nnonsense");
+  limit("/cpu.max", "100 0");
+  limit("/memory.max", "");
+  EXPECT_EQ(usable_cores(root), cores);
+  EXPECT_EQ(memory_headroom(root), 5000U * 1024);
+}
+
+}  // namespace
+}  // namespace ringstep::shm

@@ -1,38 +1,26 @@
 # Each dependency comes from the system if it is there, and otherwise from a pinned release.
 option(RINGSTEP_FETCH "Download pinned releases of dependencies that are not installed" ON)
 
-# Downloads, verifies and unpacks a release, or stops and names the package to install.
+include(FetchContent)
+
+# Downloads, verifies and unpacks a release, and adds none of its targets.
 # RINGSTEP_<name>_URL names a mirror or a file:// archive, and RINGSTEP_<name>_SHA256 its checksum.
 function(ringstep_fetch name package url sha256 out_dir)
+  set(remedy "install it; on Debian or Ubuntu: sudo apt-get install ${package}")
+  if(NOT RINGSTEP_FETCH)
+    message(FATAL_ERROR "${name} is not installed and RINGSTEP_FETCH is off. Please ${remedy}")
+  endif()
   if(RINGSTEP_${name}_URL)
     set(url "${RINGSTEP_${name}_URL}")
   endif()
   if(RINGSTEP_${name}_SHA256)
-    string(TOLOWER "${RINGSTEP_${name}_SHA256}" sha256)
+    set(sha256 "${RINGSTEP_${name}_SHA256}")
   endif()
-  set(root "${CMAKE_BINARY_DIR}/_deps/${name}")
-  if(NOT EXISTS "${root}/unpacked")
-    set(status 1 "RINGSTEP_FETCH is off")
-    if(RINGSTEP_FETCH)
-      message(STATUS "${name} is not installed: downloading ${url}")
-      file(DOWNLOAD "${url}" "${root}/archive" STATUS status TLS_VERIFY ON INACTIVITY_TIMEOUT 30)
-    endif()
-    list(POP_FRONT status code)
-    if(code EQUAL 0)
-      file(SHA256 "${root}/archive" found)
-      if(NOT found STREQUAL sha256)
-        set(code 1)
-        set(status "the archive's SHA-256 is ${found}, not ${sha256}")
-      endif()
-    endif()
-    if(NOT code EQUAL 0)
-      message(FATAL_ERROR "${name} is not installed and was not downloaded (${status}). "
-                          "Install it; on Debian or Ubuntu: sudo apt-get install ${package}")
-    endif()
-    file(ARCHIVE_EXTRACT INPUT "${root}/archive" DESTINATION "${root}/unpacking")
-    file(RENAME "${root}/unpacking" "${root}/unpacked")
-  endif()
-  file(GLOB directory "${root}/unpacked/*")
+  message(NOTICE "${name} is not installed, so it comes from ${url}. If it is not downloaded ${remedy}")
+  FetchContent_Declare(ringstep_${name} URL "${url}" URL_HASH SHA256=${sha256} TLS_VERIFY ON
+                       INACTIVITY_TIMEOUT 30 SOURCE_SUBDIR no-such-folder)
+  FetchContent_MakeAvailable(ringstep_${name})
+  FetchContent_GetProperties(ringstep_${name} SOURCE_DIR directory)
   set(${out_dir} "${directory}" PARENT_SCOPE)
 endfunction()
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "transport/fifo.hpp"
-#include "transport/launch.hpp"
+#include "transport/local_transport.hpp"
 #include "shm/os/process.hpp"
 #include "worker/worker.hpp"
 

@@ -1,4 +1,4 @@
-#include "transport/launch.hpp"
+#include "transport/local_transport.hpp"
 
 #include <dlfcn.h>
 #include <unistd.h>

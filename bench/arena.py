@@ -20,7 +20,7 @@ from typing import Any
 
 from results import ROOT, Effort, Figure
 
-from ringstep._measure import Sampler
+from ringstep._cli.measure import Sampler
 from ringstep._progress import Progress
 
 # A peer's environment also sees the main one's packages, so that all step the same Gymnasium.
@@ -106,7 +106,7 @@ def enter(entry: Entry, env: str, count: int) -> Iterator[tuple[Callable[[float]
 
 
 def alternate(
-    samplers: Mapping[str, Sampler], rounds: int, seconds: float, advance: Callable[[], None]
+    samplers: Mapping[str, Sampler], rounds: int, seconds: float, advance: Callable[[], object]
 ) -> dict[str, list[float]]:
     """One sample of each in every round, so that a change in the machine's speed touches all."""
     names = list(samplers)
@@ -124,14 +124,12 @@ def race(
 ) -> list[Figure]:
     """Samples the contestants in turns. An entry's keywords may name another `env`."""
     with contextlib.ExitStack() as stack:
-        progress = stack.enter_context(
-            Progress("  ", len(entries) * (effort.rounds + 1), sys.stderr.isatty())
-        )
+        progress = stack.enter_context(Progress("  ", len(entries) * (effort.rounds + 1)))
         samplers, notes = {}, {}
         for name, entry in entries.items():
             samplers[name], notes[name] = stack.enter_context(enter(entry, env, count))
-            progress.advance()
-        samples = alternate(samplers, effort.rounds, effort.seconds, progress.advance)
+            progress.update()
+        samples = alternate(samplers, effort.rounds, effort.seconds, progress.update)
     return [Figure(name, unit, samples[name], note=notes[name]) for name in entries]
 
 

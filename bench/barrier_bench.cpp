@@ -1,22 +1,21 @@
 // A round trip through the command ring and the barrier, beside a bare spin, a futex and a pipe.
+#include "round_trip.hpp"
 #include "shm/barrier.hpp"
 #include "shm/command_ring.hpp"
 #include "shm/os/machine.hpp"
-#include "round_trip.hpp"
 
 namespace ringstep::bench {
 namespace {
 
-constexpr shm::Duration kLong = std::chrono::seconds(1);
+constexpr os::Duration kLong = std::chrono::seconds(1);
 
 void futex(benchmark::State& state) {
   const auto pass = [](shm::Word& word, uint32_t value) {
     word.store(value, std::memory_order_release);  // Pairs with the other side's await.
-    shm::futex_wake(word);
+    os::futex_wake(word);
   };
   const auto await = [](shm::Word& word, uint32_t value) {
-    const shm::FutexWait wait{&word, value - 1};
-    while (word.load(std::memory_order_acquire) != value) shm::futex_wait({&wait, 1}, kLong);
+    while (word.load(std::memory_order_acquire) != value) os::futex_wait(word, value - 1, kLong);
   };
   const Peer<shm::Word> peer([&](shm::Word& word) {
     for (uint32_t turn = 1;; turn += 2) {
@@ -47,24 +46,29 @@ void pipes(benchmark::State& state) {
 }
 
 void barrier(benchmark::State& state) {
-  shm::Waiter waiter(shm::usable_cores() < 2);
+  shm::Waiter waiter(os::usable_cores() < 2);
   const auto await = [&](shm::BellWords& bell, auto&& ready) {
-    if (waiter.linger(ready)) return;
+    if (waiter.spin_then_yield(ready)) return;
     while (!ready()) shm::Bell(bell).sleep(kLong, ready);
   };
-  const Peer<shm::Control> peer(shm::initialize, [&](shm::Control& control) {
-    shm::CommandReader<int> commands(control);
-    for (shm::Arrival arrival(control);; arrival.arrive(1)) {
-      await(control.worker_bell, [&] { return commands.ready(); });
+  struct Shared {
+    shm::Control control;
+    shm::BellWords caller_bell;
+  };
+  const auto prepare = [](Shared& shared) { shm::initialize(shared.control); };
+  const Peer<Shared> peer(prepare, [&](Shared& shared) {
+    shm::CommandReader<int> commands(shared.control);
+    for (shm::Arrival arrival(shared.control, shm::Bell(shared.caller_bell));; arrival.arrive(1)) {
+      await(shared.control.worker_bell, [&] { return commands.ready(); });
       commands.pop();
     }
   });
-  shm::CommandWriter<int> commands(*peer);
-  shm::Barrier finished(*peer);
+  shm::CommandWriter<int> commands((*peer).control);
+  shm::Barrier finished((*peer).control);
   time_trips(state, [&] {
     commands.push(0);
     finished.expect(1);
-    shm::Bell((*peer).worker_bell).ring();
+    shm::Bell((*peer).control.worker_bell).ring();
     await((*peer).caller_bell, [&] { return finished.has_news(); });
     finished.collect();
   });

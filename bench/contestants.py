@@ -18,7 +18,7 @@ from gymnasium.vector.utils import batch_space
 from workloads import factory
 
 import ringstep
-from ringstep._measure import Sampler, lock_step, random_actions, stepping
+from ringstep._cli.measure import Sampler, lock_step, random_actions, stepping
 
 
 def open_vector_env(kind: str, env: str, count: int, **options: Any) -> VectorEnv[Any, Any, Any]:

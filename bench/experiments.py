@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 from contestants import open_vec_env, open_vector_env
 
-from ringstep._measure import Sampler, lock_step
+from ringstep._cli.measure import Sampler, lock_step
 
 
 def ppo(env: str, count: int, kind: str) -> Sampler:

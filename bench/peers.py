@@ -13,7 +13,7 @@ import numpy as np
 from gymnasium.vector.utils import batch_space
 from workloads import factory
 
-from ringstep._measure import Sampler, random_actions, stepping
+from ringstep._cli.measure import Sampler, random_actions, stepping
 
 Opener = Callable[..., contextlib.AbstractContextManager[Sampler]]
 _TRIAL_SECONDS = 0.3

@@ -13,7 +13,7 @@ from arena import alternate
 from gymnasium.vector.utils import batch_space
 from mpe2.simple_spread.simple_spread import parallel_env
 
-from ringstep._measure import Sampler, random_actions, stepping
+from ringstep._cli.measure import Sampler, random_actions, stepping
 from ringstep.pettingzoo import ParallelVectorEnv
 
 ENVS = 16

@@ -6,8 +6,8 @@ from pathlib import Path
 from matplotlib.figure import Figure as Canvas
 from results import Result, Row
 
-from ringstep._measure import short
-from ringstep._plot import draw_bars
+from ringstep._cli.measure import short
+from ringstep._cli.plot import draw_bars
 
 _HEADLINE = ("nothing", "cartpole16", "cheetah", "pong", "native", "ppo")
 _LOSSES = ("one-env", "one-env-policy", "one-cheetah", "big-infos", "sleepers", "cpp-envs")

@@ -19,7 +19,7 @@ from gymnasium.vector.utils import batch_space
 from workloads import Nothing
 
 from ringstep import ShmVectorEnv
-from ringstep._measure import Sampler, lock_step, random_actions, stepping
+from ringstep._cli.measure import Sampler, lock_step, random_actions, stepping
 from ringstep.ray import RayVectorEnv
 
 ENVS = 32

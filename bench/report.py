@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from results import Figure, Result, Row
 
-from ringstep._measure import short, spread
+from ringstep._cli.measure import short, spread
 
 Measured = Sequence[tuple[Row, Result]]
 _HEADLINES = ("nothing", "cartpole16", "cheetah", "pong")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from ringstep._measure import short
+from ringstep._cli.measure import short
 
 ROOT = Path(__file__).resolve().parent.parent
 

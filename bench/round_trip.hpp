@@ -20,16 +20,15 @@ namespace ringstep::bench {
 template <class Trip>
 void time_trips(benchmark::State& state, Trip&& trip) {
   // The scheduler needs a moment to give two new processes a core each.
-  for (const auto end = shm::Clock::now() + std::chrono::milliseconds(50);
-       shm::Clock::now() < end;) {
+  for (const auto end = os::Clock::now() + std::chrono::milliseconds(50); os::Clock::now() < end;) {
     trip();
   }
   std::vector<float> times(static_cast<size_t>(state.max_iterations));
   size_t count = 0;
-  shm::Time last = shm::Clock::now();
+  os::Time last = os::Clock::now();
   for ([[maybe_unused]] auto iteration : state) {
     trip();
-    const shm::Time now = shm::Clock::now();
+    const os::Time now = os::Clock::now();
     times[count++] = std::chrono::duration<float, std::micro>(now - last).count();
     last = now;
   }
@@ -46,7 +45,7 @@ class Peer {
   template <class Prepare, class Echo>
   Peer(Prepare&& prepare, Echo&& echo)
       : shared_(new (mmap(nullptr, sizeof(T), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
-                          -1, 0)) T) {
+                          -1, 0)) T{}) {
     prepare(*shared_);
     pid_ = fork();
     if (pid_ < 0) throw std::runtime_error("cannot fork");

@@ -7,7 +7,7 @@ import sys
 import gymnasium as gym
 
 import ringstep
-from ringstep._cli_bench import Contestant, run_trials, table
+from ringstep._cli.bench import Contestant, run_trials, table
 
 
 def gymnasium(name: str, num_envs: int, mode: str) -> Contestant:

@@ -5,25 +5,26 @@
 
 #include "shm/bell.hpp"
 #include "shm/layout.hpp"
-#include "shm/os/handle.hpp"
 
 namespace ringstep::shm {
 
 /// The worker's side.
 class Arrival {
  public:
-  explicit Arrival(Control& control) : finished_(&control.finished), bell_(control.caller_bell) {}
+  Arrival(Control& control, Bell caller_bell)
+      : finished_(&control.finished), bell_(caller_bell), worker_(control.worker) {}
 
   /// Publishes `units` more, and all that was written for them.
   void arrive(uint32_t units) {
     count_ += units;
     finished_->store(count_, std::memory_order_release);  // Pairs with Barrier::collect.
-    bell_.ring();
+    bell_.ring(worker_);
   }
 
  private:
   Word* finished_;
   Bell bell_;
+  uint32_t worker_;
   uint32_t count_ = kFirstCount;
 };
 

@@ -1,49 +1,44 @@
 #pragma once
 
-#include "shm/os/futex.hpp"
 #include "shm/layout.hpp"
+#include "shm/os/futex.hpp"
 
 namespace ringstep::shm {
 
-/// Lets one side sleep until the other has news, at no system call while it is awake.
+/// Lets one thread sleep until others have news for it, at no system call while it is awake. A
+/// ring carries no data: it only tells the sleeper to look again.
 ///
-/// Each side stores (its news; its nap), fences, and then loads what the other stores. The two
-/// fences are totally ordered, so either the waker sees the nap or the sleeper sees the news.
+/// A waker stores its news, and the sleeper stores `sleeping`. Each then fences, and loads what the
+/// other stored. The fences are totally ordered, so at least one of the two sees the other's store.
 class Bell {
  public:
+  static constexpr uint32_t kAnyone = ~0U;
+
   explicit Bell(BellWords& words) : words_(&words) {}
 
-  /// The waker calls this after it has stored its news.
-  void ring() const {
+  /// A waker calls this after it has stored its news. One that gives its number does not wake a
+  /// sleeper who awaits another.
+  void ring(uint32_t waker = kAnyone) const {
     std::atomic_thread_fence(std::memory_order_seq_cst);
-    const uint32_t nap = words_->nap.load(std::memory_order_relaxed);
-    if (nap == 0 || nap == words_->rung.load(std::memory_order_relaxed)) return;
-    // The changed word stops a sleeper that has not yet entered the kernel. It only counts up:
-    // one of several wakers may have seen an old nap, and storing that would undo another's ring.
+    const uint32_t sleeping = words_->sleeping.load(std::memory_order_relaxed);
+    if (sleeping == 0 || sleeping == words_->rung.load(std::memory_order_relaxed)) return;
+    const uint32_t awaited = words_->awaited.load(std::memory_order_relaxed);
+    if (waker != kAnyone && awaited != kAnyone && waker != awaited) return;
+    // Changing the word stops a sleeper that has not yet entered the kernel. We add, and do not
+    // store `sleeping`: our copy may be from an earlier sleep, and would undo another waker's ring.
     words_->rung.fetch_add(1, std::memory_order_relaxed);
-    futex_wake(words_->rung);
+    os::futex_wake(words_->rung);
   }
 
-  /// Sleeps until one of `bells` rings, unless `ready()`, for at most `limit`. `waits` is scratch
-  /// space with one item for each bell.
+  /// Unless `ready()`, sleeps until the `awaited` waker rings, for at most `limit`.
   template <class Ready>
-  static void sleep(std::span<const Bell> bells, std::span<FutexWait> waits, Duration limit,
-                    Ready&& ready) {
-    for (size_t i = 0; i < bells.size(); ++i) {
-      BellWords& words = *bells[i].words_;
-      const uint32_t rung = words.rung.load(std::memory_order_relaxed);
-      waits[i] = {&words.rung, rung};
-      words.nap.store(rung + 1 == 0 ? 1 : rung + 1, std::memory_order_relaxed);
-    }
+  void sleep(os::Duration limit, Ready&& ready, uint32_t awaited = kAnyone) const {
+    const uint32_t rung = words_->rung.load(std::memory_order_relaxed);
+    words_->awaited.store(awaited, std::memory_order_relaxed);
+    words_->sleeping.store(rung + 1 == 0 ? 1 : rung + 1, std::memory_order_relaxed);
     std::atomic_thread_fence(std::memory_order_seq_cst);
-    if (!ready()) futex_wait(waits.first(bells.size()), limit);
-    for (const Bell& bell : bells) bell.words_->nap.store(0, std::memory_order_relaxed);
-  }
-
-  template <class Ready>
-  void sleep(Duration limit, Ready&& ready) const {
-    FutexWait wait{};
-    sleep({this, 1}, {&wait, 1}, limit, ready);
+    if (!ready()) os::futex_wait(words_->rung, rung, limit);
+    words_->sleeping.store(0, std::memory_order_relaxed);
   }
 
  private:

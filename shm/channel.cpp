@@ -2,8 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
-
-#include "shm/os/handle.hpp"
+#include <utility>
 
 namespace ringstep::shm {
 namespace {

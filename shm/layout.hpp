@@ -6,11 +6,17 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <stdexcept>
 
 namespace ringstep::shm {
 
+/// Shared memory holds something that its protocol never writes.
+struct Corrupt : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
 inline constexpr uint64_t kMagic = 0x70657473676e6972;  // "ringstep"
-inline constexpr uint32_t kLayoutVersion = 1;
+inline constexpr uint32_t kLayoutVersion = 2;
 inline constexpr size_t kLine = 128;
 inline constexpr uint32_t kCommandCells = 32;
 inline constexpr size_t kCommandBytes = 56;
@@ -29,18 +35,31 @@ struct alignas(kLine) Header {
   uint64_t bytes;
 };
 
-/// Written by the caller. One cache line holds a command and the news of it.
+/// Written by the caller. A command and its sequence number arrive in one cache line.
 struct alignas(kLine) CommandCell {
   Word sequence;
   alignas(8) std::array<std::byte, kCommandBytes> command;
 };
 
 struct BellWords {
-  alignas(kLine) Word nap;   // by the sleeper: 0 while awake
-  alignas(kLine) Word rung;  // by the waker: counts up to the nap that it ends; the futex
+  alignas(kLine) Word sleeping;  // by the sleeper: 0 while awake, else the value that rung will get
+  Word awaited;                  // by the sleeper: the waker that it wants to be woken by
+  alignas(kLine) Word rung;      // the futex, and the one word with several writers, who only add 1
 };
 
-/// Written by the worker for the caller to look at now and then. Nothing is ordered by it.
+/// The segment that holds the caller's bell, which all its workers ring.
+struct CallerBell {
+  Header header;
+  BellWords words;
+};
+
+/// How a worker waits for commands.
+struct WaitPolicy {
+  uint32_t crowded = 1;    // the pool's processes outnumber the cores, so it must not spin
+  int32_t home_core = -1;  // the core that it should prefer, if any
+};
+
+/// Written by the worker, and read by the caller now and then. No other access depends on these.
 struct alignas(kLine) Gauges {
   std::atomic<uint64_t> activity;
   std::atomic<uint64_t> busy_ns;
@@ -55,8 +74,8 @@ struct Control {
   Header header;
   std::array<CommandCell, kCommandCells> commands;
 
-  // By the worker. The caller polls these, so they share a line, and a result that is small
-  // enough for the mailbox arrives with the news of it.
+  // By the worker. The caller polls these, so they share a cache line. A result that is small
+  // enough for the mailbox then arrives in the same transfer as `finished`.
   alignas(kLine) Word finished;
   Word up_written;
   Mailbox mailbox;
@@ -67,7 +86,11 @@ struct Control {
   alignas(kLine) Word up_read;       // by the caller
 
   BellWords worker_bell;
-  BellWords caller_bell;
+
+  // By the caller, before the worker starts.
+  alignas(kLine) uint32_t worker;  // its number, as a waker of the caller's bell
+  WaitPolicy wait_policy;
+
   Gauges gauges;
 
   alignas(kLine) std::array<char, kChannelBytes> down;  // caller to worker
@@ -81,14 +104,16 @@ static_assert((kChannelBytes & (kChannelBytes - 1)) == 0, "indices must survive 
 // A change to any of these needs a new kLayoutVersion.
 static_assert(offsetof(Header, version) == 8 && offsetof(Header, bytes) == 16);
 static_assert(offsetof(CommandCell, command) == 8 && sizeof(CommandCell) == 128);
+static_assert(offsetof(BellWords, awaited) == 4 && offsetof(BellWords, rung) == 128);
+static_assert(offsetof(CallerBell, words) == 128 && sizeof(CallerBell) == 384);
 static_assert(offsetof(Control, commands) == 128);
 static_assert(offsetof(Control, finished) == 4224 && offsetof(Control, up_written) == 4228);
 static_assert(offsetof(Control, mailbox) == 4232);
 static_assert(offsetof(Control, down_read) == 4352 && offsetof(Control, stalled) == 4480);
 static_assert(offsetof(Control, down_written) == 4608 && offsetof(Control, up_read) == 4736);
-static_assert(offsetof(Control, worker_bell) == 4864 && offsetof(Control, caller_bell) == 5120);
-static_assert(offsetof(Control, gauges) == 5376 && offsetof(Control, down) == 5504);
-static_assert(sizeof(Control) == 5504 + 2 * size_t{kChannelBytes});
+static_assert(offsetof(Control, worker_bell) == 4864 && offsetof(Control, worker) == 5120);
+static_assert(offsetof(Control, gauges) == 5248 && offsetof(Control, down) == 5376);
+static_assert(sizeof(Control) == 5376 + 2 * size_t{kChannelBytes});
 
 /// Sets the counters of a zeroed control block, before a worker sees it.
 inline void initialize(Control& control) {

@@ -1,41 +1,41 @@
 #pragma once
 
-#include <cstddef>
-#include <memory>
 #include <span>
 
 #include "shm/layout.hpp"
-#include "shm/os/handle.hpp"
+#include "shm/os/memory_file.hpp"
 
 namespace ringstep::shm {
-
-/// An empty file in memory. It has no name, so nothing remains of it after its last user, and it
-/// cannot shrink under a mapping. Throws Refused.
-Descriptor anonymous_file(const char* label);
 
 /// Throws Corrupt unless `memory` starts with this version's header and has the size it states.
 void check_header(std::span<const std::byte> memory);
 
-/// A mapping of a whole anonymous file. It does not need the descriptor to stay open.
+/// A mapping of a whole anonymous file, which begins with a Header. Copies share the mapping.
 class Segment {
  public:
-  /// Gives an empty file `bytes` of real memory and a header. Throws Refused.
-  static Segment create(const Descriptor& file, size_t bytes);
-  /// Maps what another process created. Throws Refused or Corrupt.
-  static Segment open(const Descriptor& file);
+  Segment() = default;
+  /// Gives an empty file `bytes` of real memory and a header. Throws os::Refused.
+  static Segment create(const os::Handle& file, size_t bytes);
+  /// Maps what another process created. Throws os::Refused or Corrupt.
+  static Segment open(const os::Handle& file);
 
-  std::byte* data() const { return memory_.data(); }
-  size_t size() const { return memory_.size(); }
+  std::byte* data() const { return memory_.get(); }
+  size_t size() const { return size_; }
   /// Throws Corrupt if the header was overwritten.
-  void check() const { check_header(memory_); }
-  /// Throws Corrupt unless the segment has a control block's size.
-  Control& control() const;
+  void check() const { check_header({data(), size_}); }
+
+  /// As one of the structs in layout.hpp. Throws Corrupt unless it has that size.
+  template <class Layout>
+  Layout& as() const {
+    if (size_ != sizeof(Layout)) throw Corrupt("a segment has the wrong size");
+    return *reinterpret_cast<Layout*>(data());
+  }
 
  private:
-  Segment(const Descriptor& file, size_t bytes);
+  Segment(const os::Handle& file, size_t bytes) : memory_(os::map(file, bytes)), size_(bytes) {}
 
-  std::shared_ptr<void> mapping_;
-  std::span<std::byte> memory_;
+  std::shared_ptr<std::byte> memory_;
+  size_t size_ = 0;
 };
 
 }  // namespace ringstep::shm

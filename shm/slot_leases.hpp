@@ -9,13 +9,13 @@ namespace ringstep::shm {
 
 /// The slots that workers write results into, and the caller's private record of which are lent
 /// out. A leased slot is not written again until it is released.
-class SlotRing {
+class SlotLeases {
  public:
   static constexpr uint32_t kMostSlots = 6;
   /// This slot is never leased, so there is always one to write. Its rows are copied out.
   static constexpr uint32_t kReserve = 0;
 
-  SlotRing(Segment segment, size_t offset, size_t slot_bytes, uint32_t slots)
+  SlotLeases(Segment segment, size_t offset, size_t slot_bytes, uint32_t slots)
       : segment_(std::move(segment)), offset_(offset), slot_bytes_(slot_bytes), slots_(slots) {}
 
   const Segment& segment() const { return segment_; }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "shm/os/handle.hpp"
+#include "shm/os/clock.hpp"
 
 namespace ringstep::shm {
 
@@ -25,21 +25,22 @@ class Waiter {
 
   /// Returns true once `ready()`, or false when it is time to sleep or `deadline` has passed.
   template <class Ready>
-  bool linger(Ready&& ready, Time deadline = Time::max()) {
+  bool spin_then_yield(Ready&& ready, os::Time deadline = os::Time::max()) {
     if (ready()) return true;
     const bool spins = should_spin();
-    if (spins && spin(ready)) return true;  // A quick answer takes no look at the clock.
-    const Time start = Clock::now();
-    Time now = start;
+    if (spins && spin(ready)) return true;  // A quick answer is spared reading the clock.
+    const os::Time start = os::Clock::now();
+    os::Time now = start;
     if (spins) {
-      for (const Time end = std::min(deadline, start + kSpinTime); now < end; now = Clock::now()) {
+      for (const os::Time end = std::min(deadline, start + kSpinTime); now < end;
+           now = os::Clock::now()) {
         if (spin(ready)) return true;
       }
       note_wasted_spin();
     }
     if (now < no_yield_until_) return false;
     ++quick_waits_;
-    for (const Time end = std::min(deadline, start + kYieldTime); now < end;) {
+    for (const os::Time end = std::min(deadline, start + kYieldTime); now < end;) {
       now = yield(now);
       if (ready()) return true;
     }
@@ -47,8 +48,8 @@ class Waiter {
   }
 
  private:
-  static constexpr Duration kSpinTime = std::chrono::microseconds(100);
-  static constexpr Duration kYieldTime = std::chrono::microseconds(1000);
+  static constexpr os::Duration kSpinTime = std::chrono::microseconds(100);
+  static constexpr os::Duration kYieldTime = std::chrono::microseconds(1000);
 
   template <class Ready>
   bool spin(Ready& ready) {
@@ -70,14 +71,14 @@ class Waiter {
 
   void note_wasted_spin();
   /// Yields once, and returns the time after it.
-  Time yield(Time before);
+  os::Time yield(os::Time before);
 
   bool crowded_;
   uint32_t spins_to_skip_ = 0;
   uint32_t spin_backoff_ = 0;
-  int64_t quick_waits_ = 0;  // that have yielded since the last slow yield
-  Time no_yield_until_{};
-  Duration yield_backoff_{};
+  int64_t quick_waits_ = 0;  // the waits that have yielded since the last slow yield
+  os::Time no_yield_until_{};
+  os::Duration yield_backoff_{};
 };
 
 }  // namespace ringstep::shm

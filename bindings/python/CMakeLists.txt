@@ -13,18 +13,24 @@ if(TARGET nanobind-static)
   target_compile_options(nanobind-static PRIVATE -w)
 endif()
 
-if(SKBUILD)
-  install(TARGETS _core LIBRARY DESTINATION .)
-  return()
-endif()
-
 # <build>/python is the package as a wheel has it, made of links, for use without installing.
 set(package "${PROJECT_BINARY_DIR}/python/ringstep")
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${package}")
-file(GLOB stale "${package}/*.py")
+nanobind_add_stub(_core_stub MODULE _core OUTPUT "${package}/_core.pyi" PYTHON_PATH "${package}"
+                  DEPENDS _core)
+
+if(SKBUILD)
+  install(TARGETS _core LIBRARY DESTINATION .)
+  install(FILES "${package}/_core.pyi" DESTINATION .)
+  return()
+endif()
+
+file(GLOB stale "${package}/*.py" "${package}/*.pyi")
 file(REMOVE ${stale} "${package}/lib")
 file(MAKE_DIRECTORY "${package}/include/ringstep")
-file(GLOB modules CONFIGURE_DEPENDS ringstep/*.py ringstep/*.pyi ringstep/py.typed)
+file(GLOB modules CONFIGURE_DEPENDS ringstep/*.py ringstep/py.typed)
+file(GLOB packages CONFIGURE_DEPENDS ringstep/*/__init__.py)
+list(TRANSFORM packages REPLACE "/__init__.py$" "")
 file(GLOB headers CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/engine/env/include/ringstep/*"
      "${PROJECT_SOURCE_DIR}/bindings/c/include/ringstep/*")
 function(link_into directory)
@@ -33,5 +39,5 @@ function(link_into directory)
     file(CREATE_LINK "${path}" "${directory}/${name}" SYMBOLIC)
   endforeach()
 endfunction()
-link_into("${package}" ${modules} "${PROJECT_BINARY_DIR}/lib")
+link_into("${package}" ${modules} ${packages} "${PROJECT_BINARY_DIR}/lib")
 link_into("${package}/include/ringstep" ${headers})

@@ -1,9 +1,6 @@
 #include "common/random.hpp"
 
-#include <sys/random.h>
-
-#include <cerrno>
-#include <system_error>
+#include <random>
 
 namespace ringstep::envs {
 namespace {
@@ -44,9 +41,8 @@ Random Random::from_seed(uint64_t seed) {
 
 Random Random::from_entropy() {
   std::array<uint64_t, 4> words{};
-  if (getentropy(words.data(), sizeof words) != 0) {
-    throw std::system_error(errno, std::generic_category(), "cannot draw a seed");
-  }
+  std::random_device device;
+  for (uint64_t& word : words) word = uint64_t{device()} << 32U | device();
   return Random(words);
 }
 

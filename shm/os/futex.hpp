@@ -1,22 +1,17 @@
-// Sleeping on a word of shared memory. A wait may end early: on a signal, or for no reason.
+// Sleeping on a word of memory, which may be shared between processes.
 #pragma once
 
-#include <span>
+#include <atomic>
+#include <cstdint>
 
-#include "shm/layout.hpp"
-#include "shm/os/handle.hpp"
+#include "shm/os/clock.hpp"
 
-namespace ringstep::shm {
+namespace ringstep::os {
 
-struct FutexWait {
-  const Word* word;
-  uint32_t expected;
-};
+/// Sleeps while `word` holds `expected`, for at most `limit`. It may return early for no reason.
+void futex_wait(const std::atomic<uint32_t>& word, uint32_t expected, Duration limit);
 
-/// Sleeps while every word holds its expected value, for at most `limit`. Before Linux 5.16, and
-/// beyond 128 words, it watches only some, and so returns within a fraction of a millisecond.
-void futex_wait(std::span<const FutexWait> waits, Duration limit);
+/// Wakes the one thread that may be sleeping on `word`.
+void futex_wake(const std::atomic<uint32_t>& word);
 
-void futex_wake(const Word& word);
-
-}  // namespace ringstep::shm
+}  // namespace ringstep::os

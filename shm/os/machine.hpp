@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace ringstep::shm {
+namespace ringstep::os {
 
 /// The cores in a process's affinity mask; by default, the calling thread's.
 std::vector<int> allowed_cores(int pid = 0);
@@ -27,4 +27,4 @@ uint32_t usable_cores(const std::string& root = "");
 /// Bytes that can still be allocated: the least of the host's and each enclosing cgroup's.
 uint64_t memory_headroom(const std::string& root = "");
 
-}  // namespace ringstep::shm
+}  // namespace ringstep::os

@@ -9,10 +9,12 @@ mkdir "$out"
 python tests/fuzz/seeds.py "$out/corpus"
 
 # Only the readers are compiled, as one file: that is quick, and an old Clang can do it.
-printf '#include "%s.cpp"\n' shm/src/{channel,segment,system} \
-  engine/src/{cast,data_layout,decoder,encoder,protocol,spec_codec,value} >"$out/readers.cpp"
+printf '#include "%s.cpp"\n' shm/{channel,segment,os/linux/handle,os/linux/memory_file} \
+  engine/src/protocol/{data_layout,record} \
+  engine/src/values/{cast,decoder,encoder,spec_codec,value} >"$out/readers.cpp"
 clang=(clang++ -std=c++20 -O0 -gline-tables-only -D_GLIBCXX_ASSERTIONS -fno-sanitize-recover=all
-  '-fsanitize=fuzzer,address,undefined' -I. -Ishm/include -Iengine/include -Iengine/env/include)
+  '-fsanitize=fuzzer,address,undefined' -I. -Iengine/src -Iengine/include -Iengine/env/include
+  -isystem "$(sed -n 's/^RINGSTEP_eigen_INCLUDE_DIR:[A-Z]*=//p' build/CMakeCache.txt)")
 "${clang[@]}" -c "$out/readers.cpp" -o "$out/readers.o" &
 for target in "${targets[@]}"; do
   "${clang[@]}" -c "tests/fuzz/$target.cpp" -o "$out/$target.o"

@@ -38,9 +38,9 @@ dependencies() {
   local fetch=("$boost" "$eigen" -DRINGSTEP_FETCH=ON -DRINGSTEP_concurrentqueue_URL="file://$work/q.tar")
   refused 'not downloaded .* apt-get install libconcurrentqueue-dev' "${fetch[@]}"
   tar -cf "$work/q.tar" -C "$queue/.." "$(basename "$queue")"
-  refused "the archive's SHA-256 is" "${fetch[@]}"
+  refused 'SHA256 hash of .* does not match' "${fetch[@]}"
   quietly configure "${fetch[@]}" -DRINGSTEP_concurrentqueue_SHA256="$(sha256sum <"$work/q.tar" | cut -c-64)"
-  grep -qF _deps/concurrentqueue/unpacked "$build/compile_commands.json" || fail "the archive is unused"
+  grep -qF _deps/ringstep_concurrentqueue-src "$build/compile_commands.json" || fail "the archive is unused"
 }
 
 cmake_install() {
@@ -51,7 +51,7 @@ cmake_install() {
   rm -rf "$build"
   mv "$work/first" "$work/prefix"
   cd "$work"
-  [ ! -e prefix/include/ringstep/engine/internal ] || fail "internal headers were installed"
+  [ -z "$(find prefix/include -name pool_core.hpp -o -name layout.hpp)" ] || fail "private headers were installed"
 
   quietly cmake -S examples -B outside -DCMAKE_PREFIX_PATH="$work/prefix"
   quietly cmake --build outside

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "ringstep/engine/error.hpp"
-#include "shm/os/handle.hpp"
+#include "shm/layout.hpp"
 
 namespace ringstep::fuzz {
 

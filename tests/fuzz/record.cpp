@@ -3,9 +3,9 @@
 #include <memory>
 
 #include "fuzzer.hpp"
-#include "values/codec.hpp"
-#include "protocol/command.hpp"
+#include "protocol/record.hpp"
 #include "shm/channel.hpp"
+#include "values/codec.hpp"
 
 void ringstep::fuzz::read(std::string_view bytes) {
   using namespace internal;

@@ -8,8 +8,9 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 
-from ringstep import _core, _spaces
-from ringstep._values import Hooks
+from ringstep import _core
+from ringstep._codec import space_tree
+from ringstep._codec.values import Hooks
 
 
 def encode(value):
@@ -17,7 +18,7 @@ def encode(value):
 
 
 def spec(space):
-    tensors = _spaces.tensor_specs(_spaces.tree_of(space, "observation"))
+    tensors = space_tree.tensor_specs(space_tree.tree_of(space, "observation"))
     shape = np.array([2])
     return encode(
         {
@@ -34,7 +35,7 @@ def channel(*records):
     return struct.pack("I", len(data)) + data
 
 
-layout = Path(__file__).parents[2] / "shm/include/ringstep/shm/layout.hpp"
+layout = Path(__file__).parents[2] / "shm/layout.hpp"
 version = int(re.search(r"kLayoutVersion = (\d+)", layout.read_text())[1])
 values = [None, True, -3, 0.5, "text", b"\0", np.float16(2), np.uint64(2**63), np.eye(2), 1j, int]
 info, failure = 0, 4  # RecordKind

@@ -1,7 +1,7 @@
 // A spec that is accepted survives a round trip, and its fields lie apart and inside their slot.
 #include "fuzzer.hpp"
-#include "values/codec.hpp"
 #include "protocol/data_layout.hpp"
+#include "values/codec.hpp"
 #include "values/spec_codec.hpp"
 
 void ringstep::fuzz::read(std::string_view bytes) {

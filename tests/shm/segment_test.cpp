@@ -5,6 +5,7 @@
 
 #include <set>
 
+#include "shm/os/fork.hpp"
 #include "shm/slot_leases.hpp"
 
 namespace ringstep::shm {
@@ -14,9 +15,9 @@ struct Segments : testing::Test {
   static constexpr size_t kBytes = 3'000'000;
 
   Header& header() const { return *reinterpret_cast<Header*>(segment.data()); }
-  SlotRing ring(uint32_t slots) const { return {segment, kLine, kLine, slots}; }
+  SlotLeases ring(uint32_t slots) const { return {segment, kLine, kLine, slots}; }
 
-  Descriptor file = anonymous_file("test");
+  os::Handle file = os::anonymous_file("test");
   Segment segment = Segment::create(file, kBytes);
 };
 
@@ -48,18 +49,18 @@ TEST_F(Segments, RefuseAnotherMagicVersionOrSize) {
   header() = sound;
   EXPECT_NO_THROW(segment.check());
   EXPECT_THROW(check_header({segment.data(), sizeof(Header) - 1}), Corrupt);
-  EXPECT_THROW(segment.control(), Corrupt);
+  EXPECT_THROW(segment.as<Control>(), Corrupt);
 }
 
 TEST_F(Segments, RefuseAFileThatIsNotSizedYetOrIsClosed) {
-  EXPECT_THROW(Segment::open(anonymous_file("test")), std::runtime_error);
-  EXPECT_THROW(Segment::open(Descriptor()), Refused);
+  EXPECT_THROW(Segment::open(os::anonymous_file("test")), std::runtime_error);
+  EXPECT_THROW(Segment::open(os::Handle()), os::Refused);
 }
 
 TEST_F(Segments, NeverTakeTheNumberOfAClosedStandardStream) {
-  const Descriptor saved(dup(STDIN_FILENO));
+  const os::Handle saved(dup(STDIN_FILENO));
   close(STDIN_FILENO);
-  const int number = anonymous_file("test").get();
+  const int number = os::anonymous_file("test").get();
   dup2(saved.get(), STDIN_FILENO);
   EXPECT_GT(number, STDERR_FILENO);
 }
@@ -67,30 +68,30 @@ TEST_F(Segments, NeverTakeTheNumberOfAClosedStandardStream) {
 using Leases = Segments;
 
 TEST_F(Leases, KeepASlotFromReuseAndLeaveTheReserveForLast) {
-  SlotRing slots = ring(SlotRing::kMostSlots);
+  SlotLeases slots = ring(SlotLeases::kMostSlots);
   std::set<std::byte*> seen;
-  for (uint32_t i = 1; i < SlotRing::kMostSlots; ++i) {
+  for (uint32_t i = 1; i < SlotLeases::kMostSlots; ++i) {
     const uint32_t slot = slots.free_slot();
-    EXPECT_NE(slot, SlotRing::kReserve);
+    EXPECT_NE(slot, SlotLeases::kReserve);
     EXPECT_TRUE(seen.insert(slots.slot(slot)).second);
     slots.lease(slot);
   }
-  EXPECT_EQ(slots.free_slot(), SlotRing::kReserve);
+  EXPECT_EQ(slots.free_slot(), SlotLeases::kReserve);
   slots.release(3);
   EXPECT_EQ(slots.free_slot(), 3U);
-  EXPECT_EQ(ring(1).free_slot(), SlotRing::kReserve);
+  EXPECT_EQ(ring(1).free_slot(), SlotLeases::kReserve);
 }
 
 TEST_F(Leases, HeldAtAForkAreRetiredAndLaterOnesAreNot) {
-  SlotRing slots = ring(3);
+  SlotLeases slots = ring(3);
   slots.lease(1);
-  const uint32_t generation = process_generation();
+  const uint32_t generation = os::process_generation();
   const pid_t child = fork();
-  if (child == 0) _exit(process_generation() != generation ? 0 : 1);
+  if (child == 0) _exit(os::process_generation() != generation ? 0 : 1);
   int status = -1;
   waitpid(child, &status, 0);
   EXPECT_EQ(status, 0);
-  EXPECT_EQ(process_generation(), generation);
+  EXPECT_EQ(os::process_generation(), generation);
 
   slots.lease(2);
   slots.release(1);

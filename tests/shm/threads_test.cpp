@@ -11,7 +11,7 @@
 namespace ringstep::shm {
 namespace {
 
-constexpr Duration kForever = std::chrono::hours(24);
+constexpr os::Duration kForever = std::chrono::hours(24);
 constexpr uint64_t kRounds = 3000;
 
 template <class Ready>
@@ -21,11 +21,12 @@ void await(BellWords& words, Ready&& ready) {
 
 /// A thread that squares its action into its result. Only the protocol orders the two.
 struct Squarer {
-  Squarer() {
+  Squarer(BellWords& caller_bell, uint32_t number) {
     initialize(*control);
-    thread = std::jthread([this] {
+    control->worker = number;
+    thread = std::jthread([this, &caller_bell] {
       CommandReader<uint64_t> reader(*control);
-      Arrival arrival(*control);
+      Arrival arrival(*control, Bell(caller_bell));
       for (uint64_t round = 0; round < kRounds; ++round) {
         await(control->worker_bell, [&] { return reader.ready(); });
         const uint64_t index = reader.pop();
@@ -57,26 +58,31 @@ struct Squarer {
 };
 
 TEST(Threads, AFullCommandRingLosesNothing) {
-  Squarer worker;
+  BellWords bell{};
+  Squarer worker(bell, 0);
   for (uint64_t posted = 0; worker.done < kRounds; worker.collect()) {
     while (posted < kRounds && posted - worker.done < kCommandCells) worker.post(posted++);
-    await(worker.control->caller_bell, [&] { return worker.barrier.has_news(); });
+    await(bell, [&] { return worker.barrier.has_news(); });
   }
   EXPECT_TRUE(worker.barrier.passed());
 }
 
-TEST(Threads, ACallerAsleepOnSeveralBellsMeetsEveryWorkerAtEachBarrier) {
-  std::array<Squarer, 3> workers;
-  std::vector<Bell> bells;
-  bells.reserve(workers.size());
-  for (Squarer& worker : workers) bells.emplace_back(worker.control->caller_bell);
-  std::vector<FutexWait> waits(bells.size());
+TEST(Threads, ACallerAsleepOnOneBellMeetsEveryWorkerAtEachBarrier) {
+  BellWords bell{};
+  std::array<Squarer, 3> workers{{{bell, 0}, {bell, 1}, {bell, 2}}};
   const auto any = [&](auto&& test) { return std::any_of(workers.begin(), workers.end(), test); };
   for (uint64_t round = 0; round < kRounds; ++round) {
     for (Squarer& worker : workers) worker.post(round);
     while (any([](Squarer& worker) { return !worker.barrier.passed(); })) {
-      Bell::sleep(bells, waits, kForever,
-                  [&] { return any([](Squarer& worker) { return worker.barrier.has_news(); }); });
+      // In turns, it wakes for any worker, or only for the last that is busy.
+      uint32_t awaited = Bell::kAnyone;
+      for (const Squarer& worker : workers) {
+        if (round % 2 == 0 && !worker.barrier.passed()) awaited = worker.control->worker;
+      }
+      const auto news = [&] {
+        return any([](Squarer& worker) { return worker.barrier.has_news(); });
+      };
+      Bell(bell).sleep(kForever, news, awaited);
       for (Squarer& worker : workers) worker.collect();
     }
   }
@@ -98,14 +104,14 @@ TEST(Threads, ManyWakersShareOneBell) {
   for (uint64_t served = 0; served < wakers.size() * kRounds; served = requests) {
     await(words, [&] { return requests.load(std::memory_order_relaxed) != served; });
   }
-  EXPECT_EQ(words.nap, 0U);
+  EXPECT_EQ(words.sleeping, 0U);
 }
 
 TEST(Threads, ASlotReleasedByAnotherThreadIsWrittenOnlyAfterItsLastRead) {
-  SlotRing ring(Segment::create(anonymous_file("test"), 3 * kLine), kLine, kLine, 2);
+  SlotLeases ring(Segment::create(os::anonymous_file("test"), 3 * kLine), kLine, kLine, 2);
   std::vector<std::jthread> holders;
   for (uint8_t round = 0; round < 50; ++round) {
-    while (ring.free_slot() == SlotRing::kReserve) std::this_thread::yield();
+    while (ring.free_slot() == SlotLeases::kReserve) std::this_thread::yield();
     *ring.slot(1) = std::byte{round};
     ring.lease(1);
     holders.emplace_back([&ring, round] {

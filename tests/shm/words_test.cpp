@@ -15,7 +15,7 @@ namespace {
 using namespace std::chrono_literals;
 
 /// A test that sleeps this long is ended by the test runner.
-constexpr Duration kForever = 24h;
+constexpr os::Duration kForever = 24h;
 
 struct Words : testing::Test {
   Words() { initialize(control); }
@@ -58,7 +58,8 @@ TEST_F(CommandRing, NoticesDamageOnlyToUnfinishedCommands) {
 }
 
 struct StepBarrier : Words {
-  Arrival arrival{control};
+  BellWords caller_bell{};
+  Arrival arrival{control, Bell(caller_bell)};
   Barrier barrier{control};
 };
 
@@ -146,27 +147,27 @@ TEST_F(Channel, RefusesCountersOutOfRange) {
 }
 
 struct Bells : Words {
-  BellWords& words = control.caller_bell;
+  BellWords& words = control.worker_bell;
   Bell bell{words};
 };
 
-TEST_F(Bells, RingOncePerNapAndNeverForOneWhoIsAwake) {
+TEST_F(Bells, RingOncePerSleepAndNeverForOneWhoIsAwake) {
   bell.ring();
   EXPECT_EQ(words.rung, 0U);
-  words.nap = 1;  // as a sleeper that was killed leaves it
+  words.sleeping = 1;  // as a sleeper that was killed leaves it
   bell.ring();
   bell.ring();
   EXPECT_EQ(words.rung, 1U);
 }
 
 TEST_F(Bells, DoNotSleepThroughNewsThatCameFirst) {
-  bell.sleep(kForever, [&] { return words.nap != 0; });
-  EXPECT_EQ(words.nap, 0U);
+  bell.sleep(kForever, [&] { return words.sleeping != 0; });
+  EXPECT_EQ(words.sleeping, 0U);
 }
 
 TEST_F(Bells, DoNotSleepThroughARingAfterTheLastLookEvenAtTheWrap) {
   words.rung = UINT32_MAX - 2;
-  for (int nap = 0; nap < 6; ++nap) {
+  for (int round = 0; round < 6; ++round) {
     const uint32_t before = words.rung;
     bell.sleep(kForever, [&] {
       bell.ring();
@@ -176,28 +177,40 @@ TEST_F(Bells, DoNotSleepThroughARingAfterTheLastLookEvenAtTheWrap) {
   }
 }
 
-TEST_F(Bells, NeverMoveBackForAWakerThatSawAnOldNap) {
+TEST_F(Bells, NeverMoveBackForAWakerThatSawAnEarlierSleep) {
   words.rung = 2;
-  words.nap = 1;
+  words.sleeping = 1;
   bell.ring();
   EXPECT_EQ(words.rung, 3U);
 }
 
-TEST_F(Bells, EndASleepAtItsLimitOnOneWordOrMoreThanTheKernelTakes) {
-  for (const size_t count : {1, 2, 200}) {
-    const std::vector<Bell> bells(count, bell);
-    std::vector<FutexWait> waits(count);
-    for (const Duration limit : {1ms, -1ms}) Bell::sleep(bells, waits, limit, [] { return false; });
-    EXPECT_EQ(words.nap, 0U);
-  }
+TEST_F(Bells, WakeASleeperOnlyForTheWakerItAwaitsOrForOneWithNoNumber) {
+  const auto wakes = [&](uint32_t awaited, uint32_t waker) {
+    const uint32_t before = words.rung;
+    const auto ring = [&] {
+      bell.ring(waker);
+      return true;
+    };
+    bell.sleep(kForever, ring, awaited);
+    return words.rung != before;
+  };
+  EXPECT_TRUE(wakes(1, 1));
+  EXPECT_FALSE(wakes(1, 0));
+  EXPECT_TRUE(wakes(1, Bell::kAnyone));
+  EXPECT_TRUE(wakes(Bell::kAnyone, 0));
+}
+
+TEST_F(Bells, EndASleepAtItsLimit) {
+  for (const os::Duration limit : {1ms, -1ms}) bell.sleep(limit, [] { return false; });
+  EXPECT_EQ(words.sleeping, 0U);
 }
 
 TEST(Waiter, GivesUpWithoutNewsAndReturnsAtOnceWithIt) {
   for (const bool crowded : {false, true}) {
     Waiter waiter(crowded);
-    EXPECT_FALSE(waiter.linger([] { return false; }));
+    EXPECT_FALSE(waiter.spin_then_yield([] { return false; }));
     int looks = 0;
-    EXPECT_TRUE(waiter.linger([&] { return ++looks > 0; }));
+    EXPECT_TRUE(waiter.spin_then_yield([&] { return ++looks > 0; }));
     EXPECT_EQ(looks, 1);
   }
 }

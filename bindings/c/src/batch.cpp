@@ -2,8 +2,8 @@
 #include <map>
 
 #include "boundary.hpp"
-#include "values/c_value.hpp"
 #include "pool/data_segment.hpp"
+#include "values/c_value.hpp"
 
 namespace ringstep::c {
 namespace {

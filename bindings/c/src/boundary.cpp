@@ -2,7 +2,6 @@
 
 #include "plugin/native_group.hpp"
 #include "worker/worker_process.hpp"
-#include "shm/os/handle.hpp"
 
 namespace ringstep::c {
 namespace {
@@ -47,7 +46,7 @@ int record_error() noexcept {
     return keep(status_of(error.code()), error.what(), error.env_index());
   } catch (const shm::Corrupt& error) {
     return keep(RINGSTEP_ERROR_CORRUPT, error.what());
-  } catch (const shm::Refused& error) {
+  } catch (const os::Refused& error) {
     return keep(RINGSTEP_ERROR_RESOURCE, error.what());
   } catch (const std::bad_alloc&) {
     return keep(RINGSTEP_ERROR_RESOURCE, "out of memory");

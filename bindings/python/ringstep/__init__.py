@@ -1,12 +1,12 @@
 """Step many reinforcement-learning environments in worker processes, through shared memory."""
 
 from ringstep._core import version as __version__
-from ringstep._episodes import Episode, run_episodes
 from ringstep._errors import EnvError, Error, WorkerDied, WorkerTimeout
 from ringstep._make import make_vec
 from ringstep._paths import get_include, get_library
-from ringstep._remote import Remote
-from ringstep._vector_env import Batch, ShmVectorEnv
+from ringstep._pool.remote import Remote
+from ringstep._vector.episodes import Episode, run_episodes
+from ringstep._vector.vector_env import Batch, ShmVectorEnv
 
 __all__ = [
     "Batch",

@@ -1,6 +1,6 @@
 import sys
 
-from ringstep._cli import main
+from ringstep._cli.command import main
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -8,6 +8,7 @@ from typing import Any
 import gymnasium.error as gym_error
 
 from ringstep import _pickling
+from ringstep._core import ErrorCode
 
 
 class Error(Exception):
@@ -88,20 +89,19 @@ class EnvRuntimeError(EnvError, RuntimeError):
     pass
 
 
-# In the order of ErrorCode, in engine/error.hpp.
-_BY_CODE: tuple[type[Error], ...] = (
-    BadValue,
-    ResetNeeded,
-    AlreadyPending,
-    NotPending,
-    Closed,
-    BadState,
-    EnvError,
-    WorkerDied,
-    WorkerTimeout,
-    BadState,
-    OutOfResources,
-)
+_BY_CODE: dict[ErrorCode, type[Error]] = {
+    ErrorCode.INVALID_ARGUMENT: BadValue,
+    ErrorCode.NEEDS_RESET: ResetNeeded,
+    ErrorCode.PENDING: AlreadyPending,
+    ErrorCode.NOT_PENDING: NotPending,
+    ErrorCode.CLOSED: Closed,
+    ErrorCode.CONCURRENT: BadState,
+    ErrorCode.ENV: EnvError,
+    ErrorCode.WORKER_DIED: WorkerDied,
+    ErrorCode.TIMEOUT: WorkerTimeout,
+    ErrorCode.CORRUPT: BadState,
+    ErrorCode.RESOURCE: OutOfResources,
+}
 
 _BY_NAME: dict[bytes, type[EnvError]] = {
     b"ValueError": EnvValueError,
@@ -115,11 +115,9 @@ def _text(data: bytes) -> str:
     return data.decode(errors="replace")
 
 
-def from_engine(code: int, message: bytes, env: int | None) -> Error:
+def from_engine(code: ErrorCode, message: bytes, env: int | None) -> Error:
     error = _BY_CODE[code](_text(message))
     error.env_index = env
-    if isinstance(error, AlreadyPending) and message.startswith(b"a reset"):
-        error.name = "reset"
     return error
 
 

@@ -1,25 +1,33 @@
 """`make_vec`: many copies of one env."""
 
+import contextlib
 import functools
+import importlib
+import inspect
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import gymnasium as gym
-from gymnasium.envs.registration import EnvSpec
+from gymnasium.envs.registration import EnvSpec, load_env_creator
 from gymnasium.vector import AutoresetMode
 
 from ringstep._errors import BadType, BadValue
-from ringstep._factories import EnvFactory
-from ringstep._options import PoolKeywords, PoolOptions, autoreset_mode_of, whole_number
-from ringstep._pool import NativePool
-from ringstep._vector_env import ObservationMode, ShmVectorEnv, check_observation_mode, check_spaces
+from ringstep._pool.factories import EnvFactory
+from ringstep._pool.native_pool import NativeEnv
+from ringstep._pool.options import PoolKeywords, whole_number
+from ringstep._vector.vector_env import (
+    ObservationMode,
+    ShmVectorEnv,
+)
 
 Wrappers = Sequence[Callable[[gym.Env[Any, Any]], gym.Env[Any, Any]]]
 EnvName = str | os.PathLike[str] | EnvSpec | Callable[..., Any] | list[str]
 
+_DEFAULTS = {"autoreset_mode": AutoresetMode.NEXT_STEP, "observation_mode": "same"}
 
-def native_name(env: EnvName) -> str | list[str] | None:
+
+def native_name(env: EnvName) -> NativeEnv | None:
     """The id, path or command of a native env; None for a Python one."""
     if isinstance(env, list) and env and all(isinstance(part, str | os.PathLike) for part in env):
         return [os.fspath(part) for part in env]
@@ -50,6 +58,46 @@ def python_factory(env: Any, keywords: dict[str, Any], wrappers: Wrappers = ()) 
     return functools.partial(_build, env, keywords, list(wrappers))
 
 
+def _declares(env: Any, name: str) -> bool:
+    """Whether the function or class that makes the env has a parameter of this name."""
+    if native_name(env) is not None:
+        return False
+    with contextlib.suppress(Exception):  # A worker will say why it cannot be loaded.
+        if isinstance(env, str):
+            module, _, env_id = env.rpartition(":")
+            if module:
+                importlib.import_module(module)
+            env = gym.spec(env_id)
+        if isinstance(env, EnvSpec):
+            env = (
+                load_env_creator(env.entry_point)
+                if isinstance(env.entry_point, str)
+                else env.entry_point
+            )
+        return name in inspect.signature(env).parameters
+    return False
+
+
+def _vector_class(mode: Any) -> type[ShmVectorEnv]:
+    if mode is None:
+        return ShmVectorEnv
+    if mode != "ray":
+        raise BadValue(f'vectorization_mode must be None or "ray", not {mode!r}')
+    from ringstep.ray import RayVectorEnv
+
+    return RayVectorEnv
+
+
+def _with_vector_kwargs(given: dict[str, Any], more: Any) -> dict[str, Any]:
+    """The vector class's keywords. `given` has those that make_vec got under their own names."""
+    if not isinstance(more, Mapping):
+        raise BadType(f"vector_kwargs must be a dict, not {more!r}")
+    for name in given.keys() & more.keys():
+        if given[name] not in (more[name], _DEFAULTS.get(name, more[name])):
+            raise BadValue(f"{name} is given twice: as a keyword, and in vector_kwargs")
+    return {**given, **more}
+
+
 def make_vec(
     env: EnvName,
     num_envs: int = 1,
@@ -63,25 +111,24 @@ def make_vec(
 
     `env` is a Gymnasium id or spec, a function that makes an env, a built-in id such as
     "ringstep/CartPole-v1", a plug-in's path, or the command (a list) of a program that calls
-    ringstep_serve. Keywords other than the pool's options (see ShmVectorEnv) go to the env.
+    ringstep_serve. With `vectorization_mode="ray"` the result is a RayVectorEnv, and
+    `vector_kwargs` holds further keywords for the result's class. An env that has a parameter of
+    either name gets it instead, as it gets all keywords but the pool's options (see ShmVectorEnv).
     """
     count = whole_number("num_envs", num_envs, least=1)
-    options = {name: kwargs.pop(name) for name in PoolKeywords.__annotations__ if name in kwargs}
+    mode, vector_kwargs = (
+        kwargs.pop(name) if name in kwargs and not _declares(env, name) else None
+        for name in ("vectorization_mode", "vector_kwargs")
+    )
+    given = {name: kwargs.pop(name) for name in PoolKeywords.__annotations__ if name in kwargs}
+    given |= {"autoreset_mode": autoreset_mode, "observation_mode": observation_mode}
+    keywords = given if vector_kwargs is None else _with_vector_kwargs(given, vector_kwargs)
+    vector_class = _vector_class(mode)
     if (name := native_name(env)) is not None:
         if wrappers:
             raise BadValue("a native env takes no wrappers; put vector wrappers on the result")
-        check_observation_mode(observation_mode)
-        mode = autoreset_mode_of(autoreset_mode)
-        pool = NativePool(name, count, kwargs, PoolOptions(**options))
-        with pool.close_on_error():
-            check_spaces(pool, observation_mode)
-            return ShmVectorEnv._of_pool(pool, mode, observation_mode)
-    envs = ShmVectorEnv(
-        [python_factory(env, kwargs, wrappers or ())] * count,
-        observation_mode=observation_mode,
-        autoreset_mode=autoreset_mode,
-        **options,
-    )
+        return vector_class._of_native(name, count, kwargs, **keywords)
+    envs = vector_class([python_factory(env, kwargs, wrappers or ())] * count, **keywords)
     if isinstance(env, str | EnvSpec):
         envs.spec = gym.registry.get(env) if isinstance(env, str) else env
     return envs

@@ -1,34 +1,20 @@
-"""A progress bar on stderr, small enough to need no dependency."""
+"""Progress bars on stderr. Importing this module imports tqdm."""
 
-import sys
-from typing import Self
+import threading
+from typing import Any
 
-_WIDTH = 30
+from tqdm import tqdm
 
 
-class Progress:
-    """Redraws one line on a terminal. Elsewhere it writes a line for each quarter."""
+class Progress(tqdm):  # type: ignore[type-arg]
+    """With `always=False` it is silent unless stderr is a terminal."""
 
-    def __init__(self, label: str, total: int, enabled: bool = True) -> None:
-        self._label, self._total, self._enabled = label, max(total, 1), enabled
-        self._terminal = sys.stderr is not None and sys.stderr.isatty()
-        self._done = 0
-        self._shown = -1
+    monitor_interval = 0  # tqdm's monitor is a thread, which makes a later fork unsafe.
 
-    def __enter__(self) -> Self:
-        self.advance(0)
-        return self
+    def __init__(self, label: str, total: int, always: bool = False) -> None:
+        super().__init__(desc=label, total=total, disable=False if always else None)
 
-    def __exit__(self, *exception: object) -> None:
-        if self._enabled and self._terminal:
-            print(file=sys.stderr)
 
-    def advance(self, count: int = 1) -> None:
-        self._done += count
-        stage = self._done * (1000 if self._terminal else 4) // self._total
-        if not self._enabled or stage == self._shown:
-            return
-        self._shown = stage
-        bar = "#" * (_WIDTH * self._done // self._total)
-        line = f"{self._label} [{bar:<{_WIDTH}}] {self._done}/{self._total}"
-        print(line, end="\r" if self._terminal else "\n", file=sys.stderr, flush=True)
+# tqdm's own lock is from multiprocessing, and making it would fix the program's start method.
+_lock: Any = threading.RLock()
+Progress.set_lock(_lock)

@@ -95,22 +95,6 @@ nb::tuple BatchReader::for_gymnasium() {
                         array(layout_.truncated(), DType::kBool, {}), infos.finish());
 }
 
-nb::tuple BatchReader::for_joining() {
-  nb::dict infos;
-  nb::dict finals;
-  for (const auto& each : data_.notes) {
-    const nb::int_ env(data_.env_ids[each.row]);
-    if (each.kind == RecordKind::kInfo) infos[env] = reader_.read_dict(data_.text(each));
-    if (each.kind != RecordKind::kFinalObservation) continue;
-    finals[env] = nb::make_tuple(final_observation(data_.text(each)),
-                                 reader_.read_dict(note(each.row, RecordKind::kFinalInfo)));
-  }
-  return nb::make_tuple(
-      env_ids(), observations(), array(layout_.rewards(), DType::kFloat64, spec_.reward_shape),
-      array(layout_.terminated(), DType::kBool, {}), array(layout_.truncated(), DType::kBool, {}),
-      std::move(infos), std::move(finals));
-}
-
 nb::list BatchReader::infos() {
   nb::list list;
   for (uint32_t row = 0; row < rows(); ++row) {

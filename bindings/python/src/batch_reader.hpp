@@ -20,10 +20,6 @@ class BatchReader {
   nb::tuple for_sb3(nb::handle reset_infos);
   /// (observation, reward, terminated, truncated, info) of the only row.
   nb::tuple for_single();
-  /// (env ids, observations, rewards, terminated, truncated, infos, finals), for joining with other
-  /// pools' rows. `infos` and `finals` are by env id, for the envs that have one; a final is an
-  /// (observation, info).
-  nb::tuple for_joining();
   /// Each row's info.
   nb::list infos();
 

@@ -5,7 +5,9 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
-#include <unistd.h>
+
+#include <memory>
+#include <thread>
 
 namespace ringstep::python {
 
@@ -14,7 +16,7 @@ auto acquire_or_sleep(Acquire&& acquire) {
   try {
     return acquire();
   } catch (...) {
-    for (;;) pause();
+    for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
   }
 }
 
@@ -39,5 +41,19 @@ class ReleasedGil {
  private:
   PyThreadState* thread_;
 };
+
+template <class Work>
+auto without_gil(Work&& work) {
+  const ReleasedGil released;
+  return work();
+}
+
+/// A Python callable that the engine may copy and destroy without the interpreter lock.
+inline std::shared_ptr<nanobind::callable> share(nanobind::callable function) {
+  return {new nanobind::callable(std::move(function)), [](nanobind::callable* last) {
+            const HeldGil lock;
+            delete last;
+          }};
+}
 
 }  // namespace ringstep::python

@@ -2,16 +2,20 @@
 #define RINGSTEP_IMPORTS_NUMPY
 #include "numpy.hpp"
 
-#include "py_pool.hpp"
+#include <nanobind/stl/optional.h>
+#include <nanobind/typing.h>
+
+#include "bind.hpp"
+#include "object_reader.hpp"
+#include "object_writer.hpp"
+#include "pool/pending_error.hpp"
 #include "python_group.hpp"
+#include "shm/os/process.hpp"
 #include "supervise/placement.hpp"
 #include "worker/worker_process.hpp"
-#include "view.hpp"
 
 namespace ringstep::python {
 namespace {
-
-nb::bytes to_bytes(std::string_view text) { return nb::bytes(text.data(), text.size()); }
 
 nb::object to_exception(const Error& error) {
   const nb::module_ errors = nb::module_::import_("ringstep._errors");
@@ -21,8 +25,11 @@ nb::object to_exception(const Error& error) {
                                    to_bytes(env->operation()), to_bytes(failure.type),
                                    to_bytes(failure.traceback), to_bytes(failure.exception));
   }
-  return errors.attr("from_engine")(static_cast<int>(error.code()), to_bytes(error.what()),
-                                    error.env_index());
+  if (const auto* pending = dynamic_cast<const internal::PendingError*>(&error)) {
+    return errors.attr("AlreadyPending")(
+        error.what(), pending->op == internal::Op::kCall ? "call" : name_of(pending->op));
+  }
+  return errors.attr("from_engine")(error.code(), to_bytes(error.what()), error.env_index());
 }
 
 void translate(const std::exception_ptr& thrown, void* /*unused*/) {
@@ -38,8 +45,8 @@ void translate(const std::exception_ptr& thrown, void* /*unused*/) {
   }
 }
 
-void serve(internal::WorkerProcess& process, nb::object host) {
-  const auto envs = make_python_group(std::move(host));
+void serve(internal::WorkerProcess& process, nb::object python_envs) {
+  const auto envs = make_python_group(std::move(python_envs));
   const nb::gil_scoped_release released;  // The envs' own threads run while we wait.
   process.serve(*envs);
 }
@@ -51,13 +58,15 @@ void bind(nb::module_& module) {
   nb::set_leak_warnings(false);
   nb::register_exception_translator(&translate);
   module.attr("version") = RINGSTEP_VERSION;
+  bind_enums(module);
+  bind_transports(module);
   bind_pool(module);
   bind_view(module);
   nb::class_<internal::WorkerProcess>(module, "WorkerProcess")
       .def(nb::init<>())
       .def_prop_ro("stack_file", &internal::WorkerProcess::stack_file)
       .def("serve", &serve);
-  module.attr("STACK_SIGNAL") = internal::kStackSignal;
+  module.attr("STACK_SIGNAL") = os::stack_signal();
   module.def("core_budget", &internal::core_budget);
   module.def(
       "encode",
@@ -68,7 +77,7 @@ void bind(nb::module_& module) {
       },
       "value"_a.none(), "hooks"_a);
   module.def("decode", [](const nb::bytes& bytes, nb::object hooks) {
-    return ObjectReader(std::move(hooks)).read(view_of(bytes));
+    return nb::borrow<nb::any>(ObjectReader(std::move(hooks)).read(view_of(bytes)));
   });
 }
 

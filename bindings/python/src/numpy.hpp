@@ -43,6 +43,7 @@ inline Shape shape_of(nb::handle array) {
   return {PyArray_DIMS(as_array(array)), static_cast<size_t>(PyArray_NDIM(as_array(array)))};
 }
 inline std::string_view view_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+inline nb::bytes to_bytes(std::string_view text) { return nb::bytes(text.data(), text.size()); }
 
 /// The element type of a plain ndarray, if the engine knows it.
 std::optional<DType> array_dtype(nb::handle object);

@@ -14,8 +14,6 @@ nb::object text_of(const Token& token) {
   return own(PyUnicode_DecodeUTF8(token.bytes.data(), std::ssize(token.bytes), "replace"));
 }
 
-nb::bytes bytes_of(const Token& token) { return nb::bytes(token.bytes.data(), token.bytes.size()); }
-
 }  // namespace
 
 ObjectReader::Key ObjectReader::key(std::string_view bytes, int depth) {
@@ -47,7 +45,7 @@ nb::object ObjectReader::read(Decoder& decoder, int depth) {
     case Tag::kString:
       return text_of(token);
     case Tag::kBytes:
-      return bytes_of(token);
+      return to_bytes(token.bytes);
     case Tag::kScalar:
       return make_scalar(token.dtype, token.bytes.data());
     case Tag::kArray:
@@ -69,7 +67,7 @@ nb::object ObjectReader::read(Decoder& decoder, int depth) {
     case Tag::kInstance:
       return hooks_.attr("rebuild")(text_of(token), read(decoder, depth + 1));
     case Tag::kPickle:
-      return hooks_.attr("loads")(bytes_of(token));
+      return hooks_.attr("loads")(to_bytes(token.bytes));
     case Tag::kRemote:
       return hooks_.attr("remote")(static_cast<uint64_t>(token.integer), text_of(token));
     default:

@@ -8,7 +8,7 @@
 namespace ringstep::python {
 
 /// Encodes Python objects. Plain types are handled here, and the rest by `hooks`, a
-/// ringstep._values.Hooks.
+/// ringstep._codec.values.Hooks.
 class ObjectWriter {
  public:
   explicit ObjectWriter(nb::object hooks) : hooks_(std::move(hooks)) {}

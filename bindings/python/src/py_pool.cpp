@@ -1,54 +1,51 @@
 #include "py_pool.hpp"
 
-#include "python_group.hpp"
+#include <nanobind/stl/variant.h>
+
+#include "bind.hpp"
+#include "transport/local_transport.hpp"
+#include "transport/stream_transport.hpp"
 #include "values/spec_codec.hpp"
 
 namespace ringstep::python {
 namespace {
 
 using namespace nb::literals;
+using internal::Verb;
 
-PoolOptions make_options(std::optional<uint32_t> workers, std::optional<double> timeout,
-                         uint32_t restarts, bool seed_globals) {
-  return {.num_workers = workers,
-          .worker_timeout = to_timeout(timeout),
-          .max_restarts = restarts,
-          .seed_globals = seed_globals,
-          .on_warning =
-              [](const std::string& message) {
-                const HeldGil lock;
-                nb::module_::import_("ringstep._errors")
-                    .attr("log_warning")(nb::bytes(message.data(), message.size()));
-              },
-          .on_wait =
-              [] {
-                const HeldGil lock;
-                if (PyErr_CheckSignals() != 0) throw nb::python_error();
-              }};
+void log_warning(const std::string& message) {
+  const HeldGil lock;
+  nb::module_::import_("ringstep._errors").attr("log_warning")(to_bytes(message));
 }
 
-Value to_value(nb::handle object, const nb::object& hooks) {
-  std::string bytes;
-  ObjectWriter(hooks).value(object, bytes);
-  return internal::decode(bytes);
+void raise_for_signals() {
+  const HeldGil lock;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }
 
-/// `config(first, count)` gives a worker's configuration, and `host()` the one for local envs.
-EnvSource python_source(std::vector<std::string> command, const nb::callable& config,
-                        const nb::callable& host, const nb::object& hooks) {
-  auto launch = std::make_shared<internal::Launch>(std::move(command));
-  launch->config = [config, hooks](uint32_t first, uint32_t count) {
+/// `config(first, count)` gives the encoded configuration of the worker with those envs.
+void init_pool(PyPool* self,
+               const std::variant<internal::WorkerProgram*, internal::Cluster*>& where,
+               nb::callable config, uint32_t size, const nb::object& hooks,
+               std::optional<uint32_t> workers, std::optional<double> timeout, uint32_t restarts,
+               bool seed_globals) {
+  internal::Launch launch{[call = share(std::move(config))](internal::Range envs) {
     const HeldGil lock;
-    std::string bytes;
-    ObjectWriter(hooks).value(config(first, count), bytes);
-    return bytes;
-  };
-  launch->local_group = [host] { return make_python_group(host()); };
-  return EnvSource(launch);
+    return std::string(view_of(nb::bytes((*call)(envs.first, envs.count))));
+  }};
+  const auto* program = std::get_if<internal::WorkerProgram*>(&where);
+  if (program != nullptr) {
+    launch.make_transport = internal::on_this_machine(**program);
+  } else {
+    launch.make_transport = internal::on_cluster(*std::get<internal::Cluster*>(where));
+  }
+  const PoolOptions options{workers,      to_timeout(timeout), restarts,
+                            seed_globals, log_warning,         raise_for_signals};
+  new (self) PyPool(std::move(launch), size, options, hooks, program != nullptr && workers == 0U);
 }
 
 nb::dict stats_of(PyPool& pool) {
-  const Stats stats = pool.core().stats(Turn(pool.core(), true));
+  const Stats stats = pool.core().stats();
   nb::dict dict;
   dict["steps"] = stats.steps;
   dict["leased_batches"] = stats.leased_batches;
@@ -66,11 +63,38 @@ nb::dict stats_of(PyPool& pool) {
   return dict;
 }
 
+nb::list call(PyPool& pool, const EnvIdList& ids, Verb verb, nb::handle arguments) {
+  const std::string shared = pool.encode(arguments);
+  return pool.decode_each(pool.unlocked(
+      [&] { return Turn(pool.core())->calls.call(pool.rows(ids), verb, {.shared = shared}); }));
+}
+
+void start_call(PyPool& pool, Verb verb, nb::handle arguments) {
+  Turn(pool.core())->calls.start_async(pool.core().all(), verb, {.shared = pool.encode(arguments)});
+}
+
+nb::list wait_call(PyPool& pool, std::optional<double> timeout) {
+  return pool.decode_each(
+      pool.unlocked([&] { return Turn(pool.core())->calls.wait(to_timeout(timeout)); }));
+}
+
+void set(PyPool& pool, const EnvIdList& ids, nb::handle arguments, nb::handle values,
+         const std::string& key) {
+  const std::string shared = pool.encode(arguments);
+  const std::vector<std::string> each = pool.encode_each(values);
+  pool.unlocked(
+      [&] { Turn(pool.core())->calls.set(pool.rows(ids), {.shared = shared, .own = each}, key); });
+}
+
 }  // namespace
 
-PyPool::PyPool(const EnvSource& source, uint32_t size, PoolOptions options, const nb::object& hooks)
-    : local_(options.num_workers == 0U), reader_(hooks), writer_(hooks) {
-  unlocked([&] { pool_.emplace(source, size, std::move(options)); });
+PyPool::PyPool(internal::Launch launch, uint32_t size, PoolOptions options, const nb::object& hooks,
+               bool in_caller)
+    : in_caller_(in_caller), reader_(hooks), writer_(hooks) {
+  core_ = unlocked([&] {
+    return std::make_unique<internal::PoolCore>(
+        std::make_shared<internal::Launch>(std::move(launch)), size, std::move(options));
+  });
 }
 
 std::string PyPool::encode(nb::handle object) {
@@ -86,102 +110,46 @@ std::vector<std::string> PyPool::encode_each(nb::handle list) {
   return each;
 }
 
-nb::list PyPool::call(const EnvIdList& ids, nb::handle request) {
-  const std::string shared = encode(request);
-  return read_replies(unlocked([&] {
-    const Turn turn(core());
-    core().start_call(turn, rows(ids), {.shared = shared});
-    return core().wait_call(turn, std::nullopt);
-  }));
-}
-
-void PyPool::start_call(const EnvIdList& ids, nb::handle request) {
-  const Turn turn(core());
-  core().start_call(turn, rows(ids), {.shared = encode(request)});
-}
-
-nb::list PyPool::wait_call(std::optional<double> timeout) {
-  return read_replies(
-      unlocked([&] { return core().wait_call(Turn(core()), to_timeout(timeout)); }));
-}
-
-void PyPool::set(const EnvIdList& ids, nb::handle request, nb::handle values,
-                 const std::string& key) {
-  const std::string shared = encode(request);
-  const std::vector<std::string> each = encode_each(values);
-  read_replies(unlocked(
-      [&] { return core().set(Turn(core()), rows(ids), {.shared = shared, .own = each}, key); }));
-}
-
-nb::list PyPool::read_replies(const std::vector<internal::CallTable::Reply>& replies) {
-  nb::list results;
-  for (const auto& reply : replies) {
-    if (reply.failure) throw EnvError(*reply.failure);
-    results.append(reader_.read(reply.value));
-  }
-  return results;
-}
-
-void PyPool::drain() {
-  for (const Batch& batch : unlocked([&] { return core().drain(Turn(core())); })) discard(batch);
-}
-
-void PyPool::discard(const Batch& batch) {
-  using internal::RecordKind;
-  for (const auto& note : batch.internals().notes) {
-    if (note.kind != RecordKind::kInfo && note.kind != RecordKind::kFinalInfo) continue;
-    reader_.read(batch.internals().text(note));
-  }
-}
-
-void PyPool::close(std::optional<double> timeout) {
-  unlocked([&] { core().close(to_timeout(timeout)); });
+nb::list PyPool::decode_each(const std::vector<std::string>& values) {
+  nb::list objects;
+  for (const std::string& value : values) objects.append(reader_.read(value));
+  return objects;
 }
 
 void bind_pool(nb::module_& module) {
-  nb::class_<EnvSource>(module, "Source")
-      .def_static("python", &python_source)
-      .def_static("native",
-                  [](const std::string& name, nb::handle config, const nb::object& hooks) {
-                    return EnvSource::native(name, to_value(config, hooks));
-                  })
-      .def_static("executable",
-                  [](std::vector<std::string> command, nb::handle config, const nb::object& hooks) {
-                    return EnvSource::executable(std::move(command), to_value(config, hooks));
-                  });
-
   nb::class_<PyPool>(module, "Pool")
-      .def(
-          "__init__",
-          [](PyPool* self, const EnvSource& source, uint32_t size, const nb::object& hooks,
-             std::optional<uint32_t> workers, std::optional<double> timeout, uint32_t restarts,
-             bool seed_globals) {
-            new (self)
-                PyPool(source, size, make_options(workers, timeout, restarts, seed_globals), hooks);
-          },
-          "source"_a, "size"_a, "hooks"_a, "num_workers"_a.none(), "worker_timeout"_a.none(),
-          "max_restarts"_a, "seed_globals"_a)
+      .def("__init__", &init_pool, "where"_a, "config"_a, "size"_a, "hooks"_a,
+           "num_workers"_a.none(), "worker_timeout"_a.none(), "max_restarts"_a, "seed_globals"_a)
       .def_prop_ro("num_workers", [](PyPool& pool) { return pool.core().num_workers(); })
       .def_prop_ro("closed", [](PyPool& pool) { return pool.core().closed(); })
+      .def_prop_ro("can_wait_for_call",
+                   [](PyPool& pool) {
+                     return pool.core().peek([](auto& parts) { return parts.calls.can_wait(); });
+                   })
       .def_prop_ro(
-          "call_started",
-          [](PyPool& pool) { return pool.core().peek([&] { return pool.core().call_started(); }); })
+          "call_pending",
+          [](PyPool& pool) {
+            return pool.core().peek([](auto& parts) { return parts.calls.async_pending(); });
+          })
       .def("spec",
            [](PyPool& pool) {
-             return pool.reader().read(
+             return pool.reader().read_dict(
                  internal::encode(internal::spec_to_value(pool.core().spec())));
            })
-      .def("worker_pids",
-           [](PyPool& pool) { return pool.core().worker_pids(Turn(pool.core(), true)); })
+      .def("worker_pids", [](PyPool& pool) { return pool.core().worker_pids(); })
       .def("stats", &stats_of)
-      .def("call", &PyPool::call, "env_ids"_a.none(), "request"_a)
-      .def("start_call", &PyPool::start_call, "env_ids"_a.none(), "request"_a)
-      .def("wait_call", &PyPool::wait_call, "timeout"_a.none())
-      .def("set", &PyPool::set, "env_ids"_a.none(), "request"_a, "values"_a, "key"_a)
+      .def("call", &call, "env_ids"_a.none(), "verb"_a, "arguments"_a)
+      .def("start_call", &start_call)
+      .def("wait_call", &wait_call, "timeout"_a.none())
+      .def("set", &set, "env_ids"_a.none(), "arguments"_a, "values"_a, "key"_a)
       .def("release_remote",
            [](PyPool& pool, uint32_t env, uint64_t id) { pool.core().release_remote(env, id); })
-      .def("drain", &PyPool::drain)
-      .def("close", &PyPool::close, "timeout"_a.none());
+      .def(
+          "close",
+          [](PyPool& pool, std::optional<double> timeout) {
+            pool.unlocked([&] { pool.core().close(to_timeout(timeout)); });
+          },
+          "timeout"_a.none());
 }
 
 }  // namespace ringstep::python

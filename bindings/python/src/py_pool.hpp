@@ -8,19 +8,20 @@
 #include "object_reader.hpp"
 #include "object_writer.hpp"
 #include "pool/pool_core.hpp"
-#include "ringstep/engine/pool.hpp"
 
 namespace ringstep::python {
 
-using Turn = internal::PoolCore::Turn;
+using internal::Turn;
 using EnvIdList = std::optional<std::vector<uint32_t>>;  // nothing for all
 
-/// A Pool, with the codec for its Python caller.
+/// A PoolCore, with the codec for its Python caller.
 class PyPool {
  public:
-  PyPool(const EnvSource& source, uint32_t size, PoolOptions options, const nb::object& hooks);
+  /// `in_caller`: the envs run in this process.
+  PyPool(internal::Launch launch, uint32_t size, PoolOptions options, const nb::object& hooks,
+         bool in_caller);
 
-  internal::PoolCore& core() const { return pool_->internals(); }
+  internal::PoolCore& core() const { return *core_; }
   internal::Rows rows(const EnvIdList& ids) const {
     return ids ? internal::Rows(std::span<const uint32_t>(*ids)) : core().all();
   }
@@ -29,38 +30,23 @@ class PyPool {
   std::string encode(nb::handle object);
   /// Each item of a list, or nothing for None.
   std::vector<std::string> encode_each(nb::handle list);
+  nb::list decode_each(const std::vector<std::string>& values);
 
-  /// Runs a wait with the interpreter lock released, unless the envs run right here.
+  /// Runs a wait with the interpreter lock released, unless the envs need it right here.
   template <class Wait>
   auto unlocked(Wait&& wait) const {
-    if (local_) return wait();
-    const ReleasedGil released;
-    return wait();
+    return in_caller_ ? wait() : without_gil(wait);
   }
 
-  /// In one turn, so that two threads cannot get each other's replies.
-  nb::list call(const EnvIdList& ids, nb::handle request);
-  void start_call(const EnvIdList& ids, nb::handle request);
-  nb::list wait_call(std::optional<double> timeout);
-  void set(const EnvIdList& ids, nb::handle request, nb::handle values, const std::string& key);
-  void drain();
-  /// Reads the infos of a batch that nobody gets, so that its remote objects are released.
-  void discard(const Batch& batch);
-  void close(std::optional<double> timeout);
-
  private:
-  nb::list read_replies(const std::vector<internal::CallTable::Reply>& replies);
-
-  bool local_;
+  bool in_caller_;
   ObjectReader reader_;
   ObjectWriter writer_;
-  std::optional<Pool> pool_;
+  std::unique_ptr<internal::PoolCore> core_;
 };
 
 inline Timeout to_timeout(std::optional<double> seconds) {
   return seconds ? Timeout(Seconds(*seconds)) : std::nullopt;
 }
-
-void bind_pool(nb::module_& module);
 
 }  // namespace ringstep::python

@@ -1,18 +1,18 @@
-#include "view.hpp"
-
+// Python's arguments and results around internal::View, which has the rules.
 #include <algorithm>
 
 #include "batch_reader.hpp"
+#include "bind.hpp"
+#include "pool/view.hpp"
 #include "py_pool.hpp"
 
 namespace ringstep::python {
 namespace {
 
 using namespace nb::literals;
-using internal::Delivery;
 using internal::Rows;
 
-/// A ringstep._reset.ResetCall, in the form that the engine takes.
+/// A ringstep._pool.reset.ResetCall, in the form that the engine takes.
 class ResetCall {
  public:
   ResetCall(PyPool& pool, nb::handle call)
@@ -37,94 +37,87 @@ class ResetCall {
   std::string shared_;
 };
 
-class View {
+class PyView {
  public:
-  View(PyPool& pool, int mode, nb::handle observation, nb::handle action)
+  PyView(PyPool& pool, AutoresetMode mode, nb::handle observation, nb::handle action)
       : pool_(pool),
         core_(pool.core()),
-        viewer_(core_.new_viewer(static_cast<AutoresetMode>(mode))),
+        view_(core_, mode),
         observation_(observation, core_.spec().observations),
         action_(action, core_.spec().actions),
         tensors_(core_.spec().actions.size(), Actions(nullptr, DType::kBool, 0)) {}
 
   std::optional<std::string> pending() const {
-    const internal::Op op = core_.peek([&] { return core_.pending(viewer_); });
+    const internal::Op op = view_.pending();
     if (op == internal::Op::kIdle) return std::nullopt;
     return name_of(op);
   }
-  bool interrupted() const {
-    return core_.peek([&] { return core_.interrupted(); });
-  }
+  bool interrupted() const { return view_.interrupted(); }
 
-  void start_reset(nb::handle call) { reset(core_.all(), call, Delivery::kBatch); }
+  void start_reset(nb::handle call) {
+    const ResetCall reset(pool_, call);
+    pool_.unlocked([&] { view_.start_reset(view_.turn(), reset.arguments()); });
+  }
   void send_reset(const EnvIdList& ids, nb::handle call) {
-    reset(pool_.rows(ids), call, Delivery::kQueue);
+    view_.send_reset(view_.turn(), pool_.rows(ids), ResetCall(pool_, call).arguments());
   }
   void plan(const EnvIdList& ids, nb::handle call, bool once) {
-    core_.plan(Turn(core_), pool_.rows(ids), ResetCall(pool_, call).arguments(), once);
+    view_.plan(view_.turn(), pool_.rows(ids), ResetCall(pool_, call).arguments(), once);
   }
 
   void start_step(nb::handle actions) {
-    start(Turn(core_), core_.all(), actions, Delivery::kBatch);
+    const Turn turn = view_.turn();
+    view_.start_step(turn, split(turn, actions, core_.all()));
+    arrays_.clear();
   }
   void send(const EnvIdList& ids, nb::handle actions) {
-    start(Turn(core_), pool_.rows(ids), actions, Delivery::kQueue);
+    const Turn turn = view_.turn();
+    view_.send(turn, pool_.rows(ids), split(turn, actions, pool_.rows(ids)));
+    arrays_.clear();
   }
 
   nb::tuple step(nb::handle actions) {
     return read([&](const Turn& turn) {
-             start(turn, core_.all(), actions, Delivery::kBatch);
-             return pool_.unlocked([&] { return core_.wait_batch(turn, viewer_, std::nullopt); });
+             // Only the wait releases the lock, so that no thread can change the actions meanwhile.
+             view_.start_step(turn, split(turn, actions, core_.all()));
+             arrays_.clear();
+             return pool_.unlocked([&] { return view_.wait(turn, std::nullopt); });
            })
         .for_gymnasium();
   }
 
   BatchReader wait(std::optional<double> timeout) {
     return read([&](const Turn& turn) {
-      return pool_.unlocked([&] { return core_.wait_batch(turn, viewer_, to_timeout(timeout)); });
+      return pool_.unlocked([&] { return view_.wait(turn, to_timeout(timeout)); });
     });
   }
 
   BatchReader receive(size_t least, size_t most, std::optional<double> timeout) {
     return read([&](const Turn& turn) {
-      return pool_.unlocked([&] { return core_.receive(turn, least, most, to_timeout(timeout)); });
+      return pool_.unlocked([&] { return view_.receive(turn, least, most, to_timeout(timeout)); });
     });
   }
-
-  void inherit(const EnvIdList& ids) { core_.inherit(Turn(core_), viewer_, pool_.rows(ids)); }
 
   nb::tuple reset_single(uint32_t env, nb::handle call) {
     return read([&](const Turn& turn) {
              const ResetCall reset(pool_, call);
              return pool_.unlocked(
-                 [&] { return core_.reset_single(turn, viewer_.id, env, reset.arguments()); });
+                 [&] { return view_.reset_single(turn, env, reset.arguments()); });
            })
         .for_single();
   }
 
   nb::tuple step_single(uint32_t env, nb::handle batch_of_one) {
     return read([&](const Turn& turn) {
-             split(batch_of_one, std::span<const uint32_t>(&env, 1));
-             return pool_.unlocked(
-                 [&] { return core_.step_single(turn, viewer_.id, env, tensors_, values_); });
+             const auto actions = split(turn, batch_of_one, std::span<const uint32_t>(&env, 1));
+             return pool_.unlocked([&] { return view_.step_single(turn, env, actions); });
            })
         .for_single();
   }
 
  private:
-  void reset(const Rows& rows, nb::handle call, Delivery delivery) {
-    const Turn turn(core_);
-    core_.start_reset(turn, viewer_, rows, ResetCall(pool_, call).arguments(), delivery);
-  }
-
-  void start(const Turn& turn, const Rows& rows, nb::handle actions, Delivery delivery) {
-    split(actions, rows);
-    core_.start_step(turn, viewer_, rows, tensors_, values_, delivery);
-    arrays_.clear();
-  }
-
-  /// Fills tensors_ and values_, which the turn guards.
-  void split(nb::handle actions, const Rows& rows) {
+  /// The result borrows tensors_, arrays_ and values_, which the turn guards.
+  internal::StepActions split(const Turn& /*turn*/, nb::handle actions, const Rows& rows) {
     values_.clear();
     arrays_.clear();
     action_.split(actions, [&](const SpaceTree& leaf, nb::handle part) {
@@ -146,21 +139,18 @@ class View {
       for (size_t i = 0; i < rows.size(); ++i)
         pool_.writer().value(nb::object(given[i]), values_[i]);
     });
+    return {tensors_, values_};
   }
 
   template <class Take>
   BatchReader read(Take&& take) {
-    Batch batch = take(Turn(core_));
-    if (batch.internals().failed) {
-      pool_.discard(batch);
-      batch.internals().throw_if_failed();
-    }
+    Batch batch = take(view_.turn());  // The turn ends before any Python object is made.
     return {std::move(batch), observation_, pool_.reader()};
   }
 
   PyPool& pool_;
   internal::PoolCore& core_;
-  internal::Viewer viewer_;
+  internal::View view_;
   SpaceTree observation_, action_;
   std::vector<Actions> tensors_;
   std::vector<nb::object> arrays_;
@@ -170,44 +160,38 @@ class View {
 }  // namespace
 
 void bind_view(nb::module_& module) {
-  nb::class_<View>(module, "View")
-      .def(nb::init<PyPool&, int, nb::handle, nb::handle>(), nb::keep_alive<1, 2>())
-      .def_prop_ro("pending", &View::pending)
-      .def_prop_ro("interrupted", &View::interrupted)
-      .def("start_reset", &View::start_reset)
-      .def("start_step", &View::start_step, "actions"_a.none())
-      .def("step", &View::step, "actions"_a.none())
+  nb::class_<PyView>(module, "View")
+      .def(nb::init<PyPool&, AutoresetMode, nb::handle, nb::handle>(), nb::keep_alive<1, 2>())
+      .def_prop_ro("pending", &PyView::pending)
+      .def_prop_ro("interrupted", &PyView::interrupted)
+      .def("start_reset", &PyView::start_reset)
+      .def("start_step", &PyView::start_step, "actions"_a.none())
+      .def("step", &PyView::step, "actions"_a.none())
       .def(
           "wait",
-          [](View& view, std::optional<double> timeout) {
+          [](PyView& view, std::optional<double> timeout) {
             return view.wait(timeout).for_gymnasium();
           },
           "timeout"_a.none())
       .def("wait_sb3_step",
-           [](View& view, nb::handle reset_infos) { return view.wait({}).for_sb3(reset_infos); })
+           [](PyView& view, nb::handle reset_infos) { return view.wait({}).for_sb3(reset_infos); })
       .def("wait_sb3_reset",
-           [](View& view) {
+           [](PyView& view) {
              BatchReader batch = view.wait({});
              return nb::make_tuple(batch.observations(), batch.infos());
            })
-      .def("send", &View::send, "env_ids"_a.none(), "actions"_a.none())
-      .def("send_reset", &View::send_reset, "env_ids"_a.none(), "call"_a)
+      .def("send", &PyView::send, "env_ids"_a.none(), "actions"_a.none())
+      .def("send_reset", &PyView::send_reset, "env_ids"_a.none(), "call"_a)
       .def(
           "receive",
-          [](View& view, size_t least, size_t most, std::optional<double> timeout) {
+          [](PyView& view, size_t least, size_t most, std::optional<double> timeout) {
             BatchReader batch = view.receive(least, most, timeout);
             return nb::make_tuple(batch.env_ids(), batch.for_gymnasium());
           },
           "least"_a, "most"_a, "timeout"_a.none())
-      .def("wait_part", [](View& view) { return view.wait({}).for_joining(); })
-      .def("receive_part",
-           [](View& view, size_t least, double timeout) {
-             return view.receive(least, SIZE_MAX, timeout).for_joining();
-           })
-      .def("inherit", &View::inherit)
-      .def("plan", &View::plan, "env_ids"_a.none(), "call"_a, "once"_a)
-      .def("reset_single", &View::reset_single)
-      .def("step_single", &View::step_single);
+      .def("plan", &PyView::plan, "env_ids"_a.none(), "call"_a, "once"_a)
+      .def("reset_single", &PyView::reset_single)
+      .def("step_single", &PyView::step_single);
 }
 
 }  // namespace ringstep::python

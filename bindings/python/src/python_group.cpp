@@ -4,9 +4,9 @@
 
 #include "object_reader.hpp"
 #include "object_writer.hpp"
+#include "space_tree.hpp"
 #include "values/cast.hpp"
 #include "values/spec_codec.hpp"
-#include "space_tree.hpp"
 
 namespace ringstep::python {
 namespace {
@@ -46,24 +46,24 @@ void copy_tensor(const SpaceTree& leaf, nb::handle value, void* target) {
 
 class PythonGroup final : public internal::EnvGroup {
  public:
-  explicit PythonGroup(nb::object host)
-      : host_(std::move(host)), writer_(host_.attr("hooks")), reader_(host_.attr("hooks")) {}
+  explicit PythonGroup(nb::object envs)
+      : python_(std::move(envs)), writer_(python_.attr("hooks")), reader_(python_.attr("hooks")) {}
 
   void enter() override { lock_.emplace(); }
   void leave() override { lock_.reset(); }
 
   void load(std::string_view config, uint32_t first, uint32_t count) override {
-    guarded([&] { host_.attr("load")(reader_.read(config), first, count); });
+    guarded([&] { python_.attr("load")(reader_.read(config), first, count); });
     observations_.resize(count);
   }
 
   void build(uint32_t env) override {
-    guarded([&] { envs_.push_back(host_.attr("build")(env)); });
+    guarded([&] { envs_.push_back(python_.attr("build")(env)); });
   }
 
   Spec spec() override {
     return guarded([&] {
-      const nb::object parts = host_.attr("describe")();
+      const nb::object parts = python_.attr("describe")();
       std::string bytes;
       writer_.value(nb::object(parts[0]), bytes);
       Spec spec = internal::spec_from_value(internal::decode(bytes));
@@ -117,29 +117,31 @@ class PythonGroup final : public internal::EnvGroup {
     });
   }
 
-  void call(uint32_t env, const internal::RowArguments& request, std::string& reply) override {
+  void call(uint32_t env, internal::Verb verb, const internal::RowArguments& request,
+            std::string& reply) override {
     guarded([&] {
       const nb::object value = request.own.empty() ? nb::none() : reader_.read(request.own);
-      writer_.value(host_.attr("call")(env, reader_.read(request.shared), value), reply);
+      writer_.value(python_.attr("call")(env, verb, reader_.read(request.shared), value), reply);
     });
   }
 
   void close(uint32_t env) override {
-    guarded([&] { host_.attr("close")(env); });
+    guarded([&] { python_.attr("close")(env); });
   }
 
   void seed_globals(uint64_t seed) override {
-    guarded([&] { host_.attr("seed_globals")(seed); });
+    guarded([&] { python_.attr("seed_globals")(seed); });
   }
 
   void release_remote(uint64_t id) override {
-    guarded([&] { host_.attr("hooks").attr("release")(id); });
+    guarded([&] { python_.attr("hooks").attr("release")(id); });
   }
 
  private:
   template <class Work>
   std::invoke_result_t<Work> guarded(Work&& work) {
-    // After explain, which gives a child that called sys.exit its status.
+    // This must run after `explain`, which ends a forked child that called sys.exit with its
+    // status.
     const struct Finally {
       const PythonGroup& group;
       ~Finally() { group.end_if_child(); }
@@ -147,7 +149,7 @@ class PythonGroup final : public internal::EnvGroup {
     try {
       return work();
     } catch (const nb::python_error& error) {
-      const nb::object parts = host_.attr("explain")(error.value());
+      const nb::object parts = python_.attr("explain")(error.value());
       const auto text = [&](int index) {
         return std::string(view_of(nb::bytes(nb::object(parts[index]))));
       };
@@ -174,22 +176,22 @@ class PythonGroup final : public internal::EnvGroup {
 
   nb::object unpack(nb::object result, Py_ssize_t count) {
     if (PyTuple_Check(result.ptr()) && PyTuple_GET_SIZE(result.ptr()) == count) return result;
-    return host_.attr("unpack")(result, count);
+    return python_.attr("unpack")(result, count);
   }
 
   bool flag(nb::handle value, const char* name) {
     if (PyBool_Check(value.ptr())) return value.ptr() == Py_True;
     uint8_t byte = 0;
     if (copy_quickly(value, DType::kBool, {}, 1, &byte)) return byte != 0;
-    return nb::cast<bool>(host_.attr("flag")(value, name));
+    return nb::cast<bool>(python_.attr("flag")(value, name));
   }
 
   void write_info(nb::handle info, std::string& out) {
     if (PyDict_CheckExact(info.ptr())) return writer_.info(info, out);
-    writer_.info(host_.attr("info")(info), out);
+    writer_.info(python_.attr("info")(info), out);
   }
 
-  nb::object host_;
+  nb::object python_;  // the PythonEnvs
   ObjectWriter writer_;
   ObjectReader reader_;
   nb::object step_name_ = own(PyUnicode_InternFromString("step"));
@@ -202,8 +204,8 @@ class PythonGroup final : public internal::EnvGroup {
 
 }  // namespace
 
-std::unique_ptr<internal::EnvGroup> make_python_group(nb::object host) {
-  return std::make_unique<PythonGroup>(std::move(host));
+std::unique_ptr<internal::EnvGroup> make_python_group(nb::object envs) {
+  return std::make_unique<PythonGroup>(std::move(envs));
 }
 
 }  // namespace ringstep::python

@@ -5,7 +5,7 @@
 namespace ringstep::python {
 
 SpaceTree::SpaceTree(nb::handle source, const std::vector<TensorSpec>& tensors)
-    : node(nb::borrow(source)), kind(static_cast<Kind>(nb::cast<int>(source.attr("kind"), true))) {
+    : node(nb::borrow(source)), kind(nb::cast<Kind>(source.attr("kind"))) {
   for (const nb::handle key : source.attr("keys")) keys.push_back(nb::borrow(key));
   for (const nb::handle child : source.attr("children")) children.emplace_back(child, tensors);
   if (kind != Kind::kTensor) return;

@@ -7,8 +7,8 @@
 
 namespace ringstep::python {
 
-/// A Gymnasium space's nesting, from a ringstep._spaces.Node. The slow cases of reading a node's
-/// value, with their error messages, are that object's methods.
+/// A Gymnasium space's nesting, from a ringstep._codec.space_tree.Node. The slow cases of reading a
+/// node's value, with their error messages, are that object's methods.
 struct SpaceTree {
   enum class Kind { kTensor, kValue, kDict, kTuple };
 

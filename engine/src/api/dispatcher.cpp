@@ -10,17 +10,17 @@
 namespace ringstep {
 namespace internal {
 
-/// One call of one actor. It lies on the actor's stack, and is the desk's until answer().
+/// One call of one actor. It lies on the actor's stack, and is the server's until answer().
 class Request {
  public:
-  Request(EnvIds ids, std::span<const Actions> step, const Arguments* reset)
+  Request(EnvIds ids, StepActions step, const Arguments* reset)
       : envs(ids), actions(step), reset_arguments(reset) {}
 
   void answer() {
     const shm::Word& word = state_;
     // Pairs with the acquires in await. The actor may be gone before the wake, which is harmless:
     // the kernel uses only the address, and every futex wait allows for a false alarm.
-    if (state_.exchange(kAnswered, std::memory_order_release) == kAsleep) shm::futex_wake(word);
+    if (state_.exchange(kAnswered, std::memory_order_release) == kAsleep) os::futex_wake(word);
   }
 
   Batch await() {
@@ -28,19 +28,19 @@ class Request {
     thread_local shm::Waiter waiter(true);
     const auto answered = [&] { return state_.load(std::memory_order_acquire) == kAnswered; };
     uint32_t awake = kAwake;
-    if (!waiter.linger(answered) &&
+    if (!waiter.spin_then_yield(answered) &&
         state_.compare_exchange_strong(awake, kAsleep, std::memory_order_acquire)) {
-      const shm::FutexWait wait{&state_, kAsleep};
-      while (!answered()) shm::futex_wait({&wait, 1}, std::chrono::hours(1));
+      while (!answered()) os::futex_wait(state_, kAsleep, std::chrono::hours(1));
     }
     if (error) std::rethrow_exception(error);
-    return succeeded(std::move(*batch));
+    batch->internals().throw_if_failed();
+    return std::move(*batch);
   }
 
   EnvIds awaited() const { return leftovers.empty() ? envs : leftovers; }
 
   EnvIds envs;
-  std::span<const Actions> actions;
+  StepActions actions;
   const Arguments* reset_arguments;  // null for a step
   /// Envs still busy with a call that was given up. A reset starts once they have finished.
   std::vector<uint32_t> leftovers;
@@ -63,7 +63,7 @@ using internal::Request;
 
 Error closed_error() { return {ErrorCode::kClosed, "the dispatcher is closed"}; }
 
-/// A plain copy would share its text, and each actor's thread should have its own.
+/// A deep copy for one actor: a plain copy would share its text with other threads.
 std::exception_ptr copy_of(const Error& error) {
   return std::make_exception_ptr(Error(error.code(), error.what(), error.env_index()));
 }
@@ -71,13 +71,15 @@ std::exception_ptr copy_of(const Error& error) {
 }  // namespace
 
 /// Where requests meet, and the thread that serves them.
-class Dispatcher::Desk {
+class Dispatcher::RequestServer {
  public:
-  Desk(Pool pool, AutoresetMode mode)
+  RequestServer(Pool pool, AutoresetMode mode)
       : pool_(std::move(pool)),
         core_(pool_.internals()),
-        viewer_(core_.new_viewer(mode)),
+        view_(core_, mode),
         turn_(std::in_place, core_),
+        parts_(**turn_),
+        bell_(parts_.supervisor.workers().transport().bell()),
         claimed_(core_.size()),
         thread_([this] { run(); }) {}
 
@@ -86,19 +88,19 @@ class Dispatcher::Desk {
   Batch submit(Request& request) {
     if (forked()) const PoolCore::Turn refused(core_);  // It throws, and says why.
     const Visit visit(visitors_);
-    // Without a token, moodycamel 1.0.4 touches the queue when this thread exits, which races with
-    // its destruction. Held until the answer, the token also orders the reuse of its cells.
+    // Releases::add says why a token is needed. Held until the answer, it also orders the reuse of
+    // the queue's cells.
     const moodycamel::ProducerToken token(queue_);
     if (!token.valid() || !queue_.enqueue(token, &request)) throw std::bad_alloc();
     submitted_.fetch_add(1, std::memory_order_release);  // Pairs with the acquire in admit.
-    doorbell_.ring();
+    bell_.ring();
     return request.await();
   }
 
   void close() {
     std::call_once(closing_, [&] {
       visitors_.fetch_or(kClosed, std::memory_order_relaxed);
-      doorbell_.ring();
+      bell_.ring();
       thread_.join();
       turn_.reset();
     });
@@ -107,7 +109,7 @@ class Dispatcher::Desk {
  private:
   static constexpr uint32_t kClosed = 1U << 31U;
 
-  /// Counts an actor in, so that closing can wait until none touches the desk.
+  /// Counts an actor in, so that closing can wait until none touches the server.
   class Visit {
    public:
     explicit Visit(std::atomic<uint32_t>& count) : count_(count) {
@@ -126,23 +128,23 @@ class Dispatcher::Desk {
   bool closed() const { return (visitors_.load(std::memory_order_relaxed) & kClosed) != 0; }
 
   void run() {
-    const std::function<bool()> has_work = [this] {
+    const auto has_work = [this] {
       return closed() || submitted_.load(std::memory_order_relaxed) != admitted_ ||
              std::ranges::any_of(active_, [&](Request* request) { return ready(*request); });
     };
     while (!closed()) {
       try {
-        core_.wait_until(*turn_, has_work, doorbell_);
+        parts_.supervisor.workers().wait(has_work, os::Time::max(), internal::Wake::kOnAnyRing);
         deliver();
       } catch (const Error& error) {
-        spread(error);
+        report(error);
       } catch (...) {  // PoolOptions::on_wait may throw anything.
         give_up([](const Request&) { return std::current_exception(); });
       }
       admit();
     }
     refusal_ = closed_error();
-    spread(*refusal_);
+    report(*refusal_);
     for (; visitors_.load(std::memory_order_acquire) != kClosed; std::this_thread::yield()) admit();
   }
 
@@ -179,12 +181,13 @@ class Dispatcher::Desk {
                         " is in another actor's call; give each actor envs of its own",
                     env);
       }
-      if (request.reset_arguments != nullptr && core_.held(env)) request.leftovers.push_back(env);
+      if (request.reset_arguments != nullptr && parts_.table.held(env))
+        request.leftovers.push_back(env);
     }
     if (request.reset_arguments == nullptr) {
-      core_.start_step(*turn_, viewer_, request.envs, request.actions, {}, Delivery::kHeld);
+      view_.send(*turn_, request.envs, request.actions, Delivery::kHeld);
     } else if (request.leftovers.empty()) {
-      core_.start_reset(*turn_, viewer_, request.envs, *request.reset_arguments, Delivery::kHeld);
+      view_.send_reset(*turn_, request.envs, *request.reset_arguments, Delivery::kHeld);
     } else {
       std::ranges::sort(request.leftovers);
       request.leftovers.erase(std::ranges::unique(request.leftovers).begin(),
@@ -198,7 +201,7 @@ class Dispatcher::Desk {
 
   bool ready(Request& request) const {
     const EnvIds envs = request.awaited();
-    while (request.finished < envs.size() && core_.finished(envs[request.finished])) {
+    while (request.finished < envs.size() && !parts_.table.in_flight(envs[request.finished])) {
       ++request.finished;
     }
     return request.finished == envs.size();
@@ -215,7 +218,7 @@ class Dispatcher::Desk {
   void deliver() {
     for (size_t i = active_.size(); i-- > 0;) {
       if (!ready(*active_[i])) continue;
-      Batch batch = core_.wait_rows(*turn_, active_[i]->awaited(), std::nullopt);
+      Batch batch = parts_.deliveries.wait_rows(active_[i]->awaited());
       Request& request = retire(i);
       if (request.leftovers.empty()) {
         request.batch = std::move(batch);
@@ -235,21 +238,22 @@ class Dispatcher::Desk {
     }
   }
 
-  /// Tells those whom an error of the wait concerns.
-  void spread(const Error& error) {
+  /// Answers the requests that an error of the wait concerns: a timeout only those that wait for
+  /// that worker, and any other error all.
+  void report(const Error& error) {
     const ErrorCode code = error.code();
     if (code == ErrorCode::kWorkerDied || code == ErrorCode::kCorrupt) refusal_ = error;
     const auto late = code == ErrorCode::kTimeout ? error.env_index() : std::nullopt;
     const auto stuck = [&](uint32_t env) {
-      return !core_.finished(env) && core_.worker_of(env) == core_.worker_of(*late);
+      const internal::Assignment& assignment = parts_.supervisor.assignment();
+      return parts_.table.in_flight(env) &&
+             assignment.worker_of(env) == assignment.worker_of(*late);
     };
     give_up([&](const Request& request) {
       return !late || std::ranges::any_of(request.awaited(), stuck) ? copy_of(error) : nullptr;
     });
   }
 
-  shm::BellWords bell_words_{};
-  shm::Bell doorbell_{bell_words_};
   moodycamel::ConcurrentQueue<Request*> queue_;
   std::atomic<uint32_t> submitted_{0};
   std::atomic<uint32_t> visitors_{0};  // and kClosed
@@ -258,8 +262,10 @@ class Dispatcher::Desk {
   // The serving thread's own.
   Pool pool_;
   PoolCore& core_;
-  internal::Viewer viewer_;
+  internal::View view_;
   std::optional<PoolCore::Turn> turn_;
+  internal::PoolParts& parts_;
+  shm::Bell bell_;  // the pool's, which actors ring as workers do
   uint32_t admitted_ = 0;
   std::vector<Request*> active_;
   std::vector<bool> claimed_;     // for each env: an active request waits for it
@@ -269,7 +275,7 @@ class Dispatcher::Desk {
 };
 
 Dispatcher::Dispatcher(Pool pool, AutoresetMode mode) try
-    : desk_(std::make_unique<Desk>(std::move(pool), mode)) {
+    : server_(std::make_unique<RequestServer>(std::move(pool), mode)) {
 } catch (const std::system_error& error) {
   throw Error(ErrorCode::kResource,
               std::string("cannot start the dispatcher's thread: ") + error.what());
@@ -277,23 +283,23 @@ Dispatcher::Dispatcher(Pool pool, AutoresetMode mode) try
 
 Dispatcher::~Dispatcher() {
   close();
-  if (desk_->forked()) std::ignore = desk_.release();  // Its thread is the parent's.
+  if (server_->forked()) std::ignore = server_.release();  // Its thread is the parent's.
 }
 
 void Dispatcher::close() {
-  if (!desk_->forked()) desk_->close();
+  if (!server_->forked()) server_->close();
 }
 
 Batch Dispatcher::reset(const ResetRequest& request, EnvIds envs) {
   const internal::EncodedReset encoded(request);
   const internal::Arguments arguments = encoded.arguments();
   Request call(envs, {}, &arguments);
-  return desk_->submit(call);
+  return server_->submit(call);
 }
 
 Batch Dispatcher::step(std::span<const Actions> actions, EnvIds envs) {
   Request call(envs, internal::with_data(actions), nullptr);
-  return desk_->submit(call);
+  return server_->submit(call);
 }
 
 }  // namespace ringstep

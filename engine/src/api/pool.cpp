@@ -6,15 +6,13 @@ namespace ringstep {
 namespace {
 
 using internal::PoolCore;
-using Turn = PoolCore::Turn;
+using internal::Turn;
 
 void set_rows(PoolCore& core, const internal::Rows& rows, const std::string& name,
               const Value& value) {
-  const std::string request = internal::encode(Value::List{"set", name});
+  const std::string request = internal::encode(Value::List{name});
   const std::vector<std::string> values(rows.size(), internal::encode(value));
-  for (const auto& reply : core.set(Turn(core), rows, {.shared = request, .own = values}, name)) {
-    if (reply.failure) throw EnvError(*reply.failure);
-  }
+  Turn(core)->calls.set(rows, {.shared = request, .own = values}, name);
 }
 
 }  // namespace
@@ -25,17 +23,15 @@ Pool::Pool(const EnvSource& source, uint32_t num_envs, PoolOptions options)
 uint32_t Pool::size() const { return core_->size(); }
 uint32_t Pool::num_workers() const { return core_->num_workers(); }
 const Spec& Pool::spec() const { return core_->spec(); }
-std::vector<int> Pool::worker_pids() const { return core_->worker_pids(Turn(*core_, true)); }
-Stats Pool::stats() const { return core_->stats(Turn(*core_, true)); }
+std::vector<int> Pool::worker_pids() const { return core_->worker_pids(); }
+Stats Pool::stats() const { return core_->stats(); }
 void Pool::close(Timeout timeout) const { core_->close(timeout); }
 
 Value Pool::get(const std::string& name, uint32_t env) const {
-  const Turn turn(*core_);
-  const std::string request = internal::encode(Value::List{"get", name});
-  core_->start_call(turn, std::span<const uint32_t>(&env, 1), {.shared = request});
-  const auto replies = core_->wait_call(turn, std::nullopt);
-  if (replies[0].failure) throw EnvError(*replies[0].failure);
-  return internal::decode(replies[0].value);
+  const std::string request = internal::encode(Value::List{name});
+  const std::span<const uint32_t> rows(&env, 1);
+  return internal::decode(
+      Turn(*core_)->calls.call(rows, internal::Verb::kGet, {.shared = request})[0]);
 }
 
 void Pool::set(const std::string& name, const Value& value) const {

@@ -1,12 +1,11 @@
-// What the C++ views share.
+// The C++ API's arguments, in the form that View takes.
 #pragma once
 
-#include "pool/pool_core.hpp"
+#include "pool/view.hpp"
 #include "ringstep/engine/reset_request.hpp"
 
 namespace ringstep::internal {
 
-/// Keeps a ResetRequest in the form that PoolCore takes.
 class EncodedReset {
  public:
   explicit EncodedReset(const ResetRequest& request) : request_(request) {
@@ -26,19 +25,14 @@ class EncodedReset {
   std::string keywords_;
 };
 
-/// To PoolCore, a tensor without data goes by value, which only Python's binding can do.
-inline std::span<const Actions> with_data(std::span<const Actions> actions) {
+/// To View, a tensor without data goes by value, which only Python's binding can do.
+inline StepActions with_data(std::span<const Actions> actions) {
   for (const Actions& tensor : actions) {
     if (tensor.data == nullptr && tensor.count != 0) {
       throw Error(ErrorCode::kInvalidArgument, "an action's data is null");
     }
   }
-  return actions;
-}
-
-inline Batch succeeded(Batch batch) {
-  batch.internals().throw_if_failed();
-  return batch;
+  return {actions};
 }
 
 }  // namespace ringstep::internal

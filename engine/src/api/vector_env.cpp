@@ -4,67 +4,49 @@
 
 namespace ringstep {
 
-using internal::Delivery;
 using internal::EncodedReset;
-using internal::PoolCore;
-using internal::succeeded;
 using internal::with_data;
-using Turn = PoolCore::Turn;
 
 VectorEnv::VectorEnv(Pool pool, AutoresetMode mode)
-    : pool_(std::move(pool)), mode_(mode), id_(pool_.internals().new_viewer(mode).id) {}
+    : pool_(std::move(pool)),
+      mode_(mode),
+      view_(std::make_shared<internal::View>(pool_.internals(), mode)) {}
 
 Batch VectorEnv::reset(const ResetRequest& request, std::span<const uint8_t> mask) {
-  PoolCore& core = pool_.internals();
   const EncodedReset encoded(request);
-  const Turn turn(core);
-  core.drain(turn);
-  core.start_reset(turn, {id_, mode_}, core.all(), encoded.arguments(mask), Delivery::kBatch);
-  return succeeded(core.wait_batch(turn, {id_, mode_}, std::nullopt));
+  const internal::Turn turn = view_->turn();
+  view_->start_reset(turn, encoded.arguments(mask));
+  return view_->wait(turn, std::nullopt);
 }
 
 Batch VectorEnv::step(std::span<const Actions> actions) {
-  PoolCore& core = pool_.internals();
-  const Turn turn(core);
-  core.start_step(turn, {id_, mode_}, core.all(), with_data(actions), {}, Delivery::kBatch);
-  return succeeded(core.wait_batch(turn, {id_, mode_}, std::nullopt));
+  return view_->step(view_->turn(), with_data(actions));
 }
 
 void VectorEnv::step_async(std::span<const Actions> actions) {
-  PoolCore& core = pool_.internals();
-  core.start_step(Turn(core), {id_, mode_}, core.all(), with_data(actions), {}, Delivery::kBatch);
+  view_->start_step(view_->turn(), with_data(actions));
 }
 
-Batch VectorEnv::step_wait(Timeout timeout) {
-  PoolCore& core = pool_.internals();
-  return succeeded(core.wait_batch(Turn(core), {id_, mode_}, timeout));
-}
+Batch VectorEnv::step_wait(Timeout timeout) { return view_->wait(view_->turn(), timeout); }
 
 void VectorEnv::send(std::span<const Actions> actions, EnvIds envs) {
-  PoolCore& core = pool_.internals();
-  core.start_step(Turn(core), {id_, mode_}, envs, with_data(actions), {}, Delivery::kQueue);
+  view_->send(view_->turn(), envs, with_data(actions));
 }
 
 void VectorEnv::send_reset(const ResetRequest& request) {
-  PoolCore& core = pool_.internals();
-  core.start_reset(Turn(core), {id_, mode_}, core.all(), EncodedReset(request).arguments(),
-                   Delivery::kQueue);
+  view_->send_reset(view_->turn(), pool_.internals().all(), EncodedReset(request).arguments());
 }
 
 void VectorEnv::send_reset(const ResetRequest& request, EnvIds envs) {
-  PoolCore& core = pool_.internals();
-  core.start_reset(Turn(core), {id_, mode_}, envs, EncodedReset(request).arguments(),
-                   Delivery::kQueue);
+  view_->send_reset(view_->turn(), envs, EncodedReset(request).arguments());
 }
 
 Batch VectorEnv::recv(uint32_t min_envs, uint32_t max_envs, Timeout timeout) {
-  PoolCore& core = pool_.internals();
-  return succeeded(core.receive(Turn(core), min_envs, max_envs, timeout));
+  return view_->receive(view_->turn(), min_envs, max_envs, timeout);
 }
 
 void VectorEnv::set_autoreset(const ResetRequest& request, EnvIds envs, bool once) {
-  PoolCore& core = pool_.internals();
-  core.plan(Turn(core), envs, EncodedReset(request).arguments(), once);
+  view_->plan(view_->turn(), envs, EncodedReset(request).arguments(), once);
 }
 
 }  // namespace ringstep

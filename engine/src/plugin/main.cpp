@@ -1,4 +1,4 @@
-// The shipped worker host: runs the envs of one plug-in for the pool that started it.
+// The worker program for plug-ins: runs the envs of one plug-in for the pool that started it.
 #include <cstdio>
 
 #include "plugin/native_group.hpp"

@@ -1,9 +1,10 @@
 #include "plugin/native_group.hpp"
 
-#include <dlfcn.h>
+#include <cstring>
 
-#include "values/c_value.hpp"
 #include "plugin/plugin_services.hpp"
+#include "shm/os/library.hpp"
+#include "values/c_value.hpp"
 
 namespace ringstep::internal {
 namespace {
@@ -12,9 +13,12 @@ namespace {
 
 /// The library stays loaded: its threads or exit handlers may outlive its envs.
 const ringstep_env* load_plugin(const std::string& path) {
-  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) reject(std::string("cannot load the plug-in: ") + dlerror());
-  void* entry = dlsym(library, "ringstep_env_entry");
+  void* entry = nullptr;
+  try {
+    entry = os::load_symbol(path, "ringstep_env_entry");
+  } catch (const os::Refused& refused) {
+    reject(std::string("cannot load the plug-in: ") + refused.what());
+  }
   if (entry == nullptr) {
     reject(path + " is no plug-in: it does not export ringstep_env_entry (see ringstep/env.h)");
   }
@@ -49,12 +53,12 @@ void check_tensors(const std::string& role, const std::vector<TensorSpec>& tenso
   }
 }
 
-/// Points the host at a buffer for the length of one callback.
-class Lend {
+/// Points one of the buffers of PluginServices at `buffer`, for the length of one callback.
+class ScopedBuffer {
  public:
-  Lend(std::string*& slot, std::string& buffer) : slot_(slot) { slot_ = &buffer; }
-  Lend(const Lend&) = delete;
-  ~Lend() { slot_ = nullptr; }
+  ScopedBuffer(std::string*& slot, std::string& buffer) : slot_(slot) { slot_ = &buffer; }
+  ScopedBuffer(const ScopedBuffer&) = delete;
+  ~ScopedBuffer() { slot_ = nullptr; }
 
  private:
   std::string*& slot_;
@@ -70,8 +74,8 @@ class NativeGroup final : public EnvGroup {
     table_ = checked_table(table);
     config_.emplace(decode(config));
     first_ = first;
-    check(table_.describe(&host_, config_->get()));
-    spec_ = host_.declared;
+    check(table_.describe(&services_, config_->get()));
+    spec_ = services_.declared;
     check_tensors("observation", spec_.observations);
     check_tensors("action", spec_.actions);
     reward_count_ = spec_.reward_count();
@@ -80,10 +84,10 @@ class NativeGroup final : public EnvGroup {
 
   void build(uint32_t env) override {
     if (!can_step_many()) {
-      check(table_.create(&host_, config_->get(), first_ + env, &envs_[env]));
+      check(table_.create(&services_, config_->get(), first_ + env, &envs_[env]));
     } else if (env == 0) {
       const auto count = static_cast<uint32_t>(envs_.size());
-      check(table_.create_many(&host_, config_->get(), first_, count, &group_, envs_.data()));
+      check(table_.create_many(&services_, config_->get(), first_, count, &group_, envs_.data()));
     }
   }
 
@@ -92,14 +96,14 @@ class NativeGroup final : public EnvGroup {
   void reset(uint32_t env, const Seed& seed, std::string_view keywords,
              std::string& info) override {
     const ringstep_value* options = keywords.empty() ? nullptr : options_in(keywords);
-    const Lend lend(host_.info_buffer, info);
+    const ScopedBuffer scoped(services_.info_buffer, info);
     check(table_.reset(envs_[env], seed ? &*seed : nullptr, options));
   }
 
   Ending step(uint32_t env, const Action& action, double* reward, std::string& info) override {
     zero_rewards(reward, reward_count_);
     ringstep_transition transition{sizeof transition, action.tensors, reward, 0, 0};
-    const Lend lend(host_.info_buffer, info);
+    const ScopedBuffer scoped(services_.info_buffer, info);
     check(table_.step(envs_[env], &transition));
     return {transition.terminated != 0, transition.truncated != 0};
   }
@@ -117,24 +121,23 @@ class NativeGroup final : public EnvGroup {
     for (const uint32_t env : envs) __builtin_prefetch(envs_[env]);
   }
 
-  void call(uint32_t env, const RowArguments& request, std::string& reply) override {
-    const Value head = decode(request.shared);
-    const auto& verb = head.as<Value::List>().at(0).as<std::string>();
-    if (verb != "get" && verb != "set") {
-      throw EnvRaised(
-          {"TypeError", "a native env has parameters, but no Python object for " + verb});
+  void call(uint32_t env, Verb verb, const RowArguments& request, std::string& reply) override {
+    if (verb != Verb::kGet && verb != Verb::kSet) {
+      throw EnvRaised({"TypeError", "a native env has parameters, but no Python object"});
     }
-    const auto& name = head.as<Value::List>().at(1).as<std::string>();
+    const std::string name = decode(request.shared).as<Value::List>().at(0).as<std::string>();
     Encoder(reply).none();
     int status = RINGSTEP_ENV_UNKNOWN;
-    if (verb == "get" && table_.get != nullptr) {
-      const Lend lend(host_.reply_buffer, reply);
+    if (verb == Verb::kGet && table_.get != nullptr) {
+      const ScopedBuffer scoped(services_.reply_buffer, reply);
       status = table_.get(envs_[env], name.c_str());
-    } else if (verb == "set" && table_.set != nullptr) {
+    } else if (verb == Verb::kSet && table_.set != nullptr) {
       status = table_.set(envs_[env], name.c_str(), CValue(decode(request.own)).get());
     }
     if (status == RINGSTEP_ENV_UNKNOWN) {
-      host_.fail(&host_, status, ("it has no parameter \"" + name + "\" to " + verb).c_str());
+      const std::string text =
+          "it has no parameter \"" + name + (verb == Verb::kGet ? "\" to get" : "\" to set");
+      services_.fail(&services_, status, text.c_str());
     }
     check(status);
   }
@@ -151,7 +154,7 @@ class NativeGroup final : public EnvGroup {
  private:
   void check(int status) {
     end_if_child();
-    host_.check(status);
+    services_.check(status);
   }
 
   /// Most resets of many envs share their options, so the last ones are kept decoded.
@@ -174,7 +177,7 @@ class NativeGroup final : public EnvGroup {
 
   std::function<const ringstep_env*()> find_;
   ringstep_env table_{};
-  NativeHost host_;
+  PluginServices services_;
   Spec spec_;
   size_t reward_count_ = 1;
   std::optional<CValue> config_, options_;

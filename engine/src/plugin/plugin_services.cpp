@@ -42,8 +42,8 @@ TensorSpec to_spec(const ringstep_tensor* tensor, std::vector<TensorSpec> Spec::
 
 /// No exception may unwind through the env's C frames; a mistake is kept for check().
 template <class Work>
-void NativeHost::serve(const ringstep_host* host, Work&& work) noexcept {
-  auto& self = const_cast<NativeHost&>(static_cast<const NativeHost&>(*host));
+void PluginServices::serve(const ringstep_host* host, Work&& work) noexcept {
+  auto& self = const_cast<PluginServices&>(static_cast<const PluginServices&>(*host));
   try {
     work(self);
   } catch (const std::exception& error) {
@@ -51,22 +51,22 @@ void NativeHost::serve(const ringstep_host* host, Work&& work) noexcept {
   }
 }
 
-NativeHost::NativeHost() : ringstep_host{sizeof(ringstep_host)} {
+PluginServices::PluginServices() : ringstep_host{sizeof(ringstep_host)} {
   observation = [](const ringstep_host* host, const ringstep_tensor* tensor) {
-    serve(host, [&](NativeHost& self) {
+    serve(host, [&](PluginServices& self) {
       self.declared.observations.push_back(to_spec(tensor, &Spec::observations));
     });
   };
   action = [](const ringstep_host* host, const ringstep_tensor* tensor) {
-    serve(host, [&](NativeHost& self) {
+    serve(host, [&](PluginServices& self) {
       self.declared.actions.push_back(to_spec(tensor, &Spec::actions));
     });
   };
   rewards = [](const ringstep_host* host, uint32_t count) {
-    serve(host, [&](NativeHost& self) { self.declared.reward_shape = {count}; });
+    serve(host, [&](PluginServices& self) { self.declared.reward_shape = {count}; });
   };
   info = [](const ringstep_host* host, const ringstep_value* item) {
-    serve(host, [&](NativeHost& self) {
+    serve(host, [&](PluginServices& self) {
       expect(self.info_buffer != nullptr, "host->info works only in reset and step");
       expect(item != nullptr && item->key != nullptr, "host->info needs an item with a key");
       grow_dict(*self.info_buffer);
@@ -76,7 +76,7 @@ NativeHost::NativeHost() : ringstep_host{sizeof(ringstep_host)} {
     });
   };
   reply = [](const ringstep_host* host, const ringstep_value* value) {
-    serve(host, [&](NativeHost& self) {
+    serve(host, [&](PluginServices& self) {
       expect(self.reply_buffer != nullptr, "host->reply works only in get");
       self.reply_buffer->clear();
       Encoder encoder(*self.reply_buffer);
@@ -84,12 +84,12 @@ NativeHost::NativeHost() : ringstep_host{sizeof(ringstep_host)} {
     });
   };
   fail = [](const ringstep_host* host, int status, const char* message) {
-    serve(host, [&](NativeHost& self) { self.message_ = message != nullptr ? message : ""; });
+    serve(host, [&](PluginServices& self) { self.message_ = message != nullptr ? message : ""; });
     return status;
   };
 }
 
-void NativeHost::raise(int status) {
+void PluginServices::raise(int status) {
   EnvFailure failure{"RuntimeError", std::exchange(message_, {})};
   if (status == RINGSTEP_ENV_UNKNOWN) failure.type = "AttributeError";
   if (status == RINGSTEP_ENV_INVALID || misuse_) failure.type = "ValueError";

@@ -6,13 +6,14 @@
 
 namespace ringstep::internal {
 
-/// The table of services that a native env calls, and what it has said through them.
-class NativeHost : public ringstep_host {
+/// The callbacks that a native env may call (ringstep_host in C), and what it has said through
+/// them.
+class PluginServices : public ringstep_host {
  public:
-  NativeHost();
-  NativeHost(const NativeHost&) = delete;
+  PluginServices();
+  PluginServices(const PluginServices&) = delete;
 
-  /// Throws EnvRaised if a callback returned a failure or misused the host.
+  /// Throws EnvRaised if a callback returned a failure or misused these services.
   void check(int status) {
     if (status != RINGSTEP_ENV_OK || misuse_) raise(status);
   }

@@ -1,8 +1,8 @@
 #include "pool/action_writer.hpp"
 
 #include "values/cast.hpp"
-#include "worker/env_group.hpp"
 #include "values/spec_codec.hpp"
+#include "worker/env_group.hpp"
 
 namespace ringstep::internal {
 namespace {
@@ -71,9 +71,9 @@ std::optional<size_t> find_outside(const TensorSpec& spec, const std::byte* valu
 
 }  // namespace
 
-void write_actions(const Results& results, const Rows& rows, std::span<const Actions> actions,
+void write_actions(const DataSegment& data, const Rows& rows, std::span<const Actions> actions,
                    std::string& dtypes) {
-  const Spec& spec = results.spec();
+  const Spec& spec = data.spec();
   if (actions.size() != spec.actions.size()) {
     throw Error(ErrorCode::kInvalidArgument,
                 "an action has " + std::to_string(spec.actions.size()) + " tensors, and " +
@@ -97,8 +97,8 @@ void write_actions(const Results& results, const Rows& rows, std::span<const Act
       foreign = foreign || by_value || given.dtype != tensor.dtype;
     }
     if (by_value) continue;
-    const Field& field = results.layout().actions[i];
-    std::byte* base = results.ring().segment().data();
+    const Field& field = data.layout().actions[i];
+    std::byte* base = data.segment().data();
     if (rows.is_all() && copy_if_within(tensor, given, field.row(base, 0))) continue;
     write_tensor(tensor, field, base, rows, given, spec.uncast_actions);
   }

@@ -1,5 +1,5 @@
-#include "values/codec.hpp"
 #include "pool/data_segment.hpp"
+#include "values/codec.hpp"
 
 namespace ringstep {
 namespace {

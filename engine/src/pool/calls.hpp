@@ -1,72 +1,60 @@
 #pragma once
 
-#include "transport/link.hpp"
+#include "pool/sender.hpp"
 
 namespace ringstep::internal {
 
-/// Collects the replies to the one call that the caller awaits. Starting another abandons it.
-class CallTable {
+/// Requests of envs other than steps and resets. One is under way at a time, and starting another
+/// abandons it. Each gives an encoded reply for each row, or throws the first env's failure.
+class Calls {
  public:
+  using Replies = std::vector<std::string>;
+
+  Calls(Supervisor& supervisor, Sender& sender, uint32_t pool_size)
+      : supervisor_(supervisor), sender_(sender), pool_size_(pool_size) {}
+
+  /// Rows may repeat.
+  Replies call(const Rows& rows, Verb verb, const Arguments& arguments);
+  /// A kSet that a replacement worker gets too, unless a later one has the same key.
+  void set(const Rows& rows, const Arguments& arguments, const std::string& key);
+
+  /// call() in two halves. Between them no other call, step or reset can start. After a wait that
+  /// timed out one can, or the caller may wait again.
+  void start_async(const Rows& rows, Verb verb, const Arguments& arguments);
+  Replies wait(Timeout timeout);
+  bool can_wait() const { return started_; }
+  bool async_pending() const { return async_pending_; }
+  void require_no_async() const {
+    if (async_pending_) throw_async_pending();
+  }
+
+  // From PoolCore, as in Listener.
+  void on_record(uint32_t worker, const Record& record);
+  void on_finished(const Command& command, uint32_t count);
+  void on_lost(uint32_t worker, const Command& command, const Error* crash);
+
+ private:
   struct Reply {
-    std::string value;
+    std::string value;  // empty until it comes
     std::optional<EnvError> failure;
   };
 
-  /// `positions[w]`: where worker w's rows stand in the request. Returns the call's serial.
-  uint16_t start(size_t rows, const std::vector<std::vector<uint32_t>>& positions) {
-    replies_.assign(rows, {});
-    positions_ = positions;
-    received_.assign(positions.size(), 0);
-    unfinished_ = rows;
-    crash_.reset();
-    started_ = true;
-    if (++serial_ == 0) ++serial_;
-    return serial_;
-  }
+  void start(const Rows& rows, Verb verb, const Arguments& arguments);
+  bool is_current(uint16_t serial) const { return started_ && serial == serial_; }
+  [[noreturn]] static void throw_async_pending();
 
-  void on_record(uint32_t worker, const Record& record) {
-    if (record.header.serial != serial_ || !started_) return;
-    if (received_[worker] == positions_[worker].size()) throw shm::Corrupt("it replied too often");
-    Reply& reply = replies_[positions_[worker][received_[worker]++]];
-    if (record.header.kind == RecordKind::kReply) {
-      reply = {std::string(record.body), std::nullopt};
-    } else {
-      reply.failure = decode_failure(record.header.row, record.body);
-    }
-  }
+  Supervisor& supervisor_;
+  Sender& sender_;
+  uint32_t pool_size_;
 
-  void on_finished(const Command& command, uint32_t count) {
-    if (command.serial == serial_ && started_) unfinished_ -= count;
-  }
-
-  void on_lost(uint32_t worker, const Command& command, const Error* crash) {
-    if (command.serial != serial_ || !started_) return;
-    received_[worker] = 0;
-    if (crash == nullptr) return;
-    crash_ = *crash;
-    unfinished_ -= command.units();
-  }
-
-  bool started() const { return started_; }
-  /// Until take(): whether this row of the request has answered, and without a failure.
-  bool succeeded(size_t position) const { return !replies_[position].value.empty(); }
-  bool finished() const { return unfinished_ == 0; }
-
-  /// Throws if the call cost a worker its life.
-  std::vector<Reply> take() {
-    started_ = false;
-    if (crash_) throw Error(*crash_);
-    return std::move(replies_);
-  }
-
- private:
   uint16_t serial_ = 0;
   bool started_ = false;
+  bool async_pending_ = false;
   size_t unfinished_ = 0;
   std::vector<Reply> replies_;
-  std::vector<std::vector<uint32_t>> positions_;
-  std::vector<size_t> received_;
-  std::optional<Error> crash_;
+  std::vector<std::vector<uint32_t>> positions_;  // of each worker's rows in the request
+  std::vector<size_t> received_;                  // from each worker
+  std::optional<Error> crash_;                    // if the call cost a worker its life
 };
 
 }  // namespace ringstep::internal

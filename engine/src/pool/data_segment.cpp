@@ -1,5 +1,6 @@
 #include "pool/data_segment.hpp"
 
+#include <cstring>
 #include <numeric>
 
 #include "shm/channel.hpp"
@@ -45,24 +46,24 @@ void BatchData::throw_if_failed() const {
 }
 
 void Recycle::operator()(BatchData* data) const noexcept {
-  const std::shared_ptr<Results> owner = std::move(data->owner);
-  if (data->leased_slot != shm::SlotRing::kReserve) owner->ring_.release(data->leased_slot);
-  data->leased_slot = shm::SlotRing::kReserve;
+  const std::shared_ptr<DataSegment> owner = std::move(data->owner);
+  if (data->leased_slot != shm::SlotLeases::kReserve) owner->slots_.release(data->leased_slot);
+  data->leased_slot = shm::SlotLeases::kReserve;
   data->notes.clear();
   shm::recycle(data->note_text);
   data->failed = false;
   for (std::atomic<BatchData*>& spare : owner->spares_) {
     BatchData* none = nullptr;
-    // Pairs with the acquire in Results::blank.
+    // Pairs with the acquire in DataSegment::blank.
     if (spare.compare_exchange_strong(none, data, std::memory_order_release)) return;
   }
   delete data;
 }
 
-std::shared_ptr<Results> Results::create(Spec spec, uint32_t size, const shm::Descriptor& file) {
+std::shared_ptr<DataSegment> DataSegment::create(Spec spec, uint32_t size, const os::Handle& file) {
   DataLayout layout(spec, size);
   // With a single slot every batch is a copy, so that takes room for two.
-  const uint64_t room = shm::memory_headroom();
+  const uint64_t room = os::memory_headroom();
   if (layout.bytes(2) > room) {
     throw Error(ErrorCode::kResource,
                 std::to_string(size) + " envs need " + mebibytes(layout.bytes(2)) +
@@ -71,25 +72,26 @@ std::shared_ptr<Results> Results::create(Spec spec, uint32_t size, const shm::De
                     " are free; use fewer envs or smaller observations");
   }
   const auto slots = static_cast<uint32_t>(std::clamp<uint64_t>(
-      std::min(kRingBytes, room / 2) / layout.slot.bytes, 1, shm::SlotRing::kMostSlots));
+      std::min(kRingBytes, room / 2) / layout.slot.bytes, 1, shm::SlotLeases::kMostSlots));
   shm::Segment segment = shm::Segment::create(file, layout.bytes(slots));
-  return std::make_shared<Results>(std::move(spec), size, std::move(layout), std::move(segment),
-                                   slots);
+  return std::make_shared<DataSegment>(std::move(spec), size, std::move(layout), std::move(segment),
+                                       slots);
 }
 
-Results::Results(Spec spec, uint32_t size, DataLayout layout, shm::Segment segment, uint32_t slots)
+DataSegment::DataSegment(Spec spec, uint32_t size, DataLayout layout, shm::Segment segment,
+                         uint32_t slots)
     : spec_(std::move(spec)),
       layout_(std::move(layout)),
-      ring_(std::move(segment), layout_.first_slot, layout_.slot.bytes, slots),
+      slots_(std::move(segment), layout_.first_slot, layout_.slot.bytes, slots),
       all_ids_(size) {
   std::iota(all_ids_.begin(), all_ids_.end(), 0U);
 }
 
-Results::~Results() {
+DataSegment::~DataSegment() {
   for (std::atomic<BatchData*>& spare : spares_) delete spare.load(std::memory_order_acquire);
 }
 
-BatchPointer Results::blank() {
+BatchPointer DataSegment::blank() {
   BatchData* data = nullptr;
   for (size_t i = 0; data == nullptr && i < spares_.size(); ++i) {
     data = spares_[i].exchange(nullptr, std::memory_order_acquire);
@@ -99,27 +101,27 @@ BatchPointer Results::blank() {
   return BatchPointer(data);
 }
 
-void Results::take_slot(uint32_t slot, BatchData& data) {
+void DataSegment::take_slot(uint32_t slot, BatchData& data) {
   data.layout = &layout_.slot;
   data.env_ids = all_ids_;
-  if (slot == shm::SlotRing::kReserve) {
+  if (slot == shm::SlotLeases::kReserve) {
     make_room(data, layout_.slot.bytes);
-    std::memcpy(data.base, ring_.slot(slot), layout_.slot.bytes);
+    std::memcpy(data.base, slots_.slot(slot), layout_.slot.bytes);
   } else {
-    ring_.lease(slot);
+    slots_.lease(slot);
     data.leased_slot = slot;
-    data.base = ring_.slot(slot);
+    data.base = slots_.slot(slot);
   }
 }
 
-BatchPointer Results::gather(std::span<const uint32_t> rows) {
+BatchPointer DataSegment::gather(std::span<const uint32_t> rows) {
   BatchPointer data = blank();
   data->own_ids.assign(rows.begin(), rows.end());
   data->env_ids = data->own_ids;
   data->own_layout.arrange(spec_, static_cast<uint32_t>(rows.size()));
   data->layout = &data->own_layout;
   make_room(*data, data->own_layout.bytes);
-  std::byte* reserve = ring_.slot(shm::SlotRing::kReserve);
+  std::byte* reserve = slots_.slot(shm::SlotLeases::kReserve);
   for (size_t begin = 0, end = 0; begin < rows.size(); begin = end) {
     for (++end; end < rows.size() && rows[end] == rows[end - 1] + 1;) ++end;
     for (size_t i = 0; i < layout_.slot.fields.size(); ++i) {

@@ -3,16 +3,17 @@
 
 #include <atomic>
 
-#include "ringstep/engine/batch.hpp"
 #include "protocol/data_layout.hpp"
-#include "protocol/command.hpp"
+#include "protocol/record.hpp"
+#include "ringstep/engine/batch.hpp"
 #include "shm/slot_leases.hpp"
 
 namespace ringstep::internal {
 
-class Results;
+class DataSegment;
 
 struct BatchData {
+  /// Where one of a row's records lies in `note_text`.
   struct Note {
     uint32_t row;
     RecordKind kind;
@@ -28,8 +29,8 @@ struct BatchData {
   /// Throws EnvError for the first row that failed.
   void throw_if_failed() const;
 
-  std::shared_ptr<Results> owner;
-  uint32_t leased_slot = shm::SlotRing::kReserve;
+  std::shared_ptr<DataSegment> owner;
+  uint32_t leased_slot = shm::SlotLeases::kReserve;
   std::byte* base = nullptr;
   const SlotLayout* layout = nullptr;
   std::span<const uint32_t> env_ids;
@@ -45,16 +46,17 @@ struct BatchData {
 };
 
 /// A pool's data segment, which makes batches and lives as long as the last of them.
-class Results : public std::enable_shared_from_this<Results> {
+class DataSegment : public std::enable_shared_from_this<DataSegment> {
  public:
   /// Sizes `file` for as many slots as are useful and fit. Throws Error (kResource).
-  static std::shared_ptr<Results> create(Spec spec, uint32_t size, const shm::Descriptor& file);
-  Results(Spec spec, uint32_t size, DataLayout layout, shm::Segment segment, uint32_t slots);
-  ~Results();
+  static std::shared_ptr<DataSegment> create(Spec spec, uint32_t size, const os::Handle& file);
+  DataSegment(Spec spec, uint32_t size, DataLayout layout, shm::Segment segment, uint32_t slots);
+  ~DataSegment();
 
   const Spec& spec() const { return spec_; }
   const DataLayout& layout() const { return layout_; }
-  const shm::SlotRing& ring() const { return ring_; }
+  const shm::SlotLeases& slots() const { return slots_; }
+  const shm::Segment& segment() const { return slots_.segment(); }
 
   BatchPointer blank();
   /// Gives a blank batch all rows of a slot: leased, or copied if it is the reserve.
@@ -67,10 +69,10 @@ class Results : public std::enable_shared_from_this<Results> {
 
   Spec spec_;
   DataLayout layout_;
-  shm::SlotRing ring_;
+  shm::SlotLeases slots_;
   std::vector<uint32_t> all_ids_;
-  /// Used ones, with their buffers, so that a step allocates nothing.
-  std::array<std::atomic<BatchData*>, shm::SlotRing::kMostSlots> spares_{};
+  /// Used batches, with their buffers, so that a step allocates nothing.
+  std::array<std::atomic<BatchData*>, shm::SlotLeases::kMostSlots> spares_{};
 };
 
 }  // namespace ringstep::internal

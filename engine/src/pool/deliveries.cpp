@@ -1,156 +1,138 @@
-// PoolCore's way out: hearing from workers, waiting, and handing results over.
-#include "values/cast.hpp"
-#include "pool/pool_core.hpp"
+#include "pool/deliveries.hpp"
+
+#include <cstring>
+
+#include "pool/pending_error.hpp"
 
 namespace ringstep::internal {
 
-using Wake = Supervisor::Wake;
+void Deliveries::open(std::shared_ptr<DataSegment> data) {
+  data_ = std::move(data);
+  const auto& links = supervisor_.workers().links();
+  uses_mailbox_ = links.size() == 1 && links[0]->mailbox() != nullptr &&
+                  data_->layout().slot.truncated().offset + table_.size() <= sizeof(shm::Mailbox);
+}
 
-void PoolCore::on_record(uint32_t worker, const Record& record) {
-  const RecordKind kind = record.header.kind;
-  if (!results_) throw shm::Corrupt("it sent a result before any was asked for");
-  if (kind == RecordKind::kCallFailure && record.header.serial == 0) {
-    supervisor_->warn_soon(std::string("a setting could not be applied again after a restart: ") +
-                           decode_failure(record.header.row, record.body).what());
+void Deliveries::require_idle(const Rows& rows) {
+  if (lock_step_.op != Op::kIdle) {
+    throw PendingError(lock_step_.op, std::string("a ") + name_of(lock_step_.op) +
+                                          " is still pending: wait for it, or reset");
   }
-  if (kind == RecordKind::kReply || kind == RecordKind::kCallFailure) {
-    return calls_.on_record(worker, record);
+  table_.require_idle(rows);
+}
+
+void Deliveries::expect(Command& command, uint32_t view, const Rows& rows, Delivery delivery) {
+  if (command.op == Op::kStep) steps_ += rows.size();
+  if (delivery == Delivery::kBatch) {
+    command.slot = static_cast<uint8_t>(data_->slots().free_slot());
+    if (uses_mailbox_) command.flags |= Command::kMailbox;
+    lock_step_ = {command.op, view, command.slot, table_.size()};
+  } else {
+    // Their rows are disjoint, so all such commands share the slot that is always copied out.
+    command.slot = shm::SlotLeases::kReserve;
+    if (delivery == Delivery::kQueue) command.flags |= Command::kStream;
+    table_.start(rows, delivery);
   }
-  if (kind == RecordKind::kFinalObservation &&
-      record.body.size() < results_->layout().final_offsets.back()) {
+}
+
+void Deliveries::on_record(const Record& record) {
+  if (!data_) throw shm::Corrupt("it sent a result before any was asked for");
+  if (record.header.kind == RecordKind::kFinalObservation &&
+      record.body.size() < data_->layout().final_offsets.back()) {
     throw shm::Corrupt("it sent a final observation that is too short");
   }
-  rows_.add_record(record);
+  table_.add_record(record);
 }
 
-void PoolCore::on_finished(const Pending& pending, uint32_t count) {
-  if (pending.delivery == Delivery::kBatch) {
-    batch_.unfinished -= count;
-    if (uses_mailbox_) {
-      std::memcpy(results_->ring().slot(batch_.slot), &supervisor_->link(0).mailbox(),
-                  sizeof(shm::Mailbox));
-    }
-  } else if (pending.delivery != Delivery::kNone) {
+void Deliveries::on_finished(const Pending& pending, uint32_t count) {
+  if (pending.delivery != Delivery::kBatch) {
     for (uint32_t i = 0; i < count; ++i) {
-      rows_.finish(pending.row(pending.command.skip + i), pending.delivery);
+      table_.finish(pending.row(pending.command.skip + i), pending.delivery);
     }
-  } else if (pending.command.op == Op::kCall) {
-    calls_.on_finished(pending.command, count);
+    return;
+  }
+  lock_step_.unfinished -= count;
+  if (uses_mailbox_) {
+    std::memcpy(data_->slots().slot(lock_step_.slot), supervisor_.workers().link(0).mailbox(),
+                sizeof(shm::Mailbox));
   }
 }
 
-void PoolCore::on_lost(uint32_t worker, const Pending& pending, const Error* crash) {
-  if (pending.command.op == Op::kCall) return calls_.on_lost(worker, pending.command, crash);
-  if (pending.delivery == Delivery::kNone) return;
+void Deliveries::on_lost(const Pending& pending) {
   for (uint32_t i = pending.command.skip; i < pending.command.count; ++i) {
-    rows_.forget_records(pending.row(i));
+    table_.forget_records(pending.row(i));
   }
 }
 
-void PoolCore::time_out(const char* what, Timeout timeout) {
-  std::string text;
-  std::optional<uint32_t> env;
-  for (uint32_t index = 0; index < supervisor_->links() && text.empty(); ++index) {
-    const Link& link = supervisor_->link(index);
-    if (link.idle()) continue;
-    if (link.activity().row != Activity::kEveryRow) env = link.activity().row;
-    text = (env ? "env " + std::to_string(*env) : name_envs(link)) + ": ";
-  }
-  throw Error(ErrorCode::kTimeout,
-              text + what + " has not finished after " + format_number(timeout->count()) +
-                  " s; it is still pending",
-              env);
-}
-
-Batch PoolCore::deliver(BatchPointer data, bool lock_step) {
+Batch Deliveries::deliver(BatchPointer batch, bool lock_step) {
   try {
-    results_->ring().segment().check();
+    data_->segment().check();
   } catch (const shm::Corrupt& corrupt) {
-    supervisor_->break_down({ErrorCode::kCorrupt,
-                             std::string("a worker has damaged shared memory: ") + corrupt.what()});
+    supervisor_.break_pool({ErrorCode::kCorrupt,
+                            std::string("a worker has damaged shared memory: ") + corrupt.what()});
   }
-  rows_.deliver(*data, lock_step);
-  ++(data->leased_slot != shm::SlotRing::kReserve ? counts_.leased_batches
-                                                  : counts_.copied_batches);
-  return Batch(std::move(data));
+  table_.deliver(*batch, lock_step);
+  ++(batch->leased_slot != shm::SlotLeases::kReserve ? leased_ : copied_);
+  return Batch(std::move(batch));
 }
 
-Batch PoolCore::wait_batch(const Turn&, Viewer viewer, Timeout timeout) {
-  if (pending(viewer) == Op::kIdle) {
-    throw Error(ErrorCode::kNotPending, "there is no step or reset to wait for");
-  }
-  const shm::Time deadline = deadline_after(timeout);
+Batch Deliveries::wait_lock_step(Timeout timeout) {
+  const os::Time deadline = deadline_after(timeout);
   const auto wait = [&] {
-    if (supervisor_->wait([&] { return batch_.unfinished == 0; }, deadline, Wake::kOnAll)) return;
-    time_out(name_of(batch_.op), timeout);
+    const auto done = [&] { return lock_step_.unfinished == 0; };
+    if (supervisor_.workers().wait(done, deadline, Wake::kOnAll)) return;
+    supervisor_.throw_timeout(name_of(lock_step_.op), *timeout);
   };
-  BatchPointer data = results_->blank();  // Before the wait, this costs no time.
-  batch_.interrupted = true;              // unless the wait returns
-  batch_.op == Op::kStep ? latency_.measure(wait) : wait();
-  results_->take_slot(batch_.slot, *data);
-  batch_ = {};
-  return deliver(std::move(data), true);
+  BatchPointer batch = data_->blank();  // Done while the workers are busy, this delays nothing.
+  lock_step_.interrupted = true;        // It stays so only if the wait throws.
+  lock_step_.op == Op::kStep ? latency_.measure(wait) : wait();
+  data_->take_slot(lock_step_.slot, *batch);
+  lock_step_ = {};
+  return deliver(std::move(batch), true);
 }
 
-Batch PoolCore::wait_rows(const Turn&, std::span<const uint32_t> rows, Timeout timeout) {
-  rows_.require_valid(rows);
-  if (!std::ranges::all_of(rows, [&](uint32_t row) { return held(row); })) {
-    throw Error(ErrorCode::kNotPending, "there is no step or reset to wait for");
-  }
-  const shm::Time deadline = deadline_after(timeout);
+Batch Deliveries::wait_rows(std::span<const uint32_t> rows) {
   size_t next = 0;
   const auto done = [&] {
-    while (next < rows.size() && finished(rows[next])) ++next;
+    while (next < rows.size() && !table_.in_flight(rows[next])) ++next;
     return next == rows.size();
   };
   if (!done()) {
-    latency_.measure([&] {
-      if (!supervisor_->wait(done, deadline, Wake::kOnAny)) time_out("the step", timeout);
-    });
+    latency_.measure([&] { supervisor_.workers().wait(done, os::Time::max(), Wake::kOnAny); });
   }
-  return deliver(results_->gather(rows), false);
+  return deliver(data_->gather(rows), false);
 }
 
-Batch PoolCore::receive(const Turn&, size_t least, size_t most, Timeout timeout) {
-  if (least > most || most == 0) {
-    throw Error(ErrorCode::kInvalidArgument, "max_envs must be at least 1, and at least min_envs");
+Batch Deliveries::wait_any(size_t least, size_t most, Timeout timeout) {
+  require(least <= most && most > 0, "max_envs must be at least 1, and at least min_envs");
+  if (least > table_.queued()) {
+    throw Error(ErrorCode::kNotPending, "a wait for " + std::to_string(least) +
+                                            " envs could never end: " +
+                                            std::to_string(table_.queued()) + " have been sent");
   }
-  if (least > rows_.queued()) {
-    throw Error(ErrorCode::kNotPending,
-                "a wait for " + std::to_string(least) +
-                    " envs could never end: " + std::to_string(rows_.queued()) + " have been sent");
-  }
-  const shm::Time deadline = deadline_after(timeout);
-  latency_.measure([&] {
-    supervisor_->wait([&] { return rows_.ready() >= least || rows_.has_failure(); }, deadline,
-                      Wake::kOnAny);
-  });
-  rows_.take_ready(most, taken_rows_);
-  return deliver(results_->gather(taken_rows_), false);
+  const os::Time deadline = deadline_after(timeout);
+  const auto done = [&] { return table_.ready() >= least || table_.has_failure(); };
+  latency_.measure([&] { supervisor_.workers().wait(done, deadline, Wake::kOnAny); });
+  table_.take_ready(most, taken_rows_);
+  return deliver(data_->gather(taken_rows_), false);
 }
 
-std::vector<Batch> PoolCore::drain(const Turn& turn) {
-  std::vector<Batch> dropped;
-  if (batch_.op != Op::kIdle) dropped.push_back(wait_batch(turn, {batch_.viewer}, std::nullopt));
-  while (rows_.queued() > 0) dropped.push_back(receive(turn, rows_.queued(), size_, std::nullopt));
-  for (uint32_t row = 0; rows_.busy_rows() > 0; ++row) {
-    if (held(row)) dropped.push_back(wait_rows(turn, {&row, 1}, std::nullopt));
+void Deliveries::drain(const std::function<void(const Batch&)>& drop) {
+  if (lock_step_.op != Op::kIdle) drop(wait_lock_step(std::nullopt));
+  while (table_.queued() > 0) drop(wait_any(table_.queued(), table_.size(), std::nullopt));
+  for (uint32_t row = 0; table_.busy_rows() > 0; ++row) {
+    if (table_.held(row)) drop(wait_rows({&row, 1}));
   }
-  return dropped;
 }
 
-void PoolCore::wait_until(const Turn&, const std::function<bool()>& done,
-                          const shm::Bell& doorbell) {
-  supervisor_->wait(done, shm::Time::max(), Wake::kOnAny, &doorbell);
-}
-
-std::vector<CallTable::Reply> PoolCore::wait_call(const Turn&, Timeout timeout) {
-  if (!calls_.started()) throw Error(ErrorCode::kNotPending, "there is no call to wait for");
-  if (!supervisor_->wait([&] { return calls_.finished(); }, deadline_after(timeout),
-                         Wake::kOnAny)) {
-    time_out("the call", timeout);
-  }
-  return calls_.take();
+void Deliveries::add_stats(Stats& stats) const {
+  stats.steps = steps_;
+  stats.leased_batches = leased_;
+  stats.copied_batches = copied_;
+  stats.wait_time = latency_.total_seconds();
+  stats.latency_p50 = latency_.percentile_seconds(0.5);
+  stats.latency_p99 = latency_.percentile_seconds(0.99);
+  stats.latency_p999 = latency_.percentile_seconds(0.999);
 }
 
 }  // namespace ringstep::internal

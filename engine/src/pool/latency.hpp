@@ -4,8 +4,8 @@
 #include <bit>
 #include <cmath>
 
-#include "worker/sampler.hpp"
 #include "ringstep/engine/options.hpp"
+#include "worker/sampler.hpp"
 
 namespace ringstep::internal {
 
@@ -16,14 +16,14 @@ class Latency {
   void measure(Wait&& wait) {
     const uint32_t weight = sampler_.weight();
     if (weight == 0) return wait();
-    const shm::Time start = shm::Clock::now();
+    const os::Time start = os::Clock::now();
     wait();
-    const shm::Duration time = shm::Clock::now() - start;
+    const os::Duration time = os::Clock::now() - start;
     sampler_.took(time);
     add(time, weight);
   }
 
-  void add(shm::Duration time, uint32_t weight) {
+  void add(os::Duration time, uint32_t weight) {
     const auto ns = std::max<uint64_t>(std::chrono::nanoseconds(time).count(), kSteps);
     const int shift = static_cast<int>(std::bit_width(ns / kSteps)) - 1;
     buckets_[shift * kSteps + (ns >> shift) - kSteps] += weight;
@@ -50,7 +50,7 @@ class Latency {
   Sampler sampler_;
   std::array<uint64_t, 60 * kSteps> buckets_{};
   uint64_t count_ = 0;
-  shm::Duration total_{};
+  os::Duration total_{};
 };
 
 }  // namespace ringstep::internal

@@ -1,5 +1,7 @@
 #include "pool/row_table.hpp"
 
+#include "shm/channel.hpp"
+
 namespace ringstep::internal {
 namespace {
 
@@ -9,18 +11,9 @@ namespace {
 
 }  // namespace
 
-void RowTable::require_valid(const Rows& rows) const {
-  for (size_t i = 0; !rows.is_all() && i < rows.size(); ++i) {
-    if (rows[i] < phases_.size()) continue;
-    throw Error(ErrorCode::kInvalidArgument, "there is no env " + std::to_string(rows[i]) +
-                                                 "; the pool has " +
-                                                 std::to_string(phases_.size()));
-  }
-}
-
 void RowTable::require_idle(const Rows& rows) {
   if (rows.is_all() && busy_ == 0) return;
-  require_valid(rows);
+  rows.require_within(size());
   size_t count = 0;
   for (; count < rows.size() && phases_[rows[count]] == Phase::kIdle; ++count) {
     phases_[rows[count]] = Phase::kListed;

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "transport/link.hpp"
 #include "pool/data_segment.hpp"
 #include "pool/rows.hpp"
+#include "transport/link.hpp"
 
 namespace ringstep::internal {
 
@@ -14,9 +14,9 @@ class RowTable {
 
   explicit RowTable(uint32_t size) : drivers_(size, kNobody), phases_(size, Phase::kIdle) {}
 
-  /// Each throws Error and changes nothing.
-  void require_valid(const Rows& rows) const;
-  /// Also refuses an env that is listed twice.
+  uint32_t size() const { return static_cast<uint32_t>(phases_.size()); }
+
+  /// Each throws Error and changes nothing. The first also refuses a bad or a repeated env.
   void require_idle(const Rows& rows);
   void require_driver(const Rows& rows, uint32_t view);
   void require_driver(uint32_t row, uint32_t view) const;
@@ -51,6 +51,8 @@ class RowTable {
   void deliver(BatchData& batch, bool lock_step);
 
  private:
+  /// kListed marks a row only within require_idle. The rest are by Delivery: running, then
+  /// finished.
   enum class Phase : uint8_t { kIdle, kListed, kQueueFlight, kQueueDone, kHeldFlight, kHeldDone };
 
   std::vector<uint32_t> drivers_;

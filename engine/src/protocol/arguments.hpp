@@ -31,8 +31,8 @@ struct Arguments {
   bool per_row() const { return !seeds.empty() || !mask.empty() || !own.empty(); }
 };
 
-/// The bytes mean what the env makes of them. A reset's are a dict of keywords, in `own` or else
-/// in `shared`.
+/// One row's part of Arguments. Only the env reads the bytes. For a reset they are a dict of
+/// keywords, in `own` or else in `shared`.
 struct RowArguments {
   Seed seed;
   bool selected = true;

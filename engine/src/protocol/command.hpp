@@ -1,15 +1,11 @@
-// What a caller and a worker say to each other. A change here needs a new shm::kLayoutVersion.
+// What a caller asks of a worker. A change here needs a new shm::kLayoutVersion.
 #pragma once
 
 #include <algorithm>
 #include <array>
-#include <cstring>
-#include <optional>
-#include <string>
-#include <string_view>
+#include <cstddef>
 
 #include "ringstep/engine/autoreset_mode.hpp"
-#include "ringstep/engine/error.hpp"
 
 namespace ringstep::internal {
 
@@ -38,13 +34,34 @@ inline const char* name_of(Op op) {
   }  // clang-format on
 }
 
+/// What a kCall asks of an env. The call's shared argument is the list that each comment shows.
+/// A native env knows only the first two. A path is the attribute names that lead to an object.
+enum class Verb : uint8_t {
+  kGet,        // [name]
+  kSet,        // [name] or [name, path], with the value in each row's own argument
+  kHas,        // [name]
+  kCall,       // [name, args, kwargs]: an attribute, called if it is callable
+  kInvoke,     // [path, args, kwargs]
+  kPeek,       // [path]: whether that is an env, a method or a value, and the value
+  kApply,      // [function, args, kwargs]
+  kIsWrapped,  // [a wrapper's class, or its name]
+  kDescribe,   // []: spaces, metadata and render mode
+  kCompare,    // [observation space, action space, exact observations, exact actions]
+  kFetch,      // [the id of a remote object]
+};
+
 struct Command {
   enum Flag : uint8_t {
     kListed = 1,   // the payload lists the rows; otherwise they run from `first`
     kStream = 2,   // arrive after each row, not only after the last
     kInline = 4,   // the actions are in `actions`, which saves a cache miss
-    kMailbox = 8,  // the whole slot goes through the mailbox, which saves another
+    kMailbox = 8,  // the whole slot goes through the mailbox, which saves a cache miss
     kOnce = 16,    // a plan for the next automatic reset only
+  };
+
+  struct Call {
+    uint16_t serial;  // so that a late reply is never taken for a later call's; 0 if none awaits it
+    Verb verb;
   };
 
   Op op = Op::kIdle;
@@ -57,7 +74,7 @@ struct Command {
   uint64_t payload_bytes = 0;
   union {
     alignas(8) std::array<std::byte, 32> actions{};
-    uint16_t serial;  // of a call: a late reply is never taken for a later call's
+    Call call;
   };
 
   bool has(Flag flag) const { return (flags & flag) != 0; }
@@ -77,53 +94,5 @@ struct Activity {
     return {static_cast<uint32_t>(word), static_cast<Op>(word >> 32)};
   }
 };
-
-enum class RecordKind : uint16_t {
-  kInfo,              // a dict; an empty one is not sent
-  kValues,            // the parts of an observation that have no fixed size
-  kFinalInfo,         // in kSameStep mode, the ending step's
-  kFinalObservation,  // its tensors, each padded to 8 bytes, then its values
-  kFailure,           // a step or a reset failed; see encode_failure
-  kReply,
-  kCallFailure,
-  kSpec,
-  kWorkerFailure,  // start-up or close failed
-  kCount,
-};
-
-/// Precedes each message from a worker.
-struct RecordHeader {
-  uint64_t bytes;
-  uint32_t row;
-  RecordKind kind;
-  uint16_t serial;
-};
-
-struct Record {
-  RecordHeader header;
-  std::string_view body;
-};
-
-template <class T>
-std::string_view bytes_of(const T& value) {
-  return {reinterpret_cast<const char*>(&value), sizeof value};
-}
-
-/// Takes the first record off `bytes`, if all of it is there.
-inline std::optional<Record> take_record(std::string_view& bytes) {
-  RecordHeader header{};
-  if (bytes.size() < sizeof header) return std::nullopt;
-  std::copy_n(bytes.begin(), sizeof header, reinterpret_cast<char*>(&header));
-  if (header.bytes > bytes.size() - sizeof header) return std::nullopt;
-  const Record record{header, bytes.substr(sizeof header, header.bytes)};
-  bytes.remove_prefix(sizeof header + header.bytes);
-  return record;
-}
-
-std::string encode_failure(Op op, const EnvFailure& failure);
-EnvError decode_failure(uint32_t row, std::string_view bytes);
-
-/// The variable that tells a worker process its descriptors.
-inline constexpr const char* kWorkerVariable = "RINGSTEP_WORKER";
 
 }  // namespace ringstep::internal

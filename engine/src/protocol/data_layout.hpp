@@ -34,8 +34,8 @@ struct DataLayout {
 
   size_t bytes(uint32_t slots) const { return first_slot + slots * slot.bytes; }
 
-  /// An env has one command outstanding at most, so one copy serves all slots. Uncast actions have
-  /// room for the widest type.
+  /// An env has one command outstanding at most, so one row of actions serves all slots. If the
+  /// spec has uncast_actions, each element has room for the widest type.
   std::vector<Field> actions;
   size_t first_slot;
   SlotLayout slot;

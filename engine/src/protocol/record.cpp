@@ -1,4 +1,4 @@
-#include "protocol/command.hpp"
+#include "protocol/record.hpp"
 
 #include "values/codec.hpp"
 

@@ -2,26 +2,27 @@
 
 namespace ringstep::internal {
 
-void Journal::record(Op op, const std::string& key, std::span<const uint32_t> rows,
+void Journal::record(const Command& command, const std::string& key, std::span<const uint32_t> rows,
                      const Arguments& arguments) {
   const auto shared = std::make_shared<std::string>();
   write_shared(*shared, arguments, std::nullopt);
   for (size_t position = 0; position < rows.size(); ++position) {
     if (rows[position] == kSkipped) continue;
-    Entry& entry = entries_[{rows[position], key}] = {count_++, op, shared, {}};
+    Entry& entry = entries_[{rows[position], key}] = {count_++, command, shared, {}};
     write_row(entry.own, arguments, position);
   }
 }
 
 void Journal::replay(Link& link) const {
   std::map<uint64_t, std::pair<uint32_t, const Entry*>> ordered;
-  const auto end = entries_.lower_bound({link.first() + link.count(), {}});
-  for (auto item = entries_.lower_bound({link.first(), {}}); item != end; ++item) {
+  const auto end = entries_.lower_bound({link.envs().end(), {}});
+  for (auto item = entries_.lower_bound({link.envs().first, {}}); item != end; ++item) {
     ordered[item->second.order] = {item->first.first, &item->second};
   }
   for (const auto& [order, item] : ordered) {
     const auto& [row, entry] = item;
-    Pending& pending = link.blank(entry->op);  // A call's serial stays 0: nobody awaits it.
+    Pending& pending = link.blank(entry->command.op);
+    pending.command = entry->command;
     pending.command.first = row;
     pending.command.count = 1;
     pending.payload.append(*entry->shared).append(entry->own);

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 
+#include "protocol/arguments.hpp"
 #include "transport/link.hpp"
 
 namespace ringstep::internal {
@@ -13,7 +14,7 @@ class Journal {
   static constexpr uint32_t kSkipped = ~0U;
 
   /// `rows` are those of `arguments`, in its order, or kSkipped.
-  void record(Op op, const std::string& key, std::span<const uint32_t> rows,
+  void record(const Command& command, const std::string& key, std::span<const uint32_t> rows,
               const Arguments& arguments);
   /// Posts those of the link's envs, in the order in which they were made.
   void replay(Link& link) const;
@@ -21,7 +22,7 @@ class Journal {
  private:
   struct Entry {
     uint64_t order;
-    Op op;
+    Command command;
     std::shared_ptr<const std::string> shared;
     std::string own;
   };

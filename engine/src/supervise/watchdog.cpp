@@ -13,9 +13,9 @@ using namespace std::chrono_literals;
 constexpr Seconds kStartUp = 60s;
 
 std::string ask_for_stack(Link& link) {
-  link.process()->signal(kStackSignal);
+  link.process()->request_stack();
   std::string stack;
-  for (int look = 0; look < 10; ++look) {
+  for (int tries = 0; tries < 10; ++tries) {
     std::this_thread::sleep_for(10ms);
     const std::string more = link.take_stack();
     if (more.empty() && !stack.empty()) break;
@@ -24,32 +24,17 @@ std::string ask_for_stack(Link& link) {
   return stack;
 }
 
-}  // namespace
-
-shm::Time deadline_after(Seconds timeout) {
-  if (timeout > Seconds(1e9)) return shm::Time::max();
-  if (!(timeout.count() >= 0)) {
-    throw Error(ErrorCode::kInvalidArgument,
-                "a timeout cannot be " + format_number(timeout.count()));
-  }
-  return shm::Clock::now() + std::chrono::duration_cast<shm::Duration>(timeout);
-}
-
-std::string name_envs(const Link& link) {
-  const std::string first = std::to_string(link.first());
-  if (link.count() == 1) return "env " + first;
-  return "envs " + first + '-' + std::to_string(link.first() + link.count() - 1);
-}
-
+/// "env 2: the worker (pid 41, envs 0-7) <what> during step", and its stack if there is one.
 Error blame(Link& link, ErrorCode code, const std::string& what) {
   const Activity activity = link.activity();
   std::optional<uint32_t> env;
   if (activity.row != Activity::kEveryRow) env = activity.row;
-  if (link.count() == 1) env = link.first();
+  if (link.envs().count == 1) env = link.envs().first;
 
-  std::string text = (env ? "env " + std::to_string(*env) : name_envs(link)) + ": the worker ";
-  if (link.process() != nullptr) {
-    text += "(pid " + std::to_string(link.process()->pid()) + ", " + name_envs(link) + ") ";
+  std::string text =
+      (env ? "env " + std::to_string(*env) : name_envs(link.envs())) + ": the worker ";
+  if (const std::optional<int> id = link.process_id()) {
+    text += "(pid " + std::to_string(*id) + ", " + name_envs(link.envs()) + ") ";
   }
   text += what;
   if (activity.op != Op::kIdle) {
@@ -62,6 +47,8 @@ Error blame(Link& link, ErrorCode code, const std::string& what) {
   return {code, stack.empty() ? text : text + '\n' + stack, env};
 }
 
+}  // namespace
+
 Error blame(Link& link, const shm::Corrupt& corrupt) {
   return blame(link, ErrorCode::kCorrupt,
                std::string("has damaged shared memory (") + corrupt.what() + ")");
@@ -69,14 +56,14 @@ Error blame(Link& link, const shm::Corrupt& corrupt) {
 
 std::optional<Error> find_damage(Link& link) {
   try {
-    link.check();
+    link.check_memory();
   } catch (const shm::Corrupt& corrupt) {
     return blame(link, corrupt);
   }
   return std::nullopt;
 }
 
-shm::Duration Watch::stuck_for(const Link& link, shm::Time now) {
+os::Duration Watchdog::stuck_for(const Link& link, os::Time now) {
   const uint64_t activity = link.activity().word();
   if (link.traffic() != traffic_ || activity != activity_) since_ = now;
   traffic_ = link.traffic();
@@ -84,11 +71,12 @@ shm::Duration Watch::stuck_for(const Link& link, shm::Time now) {
   return now - since_;
 }
 
-std::optional<Error> Watch::examine(Link& link, shm::Time now, Timeout limit) {
-  const shm::Duration stuck = stuck_for(link, now);
-  // A worker that has moved since the last look is spared the system call.
-  if (stuck == 0s || link.process() == nullptr) return std::nullopt;
-  if (link.process()->ended()) return blame(link, ErrorCode::kWorkerDied, link.process()->fate());
+std::optional<Error> Watchdog::check(Link& link, os::Time now, Timeout limit) {
+  if (link.process() == nullptr) return link.reported_fault(now, limit);
+  const os::Duration stuck = stuck_for(link, now);
+  // A worker that has moved since the last check is spared the system call.
+  if (stuck == 0s) return std::nullopt;
+  if (link.process()->ended(0s)) return blame(link, ErrorCode::kWorkerDied, link.process()->fate());
   if (!limit) return std::nullopt;
   if (link.spec.empty() && link.activity().op != Op::kBuild) limit = std::max(*limit, kStartUp);
   if (stuck <= *limit) return std::nullopt;

@@ -12,6 +12,7 @@ class Fifo {
   size_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
   T& operator[](size_t index) { return items_[(head_ + index) & mask_]; }
+  const T& operator[](size_t index) const { return items_[(head_ + index) & mask_]; }
 
   /// The new last item, still holding what it last held.
   T& push() {

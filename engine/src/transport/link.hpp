@@ -1,16 +1,20 @@
 #pragma once
 
-#include "transport/fifo.hpp"
-#include "transport/local_transport.hpp"
+#include <vector>
+
+#include "protocol/range.hpp"
+#include "protocol/record.hpp"
+#include "ringstep/engine/options.hpp"
+#include "shm/layout.hpp"
 #include "shm/os/process.hpp"
-#include "worker/worker.hpp"
+#include "transport/fifo.hpp"
 
 namespace ringstep::internal {
 
 /// How a command's rows reach the caller.
 enum class Delivery : uint8_t {
   kNone,
-  kBatch,  // every env at once, in a slot of its own
+  kBatch,  // lock-step: every env at once, in a slot of its own
   kQueue,  // first-ready
   kHeld,   // when the caller asks for these very rows
 };
@@ -22,9 +26,8 @@ struct Pending {
   std::string payload;
 
   uint32_t row(uint32_t index) const {
-    uint32_t listed = command.first + index;
-    if (command.has(Command::kListed)) std::memcpy(&listed, &payload[index * sizeof listed], 4);
-    return listed;
+    return command.has(Command::kListed) ? item_at<uint32_t>(payload, index)
+                                         : command.first + index;
   }
 };
 
@@ -35,74 +38,92 @@ class Listener {
   /// Throws shm::Corrupt for one that makes no sense.
   virtual void on_record(uint32_t worker, const Record& record) = 0;
   /// `count` more rows of the command are finished, from `command.skip` on.
-  virtual void on_finished(const Pending& pending, uint32_t count) = 0;
+  virtual void on_finished(uint32_t worker, const Pending& pending, uint32_t count) = 0;
   /// The worker is gone, so forget what it said of this command's unfinished rows. The command is
   /// sent again, unless it is a call that `crash` describes.
-  virtual void on_lost(uint32_t worker, const Pending& pending, const Error* crash) = 0;
+  virtual void on_lost(uint32_t /*worker*/, const Pending& /*pending*/, const Error* /*crash*/) {}
 };
 
-/// The caller's end of one worker.
+/// A worker's time in its envs' steps.
+struct Load {
+  uint64_t busy_ns = 0;
+  uint64_t slowest_ns = 0;  // the mean step of its slowest env
+  uint32_t slowest_row = 0;
+};
+
+/// The caller's end of one worker. This class keeps the unfinished commands; a subclass carries
+/// them to the worker, and its results back. None of its methods waits for an env.
 class Link {
  public:
-  /// Starts a worker for `count` envs from `first`: a process, or if `local`, a loop that pump()
-  /// runs. `caller` is a pidfd of this process. Throws shm::Refused.
-  Link(uint32_t index, uint32_t first, uint32_t count, const Launch& launch, bool local,
-       const shm::Descriptor& data_file, const shm::Descriptor& caller);
+  Link(uint32_t worker, Range envs) : worker_(worker), envs_(envs) {}
+  Link(const Link&) = delete;
+  virtual ~Link() = default;
 
-  uint32_t index() const { return index_; }
-  uint32_t first() const { return first_; }
-  uint32_t count() const { return count_; }
-  Process* process() { return process_ ? &*process_ : nullptr; }
-  const shm::Gauges& gauges() const { return control_.gauges; }
-  const shm::Mailbox& mailbox() const { return control_.mailbox; }
-  shm::Bell bell() const { return shm::Bell(control_.caller_bell); }
+  uint32_t worker() const { return worker_; }
+  Range envs() const { return envs_; }
 
-  /// Fill in the blank command, then post it. It waits here if the command ring is full.
-  Pending& blank(Op op);
+  /// Fill in the blank command, then post it.
+  Pending& blank(Op op) {
+    Pending& pending = pending_.push();
+    pending.command = {.op = op};
+    pending.delivery = Delivery::kNone;
+    pending.payload.clear();
+    return pending;
+  }
   void post();
 
   bool idle() const { return pending_.empty(); }
-  Fifo<Pending>& pending() { return pending_; }
-  bool has_news() const {
-    return barrier_.has_news() || records_.can_fill() || payloads_.can_flush() || local_;
-  }
-  /// Takes what the worker has published and sends it what fits. Throws shm::Corrupt.
-  void pump(Listener& listener);
-  /// Throws shm::Corrupt if the worker could be waiting for a command that was overwritten.
-  void check() const;
+  const Fifo<Pending>& pending() const { return pending_; }
+  /// For a worker that has been killed and will not be replaced.
+  void drop_pending();
+
+  /// Whether pump() has something to do. It is called in a spin, so it must be cheap.
+  virtual bool has_news() const = 0;
+  /// Passes on what the worker has published, and sends it what now fits. Throws shm::Corrupt.
+  virtual void pump(Listener& listener) = 0;
+  /// Where a kMailbox command's result arrives; null if this kind of link has no such place.
+  virtual const shm::Mailbox* mailbox() const { return nullptr; }
 
   /// Changes whenever something moves between the two sides.
   uint64_t traffic() const { return traffic_; }
   /// With a row of this worker's, or kEveryRow.
-  Activity activity() const;
+  virtual Activity activity() const = 0;
+  virtual Load load() const = 0;
+  /// Throws shm::Corrupt if the worker could be waiting for a command that was overwritten.
+  virtual void check_memory() const {}
   /// What the worker has written about its stack since the last call.
-  std::string take_stack() { return read_new_text(stack_file_, stack_read_); }
+  virtual std::string take_stack() { return {}; }
+
+  /// The worker's process, if it has one on this machine. Watchdog watches it.
+  virtual os::Process* process() const { return nullptr; }
+  /// For a worker on another machine, which is watched there: what has gone wrong with it.
+  virtual std::optional<Error> reported_fault(os::Time /*now*/, Timeout /*limit*/) { return {}; }
+  /// The workers that a fault of this one has taken too, and that one restart replaces.
+  virtual Range lost_workers() const { return {worker_, 1}; }
+
+  virtual std::optional<int> process_id() const;
+  /// Waits up to `limit` for the worker to end, and says whether it is known to have.
+  virtual bool ended(os::Duration limit);
+  virtual void kill();
 
   /// From the records of start-up and close.
   std::string spec;
   std::vector<EnvError> failures;
 
- private:
-  void send();
-  void receive(Listener& listener);
+ protected:
+  /// Sends those of the pending commands that it has not sent yet, if there is room.
+  virtual void send() = 0;
+  /// For pump(): the worker has sent this record; it has finished so many more rows.
+  void pass_record(const Record& record, Listener& listener);
+  void pass_finished(uint32_t units, Listener& listener);
 
-  uint32_t index_, first_, count_;
-  shm::Descriptor control_file_;  // until the worker has it
-  shm::Segment segment_;
-  shm::Control& control_;
-  shm::CommandWriter<Command> commands_;
-  shm::Barrier barrier_;
-  shm::ChannelWriter payloads_;
-  shm::ChannelReader records_;
-  Fifo<Pending> pending_;
-  uint32_t sent_ = 0;
+  uint32_t sent_ = 0;  // of the pending commands
   uint64_t traffic_ = 0;
 
-  shm::Descriptor stack_file_;
-  off_t stack_read_ = 0;
-  std::optional<Process> process_;
-  std::unique_ptr<EnvGroup> local_envs_;
-  std::unique_ptr<Worker> local_;
+ private:
+  uint32_t worker_;
+  Range envs_;
+  Fifo<Pending> pending_;
 };
 
 }  // namespace ringstep::internal

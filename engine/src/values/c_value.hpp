@@ -3,8 +3,8 @@
 
 #include <deque>
 
-#include "values/codec.hpp"
 #include "ringstep/env.h"
+#include "values/codec.hpp"
 
 namespace ringstep::internal {
 

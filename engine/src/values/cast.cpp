@@ -1,6 +1,8 @@
 #include "values/cast.hpp"
 
+#include <Eigen/Core>
 #include <array>
+#include <bit>
 #include <charconv>
 #include <cmath>
 #include <cstring>
@@ -19,9 +21,7 @@ const char* name_of(DType dtype) {
 namespace internal {
 namespace {
 
-struct Half {
-  uint16_t bits;
-};
+using Half = Eigen::half;
 struct Flag {
   uint8_t byte;
 };
@@ -44,14 +44,7 @@ auto visit(DType dtype, Visitor&& visitor) {
   }  // clang-format on
 }
 
-float widen(Half half) {
-  const int exponent = (half.bits >> 10) & 31;
-  const auto fraction = static_cast<float>(half.bits & 1023);
-  float size =
-      exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(1024 + fraction, exponent - 25);
-  if (exponent == 31) size = fraction == 0 ? HUGE_VALF : NAN;
-  return (half.bits & 0x8000) != 0 ? -size : size;
-}
+float widen(Half half) { return static_cast<float>(half); }
 int widen(Flag flag) { return flag.byte != 0 ? 1 : 0; }
 template <class T>
 T widen(T value) {
@@ -60,9 +53,9 @@ T widen(T value) {
 
 template <class T>
 auto load(const void* data, size_t index) {
-  T value;
-  std::memcpy(&value, static_cast<const char*>(data) + index * sizeof(T), sizeof(T));
-  return widen(value);
+  std::array<char, sizeof(T)> bytes;
+  std::memcpy(bytes.data(), static_cast<const char*>(data) + index * sizeof(T), sizeof(T));
+  return widen(std::bit_cast<T>(bytes));
 }
 
 template <class To, class From>

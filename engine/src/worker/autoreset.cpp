@@ -17,7 +17,8 @@ uint64_t flags_at(const uint8_t* flags, uint32_t count) {
 }
 
 /// Calls `work(env)` for each env whose flag is 1; `flags(env)` gives eight, starting with its own.
-/// Few are, at random, so it looks at 64 at a time: a branch for fewer is often mispredicted.
+/// Few flags are set, in random places, so a branch on each would often be mispredicted. It
+/// gathers 64 into one word and visits only the bits that are set.
 template <class Flags, class Work>
 void for_each_flagged(uint32_t size, Flags&& flags, Work&& work) {
   for (uint32_t first = 0; first < size; first += 64) {
@@ -33,12 +34,12 @@ void for_each_flagged(uint32_t size, Flags&& flags, Work&& work) {
 
 }  // namespace
 
-Autoreset::Autoreset(Stage& stage, Seed recovery_seed)
-    : stage_(stage),
+Autoreset::Autoreset(RowWriter& writer, Seed recovery_seed)
+    : writer_(writer),
       recovery_seed_(recovery_seed),
-      ever_reset_(stage.size()),
-      running_(stage.size()),
-      endings_(stage.size()) {}
+      ever_reset_(writer.size()),
+      running_(writer.size()),
+      endings_(writer.size()) {}
 
 template <class Work>
 void Autoreset::guarded(uint32_t env, Work&& work) {
@@ -47,7 +48,7 @@ void Autoreset::guarded(uint32_t env, Work&& work) {
   } catch (const std::exception&) {
     running_[env] = 0;
     endings_[env] = {};
-    stage_.report_failure(env);
+    writer_.report_failure(env);
   }
 }
 
@@ -56,37 +57,38 @@ void Autoreset::reset(uint32_t env, const RowArguments& arguments) {
     if (arguments.selected) {
       begin_episode(env, arguments.seed, arguments.keywords());
     } else if (fresh(env)) {
-      // Its episode went with a worker. It needs an observation, and its next step must say so.
+      // Its episode was lost with a worker. Reset it to have an observation, but leave it fresh, so
+      // that its next step reports the restart.
       begin_planned_episode(env);
       running_[env] = 0;
     }
-    stage_.zero_reward(env);
-    stage_.set_flags(env, endings_[env]);
-    stage_.report(env);
+    writer_.zero_reward(env);
+    writer_.set_flags(env, endings_[env]);
+    writer_.report(env);
   });
 }
 
 void Autoreset::step(uint32_t env, AutoresetMode mode, const RowArguments& arguments) {
   guarded(env, [&] {
     if (running_[env] == 0) return step_stopped(env, mode);
-    const Ending ending = stage_.step(env, arguments);
-    stage_.set_flags(env, ending);
+    const Ending ending = writer_.step(env, arguments);
+    writer_.set_flags(env, ending);
     if (ending) end_episode(env, mode, ending);
-    stage_.report(env);
+    writer_.report(env);
   });
 }
 
 void Autoreset::step_many(AutoresetMode mode) {
-  const uint32_t size = stage_.size();
+  const uint32_t size = writer_.size();
   try {
-    stage_.step_many(running_.data());
+    writer_.step_many(running_.data());
   } catch (const std::exception&) {
     for (uint32_t env = 0; env < size; ++env) guarded(env, [] { throw; });
     return;
   }
   const auto flags = [&](uint32_t env) {
     const uint32_t left = size - env;
-    return flags_at(stage_.terminated() + env, left) | flags_at(stage_.truncated() + env, left) |
+    return flags_at(writer_.terminated() + env, left) | flags_at(writer_.truncated() + env, left) |
            ~flags_at(&running_[env], left);
   };
   // Sorted without a branch: stopped envs to the front, and those that just ended to the back.
@@ -100,11 +102,11 @@ void Autoreset::step_many(AutoresetMode mode) {
   });
   const std::span<uint32_t> flagged(flagged_);
   std::ranges::reverse(flagged.last(ended));  // Envs may share a generator, so order matters.
-  stage_.prefetch(mode == AutoresetMode::kSameStep ? flagged.last(ended) : flagged.first(stopped));
+  writer_.prefetch(mode == AutoresetMode::kSameStep ? flagged.last(ended) : flagged.first(stopped));
   for (const uint32_t env : flagged.last(ended)) {
     guarded(env, [&] {
-      end_episode(env, mode, {stage_.terminated()[env] != 0, stage_.truncated()[env] != 0});
-      if (running_[env] != 0) stage_.report(env);
+      end_episode(env, mode, {writer_.terminated()[env] != 0, writer_.truncated()[env] != 0});
+      if (running_[env] != 0) writer_.report(env);
     });
   }
   for (const uint32_t env : flagged.first(stopped)) guarded(env, [&] { step_stopped(env, mode); });
@@ -114,7 +116,7 @@ void Autoreset::end_episode(uint32_t env, AutoresetMode mode, Ending ending) {
   running_[env] = 0;
   endings_[env] = ending;
   if (mode != AutoresetMode::kSameStep) return;
-  stage_.report_final(env);
+  writer_.report_final(env);
   begin_planned_episode(env);
 }
 
@@ -123,24 +125,24 @@ void Autoreset::step_stopped(uint32_t env, AutoresetMode mode) {
   if (fresh(env)) {
     // The lost episode counts as truncated; a first observation stands in for its last.
     begin_planned_episode(env);
-    stage_.mark_restarted();
+    writer_.mark_restarted();
     ending = {.truncated = true};
     end_episode(env, mode, ending);
-    if (mode == AutoresetMode::kSameStep) stage_.mark_restarted();
+    if (mode == AutoresetMode::kSameStep) writer_.mark_restarted();
   } else if (mode != AutoresetMode::kDisabled) {
     begin_planned_episode(env);
     ending = {};
   }
-  stage_.zero_reward(env);
-  stage_.set_flags(env, ending);
-  stage_.report(env);
+  writer_.zero_reward(env);
+  writer_.set_flags(env, ending);
+  writer_.report(env);
 }
 
 void Autoreset::begin_episode(uint32_t env, const Seed& seed, std::string_view keywords) {
   if (recovery_seed_ && std::exchange(ever_reset_[env], 1) == 0 && !seed) {
-    stage_.reset(env, *recovery_seed_ + env, keywords);
+    writer_.reset(env, *recovery_seed_ + env, keywords);
   } else {
-    stage_.reset(env, seed, keywords);
+    writer_.reset(env, seed, keywords);
   }
   running_[env] = 1;
   endings_[env] = {};

@@ -9,12 +9,13 @@
 
 namespace ringstep::internal {
 
-/// An env is fresh, running or ended; the mode comes with each step. An env that fails is reported
-/// and becomes fresh. The caller steps no fresh env, unless this worker has replaced another.
+/// An env is fresh (not in an episode), running or ended. The mode comes with each step. An env
+/// that fails is reported and becomes fresh. The caller steps a fresh env only if this worker has
+/// replaced another, so such a step is reported as a restart.
 class Autoreset {
  public:
   /// `recovery_seed`: given to a replacement, whose env i starts from this seed plus i.
-  Autoreset(Stage& stage, Seed recovery_seed);
+  Autoreset(RowWriter& writer, Seed recovery_seed);
 
   /// Resets the env if it is selected, and otherwise repeats its observation.
   void reset(uint32_t env, const RowArguments& arguments);
@@ -39,7 +40,7 @@ class Autoreset {
   void begin_planned_episode(uint32_t env);
   bool fresh(uint32_t env) const { return running_[env] == 0 && !endings_[env]; }
 
-  Stage& stage_;
+  RowWriter& writer_;
   Seed recovery_seed_;
   std::vector<uint8_t> ever_reset_;
   std::vector<uint8_t> running_;  // doubles as the batched callback's mask

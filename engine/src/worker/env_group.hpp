@@ -1,17 +1,17 @@
 #pragma once
 
-#include <unistd.h>
-
 #include <algorithm>
+#include <cstdlib>
 #include <functional>
 #include <memory>
 #include <span>
 
-#include "ringstep/engine/error.hpp"
 #include "protocol/arguments.hpp"
+#include "protocol/command.hpp"
+#include "ringstep/engine/error.hpp"
 #include "ringstep/engine/spec.hpp"
 #include "ringstep/env.h"
-#include "shm/os/handle.hpp"
+#include "shm/os/fork.hpp"
 
 namespace ringstep::internal {
 
@@ -60,8 +60,8 @@ class EnvGroup {
   virtual void build(uint32_t env) = 0;
   virtual Spec spec() = 0;
 
-  /// These two leave `info` empty, or encode a dict in it. The seed goes by reference, since a copy
-  /// of an optional stalls on the store of its flag in every automatic reset.
+  /// These two leave `info` empty, or encode a dict in it. The seed goes by reference for speed:
+  /// copying an optional that was just written stalls the processor, in every automatic reset.
   virtual void reset(uint32_t env, const Seed& seed, std::string_view keywords,
                      std::string& info) = 0;
   virtual Ending step(uint32_t env, const Action& action, double* reward, std::string& info) = 0;
@@ -70,12 +70,11 @@ class EnvGroup {
 
   virtual bool can_step_many() const { return false; }
   virtual void step_many(const ringstep_transitions& /*transitions*/) {}
-  /// These envs are about to be reset, which step_many's arrays have pushed out of the cache.
+  /// A hint that these envs are about to be reset. step_many has pushed them out of the cache.
   virtual void prefetch(std::span<const uint32_t> /*envs*/) const {}
 
-  /// `shared` is a list that begins with a verb: ["get", name], or ["set", name] with the value
-  /// in `own`. Python envs know more verbs. Encodes one value in `reply`.
-  virtual void call(uint32_t env, const RowArguments& request, std::string& reply) = 0;
+  /// Encodes one value in `reply`.
+  virtual void call(uint32_t env, Verb verb, const RowArguments& request, std::string& reply) = 0;
   /// Called for each env that was built.
   virtual void close(uint32_t env) = 0;
 
@@ -89,11 +88,11 @@ class EnvGroup {
   /// Must follow every call of an env's code. If the env has forked and its child has come back
   /// here instead of exiting, the child would answer for its parent in shared memory.
   void end_if_child() const {
-    if (shm::process_generation() != generation_) _exit(1);
+    if (os::process_generation() != generation_) std::_Exit(1);
   }
 
  private:
-  uint32_t generation_ = shm::process_generation();
+  uint32_t generation_ = os::process_generation();
 };
 
 }  // namespace ringstep::internal

@@ -19,4 +19,16 @@ void Reporter::send_failure(uint32_t row, RecordKind kind, uint16_t serial) {
   send(row, kind, encode_failure(op_, failure), serial);
 }
 
+void Reporter::publish() {
+  if (!channel_.idle()) channel_.flush();
+  if (stalled_ == channel_.idle()) {
+    stalled_ = !stalled_;
+    // The fence in ring() orders this store; see SharedMemoryLink::receive for the other side.
+    control_.stalled.store(stalled_ ? 1 : 0, std::memory_order_relaxed);
+  }
+  // Whichever worker the caller awaits, it must wake to empty our channel.
+  if (stalled_) return caller_bell_.ring();
+  arrival_.arrive(std::exchange(unpublished_, 0));
+}
+
 }  // namespace ringstep::internal

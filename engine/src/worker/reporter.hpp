@@ -1,22 +1,23 @@
 #pragma once
 
-#include "protocol/command.hpp"
+#include "protocol/record.hpp"
+#include "shm/barrier.hpp"
 #include "shm/channel.hpp"
 
 namespace ringstep::internal {
 
-/// What a worker tells its caller besides the slot: records, and what it is doing.
+/// What a worker tells its caller besides the slot: what it is doing, records, and its progress.
 class Reporter {
  public:
-  explicit Reporter(shm::Control& control)
-      : channel_(shm::to_caller(control)), activity_(&control.gauges.activity) {}
+  Reporter(shm::Control& control, shm::Bell caller_bell)
+      : control_(control),
+        caller_bell_(caller_bell),
+        channel_(shm::to_caller(control)),
+        arrival_(control, caller_bell) {}
 
-  shm::ChannelWriter& channel() { return channel_; }
-  const shm::ChannelWriter& channel() const { return channel_; }
-
-  void note(Op op, uint32_t row = Activity::kEveryRow) {
+  void set_activity(Op op, uint32_t row = Activity::kEveryRow) {
     op_ = op;
-    activity_->store(Activity{row, op}.word(), std::memory_order_relaxed);
+    control_.gauges.activity.store(Activity{row, op}.word(), std::memory_order_relaxed);
   }
 
   void send(uint32_t row, RecordKind kind, std::string_view body, uint16_t serial = 0) {
@@ -24,13 +25,25 @@ class Reporter {
     channel_.append(body);
   }
 
-  /// Sends the exception that is being handled, as a failure of the operation last noted.
+  /// Sends the exception that is being handled, as a failure of the current activity.
   void send_failure(uint32_t row, RecordKind kind, uint16_t serial = 0);
 
+  /// Counts finished rows, which the caller learns of at the next publish().
+  void finish(uint32_t units) { unpublished_ += units; }
+  /// Arrives at the barrier, unless the channel is too full for the records that must come first.
+  void publish();
+  /// Whether publish() must be called again, and whether that would now move something.
+  bool stalled() const { return stalled_; }
+  bool can_publish() const { return channel_.can_flush(); }
+
  private:
+  shm::Control& control_;
+  shm::Bell caller_bell_;
   shm::ChannelWriter channel_;
-  std::atomic<uint64_t>* activity_;
+  shm::Arrival arrival_;
   Op op_ = Op::kIdle;
+  uint32_t unpublished_ = 0;
+  bool stalled_ = false;
 };
 
 }  // namespace ringstep::internal

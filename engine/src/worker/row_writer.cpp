@@ -1,79 +1,83 @@
 #include "worker/row_writer.hpp"
 
+#include <cstring>
+
 namespace ringstep::internal {
 
-Stage::Stage(EnvGroup& envs, Reporter& reporter, shm::Segment segment, const Spec& spec,
-             uint32_t total, uint32_t first, uint32_t count)
+RowWriter::RowWriter(EnvGroup& envs, Reporter& reporter, shm::Segment segment, const Spec& spec,
+                     Range segment_rows, Range own_rows)
     : envs_(envs),
       reporter_(reporter),
       segment_(std::move(segment)),
-      layout_(spec, total),
-      first_(first),
+      layout_(spec, segment_rows.count),
+      first_(own_rows.first),
+      first_in_segment_(own_rows.first - segment_rows.first),
+      can_step_many_(envs.can_step_many()),
       actions_(spec.actions.size()),
       observations_(spec.observations.size()),
-      terminated_(count),
-      truncated_(count) {}
+      terminated_(own_rows.count),
+      truncated_(own_rows.count) {}
 
-void Stage::begin(const Command& command) {
+void RowWriter::begin(const Command& command) {
   if (layout_.bytes(command.slot + 1) > segment_.size()) throw shm::Corrupt("no such slot");
   command_ = &command;
-  slot_ = command.has(Command::kMailbox) ? reinterpret_cast<std::byte*>(mail_.data())
+  slot_ = command.has(Command::kMailbox) ? reinterpret_cast<std::byte*>(mailbox_slot_.data())
                                          : segment_.data() + layout_.bytes(command.slot);
 }
 
-void Stage::point_at_actions(uint32_t env) {
-  const uint32_t row = first_ + env;
+void RowWriter::point_at_actions(uint32_t env) {
   if (command_->has(Command::kInline)) {
-    actions_[0] = &command_->actions[(row - command_->first) * layout_.actions[0].row_bytes];
+    actions_[0] =
+        &command_->actions[(first_ + env - command_->first) * layout_.actions[0].row_bytes];
     return;
   }
   for (size_t i = 0; i < actions_.size(); ++i) {
-    actions_[i] = layout_.actions[i].row(segment_.data(), row);
+    actions_[i] = layout_.actions[i].row(segment_.data(), first_in_segment_ + env);
   }
 }
 
-void Stage::point_at_observations(uint32_t env) {
+void RowWriter::point_at_observations(uint32_t env) {
   for (size_t i = 0; i < observations_.size(); ++i) {
-    observations_[i] = layout_.slot.fields[i].row(slot_, first_ + env);
+    observations_[i] = layout_.slot.fields[i].row(slot_, first_in_segment_ + env);
   }
 }
 
-double* Stage::reward(uint32_t env) const {
-  return reinterpret_cast<double*>(layout_.slot.rewards().row(slot_, first_ + env));
+double* RowWriter::reward(uint32_t env) const {
+  return reinterpret_cast<double*>(layout_.slot.rewards().row(slot_, first_in_segment_ + env));
 }
 
-Ending Stage::step(uint32_t env, const RowArguments& arguments) {
-  reporter_.note(Op::kStep, first_ + env);
+Ending RowWriter::step(uint32_t env, const RowArguments& arguments) {
+  reporter_.set_activity(Op::kStep, first_ + env);
   point_at_actions(env);
   return envs_.step(env, {actions_.data(), arguments.shared, arguments.own}, reward(env), info_);
 }
 
-void Stage::step_many(const uint8_t* mask) {
-  reporter_.note(Op::kStep);
+void RowWriter::step_many(const uint8_t* mask) {
+  reporter_.set_activity(Op::kStep);
   point_at_actions(0);
   point_at_observations(0);
   envs_.step_many({sizeof(ringstep_transitions), size(), mask, actions_.data(),
                    observations_.data(), reward(0), terminated_.data(), truncated_.data()});
 }
 
-void Stage::reset(uint32_t env, const Seed& seed, std::string_view keywords) {
-  reporter_.note(Op::kReset, first_ + env);
+void RowWriter::reset(uint32_t env, const Seed& seed, std::string_view keywords) {
+  reporter_.set_activity(Op::kReset, first_ + env);
   envs_.reset(env, seed, keywords, info_);
 }
 
-void Stage::mark_restarted() {
+void RowWriter::mark_restarted() {
   grow_dict(info_);
   Encoder encoder(info_);
   encoder.string("restarted");
   encoder.boolean(true);
 }
 
-void Stage::send_info(uint32_t env, RecordKind kind) {
+void RowWriter::send_info(uint32_t env, RecordKind kind) {
   reporter_.send(first_ + env, kind, info_);
   shm::recycle(info_);
 }
 
-void Stage::report(uint32_t env) {
+void RowWriter::report(uint32_t env) {
   point_at_observations(env);
   values_.clear();
   envs_.observe(env, observations_.data(), values_);
@@ -81,7 +85,7 @@ void Stage::report(uint32_t env) {
   if (!info_.empty()) send_info(env, RecordKind::kInfo);
 }
 
-void Stage::report_final(uint32_t env) {
+void RowWriter::report_final(uint32_t env) {
   final_.resize(layout_.final_offsets.back());
   for (size_t i = 0; i < observations_.size(); ++i) {
     observations_[i] = final_.data() + layout_.final_offsets[i];
@@ -92,23 +96,25 @@ void Stage::report_final(uint32_t env) {
   if (!info_.empty()) send_info(env, RecordKind::kFinalInfo);
 }
 
-void Stage::report_failure(uint32_t env) {
+void RowWriter::report_failure(uint32_t env) {
   info_.clear();
   reporter_.send_failure(first_ + env, RecordKind::kFailure);
 }
 
-void Stage::zero_reward(uint32_t env) {
+void RowWriter::zero_reward(uint32_t env) {
   zero_rewards(reward(env), layout_.slot.rewards().row_bytes / sizeof(double));
 }
 
-void Stage::copy_flags(uint32_t env, uint32_t count) {
+void RowWriter::copy_flags(uint32_t env, uint32_t count) {
   if (count == 1) {
-    *layout_.slot.terminated().row(slot_, first_ + env) = std::byte{terminated_[env]};
-    *layout_.slot.truncated().row(slot_, first_ + env) = std::byte{truncated_[env]};
+    *layout_.slot.terminated().row(slot_, first_in_segment_ + env) = std::byte{terminated_[env]};
+    *layout_.slot.truncated().row(slot_, first_in_segment_ + env) = std::byte{truncated_[env]};
     return;
   }
-  std::memcpy(layout_.slot.terminated().row(slot_, first_ + env), &terminated_[env], count);
-  std::memcpy(layout_.slot.truncated().row(slot_, first_ + env), &truncated_[env], count);
+  std::memcpy(layout_.slot.terminated().row(slot_, first_in_segment_ + env), &terminated_[env],
+              count);
+  std::memcpy(layout_.slot.truncated().row(slot_, first_in_segment_ + env), &truncated_[env],
+              count);
 }
 
 }  // namespace ringstep::internal

@@ -4,20 +4,24 @@
 #include <vector>
 
 #include "protocol/data_layout.hpp"
+#include "protocol/range.hpp"
+#include "shm/segment.hpp"
 #include "worker/env_group.hpp"
 #include "worker/reporter.hpp"
-#include "shm/segment.hpp"
 
 namespace ringstep::internal {
 
 /// Joins a worker's envs to shared memory: it hands an env its action and writes its results into
 /// the command's slot. It decides nothing; Autoreset tells it what to do. Envs count from 0.
-class Stage {
+class RowWriter {
  public:
-  Stage(EnvGroup& envs, Reporter& reporter, shm::Segment segment, const Spec& spec, uint32_t total,
-        uint32_t first, uint32_t count);
+  /// The segment holds `segment_rows` of the pool's rows, and this worker writes `own_rows`.
+  RowWriter(EnvGroup& envs, Reporter& reporter, shm::Segment segment, const Spec& spec,
+            Range segment_rows, Range own_rows);
 
+  Range envs() const { return {first_, size()}; }
   uint32_t size() const { return static_cast<uint32_t>(terminated_.size()); }
+  bool can_step_many() const { return can_step_many_; }
 
   /// `command` must outlive its rows.
   void begin(const Command& command);
@@ -43,10 +47,11 @@ class Stage {
   }
   const uint8_t* terminated() const { return terminated_.data(); }
   const uint8_t* truncated() const { return truncated_.data(); }
-  /// The flags are gathered in private memory, as 64 envs' share a cache line.
+  /// Copies flags into the slot. They are gathered in private memory first, since the flags of
+  /// several workers' envs may share a cache line.
   void copy_flags(uint32_t env, uint32_t count);
-  /// Stands in for the slot of a kMailbox command.
-  const shm::Mailbox& mail() const { return mail_; }
+  /// What a kMailbox command writes in place of a slot.
+  const shm::Mailbox& mailbox_slot() const { return mailbox_slot_; }
 
  private:
   void point_at_actions(uint32_t env);
@@ -58,10 +63,12 @@ class Stage {
   Reporter& reporter_;
   shm::Segment segment_;
   DataLayout layout_;
-  uint32_t first_;
+  uint32_t first_;             // the number of env 0 in the pool
+  uint32_t first_in_segment_;  // and its row in the segment
+  bool can_step_many_;
   const Command* command_ = nullptr;
   std::byte* slot_ = nullptr;
-  shm::Mailbox mail_{};
+  shm::Mailbox mailbox_slot_{};
   std::vector<const void*> actions_;
   std::vector<void*> observations_;
   std::vector<uint8_t> terminated_, truncated_;

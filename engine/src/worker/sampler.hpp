@@ -1,6 +1,6 @@
 #pragma once
 
-#include "shm/os/handle.hpp"
+#include "shm/os/clock.hpp"
 
 namespace ringstep::internal {
 
@@ -11,7 +11,7 @@ class Sampler {
   /// How many events this one stands for; 0 if it is not to be timed.
   uint32_t weight() { return --countdown_ == 0 ? (countdown_ = stride_) : 0; }
 
-  void took(shm::Duration time) {
+  void took(os::Duration time) {
     if (time < kQuick) {
       // The first events are all timed, so that a short run has figures too.
       if (quick_samples_ < kStride) ++quick_samples_;
@@ -22,8 +22,9 @@ class Sampler {
   }
 
  private:
-  static constexpr uint32_t kStride = 61;  // a prime, so as not to beat with episode lengths
-  static constexpr shm::Duration kQuick = std::chrono::microseconds(10);
+  static constexpr uint32_t kStride =
+      61;  // a prime, so that samples do not line up with episode ends
+  static constexpr os::Duration kQuick = std::chrono::microseconds(10);
 
   uint32_t stride_ = 1;
   uint32_t countdown_ = 1;

@@ -1,111 +1,96 @@
 #include "worker/worker_process.hpp"
 
-#include <fcntl.h>
-#include <unistd.h>
-
-#include <cstdlib>
-#include <sstream>
 #include <thread>
 
-#include "supervise/placement.hpp"
-#include "shm/os/process.hpp"
-#include "worker/worker.hpp"
 #include "shm/os/machine.hpp"
+#include "shm/os/this_process.hpp"
 #include "shm/waiter.hpp"
+#include "worker/worker.hpp"
 
 namespace ringstep::internal {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr shm::Duration kNap = 250ms;
-/// An orphan has this long to close its envs.
-constexpr shm::Duration kGrace = 1s;
+/// An idle worker wakes this often, to see whether its caller is gone.
+constexpr os::Duration kLongestSleep = 250ms;
+/// After that, it has this long to close its envs.
+constexpr os::Duration kOrphanGrace = 1s;
 
 std::atomic<bool> orphaned{false};
 
-/// Runs on a thread of its own, since the main one may be stuck in an env. PR_SET_PDEATHSIG would
-/// not do: it fires when the *thread* that made the pool ends.
-void watch_caller(int handle, pid_t caller) {
-  // The pidfd is the last resort, as a sandbox may deny it and an env may close it. Under a wrapper
-  // script we are not the caller's child.
-  const bool is_child = getppid() == caller;
-  const auto gone = [&] {
-    const bool signalled = becomes_readable(handle, 100ms);
-    if (is_child) return getppid() != caller;
-    return handle >= 0 ? signalled : !is_running(caller);
-  };
-  while (!gone()) std::this_thread::sleep_for(100ms);
-  orphaned.store(true, std::memory_order_relaxed);
-  std::this_thread::sleep_for(kGrace);
-  kill_family(getpid());
-}
+/// Keeps a worker on its home core without pinning it.
+///
+/// With a worker for each core, the caller is one process too many, and two workers on one core
+/// look as balanced to the scheduler as any other split, at half the speed. Pinning would cure that
+/// too, but an env's threads and children would inherit the single core.
+class HomeCore {
+ public:
+  explicit HomeCore(int core) : core_(core) {}
 
-void start_watchdog(int handle, pid_t parent) {
-  // Signals are the main thread's to handle, and a new thread inherits this mask.
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  std::thread(watch_caller, handle, parent).detach();
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-}
+  void return_if_away() {
+    if (core_ < 0 || os::current_core() == core_) return;
+    const os::Time now = os::Clock::now();
+    if (now < next_move_) return;
+    next_move_ = now + 4ms;
+    const std::vector<int> allowed = os::allowed_cores();
+    if (std::ranges::find(allowed, core_) == allowed.end()) {
+      core_ = -1;  // The user has placed this worker.
+      return;
+    }
+    os::restrict_to({core_});
+    os::restrict_to(allowed);
+  }
 
-void survive_interrupts() {
-  // Unlike SIG_IGN, a handler is not passed on to the programs that an env starts.
-  struct sigaction action{};
-  action.sa_handler = [](int) {};
-  action.sa_flags = SA_RESTART;
-  sigaction(SIGINT, &action, nullptr);
-  // We are in the terminal's background, where `stty tostop` would stop an env that prints.
-  signal(SIGTTOU, SIG_IGN);
-}
+ private:
+  int core_;
+  os::Time next_move_{};
+};
 
 }  // namespace
 
-WorkerProcess::WorkerProcess() {
-  const char* variable = std::getenv(kWorkerVariable);
-  int control = -1;
-  int data = -1;
-  int caller = -1;
-  pid_t parent = 0;
-  if (variable == nullptr ||
-      !(std::istringstream(variable) >> control >> data >> stack_file_ >> caller >> parent)) {
-    throw Error(ErrorCode::kInvalidArgument,
-                "this program is a ringstep worker: give its command to a pool, which starts it");
-  }
-  unsetenv(kWorkerVariable);
-  for (const int fd : {data, stack_file_, caller}) fcntl(fd, F_SETFD, FD_CLOEXEC);
-  survive_interrupts();
-  start_watchdog(caller, parent);
-  data_file_ = shm::Descriptor(data);
-  control_ = shm::Segment::open(shm::Descriptor(control));
+Invitation take_invitation() {
+  const std::string text = os::take_variable(Invitation::kVariable).value_or("");
+  if (const std::optional<Invitation> invitation = Invitation::parse(text)) return *invitation;
+  throw Error(ErrorCode::kInvalidArgument,
+              "this program is a ringstep worker: give its command to a pool, which starts it");
+}
+
+WorkerProcess::WorkerProcess(const Invitation& invitation) : stack_file_(invitation.stack) {
+  for (const os::RawHandle handle : invitation.handles()) os::stop_inheritance(handle);
+  os::survive_interrupts();
+  // On another thread, since the main one may be stuck in an env.
+  os::when_process_ends(invitation.caller_id, invitation.caller, [] {
+    orphaned.store(true, std::memory_order_relaxed);
+    std::this_thread::sleep_for(kOrphanGrace);
+    os::kill_own_family();
+  });
+  data_file_ = os::Handle(invitation.data);
+  control_ = shm::Segment::open(os::Handle(invitation.control));
+  caller_bell_ = shm::Segment::open(os::Handle(invitation.bell));
 }
 
 void WorkerProcess::serve(EnvGroup& envs) {
-  shm::Control& control = control_->control();
-  Worker worker(control, data_file_, envs);
+  auto& control = control_.as<shm::Control>();
+  Worker worker(control, shm::Bell(caller_bell_.as<shm::CallerBell>().words), data_file_, envs);
   const shm::Bell bell(control.worker_bell);
   const auto ready = [&] { return worker.can_advance(); };
-  shm::Waiter waiter(true);
-  std::optional<Home> home;
+  shm::Waiter waiter(control.wait_policy.crowded != 0);
+  HomeCore home(control.wait_policy.home_core);
   // After each call of a policy, the caller's OpenMP threads spin on the workers' cores.
-  shm::prefer_short_slices();
+  os::prefer_short_slices();
 
   while (!worker.closed()) {
-    if (!waiter.linger(ready)) {
-      while (!ready() && !orphaned.load(std::memory_order_relaxed)) bell.sleep(kNap, ready);
+    if (!waiter.spin_then_yield(ready)) {
+      while (!ready() && !orphaned.load(std::memory_order_relaxed))
+        bell.sleep(kLongestSleep, ready);
     }
     if (orphaned.load(std::memory_order_relaxed)) {
       worker.abandon();
-      kill_family(getpid());
+      os::kill_own_family();
     }
-    if (home) home->return_if_away();
+    home.return_if_away();
     worker.advance();
-    if (!home && worker.manners()) {
-      waiter = shm::Waiter(worker.manners()->crowded);
-      home.emplace(worker.manners()->home_core);
-    }
   }
 }
 

@@ -1,27 +1,31 @@
 // The life of a worker process.
 #pragma once
 
-#include "worker/env_group.hpp"
+#include "protocol/invitation.hpp"
 #include "shm/segment.hpp"
+#include "worker/env_group.hpp"
 
 namespace ringstep::internal {
 
+/// What a pool left in a spawned program's environment. Throws Error (kInvalidArgument) if no pool
+/// started this process.
+Invitation take_invitation();
+
 class WorkerProcess {
  public:
-  /// Takes over what the caller left for this process, which from now on ends when the caller
-  /// does. Throws Error (kInvalidArgument) if no pool started it.
-  WorkerProcess();
+  /// Takes over the invitation's handles. From now on this process ends when the caller does.
+  explicit WorkerProcess(const Invitation& invitation = take_invitation());
 
   /// A file for the process's stack, which the caller shows if it crashes or hangs.
-  int stack_file() const { return stack_file_; }
+  os::RawHandle stack_file() const { return stack_file_; }
 
   /// Runs the worker loop until the pool closes.
   void serve(EnvGroup& envs);
 
  private:
-  std::optional<shm::Segment> control_;
-  shm::Descriptor data_file_;
-  int stack_file_ = -1;
+  shm::Segment control_, caller_bell_;
+  os::Handle data_file_;
+  os::RawHandle stack_file_;
 };
 
 }  // namespace ringstep::internal

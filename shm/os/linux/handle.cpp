@@ -1,22 +1,13 @@
 #include "shm/os/handle.hpp"
 
 #include <fcntl.h>
-#include <pthread.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <cerrno>
-#include <ctime>
 #include <system_error>
 
-namespace ringstep::shm {
-
-constinit ForkCounts fork_counts;
-
-[[maybe_unused]] static const int kForksAreCounted =
-    pthread_atfork([] { fork_counts.made.fetch_add(1, std::memory_order_seq_cst); }, nullptr,
-                   [] { fork_counts.generation.fetch_add(1, std::memory_order_relaxed); });
+namespace ringstep::os {
 
 void refuse(const std::string& what, int error) {
   std::string text = "cannot " + what + ": " + std::generic_category().message(error);
@@ -28,23 +19,19 @@ void refuse(const std::string& what, int error) {
   throw Refused(text);
 }
 
-Descriptor::Descriptor(int fd) : fd_(fd) {
+Handle::Handle(RawHandle raw) : raw_(raw) {
   // A daemon may have closed its standard streams; a worker would then print into a segment.
-  if (fd < 0 || fd > STDERR_FILENO) return;
-  fd_ = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  if (raw < 0 || raw > STDERR_FILENO) return;
+  raw_ = fcntl(raw, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
   const int error = errno;
-  close(fd);
-  if (fd_ < 0) refuse("open a descriptor", error);
+  close(raw);
+  if (raw_ < 0) refuse("open a descriptor", error);
 }
 
-Descriptor::~Descriptor() {
-  if (fd_ >= 0) close(fd_);
+Handle::~Handle() {
+  if (raw_ >= 0) close(raw_);
 }
 
-Time coarse_now() {
-  timespec now{};
-  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-  return Time(std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec));
-}
+void stop_inheritance(RawHandle raw) { fcntl(raw, F_SETFD, FD_CLOEXEC); }
 
-}  // namespace ringstep::shm
+}  // namespace ringstep::os

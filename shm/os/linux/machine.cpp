@@ -9,7 +9,7 @@
 #include <limits>
 #include <optional>
 
-namespace ringstep::shm {
+namespace ringstep::os {
 namespace {
 
 /// The cgroup directories, of version 1 or 2, whose limits on `controller` bind this process.
@@ -108,4 +108,4 @@ uint64_t memory_headroom(const std::string& root) {
   return room;
 }
 
-}  // namespace ringstep::shm
+}  // namespace ringstep::os

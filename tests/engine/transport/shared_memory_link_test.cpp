@@ -1,18 +1,18 @@
-// The real Link and the real Worker, on two threads and one mapping, so that ThreadSanitizer sees
+// The real link and the real Worker, on two threads and one mapping, so that ThreadSanitizer sees
 // both. Neither side's sleep has a limit that could hide a lost wake-up.
-#include "transport/link.hpp"
+#include "transport/shared_memory_link.hpp"
 
 #include <gtest/gtest.h>
 
 #include <thread>
 
-#include "protocol/data_layout.hpp"
 #include "values/spec_codec.hpp"
+#include "worker/worker.hpp"
 
 namespace ringstep::internal {
 namespace {
 
-constexpr shm::Duration kForever = std::chrono::hours(24);
+constexpr os::Duration kForever = std::chrono::hours(24);
 constexpr uint32_t kEnvs = 3;
 
 /// A call's reply is its request.
@@ -23,7 +23,7 @@ struct Echoes final : EnvGroup {
   void reset(uint32_t, const Seed&, std::string_view, std::string&) override {}
   Ending step(uint32_t, const Action&, double*, std::string&) override { return {}; }
   void observe(uint32_t, void* const*, std::string&) override {}
-  void call(uint32_t, const RowArguments& request, std::string& reply) override {
+  void call(uint32_t, Verb, const RowArguments& request, std::string& reply) override {
     reply = request.shared;
   }
   void close(uint32_t) override {}
@@ -33,11 +33,11 @@ struct LinkThreads : testing::Test, Listener {
   LinkThreads() {
     shm::Segment::create(data_file, DataLayout(Spec{}, kEnvs).bytes(1));
     std::string& start = link.blank(Op::kStart).payload;
-    start = encode(Value::Dict{{"first", 0}, {"count", kEnvs}, {"crowded", true}, {"home", -1}});
+    start = encode(Value::Dict{{"first", 0}, {"count", kEnvs}});
     Encoder(start).blob(Tag::kBytes, "");
     link.post();
     link.blank(Op::kAttach).payload =
-        encode(Value::Dict{{"total", kEnvs}, {"shapes", describe_shapes({})}});
+        encode(Value::Dict{{"first", 0}, {"count", kEnvs}, {"shapes", describe_shapes({})}});
     link.post();
     thread = std::jthread([this] { serve(); });
   }
@@ -52,10 +52,9 @@ struct LinkThreads : testing::Test, Listener {
   }
 
   void serve() {
-    auto* gauges = reinterpret_cast<std::byte*>(const_cast<shm::Gauges*>(&link.gauges()));
-    auto& control = *reinterpret_cast<shm::Control*>(gauges - offsetof(shm::Control, gauges));
+    shm::Control& control = link.control();
     Echoes envs;
-    Worker worker(control, data_file, envs);
+    Worker worker(control, shm::Bell(caller_bell), data_file, envs);
     const auto ready = [&] { return worker.can_advance(); };
     for (; !worker.closed(); worker.advance()) {
       while (!ready()) shm::Bell(control.worker_bell).sleep(kForever, ready);
@@ -75,24 +74,25 @@ struct LinkThreads : testing::Test, Listener {
 
   void finish() {
     while (!link.idle()) {
-      link.bell().sleep(kForever, [&] { return link.has_news(); });
+      shm::Bell(caller_bell).sleep(kForever, [&] { return link.has_news(); });
       link.pump(*this);
     }
   }
 
   void on_record(uint32_t, const Record& record) override {
+    if (record.header.kind == RecordKind::kSpec) return;
     EXPECT_EQ(record.header.row, replies.size() % kEnvs);
     replies.emplace_back(record.body);
   }
-  void on_finished(const Pending& pending, uint32_t count) override {
+  void on_finished(uint32_t, const Pending& pending, uint32_t count) override {
     if (pending.command.op == Op::kCall) finished += count;
     EXPECT_GE(replies.size(), finished) << "a row was finished before its record came";
   }
   void on_lost(uint32_t, const Pending&, const Error*) override { FAIL(); }
 
-  shm::Descriptor data_file = shm::anonymous_file("test");
-  // Its process ends at once, and leaves the control segment to our thread.
-  Link link{0, 0, kEnvs, Launch({"true"}), false, data_file, {}};
+  os::Handle data_file = os::anonymous_file("test");
+  shm::BellWords caller_bell{};
+  SharedMemoryLink link{0, {0, kEnvs}, os::anonymous_file("test"), {}};
   std::vector<std::string> requests, replies;
   size_t finished = 0;
   std::jthread thread;

@@ -1,10 +1,7 @@
-#include <cmath>
 #include <random>
 
-#include "values/c_value.hpp"
-#include "values/cast.hpp"
-#include "pool/latency.hpp"
 #include "scripted.hpp"
+#include "values/c_value.hpp"
 
 namespace ringstep::test {
 namespace {
@@ -62,42 +59,6 @@ TEST(Codec, DepthIsLimited) {
   for (int depth = 0; depth < kMostDepth; ++depth) value = Value::List(1, value);
   EXPECT_EQ(decode(encode(value)), value);
   EXPECT_EQ(code_of([&] { encode(Value::List(1, value)); }), ErrorCode::kInvalidArgument);
-}
-
-template <class To, class From>
-bool casts(From value) {
-  To target{};
-  return !checked_cast(&value, dtype_of<From>(), &target, dtype_of<To>(), 1);
-}
-
-TEST(Cast, OnlyAFloatMayBeRounded) {
-  EXPECT_TRUE(casts<uint8_t>(255.0));
-  EXPECT_FALSE(casts<uint8_t>(256));
-  EXPECT_FALSE(casts<uint8_t>(0.5));
-  EXPECT_FALSE(casts<uint64_t>(-1));
-  EXPECT_FALSE(casts<int64_t>(0x1p63));
-  EXPECT_TRUE(casts<int64_t>(-0x1p63));
-  EXPECT_FALSE(casts<int32_t>(NAN));
-  EXPECT_FALSE(casts<bool>(2));
-  EXPECT_TRUE(casts<float>(0.1));
-  EXPECT_TRUE(casts<float>(HUGE_VAL));
-  EXPECT_FALSE(casts<float>(1e300));
-}
-
-TEST(Cast, HalvesAreRead) {
-  const std::array<uint16_t, 4> halves{0x3c00, 0xc100, 0x0001, 0x7c00};
-  const std::array<double, 4> expected{1, -2.5, 0x1p-24, HUGE_VAL};
-  for (size_t i = 0; i < halves.size(); ++i) {
-    EXPECT_EQ(element_as_double(halves.data(), DType::kFloat16, i), expected[i]);
-  }
-}
-
-TEST(Latency, PercentilesAreWithinABucket) {
-  Latency latency;
-  for (int micros = 1; micros <= 1000; ++micros) latency.add(std::chrono::microseconds(micros), 3);
-  EXPECT_NEAR(latency.percentile_seconds(0.5), 500e-6, 20e-6);
-  EXPECT_NEAR(latency.percentile_seconds(0.99), 990e-6, 40e-6);
-  EXPECT_DOUBLE_EQ(latency.total_seconds(), 3 * 500500e-6);
 }
 
 }  // namespace

@@ -1,9 +1,12 @@
 """`ringstep bench`, `ringstep check` and the demo."""
 
+import contextlib
 import json
+import os
 import re
 import subprocess
 import sys
+import termios
 import tomllib
 from importlib.metadata import EntryPoint
 from pathlib import Path
@@ -12,10 +15,10 @@ import matplotlib.image
 import pytest
 
 import ringstep
-from ringstep._cli import find_env, main
-from ringstep._cli_bench import Report, Trial, default_workers, recommend, worker_counts
+from ringstep._cli.bench import Report, Trial, default_workers, recommend, worker_counts
+from ringstep._cli.command import find_env, main
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 FLAWED = "flawed_envs:Flawed"
 PLUGIN = str(Path(ringstep.__file__).parent / "lib" / "ringstep" / "Pendulum-v1.so")
 BRIEFLY = ["-n", "2", "--seconds", "0.01"]
@@ -66,7 +69,9 @@ def test_check_reports_each_flaw_and_no_other(run, flaw, expected):
 
 def test_the_module_runs_on_a_factory_in_the_working_directory_and_says_what_to_do():
     command = [sys.executable, "-P", "-m", "ringstep", "check", FLAWED, "-k", "flaw=numpy"]
-    done = subprocess.run(command, cwd=Path(__file__).parent, capture_output=True, text=True)
+    done = subprocess.run(
+        command, cwd=ROOT / "tests/python/support", capture_output=True, text=True
+    )
     assert done.returncode == 1
     assert done.stdout.startswith("global-random: step uses np.random\n")
     assert "self.np_random" in done.stdout
@@ -93,7 +98,7 @@ def test_bench_measures_each_worker_count_beside_sync_and_async(run, tmp_path):
     assert results.keys() == ours | {"SyncVectorEnv", "AsyncVectorEnv"}
     assert all(each["steps_per_second"] == sorted(each["samples"])[2] for each in results.values())
     assert report["settings"]["num_workers"] in (0, 1, 2)
-    assert "25/25" in err
+    assert "Stepping" not in err  # which is no terminal
     assert matplotlib.image.imread(plot).std() > 0
 
 
@@ -172,3 +177,16 @@ def test_the_demo_prints_six_rates_without_pytorch_or_matplotlib():
     command = [sys.executable, "-c", script, "--seconds", "0.01"]
     out = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stdout
     assert len(re.findall(r"[\d.]+[kMG]? +±\d+% +[\d.]+k?x", out)) == 6
+
+
+def test_a_terminal_gets_a_progress_bar():
+    ours, theirs = os.openpty()
+    termios.tcsetwinsize(theirs, (24, 80))
+    command = [sys.executable, "-m", "ringstep", "bench", "CartPole-v1", *BRIEFLY]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=theirs) as process:
+        os.close(theirs)
+        shown = b""
+        with contextlib.suppress(OSError), open(ours, "rb", buffering=0) as terminal:
+            while more := terminal.read(4096):
+                shown += more
+    assert process.returncode == 0 and b"25/25" in shown

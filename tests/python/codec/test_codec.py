@@ -12,7 +12,7 @@ from hypothesis.extra import numpy as arrays
 import ringstep
 from compare import assert_same
 from ringstep import _core
-from ringstep._values import Hooks
+from ringstep._codec.values import Hooks
 from sample_envs import Opaque, Phase
 
 Point = collections.namedtuple("Point", "x y")

@@ -11,7 +11,7 @@ import pytest
 
 import ringstep
 
-EXAMPLES = Path(__file__).parents[2] / "examples" / "native"
+EXAMPLES = Path(__file__).parents[3] / "examples" / "native"
 LIBRARY = Path(ringstep.get_library()).resolve()
 BIN = LIBRARY.parents[1] / "bin"
 CORRIDOR = LIBRARY.with_name("libcorridor.so")

@@ -12,7 +12,7 @@ import pytest
 import ringstep
 import tensortrade_environment
 
-STORIES = Path(__file__).resolve().parents[2] / "examples" / "stories"
+STORIES = Path(__file__).resolve().parents[3] / "examples" / "stories"
 pytestmark = [pytest.mark.heavy, pytest.mark.timeout(1800)]
 
 

@@ -43,7 +43,8 @@ def test_workers_and_their_children_end_with_a_killed_caller(kind, state, tmp_pa
         assert not any(map(is_gone, pids))
         maps = Path(f"/proc/{caller.pid}/maps").read_text().splitlines()
         shared = [line for line in maps if line.split()[1] == "rw-s"]
-        assert len(shared) == 3 and all("/memfd:ringstep" in line for line in shared)
+        names = sorted(line.split()[5].removeprefix("/memfd:ringstep-") for line in shared)
+        assert names == ["bell", "control", "control", "data"]
         caller.kill()
         wait_until_gone(pids)
     assert not list(tmp_path.iterdir())

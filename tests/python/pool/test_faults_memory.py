@@ -17,7 +17,7 @@ from faulty import STATE, arm, assert_works, intact, kill, make, wait_until
 ACTIONS = np.zeros(4, np.int64)
 LARGE = 100_000_000
 NOISE = 256
-UP_WRITTEN, CHANNELS, CHANNEL_BYTES = 4228, 5504, 128 * 1024  # see shm/layout.hpp
+UP_WRITTEN, CHANNELS, CHANNEL_BYTES = 4228, 5376, 128 * 1024  # see shm/layout.hpp
 
 
 def holdings():
@@ -108,6 +108,15 @@ def test_an_overwritten_segment_gives_an_error_that_no_restart_hides(segment, by
         with pytest.raises(ringstep.Error, match="damaged shared memory"):
             envs.reset()
         assert envs.stats()["restarts"] == 0
+
+
+@pytest.mark.parametrize("byte", [0, 255, NOISE])
+def test_an_overwritten_bell_costs_no_result(byte, tmp_path):
+    with make("native", plan=tmp_path) as envs:
+        envs.reset()
+        armed = scribble(tmp_path, "bell", 0, 2**30, byte)
+        assert intact(envs.step(ACTIONS)[0]).all() and not armed.exists()
+        assert_works(envs)
 
 
 def test_a_worker_that_fails_in_a_damaged_segment_is_not_replaced(tmp_path):

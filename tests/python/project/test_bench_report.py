@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ringstep import _measure
+from ringstep._cli import measure
 
-sys.path.insert(0, str(Path(__file__).parents[2] / "bench"))
+sys.path.insert(0, str(Path(__file__).parents[3] / "bench"))
 
 import arena
 import report
@@ -27,7 +27,7 @@ def row(name, *targets):
 def test_spread_is_half_of_numpys_interquartile_range_over_the_median():
     samples = np.random.default_rng(0).uniform(1, 2, 8)
     low, middle, high = np.percentile(samples, [25, 50, 75])
-    assert _measure.spread(list(samples)) == pytest.approx((high - low) / 2 / middle)
+    assert measure.spread(list(samples)) == pytest.approx((high - low) / 2 / middle)
 
 
 @pytest.mark.parametrize(
@@ -35,7 +35,7 @@ def test_spread_is_half_of_numpys_interquartile_range_over_the_median():
     [(0, "0"), (0.012345, "0.0123"), (999.6, "1k"), (232_400, "232k"), (11_250_001, "11.3M")],
 )
 def test_numbers_keep_three_digits(number, text):
-    assert _measure.short(number) == text
+    assert measure.short(number) == text
 
 
 def test_a_rate_counts_every_env_of_every_call_and_leaves_out_the_warm_up(monkeypatch):
@@ -44,8 +44,8 @@ def test_a_rate_counts_every_env_of_every_call_and_leaves_out_the_warm_up(monkey
     def step(action):
         clock[0] += 0.5 if clock[0] == 0 else 0.01
 
-    monkeypatch.setattr(_measure.time, "perf_counter", lambda: clock[0])
-    assert _measure.stepping(step, iter(range(1000)), 16)(1.0) == pytest.approx(1600)
+    monkeypatch.setattr(measure.time, "perf_counter", lambda: clock[0])
+    assert measure.stepping(step, iter(range(1000)), 16)(1.0) == pytest.approx(1600)
 
 
 def test_contestants_take_turns_in_a_rotating_order():

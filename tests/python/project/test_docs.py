@@ -11,7 +11,7 @@ import pytest
 import ringstep
 from ringstep import sb3
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 BUILD = Path(ringstep.get_library()).resolve().parents[1]
 

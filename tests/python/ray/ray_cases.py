@@ -5,8 +5,10 @@ import enum
 import functools
 import os
 import signal
+import sys
 import threading
 import time
+import types
 
 import local_ray
 import numpy as np
@@ -18,8 +20,10 @@ from gymnasium.vector.utils import batch_space
 
 import ringstep
 from compare import assert_same
+from faulty import PLUGIN, intact, wait_until
 from ray_envs import Varied
 from ringstep import _core
+from ringstep._ray.actor import Actor
 from ringstep.ray import RayVectorEnv
 from ringstep.sb3 import as_sb3
 
@@ -207,6 +211,7 @@ def test_a_reset_cut_short_by_ctrl_c_leaves_no_wait_that_never_ends(envs, tmp_pa
     with pytest.raises(KeyboardInterrupt):
         envs.reset()
     (tmp_path / "go").touch()
+    assert sorted(envs.recv(5).env_ids) == [0, 1, 2, 3, 4]  # as in a local pool
     with pytest.raises(NoAsyncCallError):
         envs.recv()
     envs.reset()
@@ -226,12 +231,124 @@ def test_stats_have_a_local_pools_keys(pair):
     assert remote.keys() == local.keys() and len(remote["worker_load"]) == 2
 
 
-def test_the_stand_ins_lack_only_what_no_vector_class_uses(envs):
-    def lacking(real, stand_in):
-        return {name for name in dir(real) if name[0] != "_" and not hasattr(stand_in, name)}
+def test_the_pool_and_its_views_are_the_engines_own(envs):
+    assert type(envs._pool.core) is _core.Pool and type(envs._view) is _core.View
 
-    assert lacking(_core.Pool, envs._pool.core) == {"spec", "release_remote"}
-    assert lacking(_core.View, envs._view) == {"wait_part", "receive_part", "inherit"}
+
+def test_stats_count_as_a_local_pools_and_do_not_wait_for_a_step(pair, tmp_path):
+    def counts(envs):
+        envs.reset()
+        before = envs.stats()
+        envs.step(actions())
+        envs.send(actions(2), [0, 4])
+        envs.recv(2)
+        return [
+            envs.stats()[key] - before[key] for key in ("steps", "leased_batches", "copied_batches")
+        ]
+
+    assert both(pair, counts) == [7, 1, 1]
+    remote = pair[0]
+    doom(remote, 2, tmp_path / "go")
+    remote.step_async(actions())
+    assert remote.stats()["env_time"] > 0
+    (tmp_path / "go").touch()
+    remote.step_wait()
+
+
+def test_results_come_from_the_nodes_while_the_caller_is_away(envs, monkeypatch, tmp_path):
+    replies = spy_on_replies(monkeypatch)
+    doom(envs, 4, tmp_path / "go")
+    envs.send(actions())
+    envs.recv(4)
+    replies.clear()
+    (tmp_path / "go").touch()
+    # Besides its flag, the last reply has env 4's row.
+    wait_until(lambda: any(len(reply) > 1 and reply[-1] == 0 for reply in replies))
+    assert envs.recv().env_ids.tolist() == [4]
+
+
+def spy_on_replies(monkeypatch):
+    replies, wait = [], Actor._wait
+    monkeypatch.setattr(Actor, "_wait", lambda *given: replies.append(got := wait(*given)) or got)
+    return replies
+
+
+def test_a_step_is_one_message_each_way_for_a_node_of_several_workers(monkeypatch):
+    with RayVectorEnv(FACTORIES, num_workers=2) as envs:
+        assert envs.num_workers == 4
+        envs.reset()
+        replies = spy_on_replies(monkeypatch)
+        for _ in range(10):
+            envs.step(actions())
+        # A reply of one byte says only that the step is taking more than a second.
+        assert len([reply for reply in replies if len(reply) > 1]) == 10 * 2
+
+
+@pytest.mark.parametrize("num_workers", [0, 2])
+def test_native_envs_equal_a_local_pools(num_workers):
+    settings = {"max_episode_steps": 7, "num_workers": num_workers, "autoreset_mode": "SameStep"}
+    on_ray = {"vectorization_mode": "ray", "vector_kwargs": {"num_nodes": 2}}
+    with (
+        ringstep.make_vec("ringstep/CartPole-v1", 999, **on_ray, **settings) as remote,
+        ringstep.make_vec("ringstep/CartPole-v1", 999, **settings) as local,
+    ):
+        assert isinstance(remote, RayVectorEnv) and len(set(remote.node_ids)) == 2
+        pair = remote, local
+        both(pair, lambda envs: envs.reset(seed=0))
+        both(pair, lambda envs: envs.set_attr("length", [0.4 + n / 999 for n in range(999)]))
+        for _ in range(20):
+            both(pair, lambda envs: envs.step(np.ones(999, int)))
+        assert both(pair, lambda envs: envs.get_attr("length"))[998] == 0.4 + 998 / 999
+
+
+def test_observations_too_large_for_a_message_of_rays_arrive():
+    with ringstep.make_vec(PLUGIN, 2, vectorization_mode="ray", plan="", words=2**20) as envs:
+        assert intact(envs.reset(seed=0)[0]).all()
+        assert intact(envs.step(np.zeros(2, int))[0]).all()
+
+
+def test_the_replacement_of_an_actor_is_seeded_as_a_local_workers():
+    factories = FACTORIES[:4]
+    with (
+        RayVectorEnv(factories, max_restarts=1) as remote,
+        ringstep.ShmVectorEnv(
+            factories, num_workers=2, max_restarts=1, opaque_info="copy"
+        ) as local,
+    ):
+        both((remote, local), lambda envs: envs.reset(seed=5))
+        victims = [actor_of(remote, 3), remote.worker_pids[1], local.worker_pids[1]]
+        for pid in victims:
+            os.kill(pid, signal.SIGKILL)
+        assert_ended(victims)
+        infos = both((remote, local), lambda envs: envs.step(actions(4)))[4]
+        assert infos["restarted"].tolist() == [False, False, True, True]
+        for _ in range(8):
+            both((remote, local), lambda envs: envs.step(actions(4)))
+
+
+def test_a_pool_that_is_collected_on_its_own_thread_closes(monkeypatch, tmp_path):
+    held = [RayVectorEnv(FACTORIES, num_nodes=1)]
+    held[0].reset()
+    held[0].envs[0].farewell = tmp_path / "closed"
+    doom(held[0], 0, tmp_path / "go")
+    held[0].step_async(actions())
+    pids, wait = held[0].worker_pids, Actor._wait
+    monkeypatch.setattr(Actor, "_wait", lambda *given: held.clear() or wait(*given))
+    wait_until(lambda: not held)
+    (tmp_path / "go").touch()
+    assert_ended(pids)
+    assert (tmp_path / "closed").exists()
+
+
+def test_close_does_not_wait_for_an_env_that_hangs_in_the_actor_itself(caplog, tmp_path):
+    envs = RayVectorEnv(FACTORIES, num_nodes=1, num_workers=0)
+    envs.reset()
+    [actor] = envs.apply(lambda _: os.getpid(), env_ids=[0])
+    doom(envs, 0, tmp_path / "never")
+    envs.send(actions())
+    envs.close()
+    assert "envs 0-4: their node has been silent for 5 s" in caplog.text
+    assert_ended([actor])
 
 
 def test_bad_arguments_are_refused():
@@ -243,6 +360,15 @@ def test_bad_arguments_are_refused():
         RayVectorEnv(FACTORIES, address="127.0.0.1:1")
     with pytest.raises(ZeroDivisionError, match="raised by env 1"):
         RayVectorEnv([FACTORIES[0], lambda: 1 / 0], num_workers=0)
+    with pytest.raises(ValueError, match="no built-in env ringstep/Nothing-v0"):
+        ringstep.make_vec("ringstep/Nothing-v0", 2, vectorization_mode="ray")
+
+
+def test_a_module_that_a_node_lacks_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "only_here", module := types.ModuleType("only_here"))
+    with pytest.raises(RuntimeError, match=r"(?s)every module.*only_here") as caught:
+        RayVectorEnv([lambda: module.Env()])
+    assert isinstance(caught.value, ringstep.Error)
 
 
 def assert_ended(pids):
@@ -293,7 +419,7 @@ def test_lost_workers_and_actors_share_max_restarts(caplog):
         frozen = actor_of(envs, 0)
         os.kill(frozen, signal.SIGSTOP)
         envs.send(actions(1), [1])
-        envs._links[0].heard -= 1000  # In place of that long a wait.
+        envs._pool.site.actors[0].patience = 1  # In place of a wait of 330 s.
         batch = envs.recv()
         assert batch.env_ids.tolist() == [1] and batch.truncated[0] and batch.infos["restarted"][0]
         assert_ended([frozen])

@@ -11,7 +11,7 @@ import pytest
 
 import ringstep
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 pytestmark = [pytest.mark.heavy, pytest.mark.timeout(1200)]
 
 
@@ -29,7 +29,7 @@ def run_isolated(*arguments):
 
 
 def test_the_cases_on_two_nodes_pass():
-    run_isolated("-m", "pytest", "-qx", "-p", "no:cacheprovider", "tests/python/ray_cases.py")
+    run_isolated("-m", "pytest", "-qx", "-p", "no:cacheprovider", "tests/python/ray/ray_cases.py")
 
 
 def test_the_example_starts_a_local_ray_and_gets_gymnasiums_episodes():
@@ -38,3 +38,44 @@ def test_the_example_starts_a_local_ray_and_gets_gymnasiums_episodes():
     lines = run_isolated("examples/several_machines.py").splitlines()
     assert "8 envs on 1 node(s)" in lines
     assert f"mean length {mean(map(len, episodes)):.1f}" in lines
+
+
+ENDINGS = """if True:
+    import logging, pathlib, sys, threading, time
+    import gymnasium, ray
+    from ray_envs import Varied
+    from ringstep.ray import RayVectorEnv
+
+    files = pathlib.Path(sys.argv[1])
+    logging.getLogger("ringstep").addHandler(logging.StreamHandler(sys.stdout))
+
+    def busy_pool():
+        envs = RayVectorEnv([lambda: Varied(0)] * 2, num_workers=2)
+        envs.reset()
+        envs.envs[0].farewell, envs.envs[1].fate = files / "closed", files / "go"
+        envs.send(envs.action_space.sample())
+        envs.recv()
+        return envs
+
+    envs = busy_pool()
+    ray.shutdown()
+    try:
+        envs.recv()
+    except gymnasium.error.ClosedEnvironmentError as error:
+        print("=", error)
+    envs.close()
+    print("=", ray.is_initialized())
+
+    envs = busy_pool()
+    (files / "closed").unlink(missing_ok=True)
+    (files / "go").touch()
+"""
+
+
+def test_a_busy_pool_outlives_its_ray_with_an_error_and_is_closed_at_exit(tmp_path):
+    lines = run_isolated("-c", ENDINGS, tmp_path).splitlines()
+    assert [line for line in lines if line.startswith("=") or "while closing" in line] == [
+        "= envs 0-1: the pool's Ray was shut down",
+        "= False",
+    ]
+    assert (tmp_path / "closed").exists()

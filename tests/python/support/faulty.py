@@ -20,7 +20,8 @@ from gymnasium.utils.env_checker import data_equivalence
 
 import ringstep
 
-PLUGIN = Path(__file__).parents[2] / "build/tests/python/support/faulty_env.so"
+BUILD = Path(__file__).parents[3] / "build"
+PLUGIN = BUILD / "tests/python/support/faulty_env.so"
 KINDS = ("python", "native")
 MODES = ("NextStep", "SameStep", "Disabled")
 INDEX, KEY, TIME, STATE, GAIN, FILLER = range(6)

@@ -148,8 +148,8 @@ def forbid_new_system_calls():
 def work_in_a_sandbox(plan):
     forbid_new_system_calls()
     # Under a shell, a worker is not the caller's own child.
-    host = faulty.PLUGIN.parents[2] / "lib/ringstep/ringstep-worker"
-    command = ["sh", "-c", shlex.join([str(host), str(faulty.PLUGIN)]) + "; exit"]
+    program = faulty.BUILD / "lib/ringstep/ringstep-worker"
+    command = ["sh", "-c", shlex.join([str(program), str(faulty.PLUGIN)]) + "; exit"]
     wrapped = ringstep.make_vec(command, 4, plan="", words=8, num_workers=1)
     envs = faulty.make("native", plan=plan, max_restarts=1)
     for pool in (envs, wrapped):

@@ -1,5 +1,5 @@
 /* An env whose every observation can be checked, and which goes wrong on request.
- * tests/python/faulty.py has its twin in Python, and describes both. */
+ * faulty.py has its twin in Python, and describes both. */
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>

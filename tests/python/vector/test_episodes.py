@@ -1,6 +1,8 @@
 """run_episodes gives whole episodes, a fixed share from each env."""
 
 import functools
+import subprocess
+import sys
 
 import gymnasium as gym
 import numpy as np
@@ -35,3 +37,13 @@ def test_an_episode_can_be_replayed_on_a_lone_env():
         env = gym.make("Blackjack-v1")
         replayed = [env.reset(seed=5 + each.env_id)[0], *(env.step(a)[0] for a in each.actions)]
         assert np.stack(each.observations, 1).tolist() == list(map(list, replayed))
+
+
+def test_a_progress_bar_leaves_no_thread_and_no_choice_of_start_method_behind():
+    script = """if True:
+        import multiprocessing, threading, gymnasium as gym, ringstep
+        envs = gym.make_vec("CartPole-v1", 1)
+        ringstep.run_episodes(envs, lambda obs: (obs[:, 0] > 0).astype(int), 1, progress=True)
+        print(threading.active_count(), multiprocessing.get_start_method(allow_none=True))
+    """
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "1 None\n"

@@ -15,7 +15,7 @@ import ringstep
 from gated_envs import Gated, wait_until
 
 PROBE = "ringstep/Probe-v0"
-EXAMPLE = Path(__file__).parents[2] / "examples" / "half_batches.py"
+EXAMPLE = Path(__file__).parents[3] / "examples" / "half_batches.py"
 
 
 @pytest.fixture

@@ -6,13 +6,15 @@
 #include <filesystem>
 #include <fstream>
 
-namespace ringstep::shm {
+namespace ringstep::os {
 namespace {
 
 /// A made-up /proc and /sys.
-struct Host : testing::Test {
-  Host() { write("/proc/meminfo", "MemTotal: 9000 kB\nMemFree: 10 kB\nMemAvailable: 5000 kB\n"); }
-  ~Host() override { std::filesystem::remove_all(root); }
+struct Machine : testing::Test {
+  Machine() {
+    write("/proc/meminfo", "MemTotal: 9000 kB\nMemFree: 10 kB\nMemAvailable: 5000 kB\n");
+  }
+  ~Machine() override { std::filesystem::remove_all(root); }
 
   void write(const std::string& path, const std::string& text) const {
     std::filesystem::create_directories(std::filesystem::path(root + path).parent_path());
@@ -22,17 +24,17 @@ struct Host : testing::Test {
     write("/sys/fs/cgroup" + path, text + '\n');
   }
 
-  std::string root = testing::TempDir() + "ringstep-host-" + std::to_string(getpid());
+  std::string root = testing::TempDir() + "ringstep-machine-" + std::to_string(getpid());
   size_t cores = allowed_cores().size();
 };
 
-TEST_F(Host, WithoutCgroupsOffersItsAvailableMemoryAndTheAffinityMask) {
+TEST_F(Machine, WithoutCgroupsOffersItsAvailableMemoryAndTheAffinityMask) {
   EXPECT_EQ(memory_headroom(root), 5000U * 1024);
   EXPECT_EQ(usable_cores(root), cores);
   EXPECT_EQ(memory_headroom(root + "/nowhere"), UINT64_MAX);
 }
 
-TEST_F(Host, CountsOnlyTheCoresInTheMask) {
+TEST_F(Machine, CountsOnlyTheCoresInTheMask) {
   const std::vector<int> before = allowed_cores();
   restrict_to({before.back()});
   EXPECT_EQ(usable_cores(root), 1U);
@@ -40,7 +42,7 @@ TEST_F(Host, CountsOnlyTheCoresInTheMask) {
   restrict_to(before);
 }
 
-TEST_F(Host, RoundsAVersion2QuotaUpAndHeedsAnEnclosingGroup) {
+TEST_F(Machine, RoundsAVersion2QuotaUpAndHeedsAnEnclosingGroup) {
   write("/proc/self/cgroup", "0::/job/task\n");
   limit("/job/task/cpu.max", "max 100000");
   EXPECT_EQ(usable_cores(root), cores);
@@ -52,7 +54,7 @@ TEST_F(Host, RoundsAVersion2QuotaUpAndHeedsAnEnclosingGroup) {
   }
 }
 
-TEST_F(Host, ReadsAVersion1Quota) {
+TEST_F(Machine, ReadsAVersion1Quota) {
   write("/proc/self/cgroup", "5:cpuset:/other\n4:cpu,cpuacct:/job\n");
   limit("/cpu/other/cpu.cfs_quota_us", "50000");
   limit("/cpu/other/cpu.cfs_period_us", "100000");
@@ -63,7 +65,7 @@ TEST_F(Host, ReadsAVersion1Quota) {
   EXPECT_EQ(usable_cores(root), 1U);
 }
 
-TEST_F(Host, TakesTheTightestMemoryLimitAndCountsCachedFilesAsFree) {
+TEST_F(Machine, TakesTheTightestMemoryLimitAndCountsCachedFilesAsFree) {
   write("/proc/self/cgroup", "0::/job/task\n");
   limit("/job/task/memory.max", "max");
   limit("/job/memory.max", "1000");
@@ -74,14 +76,14 @@ TEST_F(Host, TakesTheTightestMemoryLimitAndCountsCachedFilesAsFree) {
   EXPECT_EQ(memory_headroom(root), 0U);
 }
 
-TEST_F(Host, FindsAContainersVersion1LimitAtTheRootOfTheMount) {
+TEST_F(Machine, FindsAContainersVersion1LimitAtTheRootOfTheMount) {
   write("/proc/self/cgroup", "7:memory:/docker/abc\n");
   limit("/memory/memory.limit_in_bytes", "1000");
   limit("/memory/memory.usage_in_bytes", "300");
   EXPECT_EQ(memory_headroom(root), 700U);
 }
 
-TEST_F(Host, IgnoresFilesThatMakeNoSense) {
+TEST_F(Machine, IgnoresFilesThatMakeNoSense) {
   write("/proc/self/cgroup", "0::/\nnonsense");
   limit("/cpu.max", "100 0");
   limit("/memory.max", "");
@@ -90,4 +92,4 @@ TEST_F(Host, IgnoresFilesThatMakeNoSense) {
 }
 
 }  // namespace
-}  // namespace ringstep::shm
+}  // namespace ringstep::os

@@ -13,7 +13,8 @@ import gymnasium as gym
 import numpy as np
 from pettingzoo import AECEnv, ParallelEnv
 
-from ringstep import _spaces
+from ringstep._codec import space_tree
+from ringstep._core import NodeKind
 from ringstep._errors import BadType, BadValue
 
 STATUS = "ringstep.status"
@@ -21,11 +22,11 @@ STATUS = "ringstep.status"
 PRESENT, OBSERVED, TERMINATED, TRUNCATED = 1, 2, 4, 8
 
 
-def blank(tree: _spaces.Node, *rows: int) -> Any:
+def blank(tree: space_tree.Node, *rows: int) -> Any:
     """What fills an absent agent's place: for one env, or for a batch of so many rows."""
 
-    def fill(leaf: _spaces.Node) -> Any:
-        if leaf.kind == _spaces.VALUE:
+    def fill(leaf: space_tree.Node) -> Any:
+        if leaf.kind == NodeKind.VALUE:
             return np.full(rows, None).tolist()
         return np.zeros((*rows, *leaf.space.shape), leaf.space.dtype)
 
@@ -58,7 +59,7 @@ class ParallelAdapter(gym.Env[Any, Any]):
         )
         self.metadata = dict(getattr(env, "metadata", {}))
         self.render_mode = getattr(self._owner("render_mode"), "render_mode", None)
-        self._blanks = blank(_spaces.tree_of(self.observation_space, "observation"))
+        self._blanks = blank(space_tree.tree_of(self.observation_space, "observation"))
         self._present: list[Any] = []
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, Any]:

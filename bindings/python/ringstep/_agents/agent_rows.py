@@ -12,12 +12,13 @@ from stable_baselines3.common.vec_env.base_vec_env import (
     VecEnvStepReturn,
 )
 
-from ringstep import _spaces
+from ringstep._agents.adapter import PRESENT, STATUS, TERMINATED, TRUNCATED
+from ringstep._codec import space_tree
+from ringstep._core import NodeKind
 from ringstep._errors import BadValue
-from ringstep._options import env_id_list
-from ringstep._parallel_adapter import PRESENT, STATUS, TERMINATED, TRUNCATED
-from ringstep._vector_env import ShmVectorEnv
-from ringstep.sb3 import as_sb3
+from ringstep._pool.options import env_id_list
+from ringstep._vector.sb3_env import as_sb3
+from ringstep._vector.vector_env import ShmVectorEnv
 
 
 def _shared_space(spaces: Any, agents: list[Any], role: str) -> Any:
@@ -30,11 +31,11 @@ def _shared_space(spaces: Any, agents: list[Any], role: str) -> Any:
                 "pad_observations_v0 and pad_action_space_v0 do."
             )
 
-    def require_fixed(leaf: _spaces.Node) -> None:
-        if leaf.kind == _spaces.VALUE:
+    def require_fixed(leaf: space_tree.Node) -> None:
+        if leaf.kind == NodeKind.VALUE:
             raise BadValue(f"SB3 needs fixed shapes, and {leaf.label} is a {leaf.space}")
 
-    _spaces.tree_of(first, role).map(require_fixed)
+    space_tree.tree_of(first, role).map(require_fixed)
     return first
 
 
@@ -45,8 +46,8 @@ class AgentRows(VecEnv):
         observation_space = _shared_space(envs.single_observation_space, agents, "observation")
         action_space = _shared_space(envs.single_action_space, agents, "action")
         self._venv, self._agents = as_sb3(envs), agents
-        self._observation = _spaces.tree_of(observation_space, "observation")
-        self._action = _spaces.tree_of(action_space, "action")
+        self._observation = space_tree.tree_of(observation_space, "observation")
+        self._action = space_tree.tree_of(action_space, "action")
         self.num_envs = envs.num_envs * len(agents)
         self._present = np.zeros(self.num_envs, bool)
         super().__init__(self.num_envs, observation_space, action_space)
@@ -115,7 +116,7 @@ class AgentRows(VecEnv):
     def _rows(self, observations: Any) -> VecEnvObs:
         self._present = observations[STATUS].ravel() & PRESENT != 0
 
-        def interleave(leaf: _spaces.Node, *batches: NDArray[Any]) -> NDArray[Any]:
+        def interleave(leaf: space_tree.Node, *batches: NDArray[Any]) -> NDArray[Any]:
             rows = np.stack(batches, axis=1).reshape(self.num_envs, *leaf.space.shape)
             rows[~self._present] = 0
             return rows

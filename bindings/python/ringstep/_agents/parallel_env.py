@@ -1,4 +1,4 @@
-"""ringstep for PettingZoo's parallel envs. Importing this module imports PettingZoo."""
+"""The PettingZoo face of a pool."""
 
 import functools
 import reprlib
@@ -10,11 +10,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
 
-from ringstep import _spaces
-from ringstep._errors import BadState, BadType, BadValue
-from ringstep._factories import EnvFactory, check_factories
-from ringstep._options import EnvIds, PoolKeywords
-from ringstep._parallel_adapter import (
+from ringstep._agents.adapter import (
     OBSERVED,
     PRESENT,
     STATUS,
@@ -24,13 +20,15 @@ from ringstep._parallel_adapter import (
     blank,
     on_parallel_env,
 )
-from ringstep._reset import Seeds
-from ringstep._vector_env import ShmVectorEnv
+from ringstep._codec import space_tree
+from ringstep._errors import BadState, BadType, BadValue
+from ringstep._pool.factories import EnvFactory, check_factories
+from ringstep._pool.options import EnvIds, PoolKeywords
+from ringstep._pool.reset import Seeds
+from ringstep._vector.vector_env import ShmVectorEnv
 
 if TYPE_CHECKING:
     from stable_baselines3.common.vec_env import VecEnv
-
-__all__ = ["ParallelVectorEnv"]
 
 ByAgent = dict[Any, Any]
 
@@ -64,7 +62,7 @@ class ParallelVectorEnv:
         self.possible_agents: list[Any] = agents[0]
         self.num_envs, self.autoreset_mode = envs.num_envs, envs.autoreset_mode
         self.metadata, self.render_mode = envs.metadata, envs.render_mode
-        actions = _spaces.tree_of(envs.single_action_space, "action")
+        actions = space_tree.tree_of(envs.single_action_space, "action")
         self._no_actions = blank(actions, self.num_envs)
         shape = len(self.possible_agents), self.num_envs
         self._present = np.zeros(shape, bool)
@@ -184,7 +182,7 @@ class ParallelVectorEnv:
 
         Reset it before stepping, and this one after.
         """
-        from ringstep._agent_rows import AgentRows
+        from ringstep._agents.agent_rows import AgentRows
 
         return AgentRows(self._envs, self.possible_agents)
 

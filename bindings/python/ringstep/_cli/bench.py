@@ -10,9 +10,9 @@ from typing import Any
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv
 
 from ringstep import _core
+from ringstep._cli.measure import lock_step, short, spread
+from ringstep._cli.plot import draw_bars
 from ringstep._make import EnvName, make_vec, native_name, python_factory
-from ringstep._measure import lock_step, short, spread
-from ringstep._plot import draw_bars
 from ringstep._progress import Progress
 
 _SAMPLES = 5
@@ -88,11 +88,11 @@ def _run(contestant: Contestant, seconds: float, progress: Progress) -> Trial:
         trial.start_seconds = time.perf_counter() - start
         for _ in range(_SAMPLES):
             trial.samples.append(sample(seconds / _SAMPLES))
-            progress.advance()
+            progress.update()
     finally:
         # After a failure, Async would wait for ever for the worker that failed.
         failed = len(trial.samples) < _SAMPLES
-        progress.advance(_SAMPLES - len(trial.samples))
+        progress.update(_SAMPLES - len(trial.samples))
         envs.close(**{"terminate": True} if failed and isinstance(envs, AsyncVectorEnv) else {})
     return trial
 

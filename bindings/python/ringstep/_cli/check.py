@@ -13,12 +13,12 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from ringstep._cli_spy import Spy
+from ringstep._cli.measure import short
+from ringstep._cli.spy import Spy
 from ringstep._errors import EnvError, Error
 from ringstep._make import EnvName, make_vec, native_name
-from ringstep._measure import short
+from ringstep._pool.remote import Remote
 from ringstep._progress import Progress
-from ringstep._remote import Remote
 
 Findings = dict[str, str]  # what was seen, by the name of its check
 
@@ -98,7 +98,7 @@ def _play(
     for action in actions:
         result = env.step(action)
         digests.append(digest(*result) + (digest(*env.reset()) if any(result[2:4]) else b""))
-        progress.advance()
+        progress.update()
     return digests
 
 

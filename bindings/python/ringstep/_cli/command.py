@@ -13,7 +13,8 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from ringstep import _cli_bench, _cli_check, _core
+from ringstep import _core
+from ringstep._cli import bench, check
 from ringstep._errors import BadType, BadValue, EnvError
 from ringstep._make import EnvName, native_name
 
@@ -70,22 +71,22 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"ringstep {_core.version}")
     commands = parser.add_subparsers(dest="command", required=True)
 
-    bench = commands.add_parser("bench", parents=[shared], help="find the fastest settings")
-    bench.set_defaults(run=_bench)
-    bench.add_argument(
+    timing = commands.add_parser("bench", parents=[shared], help="find the fastest settings")
+    timing.set_defaults(run=_bench)
+    timing.add_argument(
         "-n", "--num-envs", type=_at_least(1, int), default=16, metavar="N", help="default: 16"
     )
-    bench.add_argument(
+    timing.add_argument(
         "--workers", type=_at_least(0, int), nargs="+", metavar="N", help="worker counts to try"
     )
-    bench.add_argument(
+    timing.add_argument(
         "--seconds", type=_at_least(0, float), default=2.0, help="to time each for; default: 2"
     )
-    bench.add_argument("--plot", metavar="FILE", help="also draw the rates (needs matplotlib)")
+    timing.add_argument("--plot", metavar="FILE", help="also draw the rates (needs matplotlib)")
 
-    check = commands.add_parser("check", parents=[shared], help="find what would hurt or surprise")
-    check.set_defaults(run=_check)
-    check.add_argument(
+    trial = commands.add_parser("check", parents=[shared], help="find what would hurt or surprise")
+    trial.set_defaults(run=_check)
+    trial.add_argument(
         "--steps", type=_at_least(1, int), default=200, help="in each of three runs; default: 200"
     )
     return parser
@@ -113,9 +114,9 @@ def _bench(arguments: argparse.Namespace) -> int:
         raise BadValue(f"--plot: there is no directory {os.path.dirname(arguments.plot)}")
     with _stdout_to_stderr():
         env, keywords = find_env(arguments.env), dict(arguments.keyword)
-        contestants = _cli_bench.line_up(env, keywords, arguments.num_envs, arguments.workers)
-        trials = _cli_bench.run_trials(contestants, arguments.seconds)
-    report = _cli_bench.Report(arguments.env, arguments.num_envs, trials)
+        contestants = bench.line_up(env, keywords, arguments.num_envs, arguments.workers)
+        trials = bench.run_trials(contestants, arguments.seconds)
+    report = bench.Report(arguments.env, arguments.num_envs, trials)
     print(json.dumps(report.data(), indent=2) if arguments.json else report.text())
     if arguments.plot:
         report.plot(arguments.plot)
@@ -124,11 +125,11 @@ def _bench(arguments: argparse.Namespace) -> int:
 
 def _check(arguments: argparse.Namespace) -> int:
     with _stdout_to_stderr():
-        found = _cli_check.check(find_env(arguments.env), dict(arguments.keyword), arguments.steps)
+        found = check.check(find_env(arguments.env), dict(arguments.keyword), arguments.steps)
     if arguments.json:
-        print(json.dumps({"env": arguments.env, "findings": _cli_check.data(found)}, indent=2))
+        print(json.dumps({"env": arguments.env, "findings": check.data(found)}, indent=2))
     else:
-        print(_cli_check.text(arguments.env, found))
+        print(check.text(arguments.env, found))
     return 1 if found else 0
 
 

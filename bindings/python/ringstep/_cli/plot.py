@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from ringstep._measure import short
+from ringstep._cli.measure import short
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -32,7 +32,7 @@ def _fill(dtype: np.dtype[Any], column: NDArray[Any], rows: list[int]) -> NDArra
     return array
 
 
-def merge_dicts(column: NDArray[Any], rows: list[int]) -> dict[Any, Any]:
+def _merge_dicts(column: NDArray[Any], rows: list[int]) -> dict[Any, Any]:
     """The dicts in `rows` as Gymnasium batches infos."""
     merged: dict[Any, Any] = {}
     for key in dict.fromkeys(key for row in rows for key in column[row]):
@@ -50,7 +50,7 @@ def merge_column(column: NDArray[Any], rows: list[int]) -> Any:
     """Gymnasium's array for the objects in `rows` if no value changes in it; else a wider one."""
     values = [column[row] for row in rows]
     if all(isinstance(value, dict) for value in values):
-        return merge_dicts(column, rows)
+        return _merge_dicts(column, rows)
     if not (_is_number(values[0]) or isinstance(values[0], np.ndarray)):
         return column
     try:

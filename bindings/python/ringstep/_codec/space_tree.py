@@ -10,12 +10,10 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
+from ringstep._core import DType, NodeKind, TensorKind
 from ringstep._errors import BadType, BadValue
 
-# In the orders of SpaceTree::Kind, TensorKind and DType.
-TENSOR, VALUE, DICT, TUPLE = range(4)
-_BOX, _DISCRETE, _BINARY = range(3)
-_DTYPES = tuple(map(np.dtype, "? i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8".split()))  # noqa: SIM905
+_DTYPES = {np.dtype(dtype.name): dtype for dtype in DType}
 _FIXED = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 _MOST_AXES = 16
 
@@ -38,7 +36,7 @@ def _numbers(value: object, label: str, shape: tuple[int, ...]) -> NDArray[Any]:
 class Node:
     """One level of a space. C++ reads the usual values itself, and calls here for the others."""
 
-    kind: int
+    kind: NodeKind
     label: str  # observation["arm"][0]
     space: Any
     name: str = ""  # of the tensor: arm/0
@@ -46,27 +44,29 @@ class Node:
     children: Sequence["Node"] = ()
 
     def tensors(self) -> Iterator["Node"]:
-        if self.kind == TENSOR:
+        if self.kind == NodeKind.TENSOR:
             yield self
         for child in self.children:
             yield from child.tensors()
 
     def map(self, function: Callable[..., Any], *nests: Any) -> Any:
         """The nest that has `function(leaf, *what the nests have there)` at each leaf."""
-        if self.kind in (TENSOR, VALUE):
+        if self.kind in (NodeKind.TENSOR, NodeKind.VALUE):
             return function(self, *nests)
         parts = [
             child.map(function, *[self.child_of(nest, index) for nest in nests])
             for index, child in enumerate(self.children)
         ]
-        return dict(zip(self.keys, parts, strict=True)) if self.kind == DICT else tuple(parts)
+        return (
+            dict(zip(self.keys, parts, strict=True)) if self.kind == NodeKind.DICT else tuple(parts)
+        )
 
     def row(self, batch: Any, index: int) -> Any:
         """A copy of one env's value."""
         return self.map(lambda _, rows: copy.copy(rows[index]), batch)
 
     def child_of(self, value: Any, index: int) -> Any:
-        if self.kind == TUPLE:
+        if self.kind == NodeKind.TUPLE:
             if isinstance(value, str | Mapping) or not hasattr(value, "__len__"):
                 raise BadType(f"{self.label} is {reprlib.repr(value)}; its space says a tuple")
             if len(value) != len(self.children):
@@ -116,7 +116,7 @@ class Node:
         items: Any = batch if hasattr(batch, "__len__") else list(batch)
         if len(items) != count:
             raise BadValue(f"{self.label} has {len(items)} items, for {count} envs")
-        if self.kind == VALUE:
+        if self.kind == NodeKind.VALUE:
             return list(items)
         shape = self.space.shape
         if count == 0:
@@ -146,7 +146,13 @@ def _grow(space: Any, label: str, path: tuple[str, ...]) -> Node:
             _grow(part, label + (f'["{key}"]' if keyed else f"[{key}]"), (*path, str(key)))
             for key, part in items.items()
         ]
-        return Node(DICT if keyed else TUPLE, label, space, keys=list(items), children=children)
+        return Node(
+            NodeKind.DICT if keyed else NodeKind.TUPLE,
+            label,
+            space,
+            keys=list(items),
+            children=children,
+        )
     if not isinstance(space, spaces.Space):
         raise BadType(f"the space of {label} is {space!r}, which is no gymnasium.Space")
     fixed = (
@@ -154,7 +160,7 @@ def _grow(space: Any, label: str, path: tuple[str, ...]) -> Node:
         and space.dtype in _DTYPES
         and len(space.shape or ()) <= _MOST_AXES
     )
-    return Node(TENSOR if fixed else VALUE, label, space, "/".join(path))
+    return Node(NodeKind.TENSOR if fixed else NodeKind.VALUE, label, space, "/".join(path))
 
 
 def tree_of(space: Any, role: str) -> Node:
@@ -171,21 +177,20 @@ def _tensor_spec(leaf: Node) -> dict[str, Any]:
     space = leaf.space
     bounds: list[Any]
     if isinstance(space, spaces.Box):
-        kind, bounds = _BOX, [space.low, space.high]
+        kind, bounds = TensorKind.BOX, [space.low, space.high]
     elif isinstance(space, spaces.MultiBinary):
-        kind, bounds = _BINARY, [0, 1]
+        kind, bounds = TensorKind.BINARY, [0, 1]
     else:
         count = space.n if isinstance(space, spaces.Discrete) else space.nvec
-        kind, bounds = _DISCRETE, [space.start, space.start + (count - 1)]
+        kind, bounds = TensorKind.DISCRETE, [space.start, space.start + (count - 1)]
     low, high = (np.asarray(bound, np.float64).ravel() for bound in bounds)
     if np.all(low == low[:1]) and np.all(high == high[:1]):
         low, high = low[:1], high[:1]
-    dtype = _DTYPES.index(space.dtype)
     shape = np.array(space.shape, np.int64)
     return {
         "name": leaf.name,
-        "dtype": dtype,
-        "kind": kind,
+        "dtype": _DTYPES[space.dtype].value,
+        "kind": kind.value,
         "shape": shape,
         "low": low,
         "high": high,
@@ -198,16 +203,17 @@ def tensor_specs(root: Node) -> list[dict[str, Any]]:
 
 
 def _space_of_tensor(tensor: dict[str, Any]) -> spaces.Space[Any]:
-    dtype, shape = _DTYPES[tensor["dtype"]], tuple(tensor["shape"].tolist())
+    dtype, kind = np.dtype(DType(tensor["dtype"]).name), TensorKind(tensor["kind"])
+    shape = tuple(tensor["shape"].tolist())
     low, high = (np.resize(tensor[side], shape) for side in ("low", "high"))
-    if tensor["kind"] == _BINARY and dtype == np.int8 and shape:
+    if kind == TensorKind.BINARY and dtype == np.int8 and shape:
         return spaces.MultiBinary(shape[0] if len(shape) == 1 else shape)
     if dtype.kind in "iu":
         # The largest 64-bit integers are no doubles.
         limits = np.iinfo(dtype)
         top = limits.max if dtype.itemsize < 8 else np.nextafter(float(limits.max), 0)
         low, high = (np.clip(bound, limits.min, top) for bound in (low, high))
-    if tensor["kind"] == _BOX or dtype.kind == "b":
+    if kind == TensorKind.BOX or dtype.kind == "b":
         if dtype.kind == "b":
             low, high = low > 0, high > 0
         return spaces.Box(np.asarray(low, dtype), np.asarray(high, dtype), shape, dtype.type)

@@ -4,7 +4,6 @@ import contextlib
 import functools
 import inspect
 import reprlib
-import subprocess
 import sys
 from collections.abc import Callable, Container, Iterator, Sequence
 from typing import Any
@@ -15,13 +14,6 @@ from ringstep import _pickling
 from ringstep._errors import BadType, BadValue
 
 EnvFactory = Callable[[], Any]
-
-_BOOTSTRAP = "import sys; sys.path[:] = sys.argv[1:]; from ringstep._worker import main; main()"
-
-
-def worker_command() -> list[str]:
-    flags = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
-    return [sys.executable, *flags, "-c", _BOOTSTRAP, *map(str, sys.path)]
 
 
 def check_factories(env_fns: Any) -> list[EnvFactory]:
@@ -94,7 +86,7 @@ class Factories:
                 self.sent.update(pickler.sent.values())
 
     def config(self, first: int, count: int) -> dict[str, Any]:
-        """What Host.load gets in the worker of these envs."""
+        """What PythonEnvs.load gets in the worker of these envs."""
         indices = self._order[first : first + count]
         pickles = {index: self._pickles[index] for index in indices}
         return {**self._settings, "factories": pickles, "indices": indices}

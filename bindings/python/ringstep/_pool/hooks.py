@@ -3,28 +3,26 @@
 import warnings
 import weakref
 from collections.abc import Container
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ringstep import _infos, _pickling
+from ringstep import _pickling
+from ringstep._codec import infos
+from ringstep._codec.values import Hooks
 from ringstep._errors import BadType
-from ringstep._remote import Remote
-from ringstep._values import Hooks
+from ringstep._pool.remote import Remote, RemoteOwner
 
-if TYPE_CHECKING:
-    from ringstep._pool import Pool
-
-_PILE = 10_000
+_MANY_REMOTES = 10_000
 
 
 class CallerHooks(Hooks):
-    merge_column = staticmethod(_infos.merge_column)
+    merge_column = staticmethod(infos.merge_column)
 
-    def __init__(self, pool: "Pool", known: Container[type] = ()) -> None:
+    def __init__(self, pool: RemoteOwner, known: Container[type] = ()) -> None:
         super().__init__(known)
         self._pool = weakref.ref(pool)
-        self._pile = _PILE + 4 * pool.num_envs
+        self._many = _MANY_REMOTES + 4 * pool.num_envs
         self._live: weakref.WeakSet[Remote] = weakref.WeakSet()
-        self._warned_of_first = self._warned_of_pile = False
+        self._warned_of_first = self._warned_of_many = False
         self.sent: set[type] = set()  # Replies may name these, so they must not be collected.
 
     def dumps(self, obj: object) -> bytes:
@@ -43,12 +41,12 @@ class CallerHooks(Hooks):
                 "values at every step.",
                 stacklevel=3,
             )
-        if not self._warned_of_pile:
+        if not self._warned_of_many:
             self._live.add(remote)
-            if len(self._live) > self._pile:
-                self._warned_of_pile = True
+            if len(self._live) > self._many:
+                self._warned_of_many = True
                 warnings.warn(
-                    f"over {self._pile} ringstep.Remote objects are held ({label}), and each "
+                    f"over {self._many} ringstep.Remote objects are held ({label}), and each "
                     "keeps its object alive in a worker. Drop them from the infos that you store.",
                     stacklevel=3,
                 )

@@ -1,12 +1,17 @@
 """References to objects that stay in their worker."""
 
 import weakref
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import Any, NoReturn, Protocol, Self
 
+from ringstep import _core
 from ringstep._errors import BadType, Closed
 
-if TYPE_CHECKING:
-    from ringstep._pool import Pool
+
+class RemoteOwner(Protocol):
+    """A pool, as far as a Remote needs it."""
+
+    core: _core.Pool
+    num_envs: int
 
 
 class Remote:
@@ -17,7 +22,7 @@ class Remote:
 
     __slots__ = ("__weakref__", "_env", "_id", "_label", "_pool")
 
-    def __init__(self, pool: "weakref.ref[Pool]", remote_id: int, label: str) -> None:
+    def __init__(self, pool: weakref.ref[RemoteOwner], remote_id: int, label: str) -> None:
         self._pool = pool
         self._id = remote_id
         self._env = remote_id & 0xFFFFFFFF  # the first of its worker
@@ -28,7 +33,7 @@ class Remote:
         pool = self._pool()
         if pool is None:
             raise Closed(f"{self._label} went with its pool")
-        return pool.call(["fetch", self._id], [self._env])[0]
+        return pool.core.call([self._env], _core.Verb.FETCH, (self._id,))[0]
 
     def __del__(self) -> None:
         if (pool := self._pool()) is not None:

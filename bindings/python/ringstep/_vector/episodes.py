@@ -1,7 +1,8 @@
 """Collecting whole episodes."""
 
+import contextlib
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,8 +13,7 @@ from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 from numpy.typing import NDArray
 
 from ringstep._errors import BadType
-from ringstep._options import whole_number
-from ringstep._progress import Progress
+from ringstep._pool.options import whole_number
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,17 @@ def _rows(space: gym.Space[Any], batch: Any) -> list[Any]:
     return [copy.deepcopy(row) for row in iterate(space, batch)]
 
 
+@contextlib.contextmanager
+def _counting(total: int, shown: bool) -> Iterator[Callable[[], object]]:
+    if not shown:
+        yield lambda: None
+        return
+    from ringstep._progress import Progress  # Here, so that no worker has to import tqdm.
+
+    with Progress("episodes", total, always=True) as bar:
+        yield bar.update
+
+
 def run_episodes(
     envs: Any,
     policy: Callable[[Any], Any],
@@ -81,7 +92,7 @@ def run_episodes(
 
     observations, _ = envs.reset(seed=seed)
     starting = np.ones(size, bool)
-    with Progress("episodes", total, progress) as bar:
+    with _counting(total, progress) as count_episode:
         while sum(map(len, finished)) < total:
             for env, row in enumerate(iterate(envs.observation_space, observations)):
                 if starting[env] and len(finished[env]) < shares[env]:
@@ -109,7 +120,7 @@ def run_episodes(
                     )
                     finished[env].append(episode)
                     current[env] = None
-                    bar.advance()
+                    count_episode()
             starting = resetting if mode == AutoresetMode.NEXT_STEP else done
             # A parked env whose share is complete stays parked, with its history.
             starting = starting & (np.array([len(each) for each in finished]) < shares)

@@ -7,11 +7,11 @@ import gymnasium as gym
 
 from ringstep import _core
 from ringstep._errors import AlreadyPending, BadType, BadValue
-from ringstep._options import EnvIds, env_id_list
-from ringstep._pool import Pool
-from ringstep._proxy import EnvProxies
-from ringstep._reset import Seeds, reset_call
-from ringstep._single_env import SingleEnv
+from ringstep._pool.options import EnvIds, env_id_list
+from ringstep._pool.pool import Pool
+from ringstep._pool.reset import Seeds, reset_call
+from ringstep._vector.proxy import EnvProxies
+from ringstep._vector.single_env import SingleEnv
 
 
 class PoolAccess:
@@ -42,7 +42,7 @@ class PoolAccess:
         if not callable(function):
             raise BadType(f"apply needs a function that takes an env, not {function!r}")
         self._require_no_pending("apply")
-        return self._pool.call(["apply", function, args, kwargs], self._ids(env_ids))
+        return self._pool.call(_core.Verb.APPLY, function, args, kwargs, env_ids=self._ids(env_ids))
 
     def as_single(self, index: int) -> gym.Env[Any, Any]:
         """One env as a gymnasium.Env. This vector env must reset it before stepping it again."""
@@ -83,8 +83,7 @@ class PoolAccess:
         return env_id_list(env_ids, self._pool.num_envs, negative=True)
 
     def _require_no_pending(self, operation: str) -> None:
-        """A wait that was cut short does not count: a reset drains it."""
-        self._pool.require_no_call()
+        """Gymnasium's rule, which is stricter than the engine's. It spares an interrupted step."""
         pending = self._view.pending
         if pending and not self._view.interrupted and not self._pool.core.closed:
             raise AlreadyPending(

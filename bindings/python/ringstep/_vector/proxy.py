@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import Any, overload
 
+from ringstep._core import Verb
 from ringstep._errors import BadValue
-from ringstep._options import env_id_list
-from ringstep._pool import Pool
+from ringstep._pool.options import env_id_list
+from ringstep._pool.pool import Pool
 
 
 def refuse_stepping(name: str) -> None:
@@ -26,13 +27,13 @@ class EnvProxy:
         if name.startswith("__") or name == "_ringstep_place":
             raise AttributeError(name)
         pool, env, path = self._ringstep_place
-        [(kind, value)] = pool.call(["peek", (*path, name)], [env])
+        [(kind, value)] = pool.call(Verb.PEEK, (*path, name), env_ids=[env])
         if kind != "method":
             return EnvProxy(pool, env, (*path, name)) if kind == "env" else value
 
         def method(*args: Any, **kwargs: Any) -> Any:
             refuse_stepping(name)
-            return pool.call(["invoke", (*path, name), args, kwargs], [env])[0]
+            return pool.call(Verb.INVOKE, (*path, name), args, kwargs, env_ids=[env])[0]
 
         return method
 

@@ -1,4 +1,4 @@
-"""ringstep for Stable-Baselines3. Importing this module imports SB3 and PyTorch."""
+"""The Stable-Baselines3 face of a pool. Importing this module imports SB3 and PyTorch."""
 
 import copy
 import multiprocessing
@@ -17,17 +17,17 @@ from stable_baselines3.common.vec_env.base_vec_env import (
     VecEnvStepReturn,
 )
 
-from ringstep import _spaces
+from ringstep._codec import space_tree
+from ringstep._codec.values import importable_name
+from ringstep._core import Verb
 from ringstep._errors import BadType, BadValue
-from ringstep._factories import EnvFactory, check_factories
-from ringstep._options import PoolKeywords, PoolOptions, autoreset_mode_of
-from ringstep._pool import Pool, PythonPool
-from ringstep._pool_access import PoolAccess
-from ringstep._reset import reset_call
-from ringstep._values import importable_name
-from ringstep._vector_env import ShmVectorEnv
-
-__all__ = ["ShmVecEnv", "as_sb3"]
+from ringstep._pool.factories import EnvFactory, check_factories
+from ringstep._pool.options import PoolKeywords, PoolOptions, autoreset_mode_of
+from ringstep._pool.pool import Pool
+from ringstep._pool.python_pool import PythonPool
+from ringstep._pool.reset import reset_call
+from ringstep._vector.pool_access import PoolAccess
+from ringstep._vector.vector_env import ShmVectorEnv
 
 
 def _sb3_mode(autoreset_mode: str | AutoresetMode) -> AutoresetMode:
@@ -63,7 +63,7 @@ class ShmVecEnv(PoolAccess, VecEnv):
 
     def _adopt(self, pool: Pool, mode: AutoresetMode) -> None:
         self._pool, self._view, self.autoreset_mode = pool, pool.view(mode), mode
-        self._actions = _spaces.tree_of(pool.action_space, "action")
+        self._actions = space_tree.tree_of(pool.action_space, "action")
         # A copy, since VecNormalize edits a Dict space in place and other views need the true one.
         observation_space = copy.deepcopy(pool.observation_space)
         VecEnv.__init__(self, pool.num_envs, observation_space, pool.action_space)
@@ -75,8 +75,6 @@ class ShmVecEnv(PoolAccess, VecEnv):
             for options in self._options
         ]
         call = reset_call(self._seeds, keywords, range(self.num_envs))
-        self._pool.require_no_call()
-        self._pool.core.drain()
         self._view.start_reset(call)
         observations, self.reset_infos[:] = self._view.wait_sb3_reset()
         self._reset_seeds()
@@ -84,7 +82,6 @@ class ShmVecEnv(PoolAccess, VecEnv):
         return _as_dummy_gives(observations)
 
     def step_async(self, actions: np.ndarray) -> None:
-        self._pool.require_no_call()
         if self.action_space.shape == () and getattr(actions, "shape", ())[1:] == (1,):
             actions = actions[:, 0]  # PPO and A2C give a Box of shape () an axis of one.
         # SB3 indexes actions by env first, where Gymnasium indexes by key first.
@@ -100,10 +97,10 @@ class ShmVecEnv(PoolAccess, VecEnv):
         self._pool.core.close(None)
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        return self._pool.call(["get", attr_name], self._ids(indices))
+        return self._pool.call(Verb.GET, attr_name, env_ids=self._ids(indices))
 
     def has_attr(self, attr_name: str) -> bool:
-        return all(self._pool.call(["has", attr_name]))
+        return all(self._pool.call(Verb.HAS, attr_name))
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         """Writes to the outermost layer that has the name, so that the env sees it."""
@@ -117,8 +114,8 @@ class ShmVecEnv(PoolAccess, VecEnv):
         indices: VecEnvIndices = None,
         **method_kwargs: Any,
     ) -> list[Any]:
-        request = ["invoke", (method_name,), method_args, method_kwargs]
-        return self._pool.call(request, self._ids(indices))
+        ids = self._ids(indices)
+        return self._pool.call(Verb.INVOKE, (method_name,), method_args, method_kwargs, env_ids=ids)
 
     def env_is_wrapped(
         self, wrapper_class: type[gym.Wrapper[Any, Any, Any, Any]], indices: VecEnvIndices = None
@@ -126,7 +123,7 @@ class ShmVecEnv(PoolAccess, VecEnv):
         # By name if it has one: evaluate_policy asks about Monitor, and loading that class would
         # make every worker import PyTorch.
         name = importable_name(wrapper_class) if isinstance(wrapper_class, type) else None
-        return self._pool.call(["is_wrapped", name or wrapper_class], self._ids(indices))
+        return self._pool.call(Verb.IS_WRAPPED, name or wrapper_class, env_ids=self._ids(indices))
 
     def get_images(self) -> Sequence[np.ndarray | None]:
         if self.render_mode == "rgb_array":

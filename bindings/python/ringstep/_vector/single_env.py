@@ -6,11 +6,13 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.vector import AutoresetMode
 
-from ringstep import _spaces
+from ringstep._codec import space_tree
+from ringstep._core import Verb
 from ringstep._errors import Closed
-from ringstep._pool import NativePool, Pool
-from ringstep._proxy import EnvProxy
-from ringstep._reset import reset_call
+from ringstep._pool.native_pool import NativePool
+from ringstep._pool.pool import Pool
+from ringstep._pool.reset import reset_call
+from ringstep._vector.proxy import EnvProxy
 
 
 class SingleEnv(gym.Env[Any, Any]):
@@ -23,16 +25,15 @@ class SingleEnv(gym.Env[Any, Any]):
         self._native = isinstance(pool, NativePool)
         described = pool.observation_space, pool.action_space, pool.metadata, pool.render_mode
         if not self._native:
-            [described] = pool.call(["describe"], [index])
+            [described] = pool.call(Verb.DESCRIBE, env_ids=[index])
         self.observation_space, self.action_space, self.metadata, self.render_mode = copy.deepcopy(
             described
         )
-        self._actions = _spaces.tree_of(self.action_space, "action")
+        self._actions = space_tree.tree_of(self.action_space, "action")
 
     def _open_pool(self) -> Pool:
         if self._pool is None:
             raise Closed(f"this view of env {self._index} is closed")
-        self._pool.require_no_call()
         return self._pool
 
     def reset(
@@ -49,13 +50,15 @@ class SingleEnv(gym.Env[Any, Any]):
         return self._view.step_single(self._index, self._actions.stack([action]))
 
     def render(self) -> Any:
-        return self._open_pool().call(["call", "render", (), {}], [self._index])[0]
+        return self._open_pool().call(Verb.CALL, "render", (), {}, env_ids=[self._index])[0]
 
     def close(self) -> None:
         self._pool = None
 
     def has_wrapper_attr(self, name: str) -> bool:
-        return hasattr(self, name) or bool(self._open_pool().call(["has", name], [self._index])[0])
+        return hasattr(self, name) or any(
+            self._open_pool().call(Verb.HAS, name, env_ids=[self._index])
+        )
 
     def get_wrapper_attr(self, name: str) -> Any:
         if hasattr(self, name):

@@ -10,9 +10,11 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_differing_spaces, batch_space
 from numpy.typing import NDArray
 
+from ringstep._core import Verb
 from ringstep._errors import BadType, BadValue, Closed, NotPending
-from ringstep._factories import EnvFactory, check_factories
-from ringstep._options import (
+from ringstep._pool.factories import EnvFactory, check_factories
+from ringstep._pool.native_pool import NativeEnv, NativePool
+from ringstep._pool.options import (
     EnvIds,
     PoolKeywords,
     PoolOptions,
@@ -21,10 +23,12 @@ from ringstep._options import (
     seconds,
     whole_number,
 )
-from ringstep._pool import Pool, PythonPool
-from ringstep._pool_access import PoolAccess
-from ringstep._proxy import refuse_stepping
-from ringstep._reset import Seeds, reset_call, take_mask
+from ringstep._pool.pool import Pool
+from ringstep._pool.python_pool import PythonPool
+from ringstep._pool.reset import Seeds, reset_call, take_mask
+from ringstep._pool.site import HERE, Site
+from ringstep._vector.pool_access import PoolAccess
+from ringstep._vector.proxy import refuse_stepping
 
 ObservationMode = str | tuple[gym.Space[Any], gym.Space[Any]]
 Step = tuple[Any, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], dict[str, Any]]
@@ -98,6 +102,28 @@ class ShmVectorEnv(PoolAccess, VectorEnv[Any, Any, Any]):
         envs._adopt(pool, mode, observation_mode)
         return envs
 
+    @classmethod
+    def _of_native(
+        cls,
+        env: NativeEnv,
+        num_envs: int,
+        config: dict[str, Any],
+        observation_mode: ObservationMode,
+        autoreset_mode: str | AutoresetMode,
+        **keywords: Any,
+    ) -> Self:
+        check_observation_mode(observation_mode)
+        mode = autoreset_mode_of(autoreset_mode)
+        options, site = cls._options_and_site(num_envs, keywords)
+        pool = NativePool(env, num_envs, config, options, site)
+        with pool.close_on_error():
+            check_spaces(pool, observation_mode)
+            return cls._of_pool(pool, mode, observation_mode)
+
+    @staticmethod
+    def _options_and_site(num_envs: int, keywords: Any) -> tuple[PoolOptions, Site]:
+        return PoolOptions.from_keywords(keywords), HERE
+
     def _adopt(self, pool: Pool, mode: AutoresetMode, observation_mode: ObservationMode) -> None:
         self._pool = pool
         self.num_envs = pool.num_envs
@@ -110,7 +136,7 @@ class ShmVectorEnv(PoolAccess, VectorEnv[Any, Any, Any]):
         elif observation_mode == "same":
             batched = batch_space(single, self.num_envs)
         else:
-            batched = batch_differing_spaces(pool.call(["get", "observation_space"]))
+            batched = batch_differing_spaces(pool.call(Verb.GET, "observation_space"))
         self.observation_space, self.single_observation_space = batched, single
         self.single_action_space = pool.action_space
         self.action_space = batch_space(pool.action_space, self.num_envs)
@@ -128,7 +154,6 @@ class ShmVectorEnv(PoolAccess, VectorEnv[Any, Any, Any]):
         call = reset_call(seed, {"seed": None, "options": options}, range(self.num_envs))
         call.mask = mask
         self._require_no_pending("reset")
-        self._pool.core.drain()
         self._view.start_reset(call)
 
     def reset_wait(self, timeout: float | None = None) -> tuple[Any, dict[str, Any]]:
@@ -136,12 +161,9 @@ class ShmVectorEnv(PoolAccess, VectorEnv[Any, Any, Any]):
         return observations, infos
 
     def step(self, actions: Any) -> Step:
-        if self._pool.awaiting_call:
-            self._pool.require_no_call()
         return self._view.step(actions)
 
     def step_async(self, actions: Any) -> None:
-        self._pool.require_no_call()
         self._view.start_step(actions)
 
     def step_wait(self, timeout: float | None = None) -> Step:
@@ -160,7 +182,6 @@ class ShmVectorEnv(PoolAccess, VectorEnv[Any, Any, Any]):
 
     def send(self, actions: Any, env_ids: EnvIds = None) -> None:
         """Starts a step of these envs, one action for each. `recv` gives the results."""
-        self._pool.require_no_call()
         self._view.send(None if env_ids is None else env_id_list(env_ids, self.num_envs), actions)
 
     def send_reset(
@@ -169,7 +190,6 @@ class ShmVectorEnv(PoolAccess, VectorEnv[Any, Any, Any]):
         """Starts a reset of these envs. `recv` gives their rows, with reward 0 and no flag."""
         if options is not None and "reset_mask" in options:
             raise BadValue("send_reset selects envs by env_ids, not by reset_mask")
-        self._pool.require_no_call()
         ids = env_id_list(env_ids, self.num_envs)
         self._view.send_reset(ids, reset_call(seed, {"seed": None, "options": options}, ids))
 
@@ -187,23 +207,21 @@ class ShmVectorEnv(PoolAccess, VectorEnv[Any, Any, Any]):
 
     def call(self, name: str, /, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Each env's attribute, from the outermost layer that has it; called, if callable."""
-        return tuple(self._pool.call(self._request(name, args, kwargs)))
+        self._check_call(name)
+        return tuple(self._pool.call(Verb.CALL, name, args, kwargs))
 
     def call_async(self, name: str, /, *args: Any, **kwargs: Any) -> None:
-        self._pool.start_call(self._request(name, args, kwargs))
-        self._pool.awaiting_call = True
+        self._check_call(name)
+        self._pool.start_call(Verb.CALL, name, args, kwargs)
 
     def call_wait(self, timeout: float | None = None) -> tuple[Any, ...]:
         """After a timeout, wait again, or do something else and so drop the call."""
-        self._require_started("call", self._pool.core.call_started)
-        limit = seconds("timeout", timeout)
-        self._pool.awaiting_call = False
-        return tuple(self._pool.core.wait_call(limit))
+        self._require_started("call", self._pool.core.can_wait_for_call)
+        return tuple(self._pool.core.wait_call(seconds("timeout", timeout)))
 
-    def _request(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
+    def _check_call(self, name: str) -> None:
         refuse_stepping(name)
         self._require_no_pending("call")
-        return ["call", name, args, kwargs]
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
         return self.call(name)
@@ -247,7 +265,7 @@ class ShmVectorEnv(PoolAccess, VectorEnv[Any, Any, Any]):
         """Gymnasium 1.2 would close the pool here, though other views may be using it."""
 
     def close_extras(self, timeout: float | None = None, terminate: bool = False) -> None:
-        pending = "call" if self._pool.awaiting_call else self._view.pending
+        pending = "call" if self._pool.core.call_pending else self._view.pending
         self._pool.core.close(0.0 if terminate else seconds("timeout", timeout))
         if pending and self.closed and not self._view.interrupted:
             warnings.warn(f"close() was called while a {pending} was pending", stacklevel=4)

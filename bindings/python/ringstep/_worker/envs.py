@@ -1,12 +1,10 @@
-"""The Python side of a worker: it builds the envs and serves what is rare. C++ steps them."""
+"""Builds a worker's envs, and serves calls and unusual results. C++ makes the steps."""
 
 import contextlib
 import functools
-import itertools
 import os
 import random
 import reprlib
-import secrets
 import sys
 import traceback
 import warnings
@@ -16,39 +14,16 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from ringstep import _pickling, _spaces, _verbs
+from ringstep._codec import space_tree
+from ringstep._core import NodeKind, Verb
 from ringstep._errors import BadState, BadType, BadValue
-from ringstep._values import Hooks
+from ringstep._worker import verbs
+from ringstep._worker.exceptions import describe_exception, exit_at_once
+from ringstep._worker.hooks import WorkerHooks
 
 
-class WorkerHooks(Hooks):
-    def __init__(self, local: bool) -> None:
-        self.received: set[type] = set()
-        super().__init__(_pickling.Everything() if local else self.received)
-        self.opaque_info = "name"  # A caller in another language cannot fetch or release.
-        self.first_env = 0
-        self.kept: dict[int, object] = {}
-        # An id from before a restart must not find another object.
-        self._serials = itertools.count(secrets.randbits(32))
-
-    def loads(self, data: bytes) -> Any:
-        return _pickling.loads(data, self.received)
-
-    def stand_in(self, obj: object, key: object) -> bytes | tuple[int, str]:
-        """What goes into an info for an opaque object: its pickle, or a Remote's id and label."""
-        if self.opaque_info == "copy":
-            return self.dumps(obj)
-        remote_id = (next(self._serials) & 0xFFFFFFFF) << 32 | self.first_env
-        if self.opaque_info == "remote":
-            self.kept[remote_id] = obj
-        return remote_id, f"the {type(obj).__qualname__} under the info key {key!a}"
-
-    def release(self, remote_id: int) -> None:
-        self.kept.pop(remote_id, None)
-
-
-class Host:
-    """`local`: the envs run in the caller's own process."""
+class PythonEnvs:
+    """One worker's envs. `local`: they run in the caller's own process."""
 
     def __init__(self, local: bool) -> None:
         self.hooks = WorkerHooks(local)
@@ -101,30 +76,29 @@ class Host:
         self._envs.append(env)
         return env
 
-    def describe(self) -> tuple[dict[str, Any], _spaces.Node, _spaces.Node, _spaces.Node]:
+    def describe(self) -> tuple[dict[str, Any], space_tree.Node, space_tree.Node, space_tree.Node]:
         env = self._envs[0]
-        observation = _spaces.tree_of(env.observation_space, "observation")
-        action = _spaces.tree_of(env.action_space, "action")
-        declared = _verbs.VERBS["has"](env, "reward_space")
-        shape = getattr(_verbs.VERBS["get"](env, "reward_space"), "shape", ()) if declared else ()
+        observation = space_tree.tree_of(env.observation_space, "observation")
+        action = space_tree.tree_of(env.action_space, "action")
+        declared = verbs.has(env, "reward_space")
+        shape = getattr(verbs.read(env, "reward_space"), "shape", ()) if declared else ()
         reward = gym.spaces.Box(-np.inf, np.inf, shape or (), np.float64)
         spec = {
-            "observations": _spaces.tensor_specs(observation),
-            "actions": _spaces.tensor_specs(action),
+            "observations": space_tree.tensor_specs(observation),
+            "actions": space_tree.tensor_specs(action),
             "reward_shape": np.array(reward.shape, np.int64),
             "uncast_actions": True,
         }
         label = (
             "the reward" if declared else "the reward (a scalar unless the env has a reward_space)"
         )
-        return spec, observation, action, _spaces.tree_of(reward, label)
+        return spec, observation, action, space_tree.tree_of(reward, label)
 
-    def call(self, index: int, request: list[Any], value: Any) -> Any:
-        verb, *arguments = request
-        if verb == "set":
-            return _verbs.write(self._envs[index], value, *arguments)
-        if verb != "fetch":
-            return _verbs.VERBS[verb](self._envs[index], *arguments)
+    def call(self, index: int, verb: Verb, arguments: tuple[Any, ...], value: Any) -> Any:
+        if verb == Verb.SET:
+            return verbs.write(self._envs[index], value, *arguments)
+        if verb != Verb.FETCH:
+            return verbs.VERBS[verb](self._envs[index], *arguments)
         if arguments[0] not in self.hooks.kept:
             raise BadState("the object went with a worker that has been replaced")
         return self.hooks.kept[arguments[0]]
@@ -144,7 +118,7 @@ class Host:
         raise BadValue(f"it returned {reprlib.repr(result)} instead of {expected}")
 
     def flag(self, value: object, name: str) -> bool:
-        node = _spaces.Node(_spaces.TENSOR, name, gym.spaces.Box(0, 1, (), np.bool_))
+        node = space_tree.Node(NodeKind.TENSOR, name, gym.spaces.Box(0, 1, (), np.bool_))
         return bool(node.coerce(value))
 
     def info(self, value: object) -> dict[Any, Any]:
@@ -156,27 +130,10 @@ class Host:
         """An exception as its type's name, message, traceback and pickle."""
         in_child = os.getpid() != self._pid  # of an env's fork; it is about to be ended
         if isinstance(error, SystemExit) and (in_child or not self._local):
-            _exit(error)
+            exit_at_once(error)
         if in_child:
             traceback.print_exception(error)
-        for own, base in ((BadValue, ValueError), (BadType, TypeError), (BadState, RuntimeError)):
-            if type(error) is own:
-                return base.__name__.encode(), str(error).encode(errors="replace"), b"", b""
-        message, pickled = "<its __str__ failed>", b""
-        with contextlib.suppress(Exception):
-            message = str(error)
-        with contextlib.suppress(Exception):
-            pickled = self._pickle(error)
-        texts = type(error).__name__, message, "".join(traceback.format_exception(error))
-        return (*(text.encode(errors="replace") for text in texts), pickled)
-
-    def _pickle(self, error: BaseException) -> bytes:
-        data = self.hooks.dumps(error)
-        with contextlib.suppress(Exception):
-            if str(_pickling.loads(data)) == str(error):
-                return data
-        # Its constructor does not take its args back, so go round the constructor.
-        return self.hooks.dumps(_Bare(error))
+        return describe_exception(error, self.hooks)
 
 
 def _innermost(env: Any) -> Any:
@@ -184,29 +141,3 @@ def _innermost(env: Any) -> Any:
     # shimmy's adapter for an old gym env is new each time, and `unwrapped` stops at it.
     old = getattr(core, "__dict__", {}).get("gym_env", core)
     return getattr(old, "unwrapped", old)
-
-
-def _bare_exception(cls: type[BaseException], args: Any, state: dict[str, Any]) -> BaseException:
-    error = cls.__new__(cls)
-    error.args = args
-    error.__dict__.update(state)
-    return error
-
-
-class _Bare:
-    def __init__(self, error: BaseException) -> None:
-        self._error = error
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _bare_exception, (type(self._error), self._error.args, vars(self._error))
-
-
-def _exit(request: SystemExit) -> None:
-    """Ends the worker at once: the interpreter's own exit would wait for the env's threads."""
-    code = request.code or 0
-    with contextlib.suppress(Exception):
-        if not isinstance(code, int):
-            print(code, file=sys.stderr)
-        sys.stdout.flush()
-        sys.stderr.flush()
-    os._exit(code & 0xFF if isinstance(code, int) else 1)

@@ -4,7 +4,7 @@ import faulthandler
 import os
 
 from ringstep import _core
-from ringstep._host import Host
+from ringstep._worker.envs import PythonEnvs
 
 
 def main() -> None:
@@ -12,8 +12,4 @@ def main() -> None:
     del os.environ["RINGSTEP_WORKER"]  # Python's copy would reach the programs that envs start.
     faulthandler.enable(process.stack_file)
     faulthandler.register(_core.STACK_SIGNAL, process.stack_file)
-    process.serve(Host(local=False))
-
-
-if __name__ == "__main__":
-    main()
+    process.serve(PythonEnvs(local=False))

@@ -1,7 +1,7 @@
 """What a caller can ask of one env in its worker, besides stepping it.
 
-A `path` is the attribute names that lead from the outermost wrapper to an object, as a proxy
-follows them.
+The engine's protocol/command.hpp lists each verb's arguments. A `path` is the attribute names that
+lead from the outermost wrapper to an object, as a proxy follows them.
 """
 
 import functools
@@ -13,15 +13,17 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.spaces.utils import is_space_dtype_shape_equiv
 
+from ringstep._core import Verb
 
-def _read(target: Any, name: str) -> Any:
+
+def read(target: Any, name: str) -> Any:
     if hasattr(target, "get_wrapper_attr"):
         return target.get_wrapper_attr(name)
     return getattr(target, name)
 
 
 def _follow(env: Any, path: tuple[str, ...]) -> Any:
-    return functools.reduce(_read, path, env)
+    return functools.reduce(read, path, env)
 
 
 def _layers(env: Any) -> Iterator[Any]:
@@ -31,16 +33,16 @@ def _layers(env: Any) -> Iterator[Any]:
         yield env
 
 
-def _has(env: Any, name: str) -> bool:
+def has(env: Any, name: str) -> bool:
     try:
-        _read(env, name)
+        read(env, name)
     except AttributeError:
         return False
     return True
 
 
 def _call(env: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    found = _read(env, name)
+    found = read(env, name)
     return found(*args, **kwargs) if callable(found) else found
 
 
@@ -100,14 +102,14 @@ def _compare(
     return difference, [os.path.realpath(name) for name in names if isinstance(name, str)]
 
 
-VERBS: dict[str, Callable[..., Any]] = {
-    "get": _read,
-    "has": _has,
-    "call": _call,
-    "invoke": _invoke,
-    "peek": _peek,
-    "apply": lambda env, function, args, kwargs: function(env, *args, **kwargs),
-    "is_wrapped": _is_wrapped,
-    "describe": _describe,
-    "compare": _compare,
+VERBS: dict[Verb, Callable[..., Any]] = {
+    Verb.GET: read,
+    Verb.HAS: has,
+    Verb.CALL: _call,
+    Verb.INVOKE: _invoke,
+    Verb.PEEK: _peek,
+    Verb.APPLY: lambda env, function, args, kwargs: function(env, *args, **kwargs),
+    Verb.IS_WRAPPED: _is_wrapped,
+    Verb.DESCRIBE: _describe,
+    Verb.COMPARE: _compare,
 }

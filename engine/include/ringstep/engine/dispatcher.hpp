@@ -33,9 +33,9 @@ class Dispatcher {
   void close();
 
  private:
-  class Desk;
+  class RequestServer;
 
-  std::unique_ptr<Desk> desk_;
+  std::unique_ptr<RequestServer> server_;
 };
 
 }  // namespace ringstep

@@ -10,7 +10,7 @@ namespace ringstep {
 namespace internal {
 struct Launch;
 
-// Where CMake put the worker host, for a program that lies far from it.
+// Where CMake put the worker program, for a program that lies far from it.
 #ifdef RINGSTEP_DEFAULT_RUNTIME_DIR
 inline constexpr const char* kDefaultRuntimeDir = RINGSTEP_DEFAULT_RUNTIME_DIR;
 #else

@@ -12,7 +12,8 @@
 namespace ringstep {
 namespace internal {
 class PoolCore;
-}
+class View;
+}  // namespace internal
 
 /// Envs in worker processes. VectorEnv, SingleEnv and Dispatcher step them.
 ///

@@ -41,7 +41,7 @@ class SingleEnv {
  private:
   Pool pool_;
   uint32_t env_;
-  uint32_t id_;
+  std::shared_ptr<internal::View> view_;
 };
 
 }  // namespace ringstep

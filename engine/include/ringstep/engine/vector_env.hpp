@@ -54,7 +54,7 @@ class VectorEnv {
  private:
   Pool pool_;
   AutoresetMode mode_;
-  uint32_t id_;
+  std::shared_ptr<internal::View> view_;
 };
 
 }  // namespace ringstep

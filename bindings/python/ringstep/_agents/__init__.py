@@ -1,0 +1,1 @@
+"""PettingZoo's parallel envs on a pool."""

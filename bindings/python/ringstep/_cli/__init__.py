@@ -1,0 +1,1 @@
+"""The `ringstep` command."""

@@ -1,0 +1,1 @@
+"""Python's part in turning spaces and values into the engine's tensors and bytes."""

@@ -1,0 +1,90 @@
+"""A pool of envs written in C or C++."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium as gym
+
+from ringstep import _core
+from ringstep._codec import space_tree
+from ringstep._core import Verb
+from ringstep._errors import BadState, BadType, EnvAttributeError
+from ringstep._pool.hooks import NativeHooks
+from ringstep._pool.options import PoolOptions
+from ringstep._pool.pool import Pool
+from ringstep._pool.site import Site
+
+NativeEnv = str | list[str]  # a built-in id or a plug-in's path; or a program's command
+
+
+def _program(env: NativeEnv) -> _core.Program:
+    return _core.Program.plugin(env) if isinstance(env, str) else _core.Program.executable(env)
+
+
+def _parameter(verb: Verb, arguments: tuple[Any, ...]) -> Any:
+    """The name to get, since that is all that a call can mean."""
+    if verb not in (Verb.GET, Verb.CALL) or any(arguments[1:]):
+        raise BadType(
+            "a native env has parameters to get and set, but no methods and no Python object"
+        )
+    return arguments[0]
+
+
+class NativePool(Pool):
+    """Native envs have parameters and no Python object, so some calls are answered here."""
+
+    _OWN = ("observation_space", "action_space", "metadata", "render_mode", "spec")
+    spec = None
+
+    def __init__(
+        self,
+        env: NativeEnv,
+        num_envs: int,
+        config: dict[str, Any],
+        options: PoolOptions,
+        site: Site,
+    ) -> None:
+        self.num_envs = num_envs
+        hooks = NativeHooks(self)
+        encoded = _core.encode(config, hooks)
+        self._open(site, functools.partial(_program, env), lambda *_: encoded, hooks, options)
+        with self.close_on_error():
+            spec = self.core.spec()
+            self.observation_space = space_tree.space_of(spec["observations"])
+            self.action_space = space_tree.space_of(spec["actions"])
+        self.metadata, self.render_mode = {"render_modes": []}, None
+
+    def start_call(self, verb: Verb, *arguments: Any) -> None:
+        super().start_call(Verb.GET, _parameter(verb, arguments))
+
+    def call(self, verb: Verb, *arguments: Any, env_ids: Sequence[int] | None = None) -> list[Any]:
+        subject = arguments[0]
+        count = self.num_envs if env_ids is None else len(env_ids)
+        if verb == Verb.IS_WRAPPED:
+            return [False] * count
+        if verb in (Verb.GET, Verb.CALL) and subject in self._OWN:
+            return [getattr(self, subject)] * count
+        if verb == Verb.CALL and subject == "render":
+            return [None] * count
+        if verb == Verb.PEEK:
+            if subject[-1] == "unwrapped":
+                return [("env", None)] * count
+            return [("value", each) for each in self.call(Verb.GET, subject[-1], env_ids=env_ids)]
+        if verb != Verb.HAS:
+            return super().call(Verb.GET, _parameter(verb, arguments), env_ids=env_ids)
+        try:
+            self.call(Verb.GET, subject, env_ids=env_ids)
+        except EnvAttributeError:
+            return [False] * count
+        return [True] * count
+
+    def check_spaces(
+        self, observation_space: gym.Space[Any], exactly: bool, exact_actions: bool = True
+    ) -> None:
+        if not gym.spaces.utils.is_space_dtype_shape_equiv(
+            self.observation_space, observation_space
+        ):
+            raise BadState(
+                f"the envs have the space {self.observation_space}, not {observation_space}"
+            )

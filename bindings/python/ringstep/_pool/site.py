@@ -1,0 +1,33 @@
+"""Where a pool's workers run."""
+
+import contextlib
+import weakref
+from collections.abc import Callable
+
+from ringstep import _core
+from ringstep._errors import BadState
+
+MakeProgram = Callable[[], _core.Program]
+"""Says how to start a worker on the machine where it is called. It can be pickled."""
+
+
+def close_unattended(core: _core.Pool) -> None:
+    # At exit a daemon thread may be in a step. The workers end with this process all the same.
+    with contextlib.suppress(BadState):
+        core.close(None)
+
+
+class Site:
+    """This machine. A transport to other machines is a subclass."""
+
+    is_local = True
+
+    def prepare(self, make_program: MakeProgram) -> _core.Program | _core.Cluster:
+        return make_program()
+
+    def close_with(self, owner: object, core: _core.Pool) -> None:
+        """Closes the pool when its owner is collected, or at exit."""
+        weakref.finalize(owner, close_unattended, core)
+
+
+HERE = Site()

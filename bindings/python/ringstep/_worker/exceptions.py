@@ -1,0 +1,60 @@
+"""Sending an env's exception to the caller."""
+
+import contextlib
+import os
+import sys
+import traceback
+from typing import Any
+
+from ringstep import _pickling
+from ringstep._codec.values import Hooks
+from ringstep._errors import BadState, BadType, BadValue
+
+
+def describe_exception(error: BaseException, hooks: Hooks) -> tuple[bytes, ...]:
+    """Its type's name, message, traceback and pickle. ringstep's own need only the first two."""
+    for own, base in ((BadValue, ValueError), (BadType, TypeError), (BadState, RuntimeError)):
+        if type(error) is own:
+            return base.__name__.encode(), str(error).encode(errors="replace"), b"", b""
+    message, pickled = "<its __str__ failed>", b""
+    with contextlib.suppress(Exception):
+        message = str(error)
+    with contextlib.suppress(Exception):
+        pickled = _pickle(error, hooks)
+    texts = type(error).__name__, message, "".join(traceback.format_exception(error))
+    return (*(text.encode(errors="replace") for text in texts), pickled)
+
+
+def _pickle(error: BaseException, hooks: Hooks) -> bytes:
+    data = hooks.dumps(error)
+    with contextlib.suppress(Exception):
+        if str(_pickling.loads(data)) == str(error):
+            return data
+    # Its constructor does not take its args back, so go round the constructor.
+    return hooks.dumps(_Bare(error))
+
+
+def _bare_exception(cls: type[BaseException], args: Any, state: dict[str, Any]) -> BaseException:
+    error = cls.__new__(cls)
+    error.args = args
+    error.__dict__.update(state)
+    return error
+
+
+class _Bare:
+    def __init__(self, error: BaseException) -> None:
+        self._error = error
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _bare_exception, (type(self._error), self._error.args, vars(self._error))
+
+
+def exit_at_once(request: SystemExit) -> None:
+    """Ends the worker at once: the interpreter's own exit would wait for the env's threads."""
+    code = request.code or 0
+    with contextlib.suppress(Exception):
+        if not isinstance(code, int):
+            print(code, file=sys.stderr)
+        sys.stdout.flush()
+        sys.stderr.flush()
+    os._exit(code & 0xFF if isinstance(code, int) else 1)

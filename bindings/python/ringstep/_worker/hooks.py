@@ -1,0 +1,34 @@
+"""The codec's hooks on the worker's side."""
+
+import itertools
+import secrets
+from typing import Any
+
+from ringstep import _pickling
+from ringstep._codec.values import Hooks
+
+
+class WorkerHooks(Hooks):
+    def __init__(self, local: bool) -> None:
+        self.received: set[type] = set()
+        super().__init__(_pickling.Everything() if local else self.received)
+        self.opaque_info = "name"  # A caller in another language cannot fetch or release.
+        self.first_env = 0
+        self.kept: dict[int, object] = {}
+        # An id from before a restart must not find another object.
+        self._serials = itertools.count(secrets.randbits(32))
+
+    def loads(self, data: bytes) -> Any:
+        return _pickling.loads(data, self.received)
+
+    def stand_in(self, obj: object, key: object) -> bytes | tuple[int, str]:
+        """What goes into an info for an opaque object: its pickle, or a Remote's id and label."""
+        if self.opaque_info == "copy":
+            return self.dumps(obj)
+        remote_id = (next(self._serials) & 0xFFFFFFFF) << 32 | self.first_env
+        if self.opaque_info == "remote":
+            self.kept[remote_id] = obj
+        return remote_id, f"the {type(obj).__qualname__} under the info key {key!a}"
+
+    def release(self, remote_id: int) -> None:
+        self.kept.pop(remote_id, None)

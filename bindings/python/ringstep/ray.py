@@ -1,0 +1,23 @@
+"""ringstep on several machines. Importing this module imports Ray."""
+
+# The names outside __all__ are no part of the API. Release e71aa3f left them importable from here,
+# so they stay.
+# ruff: noqa: F401
+
+from ringstep._errors import BadValue
+from ringstep._pool.factories import EnvFactory, Factories, check_factories
+from ringstep._pool.hooks import CallerHooks
+from ringstep._pool.options import PoolKeywords, PoolOptions, autoreset_mode_of, whole_number
+from ringstep._pool.pool import Pool
+from ringstep._ray.cluster import Cluster, live_nodes
+from ringstep._ray.vector_env import RayVectorEnv
+from ringstep._vector.vector_env import (
+    ObservationMode,
+    ShmVectorEnv,
+    check_observation_mode,
+    check_spaces,
+)
+
+__all__ = ["RayVectorEnv"]
+
+RayVectorEnv.__module__ = __name__

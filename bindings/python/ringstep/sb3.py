@@ -1,0 +1,20 @@
+"""ringstep for Stable-Baselines3. Importing this module imports SB3 and PyTorch."""
+
+# The names outside __all__ are no part of the API. Release e71aa3f left them importable from here,
+# so they stay.
+# ruff: noqa: F401
+
+from ringstep._codec.values import importable_name
+from ringstep._errors import BadType, BadValue
+from ringstep._pool.factories import EnvFactory, check_factories
+from ringstep._pool.options import PoolKeywords, PoolOptions, autoreset_mode_of
+from ringstep._pool.pool import Pool
+from ringstep._pool.python_pool import PythonPool
+from ringstep._pool.reset import reset_call
+from ringstep._vector.pool_access import PoolAccess
+from ringstep._vector.sb3_env import ShmVecEnv, as_sb3
+from ringstep._vector.vector_env import ShmVectorEnv
+
+__all__ = ["ShmVecEnv", "as_sb3"]
+
+ShmVecEnv.__module__ = as_sb3.__module__ = __name__

@@ -1,0 +1,59 @@
+// The engine's enums, so that Python names their members and never repeats their numbers.
+#include "bind.hpp"
+#include "protocol/command.hpp"
+#include "ringstep/engine/error.hpp"
+#include "space_tree.hpp"
+
+namespace ringstep::python {
+
+void bind_enums(nb::module_& module) {
+  nb::enum_<ErrorCode>(module, "ErrorCode")
+      .value("INVALID_ARGUMENT", ErrorCode::kInvalidArgument)
+      .value("NEEDS_RESET", ErrorCode::kNeedsReset)
+      .value("PENDING", ErrorCode::kPending)
+      .value("NOT_PENDING", ErrorCode::kNotPending)
+      .value("CLOSED", ErrorCode::kClosed)
+      .value("CONCURRENT", ErrorCode::kConcurrent)
+      .value("ENV", ErrorCode::kEnv)
+      .value("WORKER_DIED", ErrorCode::kWorkerDied)
+      .value("TIMEOUT", ErrorCode::kTimeout)
+      .value("CORRUPT", ErrorCode::kCorrupt)
+      .value("RESOURCE", ErrorCode::kResource);
+
+  using internal::Verb;
+  nb::enum_<Verb>(module, "Verb")
+      .value("GET", Verb::kGet)
+      .value("SET", Verb::kSet)
+      .value("HAS", Verb::kHas)
+      .value("CALL", Verb::kCall)
+      .value("INVOKE", Verb::kInvoke)
+      .value("PEEK", Verb::kPeek)
+      .value("APPLY", Verb::kApply)
+      .value("IS_WRAPPED", Verb::kIsWrapped)
+      .value("DESCRIBE", Verb::kDescribe)
+      .value("COMPARE", Verb::kCompare)
+      .value("FETCH", Verb::kFetch);
+
+  // With the names of Gymnasium's members.
+  nb::enum_<AutoresetMode>(module, "AutoresetMode")
+      .value("NEXT_STEP", AutoresetMode::kNextStep)
+      .value("SAME_STEP", AutoresetMode::kSameStep)
+      .value("DISABLED", AutoresetMode::kDisabled);
+
+  // With NumPy's names.
+  nb::enum_<DType> dtype(module, "DType");
+  for (uint8_t code = 0; code < kDTypeCount; ++code) dtype.value(name_of(DType{code}), DType{code});
+
+  nb::enum_<TensorKind>(module, "TensorKind")
+      .value("BOX", TensorKind::kBox)
+      .value("DISCRETE", TensorKind::kDiscrete)
+      .value("BINARY", TensorKind::kBinary);
+
+  nb::enum_<SpaceTree::Kind>(module, "NodeKind")
+      .value("TENSOR", SpaceTree::Kind::kTensor)
+      .value("VALUE", SpaceTree::Kind::kValue)
+      .value("DICT", SpaceTree::Kind::kDict)
+      .value("TUPLE", SpaceTree::Kind::kTuple);
+}
+
+}  // namespace ringstep::python

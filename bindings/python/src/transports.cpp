@@ -1,0 +1,91 @@
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "api/env_source.hpp"
+#include "bind.hpp"
+#include "gil.hpp"
+#include "python_group.hpp"
+#include "supervise/relay.hpp"
+#include "transport/stream_transport.hpp"
+
+namespace ringstep::python {
+namespace {
+
+using internal::Cluster;
+using internal::Relay;
+using internal::Stream;
+using internal::WorkerProgram;
+
+/// `make_envs()` gives the PythonEnvs for `num_workers=0`.
+WorkerProgram python_program(std::vector<std::string> command, nb::callable make_envs) {
+  return {internal::spawner(std::move(command)), [make = share(std::move(make_envs))] {
+            const HeldGil lock;
+            return make_python_group((*make)());
+          }};
+}
+
+/// `shares`: each node's number of envs and of workers. `connect` raises OSError to refuse.
+void init_cluster(Cluster* self, const std::vector<std::pair<uint32_t, uint32_t>>& shares,
+                  nb::callable connect, nb::callable disconnect) {
+  Cluster& cluster = *new (self) Cluster;
+  internal::Node node;
+  for (const auto& [envs, workers] : shares) {
+    node = {{node.envs.end(), envs}, {node.workers.end(), std::clamp(workers, 1U, envs)}};
+    cluster.nodes.push_back(node);
+  }
+  cluster.connect = [call = share(std::move(connect))](uint32_t index,
+                                                       const std::shared_ptr<Stream>& stream) {
+    const HeldGil lock;
+    try {
+      (*call)(index, stream);
+    } catch (const nb::python_error& error) {
+      if (!error.matches(PyExc_OSError)) throw;
+      throw os::Refused(nb::str(error.value()).c_str());
+    }
+  };
+  cluster.disconnect = [call = share(std::move(disconnect))](uint32_t index) {
+    const HeldGil lock;
+    try {
+      (*call)(index);
+    } catch (nb::python_error& error) {
+      error.discard_as_unraisable(*call);
+    }
+  };
+}
+
+}  // namespace
+
+void bind_transports(nb::module_& module) {
+  nb::class_<WorkerProgram>(module, "Program")
+      .def_static("python", &python_program)
+      .def_static("plugin",
+                  [](const std::string& name) { return internal::plugin_program(name, ""); })
+      .def_static("executable", [](std::vector<std::string> command) {
+        return WorkerProgram{internal::spawner(std::move(command))};
+      });
+
+  nb::class_<Cluster>(module, "Cluster").def("__init__", &init_cluster);
+
+  nb::class_<Stream>(module, "Stream")
+      .def("next_message",
+           [](Stream& stream) {
+             const auto message = without_gil([&] { return stream.next_message(); });
+             return message ? std::optional(to_bytes(*message)) : std::nullopt;
+           })
+      .def("deliver",
+           [](Stream& stream, const nb::bytes& reply) { stream.deliver(view_of(reply)); })
+      .def("fail", &Stream::fail)
+      .def_prop_ro("closed", &Stream::closed);
+
+  nb::class_<Relay>(module, "Relay")
+      .def(nb::init<WorkerProgram>())
+      .def("exchange", [](Relay& relay, const nb::bytes& message) {
+        return to_bytes(
+            without_gil([&, bytes = view_of(message)] { return relay.exchange(bytes); }));
+      });
+}
+
+}  // namespace ringstep::python

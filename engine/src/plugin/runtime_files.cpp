@@ -1,0 +1,59 @@
+#include "plugin/runtime_files.hpp"
+
+#include <cstdlib>
+#include <set>
+#include <vector>
+
+#include "ringstep/engine/error.hpp"
+#include "shm/os/library.hpp"
+
+namespace ringstep::internal {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kBuiltIn = "ringstep/";
+constexpr const char* kWorkerProgram = "ringstep-worker";
+
+/// The directory of the worker program and the built-in envs: lib/ringstep.
+fs::path runtime_dir(const char* default_dir) {
+  std::vector<fs::path> candidates;
+  if (const char* given = std::getenv("RINGSTEP_RUNTIME_DIR")) candidates.emplace_back(given);
+  std::error_code ignored;
+  if (const fs::path home = os::own_binary().parent_path(); !home.empty()) {
+    candidates.insert(candidates.end(),
+                      {home / "ringstep", home / "lib/ringstep", home / "../lib/ringstep"});
+  }
+  if (*default_dir != 0) candidates.emplace_back(default_dir);
+  for (const fs::path& directory : candidates) {
+    if (fs::exists(directory / kWorkerProgram, ignored)) return fs::canonical(directory);
+  }
+  throw Error(ErrorCode::kResource,
+              "cannot find ringstep-worker; set RINGSTEP_RUNTIME_DIR to its directory");
+}
+
+fs::path find_plugin(const std::string& name, const fs::path& runtime) {
+  std::error_code ignored;
+  if (!name.starts_with(kBuiltIn) || name.ends_with(".so")) {
+    if (fs::is_regular_file(name, ignored)) return fs::absolute(name);
+    throw Error(ErrorCode::kInvalidArgument, "there is no plug-in at " + name);
+  }
+  fs::path path = runtime / (name.substr(kBuiltIn.size()) + ".so");
+  if (fs::exists(path, ignored)) return path;
+  std::set<std::string> known;
+  for (const fs::directory_entry& entry : fs::directory_iterator(runtime)) {
+    if (entry.path().extension() == ".so") known.insert(entry.path().stem().string());
+  }
+  std::string text = "there is no built-in env " + name + "; there are:";
+  for (const std::string& id : known) text.append(" ").append(kBuiltIn).append(id);
+  throw Error(ErrorCode::kInvalidArgument, text);
+}
+
+}  // namespace
+
+PluginFiles find_plugin_files(const std::string& name, const char* default_dir) {
+  const fs::path runtime = runtime_dir(default_dir);
+  return {(runtime / kWorkerProgram).string(), find_plugin(name, runtime).string()};
+}
+
+}  // namespace ringstep::internal

@@ -1,0 +1,77 @@
+#include "pool/sender.hpp"
+
+#include <cstring>
+
+namespace ringstep::internal {
+namespace {
+
+/// Puts a step's actions into the command itself, if they fit.
+void inline_actions(const DataSegment& data, Command& command) {
+  const std::vector<Field>& fields = data.layout().actions;
+  if (fields.size() != 1 || command.has(Command::kListed)) return;
+  if (fields[0].row_bytes * command.count > command.actions.size()) return;
+  // Copying a fixed size is quicker. It may read past the actions, but only into the first slot.
+  std::memcpy(command.actions.data(), fields[0].row(data.segment().data(), command.first),
+              command.actions.size());
+  command.flags |= Command::kInline;
+}
+
+}  // namespace
+
+void check_arguments(const Rows& rows, const Arguments& arguments, uint32_t pool_size) {
+  rows.require_within(pool_size);
+  for (const size_t count : {arguments.seeds.size(), arguments.mask.size(), arguments.own.size()}) {
+    if (count == 0 || count == rows.size()) continue;
+    throw Error(ErrorCode::kInvalidArgument, std::to_string(count) +
+                                                 " seeds, options or flags came for " +
+                                                 std::to_string(rows.size()) + " envs");
+  }
+  require(arguments.seed.value_or(0) <= UINT64_MAX - (pool_size - 1), "the seed is too large");
+}
+
+const std::vector<std::vector<uint32_t>>& Sender::group_by_worker(const Rows& rows) {
+  for (std::vector<uint32_t>& positions : positions_) positions.clear();
+  const Assignment& assignment = supervisor_.assignment();
+  for (uint32_t i = 0; i < rows.size(); ++i) positions_[assignment.worker_of(rows[i])].push_back(i);
+  return positions_;
+}
+
+void Sender::post(const Request& request) {
+  const Rows& rows = request.rows;
+  const Arguments& arguments = request.arguments;
+  if (!releases_.empty()) releases_.post(supervisor_);
+  if (!rows.is_all()) group_by_worker(rows);
+  WorkerSet& workers = supervisor_.workers();
+  for (const uint32_t worker : workers.posting_order()) {
+    Link& link = workers.link(worker);
+    const Range envs = link.envs();
+    const std::vector<uint32_t>& listed = positions_[worker];
+    const uint32_t count = rows.is_all() ? envs.count : static_cast<uint32_t>(listed.size());
+    const auto position = [&](uint32_t i) { return rows.is_all() ? envs.first + i : listed[i]; };
+    if (count == 0) continue;
+
+    Pending& pending = link.blank(request.command.op);
+    pending.delivery = request.delivery;
+    Command& command = pending.command = request.command;
+    command.first = rows[position(0)];
+    command.count = count;
+    for (uint32_t i = 1; !rows.is_all() && i < count; ++i) {
+      if (rows[position(i)] != command.first + i) command.flags |= Command::kListed;
+    }
+    for (uint32_t i = 0; command.has(Command::kListed) && i < count; ++i) {
+      pending.payload.append(bytes_of(rows[position(i)]));
+    }
+    if (request.actions != nullptr) inline_actions(*request.actions, command);
+    if (!arguments.empty()) {
+      write_shared(pending.payload, arguments,
+                   request.globals_seed ? Seed(mix(*request.globals_seed, worker)) : Seed());
+      for (uint32_t i = 0; arguments.per_row() && i < count; ++i) {
+        write_row(pending.payload, arguments, position(i));
+      }
+    }
+    link.post();
+  }
+  workers.transport().flush();
+}
+
+}  // namespace ringstep::internal

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "pool/data_segment.hpp"
+#include "pool/releases.hpp"
+#include "pool/rows.hpp"
+
+namespace ringstep::internal {
+
+/// Throws Error (kInvalidArgument) unless the pool has these rows and the arguments fit them.
+void check_arguments(const Rows& rows, const Arguments& arguments, uint32_t pool_size);
+
+/// Splits a request into one command for each worker that it concerns, and posts them.
+class Sender {
+ public:
+  struct Request {
+    Command command;  // without its rows
+    const Rows& rows;
+    const Arguments& arguments;
+    Delivery delivery = Delivery::kNone;
+    Seed globals_seed;  // each worker's global generators get a seed made from it
+    const DataSegment* actions = nullptr;  // for a step: where its actions have been written
+  };
+
+  Sender(Supervisor& supervisor, Releases& releases)
+      : supervisor_(supervisor),
+        releases_(releases),
+        positions_(supervisor.assignment().workers()) {}
+
+  void post(const Request& request);
+
+  /// For each worker, where its envs stand in `rows`. Valid until the next call of either method.
+  const std::vector<std::vector<uint32_t>>& group_by_worker(const Rows& rows);
+
+ private:
+  Supervisor& supervisor_;
+  Releases& releases_;
+  std::vector<std::vector<uint32_t>> positions_;  // kept, so that a step allocates nothing
+};
+
+}  // namespace ringstep::internal

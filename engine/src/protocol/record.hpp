@@ -1,0 +1,73 @@
+// What a worker sends back besides its rows. A change here needs a new shm::kLayoutVersion.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "protocol/command.hpp"
+#include "ringstep/engine/error.hpp"
+
+namespace ringstep::internal {
+
+enum class RecordKind : uint16_t {
+  kInfo,              // a dict; an empty one is not sent
+  kValues,            // the parts of an observation that have no fixed size
+  kFinalInfo,         // in kSameStep mode, the ending step's
+  kFinalObservation,  // its tensors, each padded to 8 bytes, then its values
+  kFailure,           // a step or a reset failed; see encode_failure
+  kReply,
+  kCallFailure,
+  kSpec,
+  kWorkerFailure,  // start-up or close failed
+  kCount,
+};
+
+/// Precedes each message from a worker.
+struct RecordHeader {
+  uint64_t bytes;
+  uint32_t row;
+  RecordKind kind;
+  uint16_t serial;
+};
+
+/// A header whose field `bytes` is the size of the body that follows it.
+template <class Header>
+struct Message {
+  Header header;
+  std::string_view body;
+};
+using Record = Message<RecordHeader>;
+
+template <class T>
+std::string_view bytes_of(const T& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
+/// One item of an array that may not be aligned, and that must be long enough.
+template <class T>
+T item_at(std::string_view array, size_t index = 0) {
+  T item{};
+  std::copy_n(&array[index * sizeof item], sizeof item, reinterpret_cast<char*>(&item));
+  return item;
+}
+
+/// Takes the first message off `bytes`, if all of it is there.
+template <class Header>
+std::optional<Message<Header>> take_message(std::string_view& bytes) {
+  if (bytes.size() < sizeof(Header)) return std::nullopt;
+  const auto header = item_at<Header>(bytes);
+  if (header.bytes > bytes.size() - sizeof header) return std::nullopt;
+  const Message<Header> message{header, bytes.substr(sizeof header, header.bytes)};
+  bytes.remove_prefix(sizeof header + header.bytes);
+  return message;
+}
+
+inline std::optional<Record> take_record(std::string_view& bytes) {
+  return take_message<RecordHeader>(bytes);
+}
+
+std::string encode_failure(Op op, const EnvFailure& failure);
+EnvError decode_failure(uint32_t row, std::string_view bytes);
+
+}  // namespace ringstep::internal

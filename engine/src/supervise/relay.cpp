@@ -1,0 +1,148 @@
+#include "supervise/relay.hpp"
+
+#include "values/spec_codec.hpp"
+
+namespace ringstep::internal {
+
+using namespace std::chrono_literals;
+
+std::string Relay::exchange(std::string_view message) {
+  if (!message.empty()) last_traffic_ = os::Clock::now();
+  std::optional<Error> failure;
+  try {
+    while (const std::optional<Frame> frame = take_message<FrameHeader>(message)) act_on(*frame);
+    wait();
+  } catch (const os::Refused& refused) {
+    failure.emplace(ErrorCode::kResource, refused.what());
+  } catch (const shm::Corrupt& corrupt) {
+    failure.emplace(ErrorCode::kCorrupt, corrupt.what());
+  } catch (const Error& error) {
+    failure = error;
+  }
+  if (failure) {
+    append_frame(reply_, {.kind = FrameKind::kLost}, [&] { reply_ += encode_fault({*failure}); });
+  }
+  if (!reply_.empty()) last_traffic_ = os::Clock::now();
+  reply_ += static_cast<char>(!failure && !workers_->all_idle());
+  urgent_ = false;
+  return std::exchange(reply_, {});
+}
+
+void Relay::act_on(const Frame& frame) {
+  std::string_view body = frame.body;
+  const uint32_t worker = frame.header.worker;
+  if (frame.header.kind == FrameKind::kOpen) {
+    const auto setup = take_item<NodeSetup>(body);
+    require(setup.version == shm::kLayoutVersion,
+            "their node has another release of ringstep; install the same one everywhere");
+    envs_ = setup.envs;
+    workers_.emplace(local_transport(program_, envs_, setup.workers), static_cast<Listener&>(*this),
+                     static_cast<Owner&>(*this));
+    generations_.resize(std::max(setup.workers, 1U));
+    return;
+  }
+  if (worker >= generations_.size()) throw shm::Corrupt("a frame for no worker");
+  switch (frame.header.kind) {
+    case FrameKind::kTimeLimit: {
+      const Value limit = decode(body);
+      return workers_->set_time_limit(limit.is_none() ? Timeout() : Seconds(limit.number()));
+    }
+    case FrameKind::kSpec:
+      layout_.emplace(spec_from_value(decode(body)), envs_.count);
+      segment_ = shm::Segment::create(workers_->transport().data_file(), layout_->bytes(1));
+      return;
+    case FrameKind::kConnect:
+      generations_[worker] = frame.header.generation;
+      return workers_->install(workers_->connect(worker, take_item<Range>(body)));
+    case FrameKind::kCommand:
+      return post(workers_->link(worker), body);
+    case FrameKind::kKill:
+      workers_->link(worker).kill();
+      return workers_->link(worker).drop_pending();
+    default:
+      throw shm::Corrupt("a frame of no known kind");
+  }
+}
+
+void Relay::post(Link& link, std::string_view body) {
+  auto command = take_item<Command>(body);
+  command.slot = 0;
+  if (command.op == Op::kClose) {
+    closing_ = true;
+    // As in a local pool, a worker that died with nothing to do is no reason for a warning.
+    if (link.idle() && link.ended(0s)) return on_finished(link.worker(), {command}, 1);
+  }
+  Pending& pending = link.blank(command.op);
+  pending.command = command;
+  pending.delivery = take_item<Delivery>(body);
+  pending.payload = take_bytes(body, command.payload_bytes);
+  if (command.op == Op::kStep) {
+    RowArrays{layout_->actions, segment_.data(), envs_.first}.unpack(pending, command.units(),
+                                                                     body);
+  }
+  link.post();
+}
+
+bool Relay::in_lock_step() const {
+  return std::ranges::any_of(workers_->links(), [](auto& link) {
+    for (size_t i = 0; i < link->pending().size(); ++i) {
+      if (link->pending()[i].delivery == Delivery::kBatch) return true;
+    }
+    return false;
+  });
+}
+
+void Relay::wait() {
+  if (!workers_) throw shm::Corrupt("a message before the first");
+  const auto& links = workers_->links();
+  // Outside lock-step, the caller may have work for an idle worker, so ask for it soon: the sooner,
+  // the more recently something has happened.
+  os::Duration patience = 1s;
+  if (!in_lock_step() && std::ranges::any_of(links, [](auto& link) { return link->idle(); })) {
+    patience = std::clamp<os::Duration>((os::Clock::now() - last_traffic_) / 8, 2ms, 100ms);
+  }
+  const auto done = [&] {
+    return urgent_ || workers_->all_idle() || (finished_rows_ && !in_lock_step());
+  };
+  finished_rows_ = false;
+  workers_->wait(done, os::Clock::now() + patience, Wake::kOnAny);
+  if (!closing_ || !workers_->all_idle()) return;
+  // After this reply the caller ends the node's process, so let the workers exit first.
+  const os::Time exit_by = os::Clock::now() + WorkerSet::kExitPatience;
+  for (const auto& link : links) {
+    link->ended(exit_by - os::Clock::now());
+    link->kill();
+  }
+}
+
+void Relay::on_record(uint32_t worker, const Record& record) {
+  append_frame(reply_, header(worker, FrameKind::kRecord),
+               [&] { reply_.append(bytes_of(record.header)).append(record.body); });
+  urgent_ = urgent_ || record.header.kind == RecordKind::kWorkerFailure;
+}
+
+void Relay::on_finished(uint32_t worker, const Pending& pending, uint32_t count) {
+  const Link& link = workers_->link(worker);
+  const Op op = pending.command.op;
+  if (writes_rows(op)) segment_.check();
+  append_frame(reply_, header(worker, FrameKind::kProgress), [&] {
+    reply_ += bytes_of(Progress{link.load(), count, link.process_id().value_or(0)});
+    if (!writes_rows(op)) return;
+    RowArrays{layout_->slot.fields, segment_.data() + layout_->first_slot, envs_.first}.pack(
+        pending, count, reply_);
+  });
+  finished_rows_ = true;
+  urgent_ = urgent_ || op == Op::kCall || op == Op::kClose;
+}
+
+void Relay::on_fault(uint32_t worker, const Error& error) {
+  Link& link = workers_->link(worker);
+  append_frame(reply_, header(worker, FrameKind::kFault),
+               [&] { reply_ += encode_fault({error, link.activity()}); });
+  urgent_ = true;
+  if (error.code() == ErrorCode::kTimeout) return;
+  link.kill();
+  link.drop_pending();
+}
+
+}  // namespace ringstep::internal

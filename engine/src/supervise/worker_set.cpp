@@ -1,0 +1,121 @@
+#include "supervise/worker_set.hpp"
+
+#include "shm/os/machine.hpp"
+#include "supervise/placement.hpp"
+#include "values/cast.hpp"
+
+namespace ringstep::internal {
+namespace {
+
+std::vector<shm::WaitPolicy> wait_policies(const Transport& transport) {
+  const uint32_t workers = transport.nodes().back().workers.end();
+  std::vector<shm::WaitPolicy> policies(workers);
+  if (transport.kind() != Transport::Kind::kProcesses) return policies;
+  const uint32_t budget = core_budget();
+  for (uint32_t i = 0; i < workers; ++i) policies[i] = wait_policy(i, workers, budget);
+  return policies;
+}
+
+}  // namespace
+
+os::Time deadline_after(Seconds timeout) {
+  if (timeout > Seconds(1e9)) return os::Time::max();
+  if (!(timeout.count() >= 0)) {
+    throw Error(ErrorCode::kInvalidArgument,
+                "a timeout cannot be " + format_number(timeout.count()));
+  }
+  return os::Clock::now() + std::chrono::duration_cast<os::Duration>(timeout);
+}
+
+WorkerSet::WorkerSet(std::unique_ptr<Transport> transport, Listener& listener, Owner& owner)
+    : transport_(std::move(transport)),
+      listener_(listener),
+      owner_(owner),
+      policies_(wait_policies(*transport_)),
+      waiter_(policies_[0].crowded != 0),
+      watchdogs_(policies_.size()) {}
+
+std::unique_ptr<Link> WorkerSet::connect(uint32_t worker, Range envs) const {
+  return transport_->connect(worker, envs, policies_.at(worker));
+}
+
+void WorkerSet::install(std::unique_ptr<Link> link) {
+  const uint32_t worker = link->worker();
+  if (worker == links_.size()) {
+    links_.emplace_back();
+    order_.push_back(worker);
+  }
+  links_.at(worker) = std::move(link);
+  watchdogs_[worker] = {};
+}
+
+void WorkerSet::clear() {
+  links_.clear();
+  transport_.reset();
+}
+
+void WorkerSet::set_time_limit(Timeout limit) {
+  time_limit_ = limit;
+  transport_->set_time_limit(limit);
+}
+
+std::span<const uint32_t> WorkerSet::posting_order() {
+  const int core = policies_[0].home_core < 0 ? -1 : os::current_core();
+  if (core != std::exchange(ordered_for_core_, core)) {
+    std::ranges::partition(order_, [&](uint32_t i) { return policies_[i].home_core != core; });
+  }
+  return order_;
+}
+
+bool WorkerSet::pump() {
+  bool moved = false;
+  for (uint32_t worker = 0; worker < links_.size(); ++worker) {
+    Link& link = *links_[worker];
+    if (link.idle() || !link.has_news()) continue;
+    moved = true;
+    try {
+      link.pump(listener_);
+    } catch (const shm::Corrupt& corrupt) {
+      report(worker, blame(link, corrupt));
+    } catch (const Error& error) {
+      report(worker, error);
+    }
+    owner_.on_pumped(worker);
+  }
+  return moved;
+}
+
+void WorkerSet::check_workers() {
+  next_check_ = os::coarse_now() + kCheckInterval / 2;
+  const os::Time now = os::Clock::now();
+  for (uint32_t worker = 0; worker < links_.size(); ++worker) {
+    Link& link = *links_[worker];
+    if (link.idle() || link.has_news()) continue;
+    std::optional<Error> error = watchdogs_[worker].check(link, now, time_limit_);
+    if (std::optional<Error> damage = find_damage(link)) error = std::move(damage);
+    // Rows that it published just before it died are taken first. The next check finds it again.
+    if (error && (error->code() == ErrorCode::kCorrupt || !link.has_news())) report(worker, *error);
+  }
+  if (!all_idle()) owner_.on_waiting();
+}
+
+void WorkerSet::report(uint32_t worker, const Error& symptom) {
+  if (symptom.code() == ErrorCode::kCorrupt) return owner_.on_fault(worker, symptom);
+  // A worker may have failed because of damage that no check has found yet.
+  owner_.on_fault(worker, find_damage(*links_[worker]).value_or(symptom));
+}
+
+os::Duration WorkerSet::sleep_limit(os::Time deadline) const {
+  const os::Duration limit = all_idle() ? 100 * kCheckInterval : kCheckInterval;
+  return deadline == os::Time::max() ? limit : std::min(limit, deadline - os::Clock::now());
+}
+
+uint32_t WorkerSet::awaited(Wake wake) const {
+  // The busy worker that got its command last should finish last: one wake-up instead of many.
+  for (auto worker = order_.rbegin(); wake == Wake::kOnAll && worker != order_.rend(); ++worker) {
+    if (!links_[*worker]->idle()) return *worker;
+  }
+  return shm::Bell::kAnyone;
+}
+
+}  // namespace ringstep::internal

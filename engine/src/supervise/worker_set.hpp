@@ -1,0 +1,108 @@
+#pragma once
+
+#include "shm/waiter.hpp"
+#include "supervise/watchdog.hpp"
+#include "transport/transport.hpp"
+
+namespace ringstep::internal {
+
+/// The time at which a timeout ends. Throws Error (kInvalidArgument) if it is negative or NaN.
+os::Time deadline_after(Seconds timeout);
+inline os::Time deadline_after(const Timeout& timeout) {
+  return timeout ? deadline_after(*timeout) : os::Time::max();
+}
+
+/// What must wake a wait, to try its condition again.
+enum class Wake : uint8_t {
+  kOnAll,      // only the last worker to finish
+  kOnAny,      // any worker's news
+  kOnAnyRing,  // that, or another thread that rings the bell
+};
+
+/// A pool's links, and the one wait for them. It finds faults, and leaves the remedy to its owner.
+class WorkerSet {
+ public:
+  /// A worker that has closed its envs has this long to exit.
+  static constexpr os::Duration kExitPatience = std::chrono::seconds(5);
+
+  /// Any of these may throw, which ends the wait.
+  class Owner {
+   public:
+    virtual ~Owner() = default;
+    /// The worker has died, overrun its time or damaged memory. Its link may be replaced here.
+    virtual void on_fault(uint32_t worker, const Error& error) = 0;
+    /// The worker's news has been passed to the listener.
+    virtual void on_pumped(uint32_t /*worker*/) {}
+    /// Called about every 10 ms of a wait for workers.
+    virtual void on_waiting() {}
+  };
+
+  WorkerSet(std::unique_ptr<Transport> transport, Listener& listener, Owner& owner);
+
+  Transport& transport() const { return *transport_; }
+  const std::vector<std::unique_ptr<Link>>& links() const { return links_; }
+  Link& link(uint32_t worker) const { return *links_[worker]; }
+  bool all_idle() const {
+    return std::ranges::all_of(links_, [](auto& link) { return link->idle(); });
+  }
+
+  /// Starts a worker, which joins the set at install(). Throws os::Refused.
+  std::unique_ptr<Link> connect(uint32_t worker, Range envs) const;
+  /// Adds the next worker's link, or replaces one.
+  void install(std::unique_ptr<Link> link);
+  /// Kills what is left of the workers, and frees the transport.
+  void clear();
+
+  /// How long an env may take over one operation.
+  void set_time_limit(Timeout limit);
+
+  /// The order in which to give the workers work: last those that share the caller's core, since a
+  /// worker that wakes there may take the core before the others have been told.
+  std::span<const uint32_t> posting_order();
+
+  /// Returns true once `done()`, or false at the deadline.
+  template <class Done>
+  bool wait(Done&& done, os::Time deadline, Wake wake) {
+    const auto news = [&] { return has_news() || (wake == Wake::kOnAnyRing && done()); };
+    // Envs in the caller run only while it waits, so it must not give up on them.
+    if (transport_->kind() == Transport::Kind::kInCaller) deadline = os::Time::max();
+    for (bool may_spin = true;;) {
+      may_spin = pump() || may_spin;
+      if (wake == Wake::kOnAll && done()) return true;
+      // Before done(): others' progress must not keep a wait for any from noticing a dead worker.
+      if (os::coarse_now() >= next_check_) check_workers();
+      if (done()) return true;
+      if (deadline != os::Time::max() && os::Clock::now() >= deadline) return false;
+      if (std::exchange(may_spin, false) && waiter_.spin_then_yield(news, deadline)) continue;
+      transport_->bell().sleep(sleep_limit(deadline), news, awaited(wake));
+    }
+  }
+
+ private:
+  static constexpr os::Duration kCheckInterval = std::chrono::milliseconds(10);
+
+  bool has_news() const {
+    return std::ranges::any_of(links_,
+                               [](auto& link) { return !link->idle() && link->has_news(); });
+  }
+  /// Says whether any link had news.
+  bool pump();
+  void check_workers();
+  void report(uint32_t worker, const Error& symptom);
+  os::Duration sleep_limit(os::Time deadline) const;
+  uint32_t awaited(Wake wake) const;
+
+  std::unique_ptr<Transport> transport_;
+  Listener& listener_;
+  Owner& owner_;
+  std::vector<shm::WaitPolicy> policies_;
+  shm::Waiter waiter_;
+  std::vector<std::unique_ptr<Link>> links_;
+  std::vector<Watchdog> watchdogs_;
+  std::vector<uint32_t> order_;
+  int ordered_for_core_ = -1;
+  Timeout time_limit_;
+  os::Time next_check_{};
+};
+
+}  // namespace ringstep::internal

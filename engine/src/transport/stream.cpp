@@ -1,0 +1,57 @@
+#include "transport/stream.hpp"
+
+namespace ringstep::internal {
+
+void Stream::Handoff::append(std::string_view more) {
+  // Take back what the reader has not taken yet, so that the order is kept.
+  std::unique_ptr<std::string> bytes = take();
+  if (!bytes) bytes = std::make_unique<std::string>();
+  bytes->append(more);
+  bytes_.store(bytes.release(), std::memory_order_release);  // Pairs with the exchange in take.
+}
+
+std::optional<std::string> Stream::next_message() {
+  const auto ready = [&] { return closed() || !to_node_.empty(); };
+  while (!closed()) {
+    const std::unique_ptr<std::string> frames = to_node_.take();
+    if (frames || node_busy_) {
+      sent_at_.store(os::Clock::now(), std::memory_order_relaxed);
+      return frames ? std::move(*frames) : std::string();
+    }
+    shm::Bell(carrier_bell_).sleep(std::chrono::hours(1), ready);
+  }
+  return std::nullopt;
+}
+
+void Stream::deliver(std::string_view reply) {
+  sent_at_.store(os::Time::max(), std::memory_order_relaxed);
+  node_busy_ = reply.ends_with('\1');
+  if (reply.size() > 1) pass_to_pool(reply.substr(0, reply.size() - 1));
+}
+
+void Stream::fail(ErrorCode code, const std::string& what) {
+  std::string frame;
+  append_frame(frame, {.kind = FrameKind::kLost}, [&] { frame += encode_fault({{code, what}}); });
+  pass_to_pool(frame);
+}
+
+void Stream::pass_to_pool(std::string_view frames) {
+  to_pool_.append(frames);
+  shm::Bell(caller_bell_.as<shm::CallerBell>().words).ring();
+}
+
+void Stream::send(std::string_view frames) {
+  to_node_.append(frames);
+  shm::Bell(carrier_bell_).ring();
+}
+
+os::Duration Stream::silence(os::Time now) const {
+  return now - std::min(now, sent_at_.load(std::memory_order_relaxed));
+}
+
+void Stream::close() {
+  closed_.store(true, std::memory_order_relaxed);
+  shm::Bell(carrier_bell_).ring();
+}
+
+}  // namespace ringstep::internal

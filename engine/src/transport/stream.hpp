@@ -1,0 +1,61 @@
+#pragma once
+
+#include "shm/bell.hpp"
+#include "shm/segment.hpp"
+#include "transport/frame.hpp"
+
+namespace ringstep::internal {
+
+/// Joins a pool to a *carrier*: a thread that takes messages to one node's Relay, by whatever
+/// means, and brings the replies back. The pool's side never blocks. A carrier runs
+///
+///     while (auto message = stream.next_message()) stream.deliver(relay.exchange(*message));
+class Stream {
+ public:
+  explicit Stream(shm::Segment caller_bell) : caller_bell_(std::move(caller_bell)) {}
+
+  // ---- The carrier's side ----
+
+  /// Waits until the pool has sent something, or gives an empty message at once if the node has
+  /// unfinished commands. Nothing once the stream is closed.
+  std::optional<std::string> next_message();
+  void deliver(std::string_view reply);
+  /// Tells the pool that the node is lost; the carrier then ends. `what` follows the envs' numbers.
+  void fail(ErrorCode code, const std::string& what);
+  bool closed() const { return closed_.load(std::memory_order_relaxed); }
+
+  // ---- The pool's side ----
+
+  void send(std::string_view frames);
+  bool has_frames() const { return !to_pool_.empty(); }
+  std::unique_ptr<std::string> take_frames() { return to_pool_.take(); }
+  /// How long the carrier has been waiting for a reply.
+  os::Duration silence(os::Time now) const;
+  void close();
+
+ private:
+  /// Bytes from one thread to another. Whichever thread holds the pointer owns them.
+  class Handoff {
+   public:
+    ~Handoff() { take(); }
+    bool empty() const { return bytes_.load(std::memory_order_relaxed) == nullptr; }
+    std::unique_ptr<std::string> take() {
+      return std::unique_ptr<std::string>(bytes_.exchange(nullptr, std::memory_order_acquire));
+    }
+    void append(std::string_view more);
+
+   private:
+    std::atomic<std::string*> bytes_{nullptr};
+  };
+
+  void pass_to_pool(std::string_view frames);
+
+  shm::BellWords carrier_bell_{};
+  shm::Segment caller_bell_;
+  Handoff to_node_, to_pool_;
+  std::atomic<os::Time> sent_at_{os::Time::max()};  // max between exchanges
+  std::atomic<bool> closed_{false};
+  bool node_busy_ = false;  // the carrier's own
+};
+
+}  // namespace ringstep::internal

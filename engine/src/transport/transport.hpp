@@ -1,0 +1,70 @@
+#pragma once
+
+#include <functional>
+
+#include "ringstep/engine/spec.hpp"
+#include "shm/bell.hpp"
+#include "shm/segment.hpp"
+#include "transport/link.hpp"
+
+namespace ringstep::internal {
+
+/// One machine's share of a pool.
+struct Node {
+  Range envs;
+  Range workers;
+};
+
+/// The way to a pool's workers: it makes their links, and holds what those have in common.
+/// It must outlive them.
+class Transport {
+ public:
+  enum class Kind : uint8_t {
+    kProcesses,  // on this machine
+    kInCaller,   // the worker loop runs in Link::pump
+    kRemote,     // on other machines, or at least behind other processes
+  };
+
+  /// Throws os::Refused.
+  Transport(Kind kind, std::vector<Node> nodes) : kind_(kind), nodes_(std::move(nodes)) {}
+  virtual ~Transport() = default;
+
+  Kind kind() const { return kind_; }
+  const std::vector<Node>& nodes() const { return nodes_; }
+  /// For the pool's data segment. It stays empty until the envs have been built.
+  const os::Handle& data_file() const { return data_file_; }
+  /// The caller sleeps on this, so whatever gives a link news must ring it.
+  shm::Bell bell() const { return shm::Bell(bell_segment_.as<shm::CallerBell>().words); }
+
+  /// Starts a worker, or its replacement. Throws os::Refused.
+  virtual std::unique_ptr<Link> connect(uint32_t worker, Range envs, shm::WaitPolicy policy) = 0;
+
+  // For a transport whose workers cannot see the caller's memory, or be seen by its watchdog:
+  /// The data segment, which has the actions to send and takes the rows that come back.
+  virtual void set_data(const Spec& /*spec*/, const shm::Segment& /*segment*/) {}
+  /// How long an env may take over one operation, from now on.
+  virtual void set_time_limit(Timeout /*limit*/) {}
+  /// Follows a round of posts, which may be sent as one message.
+  virtual void flush() {}
+
+ protected:
+  const os::Handle& bell_file() const { return bell_file_; }
+  const shm::Segment& bell_segment() const { return bell_segment_; }
+
+ private:
+  Kind kind_;
+  std::vector<Node> nodes_;
+  os::Handle data_file_ = os::anonymous_file("ringstep-data");
+  os::Handle bell_file_ = os::anonymous_file("ringstep-bell");
+  shm::Segment bell_segment_ = shm::Segment::create(bell_file_, sizeof(shm::CallerBell));
+};
+
+/// What an EnvSource holds: what workers load, and where they run.
+struct Launch {
+  /// What EnvGroup::load gets in the worker that has these envs.
+  std::function<std::string(Range envs)> config;
+  /// With 0 `workers`, the envs get no process of their own.
+  std::function<std::unique_ptr<Transport>(uint32_t envs, uint32_t workers)> make_transport;
+};
+
+}  // namespace ringstep::internal

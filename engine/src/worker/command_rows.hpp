@@ -1,0 +1,58 @@
+#pragma once
+
+#include "protocol/arguments.hpp"
+#include "protocol/range.hpp"
+#include "protocol/record.hpp"
+#include "shm/layout.hpp"
+
+namespace ringstep::internal {
+
+/// The envs that a command names, numbered as in their worker, each with its arguments.
+class CommandRows {
+ public:
+  /// `envs` are the worker's. Throws shm::Corrupt if the command cannot be for them.
+  CommandRows(const Command& command, std::string_view payload, Range envs)
+      : command_(command), payload_(payload), envs_(envs) {
+    const bool fits =
+        command.has(Command::kListed)
+            ? list_bytes() <= payload.size()
+            : envs.contains(command.first) && command.count <= envs.end() - command.first;
+    if (command.skip >= command.count || !fits) throw shm::Corrupt("a bad command");
+  }
+
+  const Command& command() const { return command_; }
+  /// Whether it is every env of the worker, with no arguments.
+  bool all_and_plain() const { return payload_.empty() && command_.units() == envs_.count; }
+  Seed globals_seed() const { return reader().globals_seed(); }
+
+  /// Calls `work(env, arguments)` for each env that a predecessor has not finished.
+  template <class Work>
+  void for_each(Work&& work) const {
+    if (payload_.empty()) {  // The usual step has nothing to decode.
+      static constexpr RowArguments kNone;
+      const uint32_t first = command_.first - envs_.first;
+      for (uint32_t i = command_.skip, count = command_.count; i < count; ++i)
+        work(first + i, kNone);
+      return;
+    }
+    ArgumentReader arguments = reader();
+    for (uint32_t i = 0; i < command_.count; ++i) {
+      const uint32_t row = list_bytes() != 0 ? item_at<uint32_t>(payload_, i) : command_.first + i;
+      if (!envs_.contains(row)) throw shm::Corrupt("a command for another worker's env");
+      const RowArguments own = arguments.next(row);
+      if (i >= command_.skip) work(row - envs_.first, own);
+    }
+  }
+
+ private:
+  size_t list_bytes() const {
+    return command_.has(Command::kListed) ? command_.count * sizeof(uint32_t) : 0;
+  }
+  ArgumentReader reader() const { return ArgumentReader(payload_.substr(list_bytes())); }
+
+  const Command& command_;
+  std::string_view payload_;
+  Range envs_;
+};
+
+}  // namespace ringstep::internal

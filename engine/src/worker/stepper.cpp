@@ -1,0 +1,61 @@
+#include "worker/stepper.hpp"
+
+namespace ringstep::internal {
+
+Stepper::Stepper(RowWriter writer, Reporter& reporter, shm::Control& control, Seed recovery_seed)
+    : writer_(std::move(writer)),
+      reporter_(reporter),
+      mailbox_(control.mailbox),
+      autoreset_(writer_, recovery_seed),
+      meter_(control.gauges, writer_.envs()) {}
+
+void Stepper::finish(const Command& command, uint32_t env, uint32_t count) {
+  writer_.copy_flags(env, count);
+  if (command.has(Command::kMailbox)) mailbox_ = writer_.mailbox_slot();
+  reporter_.finish(count);
+}
+
+template <class Work>
+void Stepper::write_each(const CommandRows& rows, Work&& work) {
+  const Command& command = rows.command();
+  const bool one_by_one = command.has(Command::kListed) || command.has(Command::kStream);
+  uint32_t left = command.units();
+  rows.for_each([&](uint32_t env, const RowArguments& arguments) {
+    work(env, arguments);
+    if (!one_by_one) return;
+    finish(command, env, 1);
+    // The worker publishes the last row, as it does every command's end.
+    if (command.has(Command::kStream) && --left != 0) reporter_.publish();
+  });
+  if (!one_by_one) finish(command, command.first + command.skip - writer_.envs().first, left);
+}
+
+void Stepper::step(const CommandRows& rows) {
+  const Command& command = rows.command();
+  writer_.begin(command);
+  meter_.begin();
+  if (writer_.can_step_many() && rows.all_and_plain()) {
+    autoreset_.step_many(command.mode);
+    finish(command, 0, command.count);
+  } else {
+    write_each(rows, [&](uint32_t env, const RowArguments& arguments) {
+      autoreset_.step(env, command.mode, arguments);
+      meter_.env_done(env);
+    });
+  }
+  meter_.end(command.count);
+}
+
+void Stepper::reset(const CommandRows& rows) {
+  writer_.begin(rows.command());
+  write_each(rows, [&](uint32_t env, const RowArguments& own) { autoreset_.reset(env, own); });
+}
+
+void Stepper::plan(const CommandRows& rows) {
+  rows.for_each([&](uint32_t env, const RowArguments& arguments) {
+    autoreset_.plan(env, arguments, rows.command().has(Command::kOnce));
+    reporter_.finish(1);
+  });
+}
+
+}  // namespace ringstep::internal

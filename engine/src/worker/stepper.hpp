@@ -1,0 +1,33 @@
+#pragma once
+
+#include "worker/autoreset.hpp"
+#include "worker/command_rows.hpp"
+#include "worker/load_meter.hpp"
+
+namespace ringstep::internal {
+
+/// Steps and resets a worker's envs, and counts each row as finished once it is whole. Lock-step
+/// and first-ready commands differ only in how often it publishes.
+class Stepper {
+ public:
+  /// `recovery_seed` is for Autoreset.
+  Stepper(RowWriter writer, Reporter& reporter, shm::Control& control, Seed recovery_seed);
+  Stepper(const Stepper&) = delete;
+
+  void step(const CommandRows& rows);
+  void reset(const CommandRows& rows);
+  void plan(const CommandRows& rows);
+
+ private:
+  template <class Work>
+  void write_each(const CommandRows& rows, Work&& work);
+  void finish(const Command& command, uint32_t env, uint32_t count);
+
+  RowWriter writer_;
+  Reporter& reporter_;
+  shm::Mailbox& mailbox_;
+  Autoreset autoreset_;
+  LoadMeter meter_;
+};
+
+}  // namespace ringstep::internal

@@ -1,0 +1,72 @@
+#include "shm/os/memory_file.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <boost/interprocess/mapped_region.hpp>
+#include <cerrno>
+
+namespace ringstep::os {
+namespace {
+
+namespace ipc = boost::interprocess;
+
+struct Mappable {
+  int fd;
+  ipc::mapping_handle_t get_mapping_handle() const {
+    return ipc::ipcdetail::mapping_handle_from_file_handle(fd);
+  }
+};
+
+}  // namespace
+
+Handle anonymous_file(const char* label) {
+  const int fd = memfd_create(label, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+  if (fd < 0) refuse("create shared memory", errno);
+  Handle file(fd);
+  if (fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK) != 0) refuse("seal shared memory", errno);
+  return file;
+}
+
+void allocate(const Handle& file, size_t bytes) {
+  // A signal undoes a whole call of fallocate. Under a profiler's timer a large one would never
+  // finish, so allocate in pieces.
+  constexpr size_t kPiece = size_t{1} << 20;
+  for (size_t done = 0; done < bytes;) {
+    const size_t piece = std::min(kPiece, bytes - done);
+    if (fallocate(file.get(), 0, static_cast<off_t>(done), static_cast<off_t>(piece)) == 0) {
+      done += piece;
+    } else if (errno != EINTR) {
+      refuse("allocate " + std::to_string(bytes) + " bytes of shared memory", errno);
+    }
+  }
+}
+
+size_t size_of_file(const Handle& file) {
+  struct stat status{};
+  if (fstat(file.get(), &status) != 0) refuse("open shared memory", errno);
+  return static_cast<size_t>(status.st_size);
+}
+
+std::shared_ptr<std::byte> map(const Handle& file, size_t bytes) {
+  try {
+    const auto region =
+        std::make_shared<ipc::mapped_region>(Mappable{file.get()}, ipc::read_write, 0, bytes);
+    return {region, static_cast<std::byte*>(region->get_address())};
+  } catch (const ipc::interprocess_exception& error) {
+    refuse("map " + std::to_string(bytes) + " bytes of shared memory", error.get_native_error());
+  }
+}
+
+std::string read_new_text(const Handle& file, size_t& offset) {
+  const size_t end = size_of_file(file);
+  std::string text(std::min<size_t>(end - std::exchange(offset, end), 16384), 0);
+  const auto start = static_cast<off_t>(end - text.size());
+  text.resize(std::max<ssize_t>(pread(file.get(), text.data(), text.size(), start), 0));
+  return text;
+}
+
+}  // namespace ringstep::os

@@ -1,0 +1,29 @@
+// What a process knows of itself, and does to itself.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "shm/os/handle.hpp"
+
+namespace ringstep::os {
+
+int process_id();
+
+/// Each variable as NAME=value.
+std::vector<std::string> environment();
+/// Reads a variable and removes it, so that no child inherits it.
+std::optional<std::string> take_variable(const char* name);
+
+/// Lets the process live through Ctrl-C, and print from the terminal's background.
+void survive_interrupts();
+
+/// Runs `then` on a thread of its own once that process has ended. `handle` is from open_process.
+void when_process_ends(int id, RawHandle handle, std::function<void()> then);
+
+/// Kills this process with all its descendants.
+void kill_own_family();
+
+}  // namespace ringstep::os

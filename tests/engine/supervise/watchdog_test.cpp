@@ -1,0 +1,75 @@
+#include "supervise/watchdog.hpp"
+
+#include <gtest/gtest.h>
+
+#include "fake_link.hpp"
+
+namespace ringstep::internal {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// A worker with envs 4-7, in a step of env 5. The clock is the test's.
+struct Watchdogs : testing::Test {
+  Watchdogs() {
+    link.spec = "known";
+    link.post_rows({.op = Op::kStep}, link.envs());
+    link.doing = {5, Op::kStep};
+  }
+
+  std::string at(os::Duration time, Timeout limit = 10s) {
+    const std::optional<Error> error = watchdog.check(link, os::Time(1h + time), limit);
+    return error ? error->what() : "";
+  }
+
+  FakeLink link{1, {4, 4}};
+  Watchdog watchdog;
+};
+
+TEST_F(Watchdogs, NameTheEnvThatAWorkerDiedIn) {
+  EXPECT_EQ(at(0s), "");
+  link.child.end = "was killed by SIGSEGV";
+  EXPECT_EQ(at(10ms), "env 5: the worker (pid 41, envs 4-7) was killed by SIGSEGV during step");
+}
+
+TEST_F(Watchdogs, ReportAnOverrunWithItsStackOnceForEachLimit) {
+  EXPECT_EQ(at(0s), "");
+  EXPECT_EQ(at(10s), "");
+  EXPECT_EQ(at(11s),
+            "env 5: the worker (pid 41, envs 4-7) overran its time limit of 10 s during step\n"
+            "line 7, in step");
+  EXPECT_EQ(at(20s), "");
+  EXPECT_NE(at(22s), "");
+}
+
+TEST_F(Watchdogs, GiveEachEnvTheWholeLimit) {
+  for (uint32_t env = 4; env < 8; ++env) {
+    link.doing.row = env;
+    EXPECT_EQ(at(env * 10s), "");
+    EXPECT_EQ(at(env * 10s + 9s), "");
+  }
+}
+
+TEST_F(Watchdogs, DoNotTakeFurtherCommandsForProgress) {
+  EXPECT_EQ(at(0s), "");
+  link.post_rows({.op = Op::kCall}, link.envs());
+  EXPECT_NE(at(11s), "");
+}
+
+TEST_F(Watchdogs, WithoutALimitWaitForEver) {
+  EXPECT_EQ(at(0s, {}), "");
+  EXPECT_EQ(at(1000h, {}), "");
+}
+
+TEST_F(Watchdogs, AllowAMinuteForLoadingButNotForAConstructor) {
+  link.spec.clear();
+  link.doing = {.op = Op::kStart};
+  EXPECT_EQ(at(0s), "");
+  EXPECT_EQ(at(60s), "");
+  link.doing = {4, Op::kBuild};
+  EXPECT_EQ(at(61s), "");
+  EXPECT_NE(at(72s).find("10 s during construction"), std::string::npos);
+}
+
+}  // namespace
+}  // namespace ringstep::internal

@@ -1,0 +1,197 @@
+// A pool on two nodes, whose relays are threads of this process, against a local pool.
+#include "transport/stream_transport.hpp"
+
+#include <gtest/gtest.h>
+
+#include <csignal>
+#include <random>
+
+#include "api/env_source.hpp"
+#include "obedient.hpp"
+#include "scripted.hpp"
+#include "supervise/relay.hpp"
+
+namespace ringstep::internal {
+namespace {
+
+using namespace std::chrono_literals;
+using Envs = std::vector<uint32_t>;
+using Orders = std::vector<int64_t>;
+using test::code_of;
+
+/// Node 0 has envs 0-1 in one worker, and node 1 has envs 2-5 in two.
+struct StreamThreads : testing::Test {
+  struct Carrier {
+    std::jthread thread;
+    std::atomic<int> messages{0};  // that were not empty
+    std::atomic<int> replies{0};   // that had frames
+    std::atomic<bool> cut{false};  // It loses its node at its next reply.
+  };
+
+  Pool open(PoolOptions options = {}, uint32_t workers_of_second = 2) {
+    const auto connect = [this](uint32_t node, const std::shared_ptr<Stream>& stream) {
+      carriers[node].thread = std::jthread([&carrier = carriers[node], stream] {
+        Relay relay(plugin_program(OBEDIENT_ENV, ""));
+        while (const std::optional<std::string> message = stream->next_message()) {
+          carrier.messages += message->empty() ? 0 : 1;
+          const std::string reply = relay.exchange(*message);
+          if (carrier.cut.exchange(false)) return stream->fail(ErrorCode::kWorkerDied, "cut off");
+          carrier.replies += reply.size() > 1 ? 1 : 0;
+          stream->deliver(reply);
+        }
+      });
+    };
+    const Cluster cluster{{{{0, 2}, {0, 1}}, {{2, 4}, {1, workers_of_second}}},
+                          connect,
+                          [this](uint32_t node) { carriers[node].thread.join(); }};
+    options.on_warning = [this](const std::string& text) { warnings.push_back(text); };
+    const std::string config = encode(Value::Dict{{"gate", gate.path()}});
+    const Launch launch{[config](Range) { return std::string(config); }, on_cluster(cluster)};
+    return {EnvSource(std::make_shared<Launch>(launch)), 6, options};
+  }
+
+  static Orders with(uint32_t env, obedient::Order order) {
+    Orders orders(6, obedient::kStep);
+    orders[env] = order;
+    return orders;
+  }
+
+  static std::string describe(const Batch& batch, uint32_t row) {
+    std::string text;
+    for (const int64_t number : batch.observations<int64_t>().subspan(size_t{3} * row, 3)) {
+      text += std::to_string(number) + ' ';
+    }
+    for (const int64_t number : batch.final_observation<int64_t>(row))
+      text += std::to_string(number);
+    return text + encode(Value::List{batch.done(row), batch.info(row), batch.final_info(row)});
+  }
+
+  static Envs restarted(const Batch& batch) {
+    Envs envs;
+    for (uint32_t row = 0; row < batch.size(); ++row) {
+      if (batch.info(row).find("restarted") != nullptr) envs.push_back(batch.env_ids()[row]);
+    }
+    return envs;
+  }
+
+  static Envs sorted_ids(const Batch& batch) {
+    Envs envs(batch.env_ids().begin(), batch.env_ids().end());
+    std::ranges::sort(envs);
+    return envs;
+  }
+
+  obedient::Gate gate;
+  std::array<Carrier, 2> carriers;
+  std::vector<std::string> warnings;
+  const Envs all{0, 1, 2, 3, 4, 5};
+};
+
+TEST_F(StreamThreads, GiveALocalPoolsRowsInLockStepAndFirstReady) {
+  for (const bool in_relays : {false, true}) {
+    VectorEnv remote(in_relays ? open({.num_workers = 0}, 1) : open(), AutoresetMode::kSameStep);
+    VectorEnv local(Pool(EnvSource::native(OBEDIENT_ENV), 6), AutoresetMode::kSameStep);
+    EXPECT_EQ(remote.pool().num_workers(), in_relays ? 0U : 3U);
+    EXPECT_EQ(remote.pool().worker_pids().size(), remote.pool().num_workers());
+    remote.reset({.seed = 3});
+    local.reset({.seed = 3});
+    std::mt19937 random(1);
+    for (int step = 0; step < 60; ++step) {
+      const Orders orders = with(random() % 6, obedient::kEnd);
+      const Batch expected = local.step(orders);
+      Envs envs = all;
+      std::ranges::shuffle(envs, random);
+      Orders shuffled;
+      for (const uint32_t env : envs) shuffled.push_back(orders[env]);
+      if (step % 2 == 0) remote.send(shuffled, envs);
+      const Batch got = step % 2 == 0 ? remote.recv(6) : remote.step(orders);
+      ASSERT_EQ(sorted_ids(got), all);
+      for (uint32_t row = 0; row < 6; ++row) {
+        ASSERT_EQ(describe(got, row), describe(expected, got.env_ids()[row]));
+      }
+    }
+    EXPECT_EQ(remote.pool().stats().steps, 360U);
+    EXPECT_GT(remote.pool().stats().env_time, 0);
+    remote.pool().close();
+    EXPECT_TRUE(warnings.empty());
+  }
+}
+
+TEST_F(StreamThreads, TakeOneMessageEachWayForANodesStepHoweverManyWorkersItHas) {
+  VectorEnv envs(open());
+  envs.reset();
+  for (Carrier& carrier : carriers) carrier.messages = carrier.replies = 0;
+  for (int step = 0; step < 20; ++step) envs.step(Orders(6));
+  for (const Carrier& carrier : carriers) {
+    EXPECT_EQ(carrier.messages, 20);
+    EXPECT_EQ(carrier.replies, 20);
+  }
+}
+
+TEST_F(StreamThreads, LetOneWorkerGoOnWhileAnotherOfItsNodeIsStuck) {
+  VectorEnv envs(open());
+  envs.reset();
+  envs.send(Orders{obedient::kBlock}, Envs{2});
+  gate.wait_until_reached();
+  for (int step = 0; step < 5; ++step) {
+    envs.send(Orders(1), Envs{5});
+    EXPECT_EQ(sorted_ids(envs.recv()), Envs{5});
+  }
+  gate.open();
+  EXPECT_EQ(sorted_ids(envs.recv()), Envs{2});
+}
+
+TEST_F(StreamThreads, ReportAnOverrunAndThenTheResult) {
+  VectorEnv envs(open({.worker_timeout = 2s}));
+  envs.reset();
+  try {
+    envs.step(with(3, obedient::kBlock));
+    FAIL();
+  } catch (const Error& error) {
+    EXPECT_EQ(error.code(), ErrorCode::kTimeout);
+    EXPECT_EQ(error.env_index(), 3U);
+  }
+  gate.open();
+  EXPECT_EQ(envs.step_wait().info(3)["steps"], Value(1));
+}
+
+TEST_F(StreamThreads, ReplaceADeadWorkerAloneAndALostNodesWorkersInOneRestart) {
+  VectorEnv envs(open({.max_restarts = 2}));
+  envs.reset({.seed = 0});
+  const std::vector<int> before = envs.pool().worker_pids();
+  kill(before[2], SIGKILL);
+  EXPECT_EQ(restarted(envs.step(Orders(6))), (Envs{4, 5}));
+  EXPECT_EQ(envs.pool().worker_pids()[1], before[1]);
+  envs.reset({.seed = 0});
+
+  carriers[1].cut = true;
+  EXPECT_EQ(restarted(envs.step(Orders(6))), (Envs{2, 3, 4, 5}));
+  ASSERT_EQ(warnings.size(), 2U);
+  EXPECT_EQ(warnings[1], "restart 2 of 2: envs 2-5: cut off");
+
+  carriers[0].cut = true;
+  EXPECT_EQ(code_of([&] { envs.step(Orders(6)); }), ErrorCode::kWorkerDied);
+}
+
+TEST_F(StreamThreads, SeedTheReplacementOfANodeAsALocalPoolWould) {
+  VectorEnv remote(open({.max_restarts = 1}));
+  VectorEnv local(Pool(EnvSource::native(OBEDIENT_ENV), 6,
+                       {.num_workers = 3, .max_restarts = 1, .on_warning = [](auto&) {}}));
+  remote.reset({.seed = 8});
+  local.reset({.seed = 8});
+  carriers[0].cut = true;
+  kill(local.pool().worker_pids()[0], SIGKILL);
+  const Batch got = remote.step(Orders(6));
+  const Batch expected = local.step(Orders(6));
+  EXPECT_NE(got.observations<int64_t>()[1], -1);  // its seed
+  for (uint32_t row = 0; row < 6; ++row) EXPECT_EQ(describe(got, row), describe(expected, row));
+}
+
+TEST(Relay, RefusesACallerOfAnotherRelease) {
+  std::string message;
+  const NodeSetup setup{shm::kLayoutVersion + 1, {0, 1}, 1};
+  append_frame(message, {.kind = FrameKind::kOpen}, [&] { message += bytes_of(setup); });
+  EXPECT_NE(Relay({}).exchange(message).find("another release of ringstep"), std::string::npos);
+}
+
+}  // namespace
+}  // namespace ringstep::internal

@@ -5,7 +5,7 @@
 #define PROCESSORS (WAKERS + 1)
 #define SLEEPER WAKERS
 #define BELL WAKERS /* The words before it count each waker's requests. */
-#define WORDS (WAKERS + 2)
+#define WORDS (WAKERS + 3)
 #include "memory.pml"
 
 bool sleeper_finished;
@@ -13,19 +13,16 @@ bool sleeper_finished;
 proctype waker(byte cpu; byte requests) {
   byte made, seen;
   do
-  :: made < requests -> made++; store(cpu, cpu, made); ring(cpu, BELL)
+  :: made < requests -> made++; store(cpu, cpu, made); ring(cpu, BELL, ANYONE)
   :: else -> break
   od
 }
 
 proctype sleeper() {
   byte served, seen;
-  bool ready;
   do
   :: served < REQUESTS ->
-     announce_nap(SLEEPER, BELL);
-     ready = memory[0] + memory[1] != served;
-     sleep_unless_ready(SLEEPER, BELL, false);
+     sleep(SLEEPER, BELL, memory[0] + memory[1] != served, ANYONE, false);
      served = memory[0] + memory[1]
   :: else -> sleeper_finished = true; break
   od

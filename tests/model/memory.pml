@@ -2,7 +2,8 @@
  *
  * A store waits in its processor's queue and reaches memory at any later time, in order. A load
  * may overtake it, unless a fence lies between. No wait has a time limit, so a lost wake-up is a
- * deadlock, which each model looks for with `timeout`. The including file defines WORDS and PROCESSORS. */
+ * deadlock, which each model looks for with `timeout`. The including file defines WORDS and
+ * PROCESSORS. */
 
 byte memory[WORDS];
 chan buffer[PROCESSORS] = [2] of { byte, byte };
@@ -19,46 +20,83 @@ proctype drain(byte cpu) {
   od
 }
 
-/* A bell is two words. `seen` and `ready` are variables of the calling process. */
-#define NAP(bell) (bell)
-#define RUNG(bell) (bell + 1)
-#define NAPS 4 /* They wrap, as the real counters do. */
+/* A bell is three words. `seen` is a variable of the calling process. */
+#define SLEEPING(bell) (bell)
+#define AWAITED(bell) (bell + 1)
+#define RUNG(bell) (bell + 2)
+#ifndef WRAP
+#define WRAP 4 /* RUNG wraps, as the real counter does. */
+#endif
 
-inline ring(cpu, bell) {
+/* Who rings, and whom a sleeper wants to be woken by. */
+#define ANYONE 0
+#define ONLY(worker) (worker + 1)
+
+inline ring(cpu, bell, waker) {
+  d_step {
 #ifndef NO_FENCE_BEFORE_RINGING
-  fence(cpu);
+    fence(cpu);
 #endif
-  seen = memory[NAP(bell)];
+    seen = memory[SLEEPING(bell)]
+  }
   if
-  :: seen != 0 && seen != memory[RUNG(bell)] ->
-#ifdef RINGING_STORES_THE_NAP
-     d_step { fence(cpu); memory[RUNG(bell)] = seen; seen = 0 }
-#else
-     d_step { fence(cpu); memory[RUNG(bell)] = (memory[RUNG(bell)] + 1) % NAPS; seen = 0 }
+  :: d_step { seen != 0 && seen != memory[RUNG(bell)];
+#ifndef RINGING_STORES_SLEEPING
+       seen = 0
 #endif
-     asleep[bell] = false
+     }
+     if
+     :: waker == ANYONE || memory[AWAITED(bell)] == ANYONE || memory[AWAITED(bell)] == waker ->
+#ifdef RINGING_STORES_SLEEPING
+        d_step { fence(cpu); memory[RUNG(bell)] = seen; seen = 0 }
+#else
+        d_step { fence(cpu); memory[RUNG(bell)] = (memory[RUNG(bell)] + 1) % WRAP }
+#endif
+        asleep[bell] = false
+     :: else
+     fi
   :: else -> seen = 0
   fi
 }
 
-/* These two go around the last look for news, which sets `ready`. */
-inline announce_nap(cpu, bell) {
-  seen = memory[RUNG(bell)];
-  store(cpu, NAP(bell), (seen + 1 == NAPS -> 1 : seen + 1));
+/* A store of the value that the word already holds changes nothing, and is left out. */
+inline store_awaited(cpu, bell, awaited) {
+  if
+  :: atomic { memory[AWAITED(bell)] != awaited -> store(cpu, AWAITED(bell), awaited) }
+  :: memory[AWAITED(bell)] == awaited
+  fi
+}
+
+inline announce_sleep(cpu, bell, awaited) {
+  atomic {
+    seen = memory[RUNG(bell)];
+#ifndef STORING_AWAITED_AFTER_THE_FENCE
+    store_awaited(cpu, bell, awaited);
+#endif
+    store(cpu, SLEEPING(bell), (seen + 1 == WRAP -> 1 : seen + 1))
+  }
 #ifndef NO_FENCE_BEFORE_SLEEPING
-  fence(cpu)
+  fence(cpu);
+#endif
+#ifdef STORING_AWAITED_AFTER_THE_FENCE
+  store_awaited(cpu, bell, awaited)
 #endif
 }
 
-inline sleep_unless_ready(cpu, bell, timed_out) {
 #ifdef NO_RECHECK
-  ready = false;
+#define recheck(ready) false
+#else
+#define recheck(ready) (ready)
 #endif
-  if
-  :: ready -> seen = 0
-  :: else ->
-     d_step { fence(cpu); asleep[bell] = memory[RUNG(bell)] == seen; seen = 0 }
-     d_step { !asleep[bell] || timed_out; asleep[bell] = false }
-  fi;
-  store(cpu, NAP(bell), 0)
-}
+
+/* Bell::sleep. `timed_out` says when the sleep may end by its time limit. This is a macro because
+ * Spin fails to parse some of these expressions as arguments of an inline. */
+#define sleep(cpu, bell, ready, awaited, timed_out)                              \
+  announce_sleep(cpu, bell, awaited);                                            \
+  if                                                                             \
+  :: recheck(ready) -> seen = 0                                                  \
+  :: else ->                                                                     \
+     d_step { fence(cpu); asleep[bell] = memory[RUNG(bell)] == seen; seen = 0 }; \
+     d_step { !asleep[bell] || timed_out; asleep[bell] = false }                 \
+  fi;                                                                            \
+  store(cpu, SLEEPING(bell), 0)

@@ -16,6 +16,7 @@ import tempfile
 import venv
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from results import ROOT, Effort, Figure
@@ -63,18 +64,20 @@ def plain_environment() -> dict[str, str]:
 
 
 @contextlib.contextmanager
-def enter(entry: Entry, env: str, count: int) -> Iterator[tuple[Callable[[float], Any], str]]:
-    """Starts a contestant, and gives its sampler and its note."""
+def enter(
+    entry: Entry, env: str, count: int, checkout: Path = ROOT
+) -> Iterator[tuple[Callable[[float], Any], str]]:
+    """Starts a contestant, from a built checkout, and gives its sampler and its note."""
     request = [entry.function.__module__, entry.function.__name__, env, count, entry.keywords]
     python = _peer_python(entry.peer) if entry.peer else sys.executable
     with (
         tempfile.TemporaryFile("w+") as log,
         subprocess.Popen(
-            [python, __file__, json.dumps(request)],
+            [python, checkout / "bench" / "arena.py", json.dumps(request)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,
-            env=plain_environment(),
+            env=plain_environment() | {"PYTHONPATH": str(checkout / "build" / "python")},
             text=True,
             process_group=0,
         ) as process,
@@ -106,7 +109,10 @@ def enter(entry: Entry, env: str, count: int) -> Iterator[tuple[Callable[[float]
 
 
 def alternate(
-    samplers: Mapping[str, Sampler], rounds: int, seconds: float, advance: Callable[[], object]
+    samplers: Mapping[str, Sampler],
+    rounds: int,
+    seconds: float,
+    advance: Callable[[], object] = lambda: None,
 ) -> dict[str, list[float]]:
     """One sample of each in every round, so that a change in the machine's speed touches all."""
     names = list(samplers)

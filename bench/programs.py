@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from collections import defaultdict
+from pathlib import Path
 from typing import Any
 
 from arena import plain_environment
@@ -19,11 +20,13 @@ def _output(command: list[str]) -> str:
     return done.stdout
 
 
-def google_benchmark(program: str, effort: Effort, pattern: str = ".") -> dict[str, list[Any]]:
+def google_benchmark(
+    program: str, effort: Effort, pattern: str = ".", checkout: Path = ROOT
+) -> dict[str, list[Any]]:
     """The repetitions of each benchmark, which run interleaved."""
     output = _output(
         [
-            str(ROOT / "build" / "bin" / program),
+            str(checkout / "build" / "bin" / program),
             f"--benchmark_filter={pattern}",
             f"--benchmark_repetitions={effort.rounds}",
             f"--benchmark_min_time={effort.seconds / 2}",

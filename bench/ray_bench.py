@@ -56,7 +56,7 @@ def measure(rounds: int, seconds: float) -> dict[str, dict[str, list[float]]]:
         RayVectorEnv([Millisecond] * ENVS, 2, num_workers=1) as two,
     ):
         samplers = {LOCAL: lock_step(local), TWO_NODES: lock_step(two)}
-        slow = alternate(samplers, rounds, seconds, lambda: None)
+        slow = alternate(samplers, rounds, seconds)
     with (
         ShmVectorEnv([Nothing] * ENVS, num_workers=2) as local,
         RayVectorEnv([Nothing] * ENVS, 2, num_workers=1) as two,
@@ -64,7 +64,7 @@ def measure(rounds: int, seconds: float) -> dict[str, dict[str, list[float]]]:
     ):
         samplers = {LOCAL: lock_step(local), TWO_NODES: lock_step(two), ONE_NODE: lock_step(one)}
         samplers["actor per env"] = actor_per_env()
-        nothing = alternate(samplers, rounds, seconds, lambda: None)
+        nothing = alternate(samplers, rounds, seconds)
     pairs = zip(nothing[TWO_NODES], nothing[LOCAL], strict=True)
     overhead = [(ENVS / remote - ENVS / near) * 1e6 for remote, near in pairs]
     return {"1 ms": slow, "nothing": nothing, "overhead": {TWO_NODES: overhead}}

@@ -1,0 +1,84 @@
+"""Measures this checkout's build against another's, the two alternating in one run.
+
+Make the other with `git worktree add DIR COMMIT` and `DIR/dev build`. Nothing is written.
+"""
+
+import argparse
+import contextlib
+import functools
+import statistics
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import programs
+from arena import alternate, enter
+from results import ROOT, Effort
+from rows import CARTPOLE, CHEETAH, NATIVE_CARTPOLE, vector
+
+from ringstep._cli.measure import Sampler, short, spread
+
+# Processes differ in speed for as long as they live, so each side is started several times.
+ROUNDS_FOR_EACH_START, SECONDS = 10, 0.1
+
+Opener = Callable[[Path], contextlib.AbstractContextManager[Sampler]]
+
+
+def from_python(env: str, count: int, **options: int) -> Opener:
+    @contextlib.contextmanager
+    def start(checkout: Path) -> Iterator[Sampler]:
+        with enter(vector("ringstep", **options), env, count, checkout) as (sample, _):
+            yield sample
+
+    return start
+
+
+def from_cpp(case: str) -> Opener:
+    """Its figure is round trips a second, from their median time."""
+
+    def sample(checkout: Path, seconds: float) -> float:
+        runs = programs.google_benchmark("step_bench", Effort(1, seconds), case, checkout)
+        [[run]] = runs.values()
+        return 1e6 / float(run["p50"])
+
+    return lambda checkout: contextlib.nullcontext(functools.partial(sample, checkout))
+
+
+CASES = {
+    "nothing": from_python("nothing", 64),
+    "cartpole16": from_python(CARTPOLE, 16),
+    "cartpole64": from_python(CARTPOLE, 64),
+    "crowded": from_python(CARTPOLE, 16, num_workers=16),
+    "cheetah": from_python(CHEETAH, 16),
+    "native": from_python(NATIVE_CARTPOLE, 4096),
+    "probe": from_cpp("envs:1/workers:1/bytes:4/"),
+    "probe1024": from_cpp("envs:1024/workers:1/bytes:4/"),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("other", type=Path, help="the other checkout")
+    parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--starts", type=int, default=8, help="of each side; default: 8")
+    arguments = parser.parse_args()
+    checkouts = {"this": ROOT, "other": arguments.other.resolve()}
+    for name in arguments.only:
+        samples: dict[str, list[float]] = {side: [] for side in checkouts}
+        for _ in range(arguments.starts):
+            with contextlib.ExitStack() as stack:
+                samplers = {
+                    side: stack.enter_context(CASES[name](path)) for side, path in checkouts.items()
+                }
+                for side, more in alternate(samplers, ROUNDS_FOR_EACH_START, SECONDS).items():
+                    samples[side] += more
+        medians = {side: statistics.median(each) for side, each in samples.items()}
+        sides = [
+            f"{side} {short(medians[side])}/s ±{spread(samples[side]):.0%}" for side in samples
+        ]
+        print(
+            f"{name:<12}{medians['this'] / medians['other']:.3f}x   {', '.join(sides)}", flush=True
+        )
+
+
+if __name__ == "__main__":
+    main()

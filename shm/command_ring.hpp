@@ -24,8 +24,8 @@ class CommandWriter {
     cell.sequence.store(++next_, std::memory_order_release);
   }
 
-  /// Whether the last `count` commands are still announced. A worker would wait for ever for one
-  /// that is not.
+  /// Whether the last `count` commands' sequence numbers are intact. A worker would wait for ever
+  /// for one that was overwritten.
   bool intact(uint32_t count) const {
     for (uint32_t index = next_ - count; index != next_; ++index) {
       const Word& sequence = control_->commands[index % kCommandCells].sequence;

@@ -22,7 +22,7 @@ struct Settings {
 // One worker's envs of kModel, as a structure of arrays. Bad input throws std::invalid_argument.
 class Group {
  public:
-  // What the host holds as an env's handle. It prefetches one cache line of that.
+  // One env's handle. The engine prefetches one cache line of it before a reset, so it fits in one.
   struct alignas(64) Member {
     Random random;
     Group* group;

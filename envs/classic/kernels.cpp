@@ -81,8 +81,7 @@ void step_chunk(const Arrays& arrays, size_t env, const ringstep_transitions& io
   T* const rows = static_cast<T*>(arrays.state) + env;
   const size_t stride = arrays.state_stride;
   if constexpr (kHasAngle<Dynamics>) {
-    // A pass of its own: the processor overlaps the turns of two short loops, but not of a long
-    // one.
+    // Sines get a loop of their own: the processor overlaps the iterations of short loops better.
     for (size_t i = 0; i < count; i += V::kLanes) {
       const auto [sine, cosine] = sincos(V::load(rows + Dynamics::kAngleRow * stride + i));
       sine.store(sines + i);

@@ -23,7 +23,7 @@ struct Model {
   // Fills all rows. If the options are bad, it throws before it draws.
   void (*start)(Random& random, const ringstep_value* options, Table::Column state);
   Kernels (*kernels)(bool float32, bool use_avx2);
-  // If not negative: before each step, the last row is drawn within plus and minus this parameter.
+  // Unless -1, the index of a parameter p: before each step the last state row is drawn in [-p, p].
   int noise_slot = -1;
 };
 

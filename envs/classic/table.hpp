@@ -14,7 +14,7 @@ namespace ringstep::envs {
 // Rows of float32 or float64 zeros, one column per env, padded as the kernels need.
 class Table {
  public:
-  // Writes one env's numbers. It fits in two registers, since each reset passes one.
+  // Writes one env's numbers. It is kept to 16 bytes, so that a reset gets it in registers.
   struct Column {
     void* top;
     uint32_t stride;

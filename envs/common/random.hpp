@@ -10,7 +10,7 @@ class Random {
  public:
   // As default_rng(seed).
   static Random from_seed(uint64_t seed);
-  // Seeded by the kernel. Throws std::system_error if it refuses.
+  // Seeded from std::random_device, which may throw.
   static Random from_entropy();
 
   // A generator on another stream, for a small part of the cost of a system call.

@@ -27,7 +27,7 @@ class Pack {
   static constexpr int kLanes = 2 * kHalf;
 
   Pack() = default;
-  // By member: GCC would copy the whole in halves of a register, which stalls the next load.
+  // Copy each member: GCC's default copy uses half-width moves, which stall the next load.
   Pack(const Pack& other) : low_(other.low_), high_(other.high_) {}
   Pack& operator=(const Pack& other) {
     low_ = other.low_;

@@ -1,4 +1,4 @@
-// What the system hands out, and the error when it will not.
+// An owning file descriptor, and the error for a system call that fails.
 #pragma once
 
 #include <stdexcept>

@@ -96,7 +96,7 @@ int ringstep_batch_final_info(ringstep_batch* batch, uint32_t row, const ringste
 }
 
 void ringstep_batch_release(ringstep_batch* batch) {
-  // No call fills a struct of another size, so there is nothing in it to release.
+  // ringstep never fills a batch whose `size` is wrong, so that holds nothing to release.
   if (batch == nullptr || batch->size != sizeof *batch) return;
   drop(*batch);
   *batch = {.size = sizeof *batch};

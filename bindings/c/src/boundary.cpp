@@ -76,7 +76,7 @@ const char* ringstep_version(void) { return RINGSTEP_VERSION; }
 
 int ringstep_serve(const ringstep_env* env) {
   return ringstep::c::guard([&] {
-    // The table is checked in the loop, from where a complaint reaches the caller.
+    // `env` is checked in the worker loop, so that an error reaches the pool's caller.
     ringstep::internal::WorkerProcess process;
     process.serve(*ringstep::internal::make_native_group(env));
   });

@@ -9,7 +9,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import gymnasium as gym
-from gymnasium.envs.registration import EnvSpec, load_env_creator
+from gymnasium.envs import registration
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import AutoresetMode
 
 from ringstep._errors import BadType, BadValue
@@ -67,13 +68,14 @@ def _declares(env: Any, name: str) -> bool:
             module, _, env_id = env.rpartition(":")
             if module:
                 importlib.import_module(module)
-            env = gym.spec(env_id)
+            namespace, env_name, version = registration.parse_env_id(env_id)
+            if version is None:
+                version = registration.find_highest_version(namespace, env_name)
+            env = gym.spec(registration.get_env_id(namespace, env_name, version))
         if isinstance(env, EnvSpec):
-            env = (
-                load_env_creator(env.entry_point)
-                if isinstance(env.entry_point, str)
-                else env.entry_point
-            )
+            env = env.entry_point
+        if isinstance(env, str):
+            env = registration.load_env_creator(env)
         return name in inspect.signature(env).parameters
     return False
 

@@ -49,7 +49,8 @@ nb::object BatchReader::observations() {
   std::vector<Decoder> values;
   return space_.join([&](const SpaceTree& leaf) -> nb::object {
     if (leaf.kind == SpaceTree::Kind::kValue) {
-      while (values.size() < rows()) values.emplace_back(note(values.size(), RecordKind::kValues));
+      while (values.size() < rows())
+        values.emplace_back(record(values.size(), RecordKind::kValues));
       nb::list items;
       for (Decoder& decoder : values) items.append(reader_.read(decoder));
       return own(PyList_AsTuple(items.ptr()));
@@ -71,23 +72,23 @@ nb::object BatchReader::one_observation(std::string_view values, Locate&& locate
 }
 
 nb::object BatchReader::observation(uint32_t row) {
-  return one_observation(note(row, RecordKind::kValues),
+  return one_observation(record(row, RecordKind::kValues),
                          [&](size_t tensor) { return field(layout_.fields[tensor], row); });
 }
 
-nb::object BatchReader::final_observation(std::string_view record) {
+nb::object BatchReader::final_observation(std::string_view bytes) {
   const std::vector<size_t>& offsets = data_.owner->layout().final_offsets;
-  return one_observation(record.substr(offsets.back()),
-                         [&](size_t tensor) { return record.data() + offsets[tensor]; });
+  return one_observation(bytes.substr(offsets.back()),
+                         [&](size_t tensor) { return bytes.data() + offsets[tensor]; });
 }
 
 nb::tuple BatchReader::for_gymnasium() {
   InfoBatch infos(reader_, rows());
-  for (const auto& each : data_.notes) {
+  for (const auto& each : data_.places) {
     if (each.kind == RecordKind::kInfo) infos.add(each.row, data_.text(each));
     if (each.kind != RecordKind::kFinalObservation) continue;
     infos.add_final(each.row, final_observation(data_.text(each)),
-                    note(each.row, RecordKind::kFinalInfo));
+                    record(each.row, RecordKind::kFinalInfo));
   }
   return nb::make_tuple(observations(),
                         array(layout_.rewards(), DType::kFloat64, spec_.reward_shape),
@@ -98,7 +99,7 @@ nb::tuple BatchReader::for_gymnasium() {
 nb::list BatchReader::infos() {
   nb::list list;
   for (uint32_t row = 0; row < rows(); ++row) {
-    list.append(reader_.read_dict(note(row, RecordKind::kInfo)));
+    list.append(reader_.read_dict(record(row, RecordKind::kInfo)));
   }
   return list;
 }
@@ -119,10 +120,10 @@ nb::tuple BatchReader::for_sb3(nb::handle reset_infos) {
     const bool done = data_of<bool>(dones)[row] = terminated || truncated;
     const auto final = done ? data_.find(row, RecordKind::kFinalObservation) : std::nullopt;
     nb::dict info =
-        reader_.read_dict(note(row, final ? RecordKind::kFinalInfo : RecordKind::kInfo));
+        reader_.read_dict(record(row, final ? RecordKind::kFinalInfo : RecordKind::kInfo));
     info[time_limit_key] = nb::bool_(truncated && !terminated);
     if (done) info[terminal_key] = final ? final_observation(*final) : observation(row);
-    if (final) reset_infos[row] = reader_.read_dict(note(row, RecordKind::kInfo));
+    if (final) reset_infos[row] = reader_.read_dict(record(row, RecordKind::kInfo));
     infos.append(std::move(info));
   }
   return nb::make_tuple(observations(), std::move(rewards), std::move(dones), std::move(infos));
@@ -135,7 +136,7 @@ nb::tuple BatchReader::for_single() {
       spec_.reward_shape.empty() ? nb::float_(*reward)
                                  : copied_array(DType::kFloat64, spec_.reward_shape, reward),
       *field(layout_.terminated()) != std::byte{0}, *field(layout_.truncated()) != std::byte{0},
-      reader_.read_dict(note(0, RecordKind::kInfo)));
+      reader_.read_dict(record(0, RecordKind::kInfo)));
 }
 
 }  // namespace ringstep::python

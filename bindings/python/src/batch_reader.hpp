@@ -28,12 +28,12 @@ class BatchReader {
   std::byte* field(const internal::Field& which, size_t row = 0) const {
     return which.row(data_.base, row);
   }
-  std::string_view note(uint32_t row, internal::RecordKind kind) const {
+  std::string_view record(uint32_t row, internal::RecordKind kind) const {
     return data_.find(row, kind).value_or(std::string_view());
   }
   nb::object array(const internal::Field& which, DType dtype, Shape shape);
   nb::object observation(uint32_t row);
-  nb::object final_observation(std::string_view record);
+  nb::object final_observation(std::string_view bytes);
   template <class Locate>
   nb::object one_observation(std::string_view values, Locate&& locate);
   nb::handle owner();

@@ -131,6 +131,11 @@ void bind_pool(nb::module_& module) {
           [](PyPool& pool) {
             return pool.core().peek([](auto& parts) { return parts.calls.async_pending(); });
           })
+      .def("require_no_call",
+           [](PyPool& pool) {
+             if (!pool.core().closed())
+               pool.core().peek([](auto& parts) { parts.calls.require_no_async(); });
+           })
       .def("spec",
            [](PyPool& pool) {
              return pool.reader().read_dict(

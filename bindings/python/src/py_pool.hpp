@@ -21,6 +21,11 @@ class PyPool {
   PyPool(internal::Launch launch, uint32_t size, PoolOptions options, const nb::object& hooks,
          bool in_caller);
 
+  /// Closing may wait for threads that need the interpreter lock.
+  ~PyPool() {
+    unlocked([&] { core_.reset(); });
+  }
+
   internal::PoolCore& core() const { return *core_; }
   internal::Rows rows(const EnvIdList& ids) const {
     return ids ? internal::Rows(std::span<const uint32_t>(*ids)) : core().all();
@@ -34,7 +39,7 @@ class PyPool {
 
   /// Runs a wait with the interpreter lock released, unless the envs need it right here.
   template <class Wait>
-  auto unlocked(Wait&& wait) const {
+  std::invoke_result_t<Wait> unlocked(Wait&& wait) const {
     return in_caller_ ? wait() : without_gil(wait);
   }
 

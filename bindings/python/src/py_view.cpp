@@ -55,25 +55,32 @@ class PyView {
   bool interrupted() const { return view_.interrupted(); }
 
   void start_reset(nb::handle call) {
+    const Turn turn = view_.turn();
     const ResetCall reset(pool_, call);
-    pool_.unlocked([&] { view_.start_reset(view_.turn(), reset.arguments()); });
+    pool_.unlocked([&] { view_.start_reset(turn, reset.arguments()); });
+    let_carriers_send(turn);
   }
   void send_reset(const EnvIdList& ids, nb::handle call) {
-    view_.send_reset(view_.turn(), pool_.rows(ids), ResetCall(pool_, call).arguments());
+    const Turn turn = view_.turn();
+    view_.send_reset(turn, pool_.rows(ids), ResetCall(pool_, call).arguments());
+    let_carriers_send(turn);
   }
   void plan(const EnvIdList& ids, nb::handle call, bool once) {
-    view_.plan(view_.turn(), pool_.rows(ids), ResetCall(pool_, call).arguments(), once);
+    const Turn turn = view_.turn();
+    view_.plan(turn, pool_.rows(ids), ResetCall(pool_, call).arguments(), once);
   }
 
   void start_step(nb::handle actions) {
     const Turn turn = view_.turn();
     view_.start_step(turn, split(turn, actions, core_.all()));
     arrays_.clear();
+    let_carriers_send(turn);
   }
   void send(const EnvIdList& ids, nb::handle actions) {
     const Turn turn = view_.turn();
     view_.send(turn, pool_.rows(ids), split(turn, actions, pool_.rows(ids)));
     arrays_.clear();
+    let_carriers_send(turn);
   }
 
   nb::tuple step(nb::handle actions) {
@@ -116,8 +123,16 @@ class PyView {
   }
 
  private:
+  /// So that envs on other machines start at once, and not when Python next switches threads.
+  static void let_carriers_send(const Turn& turn) {
+    internal::Transport& transport = turn->supervisor.workers().transport();
+    if (transport.kind() != internal::Transport::Kind::kRemote) return;
+    without_gil([&] { transport.wait_until_sent(); });
+  }
+
   /// The result borrows tensors_, arrays_ and values_, which the turn guards.
-  internal::StepActions split(const Turn& /*turn*/, nb::handle actions, const Rows& rows) {
+  internal::StepActions split(const Turn& turn, nb::handle actions, const Rows& rows) {
+    turn->calls.require_no_async();  // View would say so too, but only after any bad action.
     values_.clear();
     arrays_.clear();
     action_.split(actions, [&](const SpaceTree& leaf, nb::handle part) {

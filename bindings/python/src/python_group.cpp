@@ -92,7 +92,7 @@ class PythonGroup final : public internal::EnvGroup {
       const nb::object result = unpack(
           own(PyObject_CallMethodOneArg(envs_[env].ptr(), step_name_.ptr(), build(action).ptr())),
           5);
-      end_if_child();  // The reward goes straight into the slot.
+      end_if_child();  // A forked child must end before it writes the reward into the slot.
       const auto item = [&](int index) {
         return nb::handle(PyTuple_GET_ITEM(result.ptr(), index));
       };

@@ -51,7 +51,9 @@ void init_cluster(Cluster* self, const std::vector<std::pair<uint32_t, uint32_t>
     try {
       (*call)(index);
     } catch (nb::python_error& error) {
-      error.discard_as_unraisable(*call);
+      // A destructor calls this, so Ctrl-C is raised again at the next opportunity.
+      if (!error.matches(PyExc_KeyboardInterrupt)) return error.discard_as_unraisable(*call);
+      PyErr_SetInterrupt();
     }
   };
 }
@@ -75,6 +77,7 @@ void bind_transports(nb::module_& module) {
              const auto message = without_gil([&] { return stream.next_message(); });
              return message ? std::optional(to_bytes(*message)) : std::nullopt;
            })
+      .def("mark_sent", &Stream::mark_sent)
       .def("deliver",
            [](Stream& stream, const nb::bytes& reply) { stream.deliver(view_of(reply)); })
       .def("fail", &Stream::fail)

@@ -44,7 +44,7 @@ class Request {
   const Arguments* reset_arguments;  // null for a step
   /// Envs still busy with a call that was given up. A reset starts once they have finished.
   std::vector<uint32_t> leftovers;
-  size_t finished = 0;  // so many of awaited() are known to be
+  size_t finished = 0;  // how many of awaited(), from the front, are known to have finished
   std::optional<Batch> batch;
   std::exception_ptr error;
 
@@ -134,7 +134,7 @@ class Dispatcher::RequestServer {
     };
     while (!closed()) {
       try {
-        parts_.supervisor.workers().wait(has_work, os::Time::max(), internal::Wake::kOnAnyRing);
+        parts_.supervisor.workers().wait(has_work, os::Time::max(), internal::Wake::kOnAnyOrThread);
         deliver();
       } catch (const Error& error) {
         report(error);

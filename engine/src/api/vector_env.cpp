@@ -20,25 +20,30 @@ Batch VectorEnv::reset(const ResetRequest& request, std::span<const uint8_t> mas
 }
 
 Batch VectorEnv::step(std::span<const Actions> actions) {
-  return view_->step(view_->turn(), with_data(actions));
+  const internal::Turn turn = view_->turn();
+  return view_->step(turn, with_data(actions));
 }
 
 void VectorEnv::step_async(std::span<const Actions> actions) {
-  view_->start_step(view_->turn(), with_data(actions));
+  const internal::Turn turn = view_->turn();
+  view_->start_step(turn, with_data(actions));
 }
 
 Batch VectorEnv::step_wait(Timeout timeout) { return view_->wait(view_->turn(), timeout); }
 
 void VectorEnv::send(std::span<const Actions> actions, EnvIds envs) {
-  view_->send(view_->turn(), envs, with_data(actions));
+  const internal::Turn turn = view_->turn();
+  view_->send(turn, envs, with_data(actions));
 }
 
 void VectorEnv::send_reset(const ResetRequest& request) {
-  view_->send_reset(view_->turn(), pool_.internals().all(), EncodedReset(request).arguments());
+  const internal::Turn turn = view_->turn();
+  view_->send_reset(turn, pool_.internals().all(), EncodedReset(request).arguments());
 }
 
 void VectorEnv::send_reset(const ResetRequest& request, EnvIds envs) {
-  view_->send_reset(view_->turn(), envs, EncodedReset(request).arguments());
+  const internal::Turn turn = view_->turn();
+  view_->send_reset(turn, envs, EncodedReset(request).arguments());
 }
 
 Batch VectorEnv::recv(uint32_t min_envs, uint32_t max_envs, Timeout timeout) {
@@ -46,7 +51,8 @@ Batch VectorEnv::recv(uint32_t min_envs, uint32_t max_envs, Timeout timeout) {
 }
 
 void VectorEnv::set_autoreset(const ResetRequest& request, EnvIds envs, bool once) {
-  view_->plan(view_->turn(), envs, EncodedReset(request).arguments(), once);
+  const internal::Turn turn = view_->turn();
+  view_->plan(turn, envs, EncodedReset(request).arguments(), once);
 }
 
 }  // namespace ringstep

@@ -60,7 +60,7 @@ Calls::Replies Calls::call(const Rows& rows, Verb verb, const Arguments& argumen
 void Calls::set(const Rows& rows, const Arguments& arguments, const std::string& key) {
   start(rows, Verb::kSet, arguments);
   if (supervisor_.options().max_restarts > 0) {
-    // Record it for the envs that took it before wait(), which throws if any other did not.
+    // Journal it for the envs that accepted it. Do so before wait(), which throws if any refused.
     supervisor_.workers().wait([&] { return unfinished_ == 0; }, os::Time::max(), Wake::kOnAny);
     std::vector<uint32_t> list = rows.to_list();
     for (size_t i = 0; i < list.size(); ++i) {

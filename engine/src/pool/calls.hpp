@@ -18,8 +18,8 @@ class Calls {
   /// A kSet that a replacement worker gets too, unless a later one has the same key.
   void set(const Rows& rows, const Arguments& arguments, const std::string& key);
 
-  /// call() in two halves. Between them no other call, step or reset can start. After a wait that
-  /// timed out one can, or the caller may wait again.
+  /// call() in two halves. No other call, step or reset can start until wait() is called. After a
+  /// timeout, wait again, or start something else, which drops the call.
   void start_async(const Rows& rows, Verb verb, const Arguments& arguments);
   Replies wait(Timeout timeout);
   bool can_wait() const { return started_; }
@@ -28,7 +28,7 @@ class Calls {
     if (async_pending_) throw_async_pending();
   }
 
-  // From PoolCore, as in Listener.
+  // PoolParts forwards these from Listener.
   void on_record(uint32_t worker, const Record& record);
   void on_finished(const Command& command, uint32_t count);
   void on_lost(uint32_t worker, const Command& command, const Error* crash);

@@ -23,38 +23,38 @@ void make_room(BatchData& data, size_t bytes) {
 
 }  // namespace
 
-void BatchData::add_notes(uint32_t row, std::string_view records) {
+void BatchData::add_records(uint32_t row, std::string_view records) {
   while (const std::optional<Record> record = take_record(records)) {
-    note_text.resize(round_up(note_text.size(), 8));  // A final observation is read in place.
-    notes.push_back({row, record->header.kind, note_text.size(), record->body.size()});
-    note_text.append(record->body);
+    record_bytes.resize(round_up(record_bytes.size(), 8));  // A final observation is read in place.
+    places.push_back({row, record->header.kind, record_bytes.size(), record->body.size()});
+    record_bytes.append(record->body);
     failed = failed || record->header.kind == RecordKind::kFailure;
   }
 }
 
 std::optional<std::string_view> BatchData::find(uint32_t row, RecordKind kind) const {
-  for (const Note& note : std::ranges::equal_range(notes, row, {}, &Note::row)) {
-    if (note.kind == kind) return text(note);
+  for (const RecordPlace& place : std::ranges::equal_range(places, row, {}, &RecordPlace::row)) {
+    if (place.kind == kind) return text(place);
   }
   return std::nullopt;
 }
 
 void BatchData::throw_if_failed() const {
   if (!failed) return;
-  const auto note = std::ranges::find(notes, RecordKind::kFailure, &Note::kind);
-  throw decode_failure(env_ids[note->row], text(*note));
+  const auto place = std::ranges::find(places, RecordKind::kFailure, &RecordPlace::kind);
+  throw decode_failure(env_ids[place->row], text(*place));
 }
 
 void Recycle::operator()(BatchData* data) const noexcept {
   const std::shared_ptr<DataSegment> owner = std::move(data->owner);
   if (data->leased_slot != shm::SlotLeases::kReserve) owner->slots_.release(data->leased_slot);
   data->leased_slot = shm::SlotLeases::kReserve;
-  data->notes.clear();
-  shm::recycle(data->note_text);
+  data->places.clear();
+  shm::recycle(data->record_bytes);
   data->failed = false;
   for (std::atomic<BatchData*>& spare : owner->spares_) {
     BatchData* none = nullptr;
-    // Pairs with the acquire in DataSegment::blank.
+    // Pairs with the acquire in DataSegment::new_batch.
     if (spare.compare_exchange_strong(none, data, std::memory_order_release)) return;
   }
   delete data;
@@ -91,7 +91,7 @@ DataSegment::~DataSegment() {
   for (std::atomic<BatchData*>& spare : spares_) delete spare.load(std::memory_order_acquire);
 }
 
-BatchPointer DataSegment::blank() {
+BatchPointer DataSegment::new_batch() {
   BatchData* data = nullptr;
   for (size_t i = 0; data == nullptr && i < spares_.size(); ++i) {
     data = spares_[i].exchange(nullptr, std::memory_order_acquire);
@@ -115,7 +115,7 @@ void DataSegment::take_slot(uint32_t slot, BatchData& data) {
 }
 
 BatchPointer DataSegment::gather(std::span<const uint32_t> rows) {
-  BatchPointer data = blank();
+  BatchPointer data = new_batch();
   data->own_ids.assign(rows.begin(), rows.end());
   data->env_ids = data->own_ids;
   data->own_layout.arrange(spec_, static_cast<uint32_t>(rows.size()));

@@ -13,8 +13,8 @@ namespace ringstep::internal {
 class DataSegment;
 
 struct BatchData {
-  /// Where one of a row's records lies in `note_text`.
-  struct Note {
+  /// Where one of a row's records lies in `record_bytes`.
+  struct RecordPlace {
     uint32_t row;
     RecordKind kind;
     size_t offset;
@@ -22,8 +22,10 @@ struct BatchData {
   };
 
   /// Adds a row's records. Rows must come in order.
-  void add_notes(uint32_t row, std::string_view records);
-  std::string_view text(const Note& note) const { return {&note_text[note.offset], note.bytes}; }
+  void add_records(uint32_t row, std::string_view records);
+  std::string_view text(const RecordPlace& place) const {
+    return {&record_bytes[place.offset], place.bytes};
+  }
   /// A row's record of this kind, if it has one.
   std::optional<std::string_view> find(uint32_t row, RecordKind kind) const;
   /// Throws EnvError for the first row that failed.
@@ -34,8 +36,8 @@ struct BatchData {
   std::byte* base = nullptr;
   const SlotLayout* layout = nullptr;
   std::span<const uint32_t> env_ids;
-  std::vector<Note> notes;
-  std::string note_text;
+  std::vector<RecordPlace> places;
+  std::string record_bytes;
   bool failed = false;
 
   // For a copied batch.
@@ -58,8 +60,8 @@ class DataSegment : public std::enable_shared_from_this<DataSegment> {
   const shm::SlotLeases& slots() const { return slots_; }
   const shm::Segment& segment() const { return slots_.segment(); }
 
-  BatchPointer blank();
-  /// Gives a blank batch all rows of a slot: leased, or copied if it is the reserve.
+  BatchPointer new_batch();
+  /// Gives a new batch all rows of a slot: leased, or copied if it is the reserve.
   void take_slot(uint32_t slot, BatchData& data);
   /// A copy of some rows of the reserve slot.
   BatchPointer gather(std::span<const uint32_t> rows);

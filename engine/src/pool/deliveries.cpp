@@ -83,8 +83,8 @@ Batch Deliveries::wait_lock_step(Timeout timeout) {
     if (supervisor_.workers().wait(done, deadline, Wake::kOnAll)) return;
     supervisor_.throw_timeout(name_of(lock_step_.op), *timeout);
   };
-  BatchPointer batch = data_->blank();  // Done while the workers are busy, this delays nothing.
-  lock_step_.interrupted = true;        // It stays so only if the wait throws.
+  BatchPointer batch = data_->new_batch();  // Done while the workers are busy, this delays nothing.
+  lock_step_.interrupted = true;            // It stays so only if the wait throws.
   lock_step_.op == Op::kStep ? latency_.measure(wait) : wait();
   data_->take_slot(lock_step_.slot, *batch);
   lock_step_ = {};

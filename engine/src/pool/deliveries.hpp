@@ -6,8 +6,8 @@
 
 namespace ringstep::internal {
 
-/// The way out of a pool: it knows which steps and resets are under way, waits for their rows, and
-/// hands them over as batches. A batch may hold rows that failed; see BatchData::throw_if_failed.
+/// Tracks the steps and resets that are under way, waits for their rows, and hands them over as
+/// batches. A batch may hold rows that failed; see BatchData::throw_if_failed.
 class Deliveries {
  public:
   /// The one lock-step command that may be under way.
@@ -43,7 +43,7 @@ class Deliveries {
 
   void add_stats(Stats& stats) const;
 
-  // From PoolCore, as in Listener.
+  // PoolParts forwards these from Listener.
   void on_record(const Record& record);
   void on_finished(const Pending& pending, uint32_t count);
   void on_lost(const Pending& pending);

@@ -33,7 +33,7 @@ void PoolParts::on_lost(uint32_t worker, const Pending& pending, const Error* cr
   if (pending.command.op == Op::kCall) calls.on_lost(worker, pending.command, crash);
 }
 
-PoolCore::Turn::Turn(PoolCore& core, bool anyway) : core_(core) {
+PoolCore::Turn::Turn(PoolCore& core, bool even_if_closed) : core_(core) {
   if (core.forked()) {
     throw Error(ErrorCode::kClosed,
                 "the pool belongs to the process that forked this one; make a new pool here");
@@ -42,7 +42,7 @@ PoolCore::Turn::Turn(PoolCore& core, bool anyway) : core_(core) {
     throw Error(ErrorCode::kConcurrent,
                 "the pool is in another call, and one thread drives it at a time");
   }
-  if (anyway) return;
+  if (even_if_closed) return;
   try {
     if (core.closed()) throw Error(ErrorCode::kClosed, "the pool is closed");
     core.parts_->supervisor.throw_if_broken();

@@ -27,12 +27,12 @@ struct PoolParts final : private Listener {
 /// The pool behind every language's classes: it opens, gives out turns, and closes. View steps it.
 class PoolCore {
  public:
-  /// The right to drive the pool, which one thread has at a time. It leads to the parts.
+  /// The right to drive the pool, which one thread has at a time. `turn->` gives the PoolParts.
   class Turn {
    public:
-    /// Throws if the pool is in another call, belongs to another process, or, unless `anyway`, is
-    /// closed or broken.
-    explicit Turn(PoolCore& core, bool anyway = false);
+    /// Throws if the pool is in another call, belongs to another process, or, unless
+    /// `even_if_closed`, is closed or broken.
+    explicit Turn(PoolCore& core, bool even_if_closed = false);
     Turn(const Turn&) = delete;
     // Pairs with the exchange in the constructor.
     ~Turn() { core_.taken_.store(false, std::memory_order_release); }

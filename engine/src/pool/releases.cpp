@@ -21,11 +21,11 @@ void Releases::add(uint32_t env, uint64_t id) {
 
 void Releases::add_all_in(const Batch& batch) {
   const BatchData& data = batch.internals();
-  for (const BatchData::Note& note : data.notes) {
-    if (note.kind != RecordKind::kInfo && note.kind != RecordKind::kFinalInfo) continue;
-    for (Decoder decoder(data.text(note)); !decoder.done();) {
+  for (const BatchData::RecordPlace& place : data.places) {
+    if (place.kind != RecordKind::kInfo && place.kind != RecordKind::kFinalInfo) continue;
+    for (Decoder decoder(data.text(place)); !decoder.done();) {
       const Token token = decoder.next();
-      if (token.tag == Tag::kRemote) add(data.env_ids[note.row], token.integer);
+      if (token.tag == Tag::kRemote) add(data.env_ids[place.row], token.integer);
     }
   }
 }
@@ -38,7 +38,7 @@ void Releases::post(Supervisor& supervisor) {
   }
   for (const auto& link : supervisor.workers().links()) {
     if (ids[link->worker()].empty()) continue;
-    link->blank(Op::kRelease).payload = ids[link->worker()];
+    link->new_command({.op = Op::kRelease}).payload = ids[link->worker()];
     link->post();
   }
 }

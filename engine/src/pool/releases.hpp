@@ -11,7 +11,7 @@ class Releases {
   Releases();
   ~Releases();
 
-  /// `env` is any of the worker's that has the object. Any thread may call this, at any time.
+  /// `env` is any env of the worker that holds the object. Any thread may call this, at any time.
   void add(uint32_t env, uint64_t id);
   /// Adds those in the infos of a batch that nobody will read.
   void add_all_in(const Batch& batch);

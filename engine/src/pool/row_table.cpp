@@ -81,7 +81,7 @@ void RowTable::deliver(BatchData& batch, bool lock_step) {
   for (uint32_t i = 0; rows_with_records_ > 0 && i < batch.env_ids.size(); ++i) {
     const uint32_t row = batch.env_ids[i];
     if (records_[row].empty()) continue;
-    batch.add_notes(i, records_[row]);
+    batch.add_records(i, records_[row]);
     forget_records(row);
   }
   if (lock_step) return;

@@ -41,8 +41,8 @@ class RowTable {
   size_t queued() const { return queued_; }
   size_t ready() const { return ready_.size(); }
   bool has_failure() const { return !failed_.empty(); }
-  /// Takes the longest finished, so that none starves; or one failed row alone, so that its error
-  /// costs no other row its result.
+  /// Takes the rows that finished earliest, so that none starves; or one failed row alone, so that
+  /// its error costs no other row its result.
   void take_ready(size_t most, std::vector<uint32_t>& rows);
 
   void add_record(const Record& record);

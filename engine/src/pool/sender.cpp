@@ -50,9 +50,9 @@ void Sender::post(const Request& request) {
     const auto position = [&](uint32_t i) { return rows.is_all() ? envs.first + i : listed[i]; };
     if (count == 0) continue;
 
-    Pending& pending = link.blank(request.command.op);
+    Pending& pending = link.new_command(request.command);
     pending.delivery = request.delivery;
-    Command& command = pending.command = request.command;
+    Command& command = pending.command;
     command.first = rows[position(0)];
     command.count = count;
     for (uint32_t i = 1; !rows.is_all() && i < count; ++i) {

@@ -12,7 +12,7 @@ Seed seed_of_pool(const Rows& rows, const Arguments& arguments) {
   return seeded != arguments.seeds.end() ? *seeded : arguments.seed;
 }
 
-Batch unless_failed(const Turn& turn, Batch batch) {
+Batch throw_if_failed(const Turn& turn, Batch batch) {
   if (batch.internals().failed) {
     turn->releases.add_all_in(batch);
     batch.internals().throw_if_failed();
@@ -69,7 +69,7 @@ void View::send(const Turn& turn, const Rows& rows, const StepActions& actions, 
 }
 
 Batch View::receive(const Turn& turn, size_t least, size_t most, Timeout timeout) {
-  return unless_failed(turn, turn->deliveries.wait_any(least, most, timeout));
+  return throw_if_failed(turn, turn->deliveries.wait_any(least, most, timeout));
 }
 
 void View::start_reset(const Turn& turn, const Arguments& arguments) {
@@ -86,7 +86,7 @@ Batch View::wait(const Turn& turn, Timeout timeout) {
   if (turn->deliveries.lock_step().view != id_) {
     throw Error(ErrorCode::kNotPending, "there is no step or reset to wait for");
   }
-  return unless_failed(turn, turn->deliveries.wait_lock_step(timeout));
+  return throw_if_failed(turn, turn->deliveries.wait_lock_step(timeout));
 }
 
 Batch View::reset_single(const Turn& turn, uint32_t env, const Arguments& arguments) {
@@ -96,13 +96,13 @@ Batch View::reset_single(const Turn& turn, uint32_t env, const Arguments& argume
   // The result of an earlier call that was interrupted is dropped.
   if (turn->table.held(env)) turn->releases.add_all_in(turn->deliveries.wait_rows(rows));
   send_reset(turn, rows, arguments, Delivery::kHeld);
-  return unless_failed(turn, turn->deliveries.wait_rows(rows));
+  return throw_if_failed(turn, turn->deliveries.wait_rows(rows));
 }
 
 Batch View::step_single(const Turn& turn, uint32_t env, const StepActions& actions) {
   const std::span<const uint32_t> rows(&env, 1);
   send(turn, rows, actions, Delivery::kHeld);
-  Batch batch = unless_failed(turn, turn->deliveries.wait_rows(rows));
+  Batch batch = throw_if_failed(turn, turn->deliveries.wait_rows(rows));
   if (batch.done(0)) turn->table.set_driver(env, RowTable::kNobody);
   return batch;
 }

@@ -37,7 +37,8 @@ class View {
     return wait(turn, std::nullopt);
   }
 
-  // Some envs. receive() takes the rows of kQueue, and Deliveries::wait_rows those of kHeld.
+  // For a subset of the envs. receive() takes the rows of kQueue, and Deliveries::wait_rows those
+  // of kHeld.
   void send_reset(const Turn& turn, const Rows& rows, const Arguments& arguments,
                   Delivery delivery = Delivery::kQueue);
   void send(const Turn& turn, const Rows& rows, const StepActions& actions,

@@ -21,7 +21,7 @@ inline void require(bool condition, const char* problem) {
 struct Arguments {
   Seed seed;  // env i gets seed + i
   std::span<const Seed> seeds;
-  std::span<const uint8_t> mask;  // a reset only repeats the observation of an env with 0
+  std::span<const uint8_t> mask;  // 0: do not reset this env, but report its observation again
   std::string_view shared;
   std::span<const std::string> own;
 

@@ -53,7 +53,7 @@ enum class Verb : uint8_t {
 struct Command {
   enum Flag : uint8_t {
     kListed = 1,   // the payload lists the rows; otherwise they run from `first`
-    kStream = 2,   // arrive after each row, not only after the last
+    kStream = 2,   // publish progress after each row, not only after the last
     kInline = 4,   // the actions are in `actions`, which saves a cache miss
     kMailbox = 8,  // the whole slot goes through the mailbox, which saves a cache miss
     kOnce = 16,    // a plan for the next automatic reset only

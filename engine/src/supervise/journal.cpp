@@ -21,8 +21,7 @@ void Journal::replay(Link& link) const {
   }
   for (const auto& [order, item] : ordered) {
     const auto& [row, entry] = item;
-    Pending& pending = link.blank(entry->command.op);
-    pending.command = entry->command;
+    Pending& pending = link.new_command(entry->command);
     pending.command.first = row;
     pending.command.count = 1;
     pending.payload.append(*entry->shared).append(entry->own);

@@ -8,22 +8,22 @@ using namespace std::chrono_literals;
 
 std::string Relay::exchange(std::string_view message) {
   if (!message.empty()) last_traffic_ = os::Clock::now();
-  std::optional<Error> failure;
   try {
+    if (failure_) throw Error(*failure_);
     while (const std::optional<Frame> frame = take_message<FrameHeader>(message)) act_on(*frame);
     wait();
   } catch (const os::Refused& refused) {
-    failure.emplace(ErrorCode::kResource, refused.what());
+    failure_.emplace(ErrorCode::kResource, refused.what());
   } catch (const shm::Corrupt& corrupt) {
-    failure.emplace(ErrorCode::kCorrupt, corrupt.what());
+    failure_.emplace(ErrorCode::kCorrupt, corrupt.what());
   } catch (const Error& error) {
-    failure = error;
+    failure_ = error;
   }
-  if (failure) {
-    append_frame(reply_, {.kind = FrameKind::kLost}, [&] { reply_ += encode_fault({*failure}); });
+  if (failure_) {
+    append_frame(reply_, {.kind = FrameKind::kLost}, [&] { reply_ += encode_fault({*failure_}); });
   }
   if (!reply_.empty()) last_traffic_ = os::Clock::now();
-  reply_ += static_cast<char>(!failure && !workers_->all_idle());
+  reply_ += static_cast<char>(!failure_ && !workers_->all_idle());
   urgent_ = false;
   return std::exchange(reply_, {});
 }
@@ -72,8 +72,7 @@ void Relay::post(Link& link, std::string_view body) {
     // As in a local pool, a worker that died with nothing to do is no reason for a warning.
     if (link.idle() && link.ended(0s)) return on_finished(link.worker(), {command}, 1);
   }
-  Pending& pending = link.blank(command.op);
-  pending.command = command;
+  Pending& pending = link.new_command(command);
   pending.delivery = take_item<Delivery>(body);
   pending.payload = take_bytes(body, command.payload_bytes);
   if (command.op == Op::kStep) {

@@ -37,6 +37,7 @@ class Relay final : private Listener, private WorkerSet::Owner {
   shm::Segment segment_;
   std::optional<DataLayout> layout_;
 
+  std::optional<Error> failure_;  // of the relay itself, which then does nothing more
   std::string reply_;
   bool finished_rows_ = false;  // the reply has some
   bool urgent_ = false;         // the reply must not wait for a lock-step batch

@@ -53,7 +53,7 @@ std::unique_ptr<Link> Supervisor::start_worker(uint32_t worker) {
   const Range envs = assignment_.envs_of(worker);
   const std::string config = launch_->config(envs);
   std::unique_ptr<Link> link = workers_.connect(worker, envs);
-  Encoder encoder(link->blank(Op::kStart).payload);
+  Encoder encoder(link->new_command({.op = Op::kStart}).payload);
   encoder.value(Value::Dict{{"first", envs.first}, {"count", envs.count}});
   encoder.blob(Tag::kBytes, config);
   link->post();
@@ -67,7 +67,7 @@ void Supervisor::attach(Link& link, Seed recovery_seed) {
                       {"shapes", shapes_},
                       {"seed_globals", options_.seed_globals}};
   if (recovery_seed) request.emplace_back("recovery_seed", *recovery_seed);
-  link.blank(Op::kAttach).payload = encode(request);
+  link.new_command({.op = Op::kAttach}).payload = encode(request);
   link.post();
 }
 
@@ -134,7 +134,7 @@ void Supervisor::on_waiting() {
   if (options_.on_wait) options_.on_wait();
 }
 
-void Supervisor::on_pumped(uint32_t worker) {
+void Supervisor::on_trouble(uint32_t worker) {
   const std::vector<EnvError>& failures = workers_.link(worker).failures;
   if (!failures.empty() && phase_ == PoolPhase::kRunning) {
     const EnvError& failure = failures.front();
@@ -142,7 +142,7 @@ void Supervisor::on_pumped(uint32_t worker) {
                       std::string(failure.what()) + ", in a replacement for a worker\n" +
                           failure.failure().traceback,
                       failure.env_index());
-    on_fault(worker, find_damage(workers_.link(worker)).value_or(error));
+    on_fault(worker, find_damage(workers_.link(worker), workers_.transport()).value_or(error));
   }
   while (!warnings_.empty()) {
     const std::string message = std::move(warnings_[0]);
@@ -217,7 +217,7 @@ void Supervisor::take_over(std::unique_ptr<Link> link, const Error& error) {
     const bool fatal = is_call && i == 0 && died_in_call;
     listener_.on_lost(worker, pending, fatal ? &error : nullptr);
     if (fatal) continue;
-    link->blank(pending.command.op) = pending;
+    link->new_command({}) = pending;
     link->post();
   }
   workers_.install(std::move(link));
@@ -232,7 +232,7 @@ void Supervisor::close(Timeout timeout) {
   for (const auto& link : workers_.links()) {
     link->failures.clear();
     if (link->ended(0s)) continue;
-    link->blank(Op::kClose);
+    link->new_command({.op = Op::kClose});
     link->post();
   }
   workers_.transport().flush();

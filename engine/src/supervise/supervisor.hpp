@@ -28,8 +28,11 @@ class Supervisor final : private WorkerSet::Owner {
   void add_stats(Stats& stats) const;
 
   void warn(const std::string& message) const;
-  /// For a listener: a warning may throw, on Ctrl-C say, and must not cut a link's pump short.
-  void warn_soon(std::string message) { warnings_.push() = std::move(message); }
+  /// Queues a warning until after Link::pump, since the callback for warnings may throw.
+  void warn_soon(std::string message) {
+    warnings_.push() = std::move(message);
+    workers_.flag_trouble();
+  }
 
   void throw_if_broken() const {
     if (broken_by_) throw Error(*broken_by_);
@@ -51,7 +54,7 @@ class Supervisor final : private WorkerSet::Owner {
   };
 
   void on_fault(uint32_t worker, const Error& error) override;
-  void on_pumped(uint32_t worker) override;
+  void on_trouble(uint32_t worker) override;
   void on_waiting() override;
 
   std::unique_ptr<Link> start_worker(uint32_t worker);

@@ -54,9 +54,10 @@ Error blame(Link& link, const shm::Corrupt& corrupt) {
                std::string("has damaged shared memory (") + corrupt.what() + ")");
 }
 
-std::optional<Error> find_damage(Link& link) {
+std::optional<Error> find_damage(Link& link, const Transport& transport) {
   try {
     link.check_memory();
+    transport.check_memory();
   } catch (const shm::Corrupt& corrupt) {
     return blame(link, corrupt);
   }

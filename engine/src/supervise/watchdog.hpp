@@ -1,7 +1,7 @@
 // Finding out that a worker has failed, and saying so.
 #pragma once
 
-#include "transport/link.hpp"
+#include "transport/transport.hpp"
 
 namespace ringstep::internal {
 
@@ -24,7 +24,8 @@ class Watchdog {
 /// Error kCorrupt, naming the worker and what it was doing.
 Error blame(Link& link, const shm::Corrupt& corrupt);
 
-/// The same, if the header or the commands in the worker's control segment were overwritten.
-std::optional<Error> find_damage(Link& link);
+/// The same, if the worker's commands, or the header of its segment or the bell's, were
+/// overwritten.
+std::optional<Error> find_damage(Link& link, const Transport& transport);
 
 }  // namespace ringstep::internal

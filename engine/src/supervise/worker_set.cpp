@@ -80,7 +80,9 @@ bool WorkerSet::pump() {
     } catch (const Error& error) {
       report(worker, error);
     }
-    owner_.on_pumped(worker);
+    if (!trouble_ && links_[worker]->failures.empty()) continue;
+    owner_.on_trouble(worker);
+    trouble_ = false;  // If that throws, it is called again after the next pump.
   }
   return moved;
 }
@@ -92,9 +94,10 @@ void WorkerSet::check_workers() {
     Link& link = *links_[worker];
     if (link.idle() || link.has_news()) continue;
     std::optional<Error> error = watchdogs_[worker].check(link, now, time_limit_);
-    if (std::optional<Error> damage = find_damage(link)) error = std::move(damage);
+    if (std::optional<Error> damage = find_damage(link, *transport_)) error = std::move(damage);
     // Rows that it published just before it died are taken first. The next check finds it again.
-    if (error && (error->code() == ErrorCode::kCorrupt || !link.has_news())) report(worker, *error);
+    const bool later = link.process() != nullptr && link.has_news();
+    if (error && (error->code() == ErrorCode::kCorrupt || !later)) report(worker, *error);
   }
   if (!all_idle()) owner_.on_waiting();
 }
@@ -102,7 +105,7 @@ void WorkerSet::check_workers() {
 void WorkerSet::report(uint32_t worker, const Error& symptom) {
   if (symptom.code() == ErrorCode::kCorrupt) return owner_.on_fault(worker, symptom);
   // A worker may have failed because of damage that no check has found yet.
-  owner_.on_fault(worker, find_damage(*links_[worker]).value_or(symptom));
+  owner_.on_fault(worker, find_damage(*links_[worker], *transport_).value_or(symptom));
 }
 
 os::Duration WorkerSet::sleep_limit(os::Time deadline) const {

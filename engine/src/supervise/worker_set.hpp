@@ -14,9 +14,9 @@ inline os::Time deadline_after(const Timeout& timeout) {
 
 /// What must wake a wait, to try its condition again.
 enum class Wake : uint8_t {
-  kOnAll,      // only the last worker to finish
-  kOnAny,      // any worker's news
-  kOnAnyRing,  // that, or another thread that rings the bell
+  kOnAll,          // only the last worker to finish
+  kOnAny,          // any worker's news
+  kOnAnyOrThread,  // that, or another thread that rings the bell
 };
 
 /// A pool's links, and the one wait for them. It finds faults, and leaves the remedy to its owner.
@@ -31,8 +31,9 @@ class WorkerSet {
     virtual ~Owner() = default;
     /// The worker has died, overrun its time or damaged memory. Its link may be replaced here.
     virtual void on_fault(uint32_t worker, const Error& error) = 0;
-    /// The worker's news has been passed to the listener.
-    virtual void on_pumped(uint32_t /*worker*/) {}
+    /// The worker's link has been pumped, and has `failures`, or flag_trouble() was called
+    /// meanwhile.
+    virtual void on_trouble(uint32_t /*worker*/) {}
     /// Called about every 10 ms of a wait for workers.
     virtual void on_waiting() {}
   };
@@ -53,6 +54,8 @@ class WorkerSet {
   /// Kills what is left of the workers, and frees the transport.
   void clear();
 
+  void flag_trouble() { trouble_ = true; }
+
   /// How long an env may take over one operation.
   void set_time_limit(Timeout limit);
 
@@ -63,13 +66,13 @@ class WorkerSet {
   /// Returns true once `done()`, or false at the deadline.
   template <class Done>
   bool wait(Done&& done, os::Time deadline, Wake wake) {
-    const auto news = [&] { return has_news() || (wake == Wake::kOnAnyRing && done()); };
+    const auto news = [&] { return has_news() || (wake == Wake::kOnAnyOrThread && done()); };
     // Envs in the caller run only while it waits, so it must not give up on them.
     if (transport_->kind() == Transport::Kind::kInCaller) deadline = os::Time::max();
     for (bool may_spin = true;;) {
       may_spin = pump() || may_spin;
       if (wake == Wake::kOnAll && done()) return true;
-      // Before done(): others' progress must not keep a wait for any from noticing a dead worker.
+      // Check before done(), or busy workers could hide a dead one from a wait for any, for ever.
       if (os::coarse_now() >= next_check_) check_workers();
       if (done()) return true;
       if (deadline != os::Time::max() && os::Clock::now() >= deadline) return false;
@@ -101,6 +104,7 @@ class WorkerSet {
   std::vector<Watchdog> watchdogs_;
   std::vector<uint32_t> order_;
   int ordered_for_core_ = -1;
+  bool trouble_ = false;
   Timeout time_limit_;
   os::Time next_check_{};
 };

@@ -16,12 +16,7 @@ class Fifo {
 
   /// The new last item, still holding what it last held.
   T& push() {
-    if (size_ == items_.size()) {
-      std::rotate(items_.begin(), items_.begin() + head_, items_.end());
-      head_ = 0;
-      items_.resize(std::max<size_t>(2 * size_, 1));
-      mask_ = items_.size() - 1;
-    }
+    if (size_ == items_.size()) grow();
     return (*this)[size_++];
   }
 
@@ -31,6 +26,13 @@ class Fifo {
   }
 
  private:
+  void grow() {
+    std::rotate(items_.begin(), items_.begin() + head_, items_.end());
+    head_ = 0;
+    items_.resize(std::max<size_t>(2 * size_, 1));
+    mask_ = items_.size() - 1;
+  }
+
   std::vector<T> items_;
   size_t head_ = 0;
   size_t size_ = 0;

@@ -62,10 +62,10 @@ class Link {
   uint32_t worker() const { return worker_; }
   Range envs() const { return envs_; }
 
-  /// Fill in the blank command, then post it.
-  Pending& blank(Op op) {
+  /// Fill in the new command, then post it.
+  Pending& new_command(const Command& command) {
     Pending& pending = pending_.push();
-    pending.command = {.op = op};
+    pending.command = command;
     pending.delivery = Delivery::kNone;
     pending.payload.clear();
     return pending;
@@ -82,7 +82,7 @@ class Link {
   /// Passes on what the worker has published, and sends it what now fits. Throws shm::Corrupt.
   virtual void pump(Listener& listener) = 0;
   /// Where a kMailbox command's result arrives; null if this kind of link has no such place.
-  virtual const shm::Mailbox* mailbox() const { return nullptr; }
+  const shm::Mailbox* mailbox() const { return mailbox_; }
 
   /// Changes whenever something moves between the two sides.
   uint64_t traffic() const { return traffic_; }
@@ -98,7 +98,7 @@ class Link {
   virtual os::Process* process() const { return nullptr; }
   /// For a worker on another machine, which is watched there: what has gone wrong with it.
   virtual std::optional<Error> reported_fault(os::Time /*now*/, Timeout /*limit*/) { return {}; }
-  /// The workers that a fault of this one has taken too, and that one restart replaces.
+  /// This worker and those that were lost together with it. One restart replaces them all.
   virtual Range lost_workers() const { return {worker_, 1}; }
 
   virtual std::optional<int> process_id() const;
@@ -117,6 +117,7 @@ class Link {
   void pass_record(const Record& record, Listener& listener);
   void pass_finished(uint32_t units, Listener& listener);
 
+  const shm::Mailbox* mailbox_ = nullptr;
   uint32_t sent_ = 0;  // of the pending commands
   uint64_t traffic_ = 0;
 

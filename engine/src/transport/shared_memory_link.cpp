@@ -11,6 +11,7 @@ SharedMemoryLink::SharedMemoryLink(uint32_t worker, Range envs, const os::Handle
       barrier_(control_),
       payloads_(shm::to_worker(control_)),
       records_(shm::to_caller(control_)) {
+  mailbox_ = &control_.mailbox;
   shm::initialize(control_);
   control_.worker = worker;
   control_.wait_policy = wait_policy;

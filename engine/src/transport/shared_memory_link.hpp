@@ -21,7 +21,6 @@ class SharedMemoryLink : public Link {
     return barrier_.has_news() || records_.can_fill() || payloads_.can_flush();
   }
   void pump(Listener& listener) override;
-  const shm::Mailbox* mailbox() const final { return &control_.mailbox; }
   Activity activity() const final;
   Load load() const final;
   void check_memory() const final;

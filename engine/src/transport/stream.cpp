@@ -11,20 +11,24 @@ void Stream::Handoff::append(std::string_view more) {
 }
 
 std::optional<std::string> Stream::next_message() {
+  // Whatever the carrier waited for before its first message has come.
+  waiting_since_.store(os::Time::max(), std::memory_order_relaxed);
   const auto ready = [&] { return closed() || !to_node_.empty(); };
   while (!closed()) {
-    const std::unique_ptr<std::string> frames = to_node_.take();
-    if (frames || node_busy_) {
-      sent_at_.store(os::Clock::now(), std::memory_order_relaxed);
-      return frames ? std::move(*frames) : std::string();
-    }
+    if (const std::unique_ptr<std::string> frames = to_node_.take()) return std::move(*frames);
+    if (node_busy_) return "";
     shm::Bell(carrier_bell_).sleep(std::chrono::hours(1), ready);
   }
   return std::nullopt;
 }
 
+void Stream::mark_sent() {
+  waiting_since_.store(os::Clock::now(), std::memory_order_relaxed);
+  shm::Bell(sent_bell_).ring();
+}
+
 void Stream::deliver(std::string_view reply) {
-  sent_at_.store(os::Time::max(), std::memory_order_relaxed);
+  waiting_since_.store(os::Time::max(), std::memory_order_relaxed);
   node_busy_ = reply.ends_with('\1');
   if (reply.size() > 1) pass_to_pool(reply.substr(0, reply.size() - 1));
 }
@@ -41,12 +45,16 @@ void Stream::pass_to_pool(std::string_view frames) {
 }
 
 void Stream::send(std::string_view frames) {
+  unsent_ = true;
   to_node_.append(frames);
   shm::Bell(carrier_bell_).ring();
 }
 
-os::Duration Stream::silence(os::Time now) const {
-  return now - std::min(now, sent_at_.load(std::memory_order_relaxed));
+void Stream::wait_until_sent() {
+  // Only speed depends on this, so it may give up.
+  const auto sent = [&] { return waiting_since() != os::Time::max(); };
+  if (std::exchange(unsent_, false))
+    shm::Bell(sent_bell_).sleep(std::chrono::milliseconds(5), sent);
 }
 
 void Stream::close() {

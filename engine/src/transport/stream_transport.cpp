@@ -29,10 +29,11 @@ struct Connection {
     const std::unique_ptr<std::string> received = stream->take_frames();
     std::string_view bytes = received ? *received : std::string_view();
     while (const std::optional<Frame> frame = take_message<FrameHeader>(bytes)) {
+      if (lost) return;
       const FrameHeader& header = frame->header;
       if (header.kind == FrameKind::kLost) {
         const Error cause = decode_fault(frame->body).error;
-        if (!lost) lost.emplace(cause.code(), name_envs(node.envs) + ": " + cause.what());
+        lost.emplace(cause.code(), name_envs(node.envs) + ": " + cause.what());
       } else if (header.worker >= inboxes.size()) {
         throw shm::Corrupt("its node sent a frame for no worker");
       } else if (header.generation == inboxes[header.worker].generation) {
@@ -72,7 +73,8 @@ class StreamLink final : public Link {
     shm::recycle(inbox_.frames);
     std::string_view bytes = frames_;
     while (std::optional<Frame> frame = take_message<FrameHeader>(bytes)) {
-      if (killed_) break;
+      // After a death, the relay's answers no longer match our pending commands.
+      if (fault_ && (killed_ || fault_->code() != ErrorCode::kTimeout)) break;
       if (frame->header.kind == FrameKind::kProgress) {
         take_progress(frame->body, listener);
       } else if (frame->header.kind == FrameKind::kFault) {
@@ -93,11 +95,12 @@ class StreamLink final : public Link {
     // An overrun is reported once, and the worker may yet finish.
     if (fault_ && fault_->code() == ErrorCode::kTimeout && !killed_)
       return std::exchange(fault_, {});
-    if (fault_ || !limit || pending()[pending().size() - 1].command.op != Op::kClose) return fault_;
-    // A relay that is stuck itself must not hold up close(). One that runs the envs is silent
-    // while it closes them, and any relay while it waits for its workers to exit.
+    if (fault_ || !limit || !close_sent_at_) return fault_;
+    // Time out a silent relay, so that close() cannot hang. Once it has only to close, it gets
+    // longer: it may be closing envs itself, or waiting for its workers to exit.
     const Seconds allowed = *limit * (pending().size() > 1 ? 1 : connection_->node.envs.count + 2);
-    if (connection_->stream->silence(now) <= allowed) return std::nullopt;
+    const os::Time since = std::clamp(connection_->stream->waiting_since(), *close_sent_at_, now);
+    if (now - since <= allowed) return std::nullopt;
     return Error(ErrorCode::kTimeout, name_envs(envs()) + ": their node has been silent for " +
                                           format_number(allowed.count()) + " s");
   }
@@ -123,6 +126,7 @@ class StreamLink final : public Link {
     std::string& out = connection_->outbox;
     for (; sent_ < pending().size(); ++sent_) {
       const Pending& next = pending()[sent_];
+      if (next.command.op == Op::kClose) close_sent_at_ = os::Clock::now();
       append_frame(out, header(FrameKind::kCommand), [&] {
         out.append(bytes_of(next.command)).append(bytes_of(next.delivery)).append(next.payload);
         if (next.command.op != Op::kStep) return;
@@ -154,6 +158,7 @@ class StreamLink final : public Link {
   Progress progress_{};
   std::optional<Error> fault_;
   Activity activity_;  // at the last fault
+  std::optional<os::Time> close_sent_at_;
   bool killed_ = false;
 };
 
@@ -185,11 +190,17 @@ class StreamTransport final : public Transport {
     announce(FrameKind::kTimeLimit, limit ? Value(limit->count()) : Value());
   }
 
-  void flush() override {
+  void send_messages() override {
     for (const std::shared_ptr<Connection>& connection : connections_) {
       if (!connection || connection->outbox.empty()) continue;
       connection->stream->send(connection->outbox);
       shm::recycle(connection->outbox);
+    }
+  }
+
+  void wait_until_sent() override {
+    for (const std::shared_ptr<Connection>& connection : connections_) {
+      if (connection) connection->stream->wait_until_sent();
     }
   }
 

@@ -36,6 +36,9 @@ class Transport {
   /// The caller sleeps on this, so whatever gives a link news must ring it.
   shm::Bell bell() const { return shm::Bell(bell_segment_.as<shm::CallerBell>().words); }
 
+  /// Throws shm::Corrupt if the bell's segment was overwritten.
+  void check_memory() const { bell_segment_.check(); }
+
   /// Starts a worker, or its replacement. Throws os::Refused.
   virtual std::unique_ptr<Link> connect(uint32_t worker, Range envs, shm::WaitPolicy policy) = 0;
 
@@ -44,10 +47,15 @@ class Transport {
   virtual void set_data(const Spec& /*spec*/, const shm::Segment& /*segment*/) {}
   /// How long an env may take over one operation, from now on.
   virtual void set_time_limit(Timeout /*limit*/) {}
-  /// Follows a round of posts, which may be sent as one message.
-  virtual void flush() {}
+  /// Must follow a round of posts, which a remote transport sends as one message to each node.
+  void flush() {
+    if (kind_ == Kind::kRemote) send_messages();  // A local step is spared the virtual call.
+  }
+  /// Waits briefly for the threads that carry those messages to send them.
+  virtual void wait_until_sent() {}
 
  protected:
+  virtual void send_messages() {}
   const os::Handle& bell_file() const { return bell_file_; }
   const shm::Segment& bell_segment() const { return bell_segment_; }
 

@@ -1,6 +1,6 @@
 // The one encoding of infos, options, arguments and specs. Each value begins with its tag, and no
 // message depends on an earlier one, so a reply that is dropped or a worker that is replaced leaves
-// no state to repair. Both ends are on one machine: numbers are in its byte order.
+// no state to repair. Numbers are little-endian.
 #pragma once
 
 #include <array>
@@ -32,7 +32,7 @@ enum class Tag : uint8_t {
   kDict,      // uint32 count, pairs of values
   kInstance,  // length, the class's token, and a value to rebuild it from: an enum member, say
   kPickle,    // length, bytes
-  kRemote,    // uint64 id, length, the type's name
+  kRemote,    // uint64 id, length, a label for messages
 };
 
 /// Appends values to a buffer.

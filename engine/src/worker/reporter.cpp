@@ -28,6 +28,8 @@ void Reporter::publish() {
   }
   // Whichever worker the caller awaits, it must wake to empty our channel.
   if (stalled_) return caller_bell_.ring();
+  // The caller polls this cache line. Written back to back with `finished`, it moves only once.
+  if (mail_ != nullptr) control_.mailbox = *std::exchange(mail_, nullptr);
   arrival_.arrive(std::exchange(unpublished_, 0));
 }
 

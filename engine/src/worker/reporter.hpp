@@ -30,6 +30,8 @@ class Reporter {
 
   /// Counts finished rows, which the caller learns of at the next publish().
   void finish(uint32_t units) { unpublished_ += units; }
+  /// The result of a kMailbox command, which must stay as it is until it is published.
+  void post_mail(const shm::Mailbox& result) { mail_ = &result; }
   /// Arrives at the barrier, unless the channel is too full for the records that must come first.
   void publish();
   /// Whether publish() must be called again, and whether that would now move something.
@@ -42,6 +44,7 @@ class Reporter {
   shm::ChannelWriter channel_;
   shm::Arrival arrival_;
   Op op_ = Op::kIdle;
+  const shm::Mailbox* mail_ = nullptr;
   uint32_t unpublished_ = 0;
   bool stalled_ = false;
 };

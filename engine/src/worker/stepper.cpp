@@ -2,21 +2,20 @@
 
 namespace ringstep::internal {
 
-Stepper::Stepper(RowWriter writer, Reporter& reporter, shm::Control& control, Seed recovery_seed)
+Stepper::Stepper(RowWriter writer, Reporter& reporter, shm::Gauges& gauges, Seed recovery_seed)
     : writer_(std::move(writer)),
       reporter_(reporter),
-      mailbox_(control.mailbox),
       autoreset_(writer_, recovery_seed),
-      meter_(control.gauges, writer_.envs()) {}
+      meter_(gauges, writer_.envs()) {}
 
-void Stepper::finish(const Command& command, uint32_t env, uint32_t count) {
+inline void Stepper::finish(const Command& command, uint32_t env, uint32_t count) {
   writer_.copy_flags(env, count);
-  if (command.has(Command::kMailbox)) mailbox_ = writer_.mailbox_slot();
+  if (command.has(Command::kMailbox)) reporter_.post_mail(writer_.mailbox_slot());
   reporter_.finish(count);
 }
 
 template <class Work>
-void Stepper::write_each(const CommandRows& rows, Work&& work) {
+inline void Stepper::write_each(const CommandRows& rows, Work&& work) {
   const Command& command = rows.command();
   const bool one_by_one = command.has(Command::kListed) || command.has(Command::kStream);
   uint32_t left = command.units();

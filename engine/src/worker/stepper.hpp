@@ -10,8 +10,8 @@ namespace ringstep::internal {
 /// and first-ready commands differ only in how often it publishes.
 class Stepper {
  public:
-  /// `recovery_seed` is for Autoreset.
-  Stepper(RowWriter writer, Reporter& reporter, shm::Control& control, Seed recovery_seed);
+  /// `recovery_seed`: set in a replacement worker; see Autoreset.
+  Stepper(RowWriter writer, Reporter& reporter, shm::Gauges& gauges, Seed recovery_seed);
   Stepper(const Stepper&) = delete;
 
   void step(const CommandRows& rows);
@@ -25,7 +25,6 @@ class Stepper {
 
   RowWriter writer_;
   Reporter& reporter_;
-  shm::Mailbox& mailbox_;
   Autoreset autoreset_;
   LoadMeter meter_;
 };

@@ -140,7 +140,7 @@ void Worker::attach(const Value& request) {
   if (recovery && request["seed_globals"].as<bool>()) envs_.seed_globals(*recovery);
   stepper_.emplace(
       RowWriter(envs_, reporter_, shm::Segment::open(data_file_), *spec_, range_in(request), rows_),
-      reporter_, control_, recovery);
+      reporter_, control_.gauges, recovery);
 }
 
 void Worker::call(uint32_t env, const RowArguments& arguments) {

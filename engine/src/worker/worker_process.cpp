@@ -14,7 +14,7 @@ using namespace std::chrono_literals;
 
 /// An idle worker wakes this often, to see whether its caller is gone.
 constexpr os::Duration kLongestSleep = 250ms;
-/// After that, it has this long to close its envs.
+/// Once the caller is gone, the worker has this long to close its envs.
 constexpr os::Duration kOrphanGrace = 1s;
 
 std::atomic<bool> orphaned{false};

@@ -43,7 +43,7 @@ struct FakeLink final : Link {
   void post_rows(Command command, Range rows) {
     command.first = rows.first;
     command.count = rows.count;
-    blank(command.op).command = command;
+    new_command(command);
     post();
   }
 

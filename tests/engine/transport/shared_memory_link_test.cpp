@@ -32,18 +32,18 @@ struct Echoes final : EnvGroup {
 struct LinkThreads : testing::Test, Listener {
   LinkThreads() {
     shm::Segment::create(data_file, DataLayout(Spec{}, kEnvs).bytes(1));
-    std::string& start = link.blank(Op::kStart).payload;
+    std::string& start = link.new_command({.op = Op::kStart}).payload;
     start = encode(Value::Dict{{"first", 0}, {"count", kEnvs}});
     Encoder(start).blob(Tag::kBytes, "");
     link.post();
-    link.blank(Op::kAttach).payload =
+    link.new_command({.op = Op::kAttach}).payload =
         encode(Value::Dict{{"first", 0}, {"count", kEnvs}, {"shapes", describe_shapes({})}});
     link.post();
     thread = std::jthread([this] { serve(); });
   }
 
   void TearDown() override {
-    link.blank(Op::kClose);
+    link.new_command({.op = Op::kClose});
     link.post();
     finish();
     EXPECT_TRUE(link.failures.empty());
@@ -64,7 +64,7 @@ struct LinkThreads : testing::Test, Listener {
   void call(size_t bytes, bool streamed) {
     std::string request(bytes, 0);
     for (size_t i = 0; i < bytes; i += 61) request[i] = static_cast<char>(i + requests.size());
-    Pending& pending = link.blank(Op::kCall);
+    Pending& pending = link.new_command({.op = Op::kCall});
     pending.command.count = kEnvs;
     pending.command.flags = streamed ? Command::kStream : 0;
     write_shared(pending.payload, {.shared = request}, std::nullopt);

@@ -34,6 +34,7 @@ struct StreamThreads : testing::Test {
         Relay relay(plugin_program(OBEDIENT_ENV, ""));
         while (const std::optional<std::string> message = stream->next_message()) {
           carrier.messages += message->empty() ? 0 : 1;
+          stream->mark_sent();
           const std::string reply = relay.exchange(*message);
           if (carrier.cut.exchange(false)) return stream->fail(ErrorCode::kWorkerDied, "cut off");
           carrier.replies += reply.size() > 1 ? 1 : 0;
@@ -186,11 +187,41 @@ TEST_F(StreamThreads, SeedTheReplacementOfANodeAsALocalPoolWould) {
   for (uint32_t row = 0; row < 6; ++row) EXPECT_EQ(describe(got, row), describe(expected, row));
 }
 
-TEST(Relay, RefusesACallerOfAnotherRelease) {
+TEST_F(StreamThreads, CloseEndsWhenAWorkerHasDiedWithWorkPending) {
+  for (const bool step : {false, true}) {
+    VectorEnv envs(open());
+    envs.reset();
+    kill(envs.pool().worker_pids()[0], SIGKILL);
+    carriers[0].replies = 0;
+    step ? envs.send(Orders(1), Envs{0}) : envs.set_autoreset({.seed = 1}, Envs{0});
+    while (carriers[0].replies == 0) std::this_thread::sleep_for(1ms);
+    envs.pool().close();
+    ASSERT_EQ(warnings.size(), 1U);
+    EXPECT_NE(std::exchange(warnings, {})[0].find("killed by SIGKILL"), std::string::npos);
+  }
+}
+
+TEST(StreamTransport, CloseEndsWhenNoRelayEverAnswers) {
+  const Cluster silent{{{{0, 1}, {0, 1}}}, [](uint32_t, auto&&) {}, [](uint32_t) {}};
+  const auto transport = on_cluster(silent)(1, 1);
+  const auto link = transport->connect(0, {0, 1}, {});
+  for (const Op op : {Op::kStart, Op::kClose}) {
+    link->new_command({.op = op});
+    link->post();
+  }
+  EXPECT_FALSE(link->reported_fault(os::Clock::now() + 1s, 600s));
+  EXPECT_STREQ(link->reported_fault(os::Clock::now() + 601s, 600s).value().what(),
+               "env 0: their node has been silent for 600 s");
+}
+
+TEST(Relay, RefusesACallerOfAnotherReleaseAndThenAllElse) {
   std::string message;
   const NodeSetup setup{shm::kLayoutVersion + 1, {0, 1}, 1};
   append_frame(message, {.kind = FrameKind::kOpen}, [&] { message += bytes_of(setup); });
-  EXPECT_NE(Relay({}).exchange(message).find("another release of ringstep"), std::string::npos);
+  Relay relay({});
+  const std::string refusal = relay.exchange(message);
+  EXPECT_NE(refusal.find("another release of ringstep"), std::string::npos);
+  EXPECT_EQ(relay.exchange({}), refusal);
 }
 
 }  // namespace

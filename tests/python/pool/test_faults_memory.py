@@ -96,7 +96,7 @@ def scribble(plan, segment, offset, count, byte):
     return arm(plan, "step", 1, f"scribble ringstep-{segment} {offset} {count} {byte}")
 
 
-@pytest.mark.parametrize("segment", ["control", "data"])
+@pytest.mark.parametrize("segment", ["control", "data", "bell"])
 @pytest.mark.parametrize("byte", [0, 255, NOISE])
 def test_an_overwritten_segment_gives_an_error_that_no_restart_hides(segment, byte, tmp_path):
     with make("native", plan=tmp_path, max_restarts=3) as envs:
@@ -108,15 +108,6 @@ def test_an_overwritten_segment_gives_an_error_that_no_restart_hides(segment, by
         with pytest.raises(ringstep.Error, match="damaged shared memory"):
             envs.reset()
         assert envs.stats()["restarts"] == 0
-
-
-@pytest.mark.parametrize("byte", [0, 255, NOISE])
-def test_an_overwritten_bell_costs_no_result(byte, tmp_path):
-    with make("native", plan=tmp_path) as envs:
-        envs.reset()
-        armed = scribble(tmp_path, "bell", 0, 2**30, byte)
-        assert intact(envs.step(ACTIONS)[0]).all() and not armed.exists()
-        assert_works(envs)
 
 
 def test_a_worker_that_fails_in_a_damaged_segment_is_not_replaced(tmp_path):

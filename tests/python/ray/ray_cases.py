@@ -340,6 +340,13 @@ def test_a_pool_that_is_collected_on_its_own_thread_closes(monkeypatch, tmp_path
     assert (tmp_path / "closed").exists()
 
 
+def test_sys_exit_in_the_actor_itself_reaches_the_caller():
+    with RayVectorEnv(FACTORIES, num_nodes=1, num_workers=0) as envs:
+        with pytest.raises(SystemExit):
+            envs.apply(lambda _: sys.exit(3))
+        assert envs.get_attr("index") == (0, 1, 2, 3, 4)
+
+
 def test_close_does_not_wait_for_an_env_that_hangs_in_the_actor_itself(caplog, tmp_path):
     envs = RayVectorEnv(FACTORIES, num_nodes=1, num_workers=0)
     envs.reset()

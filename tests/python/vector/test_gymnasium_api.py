@@ -281,3 +281,16 @@ def test_a_video_can_be_recorded(tmp_path):
         envs.step([0, 0])
     envs.close()
     assert any(video.stat().st_size > 0 for video in (tmp_path / "videos").glob("*.mp4"))
+
+
+@pytest.mark.parametrize("env", ["CartPole-v1", "ringstep/CartPole-v1"])
+def test_a_pending_call_is_named_before_anything_else_is_looked_at_or_changed(env):
+    with ringstep.make_vec(env, 2, num_workers=1) as envs:
+        single = envs.as_single(0)
+        single.reset(seed=0)
+        envs.call_async("gravity")
+        for refused in (envs.render, lambda: envs.step("bad"), lambda: single.reset(seed=1)):
+            with pytest.raises(gym.error.AlreadyPendingCallError) as caught:
+                refused()
+            assert caught.value.name == "call"
+        assert single.np_random_seed == 0 and envs.call_wait() == (9.8, 9.8)

@@ -21,12 +21,12 @@ def test_vector_kwargs_go_to_the_vector_env(env):
         assert (envs.num_workers, envs.autoreset_mode) == (1, AutoresetMode.SAME_STEP)
 
 
-@pytest.mark.parametrize("named_by", ["class", "id", "spec", "path"])
+@pytest.mark.parametrize("named_by", ["class", "id", "spec", "path", "latest"])
 def test_an_env_that_declares_them_gets_them(named_by, monkeypatch):
     entry_point = f"{__name__}:Declaring" if named_by == "path" else Declaring
     spec = gym.envs.registration.EnvSpec("Declaring-v0", entry_point, disable_env_checker=True)
     monkeypatch.setitem(gym.registry, spec.id, spec)
-    env = {"class": Declaring, "spec": spec}.get(named_by, spec.id)
+    env = {"class": Declaring, "spec": spec, "latest": "Declaring"}.get(named_by, spec.id)
     with ringstep.make_vec(env, vectorization_mode="own", vector_kwargs=7, num_workers=0) as envs:
         assert envs.get_attr("given") == (("own", 7),)
 

@@ -76,11 +76,11 @@ class ParallelVectorEnv:
         return self._space(self._envs.single_action_space, agent)
 
     def observation_space(self, agent: Any) -> gym.Space[Any]:
-        """Of a batch."""
+        """The agent's space, batched over the envs."""
         return self._space(self._envs.observation_space, agent)
 
     def action_space(self, agent: Any) -> gym.Space[Any]:
-        """Of a batch."""
+        """The agent's space, batched over the envs."""
         return self._space(self._envs.action_space, agent)
 
     def _space(self, spaces: Any, agent: Any) -> gym.Space[Any]:

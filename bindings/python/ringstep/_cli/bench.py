@@ -48,7 +48,7 @@ def default_workers(num_envs: int) -> int:
 
 
 def worker_counts(num_envs: int, cores: int) -> list[int]:
-    """None, powers of two, one for each core, and many more, for envs that wait."""
+    """0, powers of two, the number of cores, and 8 times that for envs that wait."""
     counts = {0, cores, 8 * cores, *(2**power for power in range(cores.bit_length()))}
     return sorted({min(count, num_envs) for count in counts})
 

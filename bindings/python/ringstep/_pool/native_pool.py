@@ -23,7 +23,7 @@ def _program(env: NativeEnv) -> _core.Program:
 
 
 def _parameter(verb: Verb, arguments: tuple[Any, ...]) -> Any:
-    """The name to get, since that is all that a call can mean."""
+    """The parameter's name. A call can only read a native env's parameter, so all else raises."""
     if verb not in (Verb.GET, Verb.CALL) or any(arguments[1:]):
         raise BadType(
             "a native env has parameters to get and set, but no methods and no Python object"

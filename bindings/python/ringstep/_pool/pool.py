@@ -36,16 +36,17 @@ class Pool:
         options: PoolOptions,
     ) -> None:
         self.site = site
-        self.core = _core.Pool(
-            site.prepare(make_program),
-            config,
-            self.num_envs,
-            hooks,
-            options.num_workers,
-            options.worker_timeout,
-            options.max_restarts,
-            options.seed_globals,
-        )
+        with site.prepare(make_program) as where:
+            self.core = _core.Pool(
+                where,
+                config,
+                self.num_envs,
+                hooks,
+                options.num_workers,
+                options.worker_timeout,
+                options.max_restarts,
+                options.seed_globals,
+            )
         site.close_with(self, self.core)
 
     def view(self, mode: AutoresetMode) -> _core.View:

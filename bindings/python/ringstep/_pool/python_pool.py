@@ -21,7 +21,7 @@ _BOOTSTRAP = (
 def _program(local: bool) -> _core.Program:
     flags = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
     command = [sys.executable, *flags, "-c", _BOOTSTRAP, *map(str, sys.path)]
-    return _core.Program.python(command, functools.partial(PythonEnvs, local))
+    return _core.Program.python(command, functools.partial(PythonEnvs, local, may_exit=False))
 
 
 class PythonPool(Pool):

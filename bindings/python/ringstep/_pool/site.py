@@ -2,7 +2,7 @@
 
 import contextlib
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from ringstep import _core
 from ringstep._errors import BadState
@@ -22,8 +22,10 @@ class Site:
 
     is_local = True
 
-    def prepare(self, make_program: MakeProgram) -> _core.Program | _core.Cluster:
-        return make_program()
+    @contextlib.contextmanager
+    def prepare(self, make_program: MakeProgram) -> Iterator[_core.Program | _core.Cluster]:
+        """The engine's pool is opened in this context."""
+        yield make_program()
 
     def close_with(self, owner: object, core: _core.Pool) -> None:
         """Closes the pool when its owner is collected, or at exit."""

@@ -59,12 +59,14 @@ class Actor:
         try:
             self.wait_until_open()
             while (message := self.stream.next_message()) is not None:
-                self.stream.deliver(self._wait(self._call(self._handle.exchange, message)))
+                reply = self._call(self._handle.exchange, message)
+                self.stream.mark_sent()
+                self.stream.deliver(self._wait(reply))
         except BaseException as error:  # Whatever it is, the pool must not wait for this thread.
             closed = isinstance(error, Closed)
             code = _core.ErrorCode.CLOSED if closed else _core.ErrorCode.WORKER_DIED
-            self._kill()
             self.stream.fail(code, str(error))
+            self._kill()
 
     def _call(self, method: Any, *arguments: Any) -> concurrent.futures.Future[Any]:
         if not ray.is_initialized():

@@ -1,12 +1,14 @@
 """Placing a pool's actors on the nodes of a Ray cluster."""
 
 import atexit
+import contextlib
 import itertools
 import math
 import os
 import threading
 import weakref
 from collections import Counter
+from collections.abc import Iterator
 
 import ray
 
@@ -63,7 +65,8 @@ class Cluster(Site):
         self.shares: list[int] = []  # of envs
         self.actors: list[Actor] = []
 
-    def prepare(self, make_program: MakeProgram) -> _core.Cluster:
+    @contextlib.contextmanager
+    def prepare(self, make_program: MakeProgram) -> Iterator[_core.Cluster]:
         self._make_program = make_program
         _connect_to_ray(self._address)
         nodes = live_nodes()
@@ -79,14 +82,13 @@ class Cluster(Site):
             for index, node_id in zip(range(count), nodes, strict=False):
                 self.actors.append(self._start(index, node_id, anywhere=False))
             cores = [min(actor.wait_until_open(), nodes[actor.node_id]) for actor in self.actors]
+            workers = cores if (each := self._options.num_workers) is None else [each] * count
+            sizes = list(zip(self.shares, workers, strict=True))
+            yield _core.Cluster(sizes, self._connect, self._stop)
         except BaseException:
             for actor in self.actors:
                 actor.stop()
             raise
-        workers = cores if (chosen := self._options.num_workers) is None else [chosen] * count
-        return _core.Cluster(
-            list(zip(self.shares, workers, strict=True)), self._connect, self._stop
-        )
 
     def _start(self, index: int, node_id: str, anywhere: bool) -> Actor:
         # The engine enforces worker_timeout on the envs. This is for an actor that is frozen.

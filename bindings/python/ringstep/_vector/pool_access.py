@@ -83,7 +83,8 @@ class PoolAccess:
         return env_id_list(env_ids, self._pool.num_envs, negative=True)
 
     def _require_no_pending(self, operation: str) -> None:
-        """Gymnasium's rule, which is stricter than the engine's. It spares an interrupted step."""
+        """Refuses while anything is pending, as Gymnasium does, unless its wait was interrupted."""
+        self._pool.core.require_no_call()
         pending = self._view.pending
         if pending and not self._view.interrupted and not self._pool.core.closed:
             raise AlreadyPending(

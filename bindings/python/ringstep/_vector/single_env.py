@@ -34,6 +34,7 @@ class SingleEnv(gym.Env[Any, Any]):
     def _open_pool(self) -> Pool:
         if self._pool is None:
             raise Closed(f"this view of env {self._index} is closed")
+        self._pool.core.require_no_call()
         return self._pool
 
     def reset(

@@ -23,11 +23,14 @@ from ringstep._worker.hooks import WorkerHooks
 
 
 class PythonEnvs:
-    """One worker's envs. `local`: they run in the caller's own process."""
+    """One worker's envs.
 
-    def __init__(self, local: bool) -> None:
+    `local`: they run in the caller's process. `may_exit`: an env's sys.exit ends the process.
+    """
+
+    def __init__(self, local: bool, may_exit: bool) -> None:
         self.hooks = WorkerHooks(local)
-        self._local = local
+        self._local, self._may_exit = local, may_exit
         self._pid = os.getpid()
         self._envs: list[Any] = []
         self._cores: set[int] = set()
@@ -129,7 +132,7 @@ class PythonEnvs:
     def explain(self, error: BaseException) -> tuple[bytes, ...]:
         """An exception as its type's name, message, traceback and pickle."""
         in_child = os.getpid() != self._pid  # of an env's fork; it is about to be ended
-        if isinstance(error, SystemExit) and (in_child or not self._local):
+        if isinstance(error, SystemExit) and (in_child or self._may_exit):
             exit_at_once(error)
         if in_child:
             traceback.print_exception(error)

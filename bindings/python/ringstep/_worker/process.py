@@ -12,4 +12,4 @@ def main() -> None:
     del os.environ["RINGSTEP_WORKER"]  # Python's copy would reach the programs that envs start.
     faulthandler.enable(process.stack_file)
     faulthandler.register(_core.STACK_SIGNAL, process.stack_file)
-    process.serve(PythonEnvs(local=False))
+    process.serve(PythonEnvs(local=False, may_exit=True))

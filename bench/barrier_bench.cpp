@@ -46,7 +46,7 @@ void pipes(benchmark::State& state) {
 }
 
 void barrier(benchmark::State& state) {
-  shm::Waiter waiter(os::usable_cores() < 2);
+  shm::Waiter waiter(os::usable_cores() < 2 ? shm::WaitStage::kYield : shm::WaitStage::kSpin);
   const auto await = [&](shm::BellWords& bell, auto&& ready) {
     if (waiter.spin_then_yield(ready)) return;
     while (!ready()) shm::Bell(bell).sleep(kLong, ready);

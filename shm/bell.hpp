@@ -41,6 +41,12 @@ class Bell {
     words_->sleeping.store(0, std::memory_order_relaxed);
   }
 
+  /// Whether the sleeper is asleep just now, and awaits one particular waker.
+  bool awaits_one() const {
+    return words_->sleeping.load(std::memory_order_relaxed) != 0 &&
+           words_->awaited.load(std::memory_order_relaxed) != kAnyone;
+  }
+
  private:
   BellWords* words_;
 };

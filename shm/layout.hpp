@@ -53,9 +53,12 @@ struct CallerBell {
   BellWords words;
 };
 
+/// The stage at which a wait begins. It goes on to the later ones; see Waiter.
+enum class WaitStage : uint32_t { kSpin, kYield, kSleep };
+
 /// How a worker waits for commands.
 struct WaitPolicy {
-  uint32_t crowded = 1;    // the pool's processes outnumber the cores, so it must not spin
+  WaitStage first_stage = WaitStage::kSleep;
   int32_t home_core = -1;  // the core that it should prefer, if any
 };
 

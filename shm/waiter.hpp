@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "shm/layout.hpp"
 #include "shm/os/clock.hpp"
 
 namespace ringstep::shm {
@@ -20,13 +21,13 @@ inline void relax_core() {
 /// a busy process each yield costs a whole time slice. So it notices both and backs off.
 class Waiter {
  public:
-  /// `crowded`: the pool's processes outnumber the cores, so never spin.
-  explicit Waiter(bool crowded) : crowded_(crowded) {}
+  explicit Waiter(WaitStage first_stage) : first_stage_(first_stage) {}
 
   /// Returns true once `ready()`, or false when it is time to sleep or `deadline` has passed.
   template <class Ready>
   bool spin_then_yield(Ready&& ready, os::Time deadline = os::Time::max()) {
     if (ready()) return true;
+    if (first_stage_ == WaitStage::kSleep) return false;
     const bool spins = should_spin();
     if (spins && spin(ready)) return true;  // A quick answer is spared reading the clock.
     const os::Time start = os::Clock::now();
@@ -64,7 +65,7 @@ class Waiter {
   }
 
   bool should_spin() {
-    if (spins_to_skip_ == 0) return !crowded_;
+    if (spins_to_skip_ == 0) return first_stage_ == WaitStage::kSpin;
     --spins_to_skip_;
     return false;
   }
@@ -73,7 +74,7 @@ class Waiter {
   /// Yields once, and returns the time after it.
   os::Time yield(os::Time before);
 
-  bool crowded_;
+  WaitStage first_stage_;
   uint32_t spins_to_skip_ = 0;
   uint32_t spin_backoff_ = 0;
   int64_t quick_waits_ = 0;  // the waits that have yielded since the last slow yield

@@ -206,8 +206,8 @@ TEST_F(Bells, EndASleepAtItsLimit) {
 }
 
 TEST(Waiter, GivesUpWithoutNewsAndReturnsAtOnceWithIt) {
-  for (const bool crowded : {false, true}) {
-    Waiter waiter(crowded);
+  for (const WaitStage first : {WaitStage::kSpin, WaitStage::kYield, WaitStage::kSleep}) {
+    Waiter waiter(first);
     EXPECT_FALSE(waiter.spin_then_yield([] { return false; }));
     int looks = 0;
     EXPECT_TRUE(waiter.spin_then_yield([&] { return ++looks > 0; }));

@@ -1,7 +1,7 @@
 #include <nanobind/stl/optional.h>
-#include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include "api/env_source.hpp"
@@ -27,13 +27,20 @@ WorkerProgram python_program(std::vector<std::string> command, nb::callable make
           }};
 }
 
-/// `shares`: each node's number of envs and of workers. `connect` raises OSError to refuse.
-void init_cluster(Cluster* self, const std::vector<std::pair<uint32_t, uint32_t>>& shares,
+/// `shares`: each node's number of envs and of workers, and its machine's name.
+/// `connect` raises OSError to refuse.
+void init_cluster(Cluster* self,
+                  const std::vector<std::tuple<uint32_t, uint32_t, std::string>>& shares,
                   nb::callable connect, nb::callable disconnect) {
   Cluster& cluster = *new (self) Cluster;
   internal::Node node;
-  for (const auto& [envs, workers] : shares) {
+  for (const auto& [envs, workers, machine] : shares) {
     node = {{node.envs.end(), envs}, {node.workers.end(), std::clamp(workers, 1U, envs)}};
+    for (size_t i = 0; i < cluster.nodes.size(); ++i) {
+      if (std::get<std::string>(shares[i]) != machine) continue;
+      node.neighbours.before += cluster.nodes[i].workers.count;
+      cluster.nodes[i].neighbours.after += node.workers.count;
+    }
     cluster.nodes.push_back(node);
   }
   cluster.connect = [call = share(std::move(connect))](uint32_t index,
@@ -81,7 +88,7 @@ void bind_transports(nb::module_& module) {
       .def("deliver",
            [](Stream& stream, const nb::bytes& reply) { stream.deliver(view_of(reply)); })
       .def("fail", &Stream::fail)
-      .def_prop_ro("closed", &Stream::closed);
+      .def_prop_ro("caller_awaits_batch", &Stream::caller_awaits_batch);
 
   nb::class_<Relay>(module, "Relay")
       .def(nb::init<WorkerProgram>())

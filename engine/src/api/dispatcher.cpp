@@ -25,7 +25,7 @@ class Request {
 
   Batch await() {
     // Actors usually outnumber the cores, so they never spin.
-    thread_local shm::Waiter waiter(true);
+    thread_local shm::Waiter waiter(shm::WaitStage::kYield);
     const auto answered = [&] { return state_.load(std::memory_order_acquire) == kAnswered; };
     uint32_t awake = kAwake;
     if (!waiter.spin_then_yield(answered) &&

@@ -10,7 +10,7 @@ namespace ringstep::internal {
 class Assignment {
  public:
   explicit Assignment(const std::vector<Node>& nodes) {
-    for (const auto& [envs, workers] : nodes) {
+    for (const auto& [envs, workers, neighbours] : nodes) {
       for (uint64_t i = 0; i < workers.count; ++i) {
         firsts_.push_back(envs.first + static_cast<uint32_t>(i * envs.count / workers.count));
         node_envs_.push_back(envs);

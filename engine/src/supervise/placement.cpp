@@ -29,10 +29,22 @@ uint32_t core_budget() {
   return std::clamp((bound ? shared : usable) / ranks_on_this_host(), 1U, usable);
 }
 
-shm::WaitPolicy wait_policy(uint32_t worker, uint32_t workers, uint32_t budget) {
+std::vector<shm::WaitPolicy> wait_policies(const Transport& transport, const Sharing& sharing) {
+  std::vector<shm::WaitPolicy> policies(transport.nodes().back().workers.end());
+  if (transport.kind() != Transport::Kind::kProcesses) return policies;
+
+  const auto [before, after] = sharing.neighbours;
+  const size_t workers = before + policies.size() + after;
+  // A spin would starve another process if the workers and the caller outnumber the cores.
+  auto first_stage = workers + 1 > core_budget() ? shm::WaitStage::kYield : shm::WaitStage::kSpin;
+  // Between a relay's steps lies a round trip to the caller, whose carrier may need the cores.
+  if (sharing.relayed) first_stage = shm::WaitStage::kSleep;
   const std::vector<int> cores = os::allowed_cores();
   const bool even = cores.size() > 1 && workers % cores.size() == 0;
-  return {.crowded = workers + 1 > budget, .home_core = even ? cores[worker % cores.size()] : -1};
+  for (size_t i = 0; i < policies.size(); ++i) {
+    policies[i] = {first_stage, even ? cores[(before + i) % cores.size()] : -1};
+  }
+  return policies;
 }
 
 }  // namespace ringstep::internal

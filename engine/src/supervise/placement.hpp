@@ -1,17 +1,21 @@
 // How many workers a pool gets, and where they run.
 #pragma once
 
-#include <cstdint>
-
-#include "shm/layout.hpp"
+#include "transport/transport.hpp"
 
 namespace ringstep::internal {
 
 /// The cores that a pool may fill: the usable ones, or under MPI this rank's share of them.
 uint32_t core_budget();
 
-/// How one of `workers` processes on this machine should wait. It has a home core only if the
-/// workers fill the cores evenly.
-shm::WaitPolicy wait_policy(uint32_t worker, uint32_t workers, uint32_t budget);
+/// For a relay's workers. Several nodes may be on one machine, and must then share its cores.
+struct Sharing {
+  bool relayed = false;
+  Neighbours neighbours;
+};
+
+/// How each of a transport's workers should wait. The caller waits as the first does. They have
+/// home cores only if they fill the cores evenly.
+std::vector<shm::WaitPolicy> wait_policies(const Transport& transport, const Sharing& sharing);
 
 }  // namespace ringstep::internal

@@ -37,7 +37,7 @@ void Relay::act_on(const Frame& frame) {
             "their node has another release of ringstep; install the same one everywhere");
     envs_ = setup.envs;
     workers_.emplace(local_transport(program_, envs_, setup.workers), static_cast<Listener&>(*this),
-                     static_cast<Owner&>(*this));
+                     static_cast<Owner&>(*this), Sharing{true, setup.neighbours});
     generations_.resize(std::max(setup.workers, 1U));
     return;
   }

@@ -1,22 +1,9 @@
 #include "supervise/worker_set.hpp"
 
 #include "shm/os/machine.hpp"
-#include "supervise/placement.hpp"
 #include "values/cast.hpp"
 
 namespace ringstep::internal {
-namespace {
-
-std::vector<shm::WaitPolicy> wait_policies(const Transport& transport) {
-  const uint32_t workers = transport.nodes().back().workers.end();
-  std::vector<shm::WaitPolicy> policies(workers);
-  if (transport.kind() != Transport::Kind::kProcesses) return policies;
-  const uint32_t budget = core_budget();
-  for (uint32_t i = 0; i < workers; ++i) policies[i] = wait_policy(i, workers, budget);
-  return policies;
-}
-
-}  // namespace
 
 os::Time deadline_after(Seconds timeout) {
   if (timeout > Seconds(1e9)) return os::Time::max();
@@ -27,12 +14,13 @@ os::Time deadline_after(Seconds timeout) {
   return os::Clock::now() + std::chrono::duration_cast<os::Duration>(timeout);
 }
 
-WorkerSet::WorkerSet(std::unique_ptr<Transport> transport, Listener& listener, Owner& owner)
+WorkerSet::WorkerSet(std::unique_ptr<Transport> transport, Listener& listener, Owner& owner,
+                     const Sharing& sharing)
     : transport_(std::move(transport)),
       listener_(listener),
       owner_(owner),
-      policies_(wait_policies(*transport_)),
-      waiter_(policies_[0].crowded != 0),
+      policies_(wait_policies(*transport_, sharing)),
+      waiter_(policies_[0].first_stage),
       watchdogs_(policies_.size()) {}
 
 std::unique_ptr<Link> WorkerSet::connect(uint32_t worker, Range envs) const {

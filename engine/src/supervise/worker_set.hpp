@@ -1,6 +1,7 @@
 #pragma once
 
 #include "shm/waiter.hpp"
+#include "supervise/placement.hpp"
 #include "supervise/watchdog.hpp"
 #include "transport/transport.hpp"
 
@@ -38,7 +39,8 @@ class WorkerSet {
     virtual void on_waiting() {}
   };
 
-  WorkerSet(std::unique_ptr<Transport> transport, Listener& listener, Owner& owner);
+  WorkerSet(std::unique_ptr<Transport> transport, Listener& listener, Owner& owner,
+            const Sharing& sharing = {});
 
   Transport& transport() const { return *transport_; }
   const std::vector<std::unique_ptr<Link>>& links() const { return links_; }

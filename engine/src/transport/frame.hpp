@@ -4,7 +4,7 @@
 #pragma once
 
 #include "protocol/data_layout.hpp"
-#include "transport/link.hpp"
+#include "transport/transport.hpp"
 #include "values/codec.hpp"
 
 namespace ringstep::internal {
@@ -36,6 +36,7 @@ struct NodeSetup {
   uint32_t version;
   Range envs;
   uint32_t workers;  // 0: the envs run in the relay's process
+  Neighbours neighbours;
 };
 
 struct Progress {

@@ -41,7 +41,7 @@ void Stream::fail(ErrorCode code, const std::string& what) {
 
 void Stream::pass_to_pool(std::string_view frames) {
   to_pool_.append(frames);
-  shm::Bell(caller_bell_.as<shm::CallerBell>().words).ring();
+  caller_bell().ring();
 }
 
 void Stream::send(std::string_view frames) {

@@ -16,7 +16,7 @@ namespace ringstep::internal {
 ///     }
 class Stream {
  public:
-  explicit Stream(shm::Segment caller_bell) : caller_bell_(std::move(caller_bell)) {}
+  explicit Stream(shm::Segment caller_bell) : bell_segment_(std::move(caller_bell)) {}
 
   // ---- The carrier's side ----
 
@@ -27,6 +27,8 @@ class Stream {
   void deliver(std::string_view reply);
   /// Tells the pool that the node is lost; the carrier then ends. `what` follows the envs' numbers.
   void fail(ErrorCode code, const std::string& what);
+  /// Whether the pool's caller is in a wait for a lock-step batch just now.
+  bool caller_awaits_batch() const { return caller_bell().awaits_one(); }
   bool closed() const { return closed_.load(std::memory_order_relaxed); }
 
   // ---- The pool's side ----
@@ -56,10 +58,11 @@ class Stream {
     std::atomic<std::string*> bytes_{nullptr};
   };
 
+  shm::Bell caller_bell() const { return shm::Bell(bell_segment_.as<shm::CallerBell>().words); }
   void pass_to_pool(std::string_view frames);
 
   shm::BellWords carrier_bell_{}, sent_bell_{};
-  shm::Segment caller_bell_;
+  shm::Segment bell_segment_;
   Handoff to_node_, to_pool_;
   std::atomic<os::Time> waiting_since_{os::Clock::now()};  // first, for the relay to start
   std::atomic<bool> closed_{false};

@@ -210,7 +210,8 @@ class StreamTransport final : public Transport {
     const Node& share = nodes()[node];
     auto connection =
         std::make_shared<Connection>(Connection{share, std::make_shared<Stream>(bell_segment())});
-    const NodeSetup setup{shm::kLayoutVersion, share.envs, in_relays_ ? 0 : share.workers.count};
+    const NodeSetup setup{shm::kLayoutVersion, share.envs, in_relays_ ? 0 : share.workers.count,
+                          share.neighbours};
     connection->send({.kind = FrameKind::kOpen}, bytes_of(setup));
     connection->outbox += announcements_;
     cluster_.connect(node, connection->stream);

@@ -9,10 +9,17 @@
 
 namespace ringstep::internal {
 
-/// One machine's share of a pool.
+/// The workers of a pool's other nodes that are on the same machine as one node.
+struct Neighbours {
+  uint32_t before = 0;
+  uint32_t after = 0;
+};
+
+/// A share of a pool that has one data segment: usually one machine's.
 struct Node {
   Range envs;
   Range workers;
+  Neighbours neighbours;
 };
 
 /// The way to a pool's workers: it makes their links, and holds what those have in common.

@@ -75,7 +75,7 @@ void WorkerProcess::serve(EnvGroup& envs) {
   Worker worker(control, shm::Bell(caller_bell_.as<shm::CallerBell>().words), data_file_, envs);
   const shm::Bell bell(control.worker_bell);
   const auto ready = [&] { return worker.can_advance(); };
-  shm::Waiter waiter(control.wait_policy.crowded != 0);
+  shm::Waiter waiter(control.wait_policy.first_stage);
   HomeCore home(control.wait_policy.home_core);
   // After each call of a policy, the caller's OpenMP threads spin on the workers' cores.
   os::prefer_short_slices();

@@ -1,6 +1,5 @@
 """The caller's end of one Ray actor: it carries a stream's bytes, and notices the actor's loss."""
 
-import concurrent.futures
 import contextlib
 import os
 import sys
@@ -16,7 +15,7 @@ from ringstep._errors import Closed, Error, WorkerDied
 from ringstep._pool.site import MakeProgram
 from ringstep._ray.node import Node
 
-_CHECK_INTERVAL = 0.5
+_BRIEFLY, _CHECK_INTERVAL = 0.05, 0.5
 
 # An actor that asks for no CPU never waits for one.
 _RemoteNode = ray.remote(num_cpus=0, enable_task_events=False)(Node)
@@ -68,17 +67,21 @@ class Actor:
             self.stream.fail(code, str(error))
             self._kill()
 
-    def _call(self, method: Any, *arguments: Any) -> concurrent.futures.Future[Any]:
+    def _call(self, method: Any, *arguments: Any) -> Any:
         if not ray.is_initialized():
             raise Closed("the pool's Ray was shut down")
         try:
-            # Waiting on a future keeps this thread out of Ray, which another may shut down.
-            future: concurrent.futures.Future[Any] = method.remote(*arguments).future()
+            return method.remote(*arguments)
         except Exception as error:  # Ray has no class for it. A dead actor fails only the reply.
             raise Closed("Ray does not know their actor. Was it shut down?") from error
-        return future
 
-    def _wait(self, future: concurrent.futures.Future[Any]) -> Any:
+    def _wait(self, reply: Any) -> Any:
+        # ray.get is quicker than a future, but Ray must not be shut down while a thread is in it.
+        # So it is used only briefly, and while the caller is waiting too.
+        if self.stream is not None and self.stream.caller_awaits_batch:
+            with contextlib.suppress(ray.exceptions.RayError):
+                return ray.get(reply, timeout=_BRIEFLY)
+        future = reply.future()
         asked = time.monotonic()
         while True:
             try:

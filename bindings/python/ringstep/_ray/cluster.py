@@ -83,8 +83,10 @@ class Cluster(Site):
                 self.actors.append(self._start(index, node_id, anywhere=False))
             cores = [min(actor.wait_until_open(), nodes[actor.node_id]) for actor in self.actors]
             workers = cores if (each := self._options.num_workers) is None else [each] * count
-            sizes = list(zip(self.shares, workers, strict=True))
-            yield _core.Cluster(sizes, self._connect, self._stop)
+            hosts = {node["NodeID"]: node["NodeManagerHostname"] for node in ray.nodes()}
+            machines = [hosts[actor.node_id] for actor in self.actors]
+            layout = list(zip(self.shares, workers, machines, strict=True))
+            yield _core.Cluster(layout, self._connect, self._stop)
         except BaseException:
             for actor in self.actors:
                 actor.stop()

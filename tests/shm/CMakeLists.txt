@@ -1,4 +1,5 @@
-add_executable(shm_test os/machine_test.cpp os/process_test.cpp segment_test.cpp threads_test.cpp words_test.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *_test.cpp os/*_test.cpp)
+add_executable(shm_test ${sources})
 target_compile_options(shm_test PRIVATE -O0)
 target_link_libraries(shm_test PRIVATE ringstep::shm GTest::gtest_main)
 gtest_discover_tests(shm_test)

@@ -34,6 +34,9 @@ inline const char* name_of(Op op) {
   }  // clang-format on
 }
 
+/// Whether it gives each of its envs a row in the slot.
+inline bool writes_rows(Op op) { return op == Op::kStep || op == Op::kReset; }
+
 /// What a kCall asks of an env. The call's shared argument is the list that each comment shows.
 /// A native env knows only the first two. A path is the attribute names that lead to an object.
 enum class Verb : uint8_t {

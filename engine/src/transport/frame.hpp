@@ -94,8 +94,6 @@ struct RowArrays {
   }
 };
 
-inline bool writes_rows(Op op) { return op == Op::kStep || op == Op::kReset; }
-
 struct Fault {
   Error error;
   Activity activity;

@@ -34,7 +34,9 @@ inline const char* name_of(Op op) {
   }  // clang-format on
 }
 
-/// Whether it gives each of its envs a row in the slot.
+/// Whether it reads its envs' rows of actions, and whether it gives each env a row in the slot.
+/// These say what must be copied to and from another machine.
+inline bool reads_actions(Op op) { return op == Op::kStep; }
 inline bool writes_rows(Op op) { return op == Op::kStep || op == Op::kReset; }
 
 /// What a kCall asks of an env. The call's shared argument is the list that each comment shows.

@@ -75,7 +75,7 @@ void Relay::post(Link& link, std::string_view body) {
   Pending& pending = link.new_command(command);
   pending.delivery = take_item<Delivery>(body);
   pending.payload = take_bytes(body, command.payload_bytes);
-  if (command.op == Op::kStep) {
+  if (reads_actions(command.op)) {
     RowArrays{layout_->actions, segment_.data(), envs_.first}.unpack(pending, command.units(),
                                                                      body);
   }

@@ -129,7 +129,7 @@ class StreamLink final : public Link {
       if (next.command.op == Op::kClose) close_sent_at_ = os::Clock::now();
       append_frame(out, header(FrameKind::kCommand), [&] {
         out.append(bytes_of(next.command)).append(bytes_of(next.delivery)).append(next.payload);
-        if (next.command.op != Op::kStep) return;
+        if (!reads_actions(next.command.op)) return;
         RowArrays{data_.layout->actions, data_.segment.data(), 0}.pack(next, next.command.units(),
                                                                        out);
       });

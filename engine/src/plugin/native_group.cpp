@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "plugin/plugin_services.hpp"
+#include "shm/os/handle.hpp"
 #include "shm/os/library.hpp"
 #include "values/c_value.hpp"
 

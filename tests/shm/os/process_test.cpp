@@ -39,7 +39,9 @@ TEST(Process, ASpawnedOneIsKilledAndReapedWithItsOwner) {
 
 TEST(Process, AnAdoptedChildLeavesItsStatusToWhoeverStartedIt) {
   const pid_t child = fork();
-  while (child == 0) pause();
+  if (child == 0) {
+    for (;;) pause();
+  }
   const auto process = adopt(child);
   EXPECT_FALSE(process->ended(0s));
   process->kill();

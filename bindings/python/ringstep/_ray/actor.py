@@ -91,12 +91,13 @@ class Actor:
                     raise cause from None
                 what = f"was lost\n{error}"
             except TimeoutError:
-                if self._killed or _connection() != self._ray:
-                    raise Closed("the pool's Ray was shut down") from None
-                if time.monotonic() - asked <= self.patience:
-                    continue
-                what = f"has been silent for {self.patience:g} s"
-            raise WorkerDied(f"the actor on Ray node {self.node_id[:8]} {what}")
+                overdue = time.monotonic() - asked > self.patience
+                what = f"has been silent for {self.patience:g} s" if overdue else ""
+            # Shutting Ray down kills the actor too, so look for that first.
+            if self._killed or _connection() != self._ray:
+                raise Closed("the pool's Ray was shut down")
+            if what:
+                raise WorkerDied(f"the actor on Ray node {self.node_id[:8]} {what}")
 
     def _kill(self) -> None:
         if not self._killed and _connection() == self._ray:

@@ -3,6 +3,7 @@
 // size, and the two directions cannot deadlock.
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 
@@ -26,23 +27,47 @@ inline void recycle(std::string& buffer) {
   if (buffer.capacity() > kKept) buffer.shrink_to_fit();
 }
 
-class ChannelWriter {
+/// Makes sure that appending so many bytes will not throw.
+inline void make_room(std::string& buffer, size_t more) {
+  const size_t needed = buffer.size() + more;
+  if (needed > buffer.capacity()) buffer.reserve(std::max(needed, 2 * buffer.size()));
+}
+
+/// The writing end, for one who keeps what does not fit.
+class RingWriter {
  public:
-  explicit ChannelWriter(ChannelWords words) : words_(words) {}
+  explicit RingWriter(ChannelWords words) : words_(words) {}
 
-  void append(std::string_view bytes) { backlog_.append(bytes); }
-  bool idle() const { return backlog_.empty(); }
-  bool can_flush() const {
-    return !idle() && written_ - words_.read->load(std::memory_order_relaxed) != kChannelBytes;
+  bool has_room() const {
+    return written_ - words_.read->load(std::memory_order_relaxed) != kChannelBytes;
   }
-
-  /// Moves what fits into the ring, and says whether anything did. Throws Corrupt.
-  bool flush();
+  /// Copies as much of the front of `bytes` as fits, and says how much. Throws Corrupt.
+  size_t write(std::string_view bytes);
 
  private:
   ChannelWords words_;
   uint32_t written_ = kFirstCount;
   uint32_t read_ = kFirstCount;
+};
+
+/// The writing end, with a buffer for what does not fit.
+class ChannelWriter {
+ public:
+  explicit ChannelWriter(ChannelWords words) : ring_(words) {}
+
+  /// Appends both parts, or throws and appends neither.
+  void append(std::string_view head, std::string_view body = {}) {
+    make_room(backlog_, head.size() + body.size());
+    backlog_.append(head).append(body);
+  }
+  bool idle() const { return backlog_.empty(); }
+  bool can_flush() const { return !idle() && ring_.has_room(); }
+
+  /// Moves what fits into the ring, and says whether anything did. Throws Corrupt.
+  bool flush();
+
+ private:
+  RingWriter ring_;
   std::string backlog_;
   size_t sent_ = 0;
 };
@@ -54,7 +79,7 @@ class ChannelReader {
   bool can_fill() const { return words_.written->load(std::memory_order_relaxed) != read_; }
 
   /// Empties the ring into private memory, where the writer cannot change what has been checked,
-  /// and says whether anything came. Throws Corrupt.
+  /// and says whether anything came. If it throws Corrupt or std::bad_alloc, nothing has moved.
   bool fill();
 
   /// What has come and is not consumed; valid until the next fill or consume.

@@ -17,7 +17,7 @@ endif()
 set(package "${PROJECT_BINARY_DIR}/python/ringstep")
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${package}")
 nanobind_add_stub(_core_stub MODULE _core OUTPUT "${package}/_core.pyi" PYTHON_PATH "${package}"
-                  DEPENDS _core)
+                  PATTERN_FILE "${CMAKE_CURRENT_SOURCE_DIR}/stub_patterns.txt" DEPENDS _core)
 
 if(SKBUILD)
   install(TARGETS _core LIBRARY DESTINATION .)

@@ -120,6 +120,15 @@ TEST_F(Channel, StallsWhenFullAndGoesOnOnceRead) {
   EXPECT_TRUE(writer.can_flush() && writer.flush() && writer.idle());
 }
 
+TEST_F(Channel, TakesOnlyWhatFitsFromAWriterThatKeepsTheRest) {
+  RingWriter ring(to_caller(control));
+  const std::string bytes(kChannelBytes + 5, 'x');
+  EXPECT_EQ(ring.write(bytes), kChannelBytes);
+  EXPECT_FALSE(ring.has_room() || ring.write("more") != 0);
+  EXPECT_TRUE(reader.fill() && ring.has_room());
+  EXPECT_EQ(ring.write("more"), 4U);
+}
+
 TEST_F(Channel, HidesBytesUntilTheirCountIsStored) {
   control.up[kFirstCount % kChannelBytes] = 'x';
   EXPECT_FALSE(reader.can_fill() || reader.fill());

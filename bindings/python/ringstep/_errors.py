@@ -1,17 +1,17 @@
 """The exceptions, and their making from the engine's errors."""
 
-import contextlib
 import logging
 import multiprocessing
 import sys
 import traceback as tracebacks
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium.error as gym_error
 
 from ringstep import _pickling
 from ringstep._core import ErrorCode
+from ringstep._interruptions import unless_it_fails
 
 
 class Error(Exception):
@@ -112,6 +112,7 @@ _BY_NAME: dict[bytes, type[EnvError]] = {
     b"AttributeError": EnvAttributeError,
     b"RuntimeError": EnvRuntimeError,
 }
+_STOPPING = (b"KeyboardInterrupt", b"SystemExit")
 
 
 def _text(data: bytes) -> str:
@@ -124,21 +125,48 @@ def from_engine(code: ErrorCode, message: bytes, env: int | None) -> Error:
     return error
 
 
-def from_env(
-    message: bytes, env: int, operation: bytes, type_name: bytes, traceback: bytes, pickled: bytes
-) -> BaseException:
-    """The env's own exception, chained from an EnvError; or that alone."""
+class _Failure(NamedTuple):
+    """How some envs have failed, of which `env` is the first."""
+
+    env: int
+    count_of_envs: int
+    operation: bytes
+    type_name: bytes
+    traceback: bytes
+    pickled: bytes
+
+
+def from_envs(message: bytes, parts: list[tuple[Any, ...]]) -> BaseException:
+    """One env's own exception, chained from an EnvError that tells of all; or that alone."""
+    failures = list(map(_Failure._make, parts))
+    # With num_workers=0, Ctrl-C is an env's failure, and must not hide behind another's.
+    stopping = (each for each in failures if each.type_name in _STOPPING)
+    first = next(stopping, failures[0])
     # Without a traceback it is a native env's failure, or a result that ringstep refused.
-    kind = EnvError if traceback else _BY_NAME.get(type_name, EnvError)
-    error = kind(_text(message + b"\n\n" + traceback).rstrip())
-    error.env_index, error.operation, error.traceback = env, _text(operation), _text(traceback)
-    with contextlib.suppress(Exception):
-        original: Any = _pickling.loads(pickled)
-        original.add_note(f"raised by env {env} during {error.operation}")
+    kind = EnvError if first.traceback else _BY_NAME.get(first.type_name, EnvError)
+    tracebacks_of_all = [
+        b"In env %d:\n%s" % (each.env, each.traceback) if failures[1:] else each.traceback
+        for each in failures
+        if each.traceback
+    ]
+    error = kind(_text(message + b"\n\n" + b"\n".join(tracebacks_of_all)).rstrip())
+    error.env_index, error.operation = first.env, _text(first.operation)
+    error.traceback = _text(first.traceback)
+    note = f"raised by env {first.env} during {error.operation}"
+    if others := sum(each.count_of_envs for each in failures) - 1:
+        note += f"; {others} more failed too, as its cause says"
+
+    def rebuild() -> BaseException:
+        original = _pickling.loads(first.pickled)
+        if not isinstance(original, BaseException):
+            return error
+        if note not in getattr(original, "__notes__", ()):  # With num_workers=0 it is no copy.
+            original.add_note(note)
         original.__cause__ = error
-        if isinstance(original, BaseException):
-            return original
-    return error
+        return original
+
+    alone: BaseException = error
+    return unless_it_fails(rebuild, alone)
 
 
 def log_warning(message: bytes) -> None:

@@ -16,13 +16,25 @@ const std::string kEmptyDict = internal::encode(Value::Dict{});
 
 }  // namespace
 
-InfoBatch::Column& InfoBatch::column(std::string_view key, bool known_new) {
-  for (size_t tried = 0; !known_new && tried < columns_.size(); ++tried) {
+std::optional<size_t> InfoBatch::find(std::string_view key) {
+  constexpr size_t kNearby = 16;
+  for (size_t tried = 0; tried < std::min(columns_.size(), kNearby); ++tried, ++next_) {
     if (next_ >= columns_.size()) next_ = 0;
-    if (Column& column = columns_[next_++]; column.key == key) return column;
+    if (columns_[next_].key == key) return next_;
+  }
+  if (columns_.size() <= kNearby) return std::nullopt;
+  for (; indexed_ < columns_.size(); ++indexed_) index_.emplace(columns_[indexed_].key, indexed_);
+  const auto found = index_.find(key);
+  return found == index_.end() ? std::nullopt : std::optional(found->second);
+}
+
+InfoBatch::Column& InfoBatch::column(std::string_view key, bool known_new) {
+  if (const std::optional<size_t> found = known_new ? std::nullopt : find(key)) {
+    next_ = *found + 1;
+    return columns_[*found];
   }
   Column& column = columns_.emplace_back(Column{key});
-  column.entries.reserve(std::min<size_t>(rows_, 64));
+  if (known_new) column.entries.reserve(std::min<size_t>(rows_, 64));
   return column;
 }
 

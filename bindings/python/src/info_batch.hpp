@@ -1,5 +1,6 @@
 #pragma once
 
+#include <unordered_map>
 #include <vector>
 
 #include "object_reader.hpp"
@@ -32,6 +33,7 @@ class InfoBatch {
   };
 
   Column& column(std::string_view key, bool known_new);
+  std::optional<size_t> find(std::string_view key);
   nb::object merge(const Column& column);
   nb::object merge_alike(const Column& column) const;
   nb::object merge_objects(const Column& column);
@@ -41,6 +43,8 @@ class InfoBatch {
   int depth_;
   std::vector<Column> columns_;
   size_t next_ = 0;  // Envs mostly give their keys in one order, so look here first.
+  std::unordered_map<std::string_view, size_t> index_;  // made only if there are many columns
+  size_t indexed_ = 0;
 };
 
 }  // namespace ringstep::python

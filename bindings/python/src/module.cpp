@@ -7,9 +7,9 @@
 #include <nanobind/typing.h>
 
 #include "bind.hpp"
+#include "errors.hpp"
 #include "object_reader.hpp"
 #include "object_writer.hpp"
-#include "pool/pending_error.hpp"
 #include "python_group.hpp"
 #include "shm/os/process.hpp"
 #include "shm/os/this_process.hpp"
@@ -18,40 +18,6 @@
 
 namespace ringstep::python {
 namespace {
-
-nb::object to_exception(const Error& error) {
-  const nb::module_ errors = nb::module_::import_("ringstep._errors");
-  if (const auto* env = dynamic_cast<const EnvError*>(&error)) {
-    const EnvFailure& failure = env->failure();
-    return errors.attr("from_env")(to_bytes(error.what()), error.env_index(),
-                                   to_bytes(env->operation()), to_bytes(failure.type),
-                                   to_bytes(failure.traceback), to_bytes(failure.exception));
-  }
-  if (const auto* pending = dynamic_cast<const internal::PendingError*>(&error)) {
-    return errors.attr("AlreadyPending")(
-        error.what(), pending->op == internal::Op::kCall ? "call" : name_of(pending->op));
-  }
-  return errors.attr("from_engine")(error.code(), to_bytes(error.what()), error.env_index());
-}
-
-void raise_in_python(const Error& error) {
-  try {
-    const nb::object exception = to_exception(error);
-    PyErr_SetObject(exception.type().ptr(), exception.ptr());
-  } catch (nb::python_error& meanwhile) {
-    meanwhile.restore();
-  }
-}
-
-void translate(const std::exception_ptr& thrown, void* /*unused*/) {
-  try {
-    std::rethrow_exception(thrown);
-  } catch (const Error& error) {
-    raise_in_python(error);
-  } catch (const os::Refused& refused) {
-    raise_in_python({ErrorCode::kResource, refused.what()});
-  }
-}
 
 /// For a process that Program.started_by started.
 void init_invited(internal::WorkerProcess* self, std::array<os::RawHandle, 5> handles,
@@ -71,11 +37,12 @@ void bind(nb::module_& module) {
   if (_import_array() < 0) throw nb::python_error();
   // A pool that a user leaves open at exit is no leak of ours to print.
   nb::set_leak_warnings(false);
-  nb::register_exception_translator(&translate);
+  translate_errors();
   module.attr("version") = RINGSTEP_VERSION;
   bind_enums(module);
   bind_transports(module);
   bind_memory(module);
+  bind_handover(module);
   bind_pool(module);
   bind_view(module);
   nb::class_<internal::WorkerProcess>(module, "WorkerProcess")

@@ -68,8 +68,10 @@ nb::object ObjectReader::read(Decoder& decoder, int depth) {
       return hooks_.attr("rebuild")(text_of(token), read(decoder, depth + 1));
     case Tag::kPickle:
       return hooks_.attr("loads")(to_bytes(token.bytes));
-    case Tag::kRemote:
-      return hooks_.attr("remote")(static_cast<uint64_t>(token.integer), text_of(token));
+    case Tag::kRemote: {
+      const auto id = static_cast<uint64_t>(token.integer);
+      return remotes.emplace_back(id, hooks_.attr("remote")(id, text_of(token))).second;
+    }
     default:
       return nb::none();
   }

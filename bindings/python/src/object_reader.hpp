@@ -1,6 +1,7 @@
 #pragma once
 
 #include <unordered_map>
+#include <vector>
 
 #include "numpy.hpp"
 #include "values/codec.hpp"
@@ -27,6 +28,9 @@ class ObjectReader {
   }
   /// A new empty dict for no bytes. Throws Error (kCorrupt) if they hold another kind of value.
   nb::dict read_dict(std::string_view bytes);
+
+  /// The Remotes that it has made, with their ids, until someone clears them.
+  std::vector<std::pair<uint64_t, nb::object>> remotes;
 
   /// The same keys come at every step, so strings are interned here.
   Key key(std::string_view bytes, int depth = 0);

@@ -108,11 +108,16 @@ void ObjectWriter::opaque(nb::handle object, nb::handle key, Encoder& encoder) {
   if (PyBytes_Check(stand_in.ptr()))
     return encoder.blob(Tag::kPickle, view_of(nb::bytes(stand_in)));
   remotes_.push_back(nb::cast<uint64_t>(stand_in[0]));
+  if (nb::cast<bool>(stand_in[2])) hooks_.attr("kept")[nb::int_(remotes_.back())] = object;
   encoder.remote(remotes_.back(), nb::str(nb::object(stand_in[1])).c_str());
 }
 
+void ObjectWriter::release(uint64_t remote) const {
+  hooks_.attr("kept").attr("pop")(remote, nb::none());
+}
+
 void ObjectWriter::forget_remotes(size_t keep) {
-  for (; remotes_.size() > keep; remotes_.pop_back()) hooks_.attr("release")(remotes_.back());
+  for (; remotes_.size() > keep; remotes_.pop_back()) release(remotes_.back());
 }
 
 ObjectWriter::Outcome ObjectWriter::info_items(nb::handle dict, Encoder& encoder, int depth) {
@@ -137,7 +142,6 @@ ObjectWriter::Outcome ObjectWriter::info_items(nb::handle dict, Encoder& encoder
     if (outcome == Outcome::kWritten) continue;
     if (outcome == Outcome::kTooDeep && depth == 0 &&
         !nb::cast<bool>(hooks_.attr("pickles_deep_infos"))) {
-      forget_remotes(0);
       throw internal::EnvRaised({"ValueError", std::string("info[") + nb::repr(key).c_str() +
                                                    "] is cyclic, or nested more than 64 deep"});
     }
@@ -156,7 +160,14 @@ void ObjectWriter::info(nb::handle dict, std::string& out) {
   if (PyDict_GET_SIZE(dict.ptr()) == 0) return;
   remotes_.clear();
   Encoder encoder(out);
-  info_items(dict, encoder, 0);
+  const size_t start = out.size();
+  try {
+    info_items(dict, encoder, 0);
+  } catch (...) {
+    out.resize(start);
+    forget_remotes(0);
+    throw;
+  }
 }
 
 }  // namespace ringstep::python

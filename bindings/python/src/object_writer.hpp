@@ -17,8 +17,11 @@ class ObjectWriter {
   void value(nb::handle object, std::string& out);
 
   /// Appends a dict, unless it is empty. Parts that the codec cannot carry go as the hooks decide.
-  /// Throws EnvRaised if it is nested too deeply, unless the hooks take that too.
+  /// Throws EnvRaised if it is nested too deeply, unless the hooks take that too. If it throws, it
+  /// has appended and kept nothing.
   void info(nb::handle dict, std::string& out);
+  /// Lets go of an object that info() has kept. It runs no Python that could be interrupted.
+  void release(uint64_t remote) const;
 
  private:
   enum class Outcome { kWritten, kOpaque, kTooDeep };

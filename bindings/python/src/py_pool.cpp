@@ -3,6 +3,8 @@
 #include <nanobind/stl/variant.h>
 
 #include "bind.hpp"
+#include "errors.hpp"
+#include "handover.hpp"
 #include "transport/local_transport.hpp"
 #include "transport/stream_transport.hpp"
 #include "values/spec_codec.hpp"
@@ -11,6 +13,7 @@ namespace ringstep::python {
 namespace {
 
 using namespace nb::literals;
+using internal::Calls;
 using internal::Verb;
 
 void log_warning(const std::string& message) {
@@ -51,7 +54,12 @@ void init_pool(PyPool* self,
   launch.on_message =
       [call = share(nb::cast<nb::callable>(hooks.attr("on_message")))](std::string_view message) {
         const HeldGil lock;
-        (*call)(to_bytes(message));
+        try {
+          (*call)(to_bytes(message));
+        } catch (const nb::python_error& error) {
+          if (is_interruption(error)) (*call)(to_bytes(message));  // Better twice than never.
+          throw;
+        }
       };
   const auto* program = std::get_if<internal::WorkerProgram*>(&where);
   if (program != nullptr) {
@@ -65,7 +73,7 @@ void init_pool(PyPool* self,
 }
 
 nb::dict stats_of(PyPool& pool) {
-  const Stats stats = pool.core().stats();
+  const Stats stats = pool.look([&](const Turn& turn) { return pool.core().stats(turn); });
   nb::dict dict;
   dict["steps"] = stats.steps;
   dict["leased_batches"] = stats.leased_batches;
@@ -83,27 +91,63 @@ nb::dict stats_of(PyPool& pool) {
   return dict;
 }
 
+void take_replies(PyPool& pool) {
+  pool.now_or_next([](const Turn& turn) { turn->calls.take(); });
+}
+
+/// The replies stay pending, for the pool's Handover.
+template <class Start>
+nb::list replies_to(PyPool& pool, Timeout timeout, Start&& start) {
+  const auto replies = pool.drive([&](const Turn& turn) {
+    return pool.unlocked([&] {
+      start(turn->calls);
+      return turn->calls.wait(timeout);
+    });
+  });
+  try {
+    replies->throw_if_failed();
+  } catch (const Error& error) {
+    const nb::object exception = to_exception(error);
+    take_replies(pool);
+    raise_exception(exception);
+  }
+  nb::list objects;
+  for (const std::string& value : replies->values) objects.append(pool.reader().read(value));
+  return objects;
+}
+
 nb::list call(PyPool& pool, const EnvIdList& ids, Verb verb, nb::handle arguments) {
   const std::string shared = pool.encode(arguments);
-  return pool.decode_each(pool.unlocked(
-      [&] { return Turn(pool.core())->calls.call(pool.rows(ids), verb, {.shared = shared}); }));
+  return replies_to(pool, {},
+                    [&](Calls& calls) { calls.start(pool.rows(ids), verb, {.shared = shared}); });
 }
 
 void start_call(PyPool& pool, Verb verb, nb::handle arguments) {
-  Turn(pool.core())->calls.start_async(pool.core().all(), verb, {.shared = pool.encode(arguments)});
+  const std::string shared = pool.encode(arguments);
+  pool.drive([&](const Turn& turn) {
+    turn->calls.start_async(pool.core().all(), verb, {.shared = shared});
+  });
 }
 
 nb::list wait_call(PyPool& pool, std::optional<double> timeout) {
-  return pool.decode_each(
-      pool.unlocked([&] { return Turn(pool.core())->calls.wait(to_timeout(timeout)); }));
+  return replies_to(pool, to_timeout(timeout), [](Calls& /*calls*/) {});
 }
 
 void set(PyPool& pool, const EnvIdList& ids, nb::handle arguments, nb::handle values,
          const std::string& key) {
   const std::string shared = pool.encode(arguments);
   const std::vector<std::string> each = pool.encode_each(values);
-  pool.unlocked(
-      [&] { Turn(pool.core())->calls.set(pool.rows(ids), {.shared = shared, .own = each}, key); });
+  replies_to(pool, {}, [&](Calls& calls) {
+    calls.start_set(pool.rows(ids), {.shared = shared, .own = each}, key);
+  });
+  take_replies(pool);
+}
+
+void mark_interrupted(PyPool& pool) {
+  pool.now_or_next([](const Turn& turn) {
+    turn->deliveries.mark_interrupted();
+    turn->calls.mark_interrupted();
+  });
 }
 
 }  // namespace
@@ -115,6 +159,40 @@ PyPool::PyPool(internal::Launch launch, uint32_t size, PoolOptions options, cons
     return std::make_unique<internal::PoolCore>(
         std::make_shared<internal::Launch>(std::move(launch)), size, std::move(options));
   });
+  remotes_->core = core_.get();
+  if (in_caller) raise_postponed();
+}
+
+PyPool::~PyPool() {
+  remotes_->core = nullptr;
+  unlocked([&] { core_.reset(); });  // Closing may wait for threads that need the lock.
+}
+
+void PyPool::catch_up(const Turn& turn) {
+  for (const auto& work : std::exchange(later_, {})) work(turn);
+}
+
+void PyPool::close(Timeout timeout) {
+  if (core_->forked()) return core_->close(timeout);
+  if (inside_call()) {
+    const internal::OnExit note([this] { must_close_ = core_->closed(); });
+    return unlocked([&] { core_->close_inside_call(*turn_, timeout); });
+  }
+  const Turn turn(*core_, true);
+  const Driving driving(*this, turn);
+  with_postponed([&] { unlocked([&] { core_->close(turn, timeout); }); });
+}
+
+void PyPool::finish_closing() noexcept {
+  if (turn_ != nullptr) return;  // This was a call inside the one that was meant, and was refused.
+  must_close_ = false;
+  try {
+    close(std::nullopt);
+  } catch (nb::python_error& error) {
+    error.discard_as_unraisable("closing a ringstep pool");
+  } catch (const std::exception& error) {
+    PySys_FormatStderr("ringstep: while closing, %s\n", error.what());
+  }
 }
 
 std::string PyPool::encode(nb::handle object) {
@@ -130,13 +208,8 @@ std::vector<std::string> PyPool::encode_each(nb::handle list) {
   return each;
 }
 
-nb::list PyPool::decode_each(const std::vector<std::string>& values) {
-  nb::list objects;
-  for (const std::string& value : values) objects.append(reader_.read(value));
-  return objects;
-}
-
 void bind_pool(nb::module_& module) {
+  nb::class_<RemoteHold>(module, "RemoteHold");  // NOLINT(bugprone-unused-raii)
   nb::class_<PyPool>(module, "Pool")
       .def("__init__", &init_pool, "where"_a, "config"_a, "size"_a, "hooks"_a, "options"_a,
            "exit_is_part_of_close"_a)
@@ -145,36 +218,39 @@ void bind_pool(nb::module_& module) {
       .def_prop_ro("closed", [](PyPool& pool) { return pool.core().closed(); })
       .def_prop_ro("can_wait_for_call",
                    [](PyPool& pool) {
-                     return pool.core().peek([](auto& parts) { return parts.calls.can_wait(); });
+                     return pool.peek([](auto& parts) { return parts.calls.can_wait(); });
                    })
-      .def_prop_ro(
-          "call_pending",
-          [](PyPool& pool) {
-            return pool.core().peek([](auto& parts) { return parts.calls.async_pending(); });
-          })
+      .def_prop_ro("call_pending",
+                   [](PyPool& pool) {
+                     return pool.peek([](auto& parts) { return parts.calls.async_pending(); });
+                   })
       .def("require_no_call",
            [](PyPool& pool) {
              if (!pool.core().closed())
-               pool.core().peek([](auto& parts) { parts.calls.require_no_async(); });
+               pool.peek([](auto& parts) { parts.calls.require_no_async(); });
            })
       .def("spec",
            [](PyPool& pool) {
              return pool.reader().read_dict(
                  internal::encode(internal::spec_to_value(pool.core().spec())));
            })
-      .def("worker_pids", [](PyPool& pool) { return pool.core().worker_pids(); })
+      .def("worker_pids",
+           [](PyPool& pool) {
+             return pool.look(
+                 [](const Turn& turn) { return internal::PoolCore::worker_pids(turn); });
+           })
       .def("stats", &stats_of)
       .def("call", &call, "env_ids"_a.none(), "verb"_a, "arguments"_a)
       .def("start_call", &start_call)
       .def("wait_call", &wait_call, "timeout"_a.none())
       .def("set", &set, "env_ids"_a.none(), "arguments"_a, "values"_a, "key"_a)
-      .def("release_remote",
-           [](PyPool& pool, uint32_t env, uint64_t id) { pool.core().release_remote(env, id); })
+      .def("handover",
+           [](PyPool& pool) { return Handover{nb::find(pool), [&pool] { take_replies(pool); }}; })
+      .def("mark_interrupted", &mark_interrupted)
+      .def_prop_ro("held_remotes", [](PyPool& pool) { return pool.remotes()->held; })
       .def(
           "close",
-          [](PyPool& pool, std::optional<double> timeout) {
-            pool.unlocked([&] { pool.core().close(to_timeout(timeout)); });
-          },
+          [](PyPool& pool, std::optional<double> timeout) { pool.close(to_timeout(timeout)); },
           "timeout"_a.none());
 }
 

@@ -3,6 +3,8 @@
 
 #include "batch_reader.hpp"
 #include "bind.hpp"
+#include "errors.hpp"
+#include "handover.hpp"
 #include "pool/view.hpp"
 #include "py_pool.hpp"
 
@@ -37,94 +39,157 @@ class ResetCall {
   std::string shared_;
 };
 
+void write_bytes(const internal::StepActions& actions, std::string& out) {
+  out.clear();
+  for (const Actions& tensor : actions.tensors) {
+    out += static_cast<char>(tensor.dtype);
+    if (tensor.data == nullptr) continue;
+    out.append(static_cast<const char*>(tensor.data), tensor.count * size_of(tensor.dtype));
+  }
+  for (const std::string& values : actions.values) out += values;
+}
+
+/// Each method that gives a result leaves it pending, until take().
 class PyView {
  public:
-  PyView(PyPool& pool, AutoresetMode mode, nb::handle observation, nb::handle action)
+  /// `amend`: None, or an object with a method for each kind of result, which may change it.
+  PyView(PyPool& pool, AutoresetMode mode, nb::handle observation, nb::handle action,
+         nb::object amend)
       : pool_(pool),
         core_(pool.core()),
-        view_(core_, mode),
+        view_(std::make_shared<internal::View>(core_, mode)),
+        reader_(nb::borrow(pool.reader().hooks())),
+        amend_(std::move(amend)),
         observation_(observation, core_.spec().observations),
         action_(action, core_.spec().actions),
         tensors_(core_.spec().actions.size(), Actions(nullptr, DType::kBool, 0)) {}
 
   std::optional<std::string> pending() const {
-    const internal::Op op = view_.pending();
+    const internal::Op op = pool_.peek([&](auto& parts) { return view_->pending(parts); });
     if (op == internal::Op::kIdle) return std::nullopt;
     return name_of(op);
   }
-  bool interrupted() const { return view_.interrupted(); }
+  bool interrupted() const {
+    return pool_.peek([](auto& parts) { return parts.deliveries.lock_step().interrupted; });
+  }
 
-  void step_in_any_state() { view_.step_in_any_state(view_.turn()); }
+  void step_in_any_state() {
+    pool_.drive([&](const Turn& turn) { view_->step_in_any_state(turn); });
+  }
 
   void start_reset(nb::handle call) {
-    const Turn turn = view_.turn();
-    const ResetCall reset(pool_, call);
-    pool_.unlocked([&] { view_.start_reset(turn, reset.arguments()); });
-    let_carriers_send(turn);
+    start([&](const Turn& turn) {
+      const ResetCall reset(pool_, call);
+      pool_.unlocked([&] { view_->start_reset(turn, reset.arguments()); });
+    });
   }
   void send_reset(const EnvIdList& ids, nb::handle call) {
-    const Turn turn = view_.turn();
-    view_.send_reset(turn, pool_.rows(ids), ResetCall(pool_, call).arguments());
-    let_carriers_send(turn);
+    start([&](const Turn& turn) {
+      view_->send_reset(turn, pool_.rows(ids), ResetCall(pool_, call).arguments());
+    });
   }
   void plan(const EnvIdList& ids, nb::handle call, bool once) {
-    const Turn turn = view_.turn();
-    view_.plan(turn, pool_.rows(ids), ResetCall(pool_, call).arguments(), once);
+    pool_.drive([&](const Turn& turn) {
+      view_->plan(turn, pool_.rows(ids), ResetCall(pool_, call).arguments(), once);
+    });
   }
-
   void start_step(nb::handle actions) {
-    const Turn turn = view_.turn();
-    view_.start_step(turn, split(turn, actions, core_.all()));
-    arrays_.clear();
-    let_carriers_send(turn);
+    start([&](const Turn& turn) { view_->start_step(turn, split(turn, actions, core_.all())); });
   }
   void send(const EnvIdList& ids, nb::handle actions) {
-    const Turn turn = view_.turn();
-    view_.send(turn, pool_.rows(ids), split(turn, actions, pool_.rows(ids)));
-    arrays_.clear();
-    let_carriers_send(turn);
-  }
-
-  nb::tuple step(nb::handle actions) {
-    return read([&](const Turn& turn) {
-             // Only the wait releases the lock, so that no thread can change the actions meanwhile.
-             view_.start_step(turn, split(turn, actions, core_.all()));
-             arrays_.clear();
-             return pool_.unlocked([&] { return view_.wait(turn, std::nullopt); });
-           })
-        .for_gymnasium();
-  }
-
-  BatchReader wait(std::optional<double> timeout) {
-    return read([&](const Turn& turn) {
-      return pool_.unlocked([&] { return view_.wait(turn, to_timeout(timeout)); });
+    start([&](const Turn& turn) {
+      view_->send(turn, pool_.rows(ids), split(turn, actions, pool_.rows(ids)));
     });
   }
 
-  BatchReader receive(size_t least, size_t most, std::optional<double> timeout) {
-    return read([&](const Turn& turn) {
-      return pool_.unlocked([&] { return view_.receive(turn, least, most, to_timeout(timeout)); });
+  nb::tuple step(nb::handle actions) {
+    Batch batch = pool_.drive([&](const Turn& turn) {
+      // Only the wait releases the lock, so that no thread can change the actions meanwhile.
+      view_->start_step(turn, split(turn, actions, core_.all()));
+      arrays_.clear();
+      return pool_.unlocked([&] { return view_->wait(turn, std::nullopt); });
+    });
+    return read(std::move(batch), [&](BatchReader& rows) { return for_gymnasium(rows); });
+  }
+
+  nb::tuple wait(std::optional<double> timeout) {
+    return read(wait_for(timeout), [&](BatchReader& rows) { return for_gymnasium(rows); });
+  }
+
+  nb::tuple wait_sb3_step(nb::handle reset_infos, DType rewards) {
+    if (pending() == "reset") throw Error(ErrorCode::kNotPending, "a reset was interrupted: reset");
+    return read(wait_for({}), [&](BatchReader& rows) {
+      return amended("sb3_step", rows.for_sb3(reset_infos, rewards), reset_infos);
+    });
+  }
+
+  nb::tuple wait_sb3_reset() {
+    return read(wait_for({}), [&](BatchReader& rows) {
+      return amended("sb3_reset", nb::make_tuple(rows.observations(), rows.infos()));
+    });
+  }
+
+  nb::tuple receive(size_t least, size_t most, std::optional<double> timeout) {
+    Batch batch = pool_.drive([&](const Turn& turn) {
+      return pool_.unlocked([&] { return view_->receive(turn, least, most, to_timeout(timeout)); });
+    });
+    return read(std::move(batch), [&](BatchReader& rows) {
+      return nb::make_tuple(rows.env_ids(), for_gymnasium(rows));
     });
   }
 
   nb::tuple reset_single(uint32_t env, nb::handle call) {
-    return read([&](const Turn& turn) {
-             const ResetCall reset(pool_, call);
-             return pool_.unlocked(
-                 [&] { return view_.reset_single(turn, env, reset.arguments()); });
-           })
-        .for_single();
+    return single([&](const Turn& turn) {
+      const ResetCall reset(pool_, call);
+      pool_.unlocked([&] { view_->start_single_reset(turn, env, reset.arguments()); });
+    });
   }
 
+  /// A gymnasium.Env has no step_wait, so a step that was interrupted is resumed by the same step.
   nb::tuple step_single(uint32_t env, nb::handle batch_of_one) {
-    return read([&](const Turn& turn) {
-             const auto actions = split(turn, batch_of_one, std::span<const uint32_t>(&env, 1));
-             return pool_.unlocked([&] { return view_.step_single(turn, env, actions); });
-           })
-        .for_single();
+    return single([&](const Turn& turn) {
+      const auto actions = split(turn, batch_of_one, std::span<const uint32_t>(&env, 1));
+      write_bytes(actions, asked_action_);
+      if (view_->single_step_pending(turn) && asked_action_ == sent_action_) return;
+      view_->start_single_step(turn, env, actions);
+      sent_action_.swap(asked_action_);
+    });
+  }
+
+  /// The user has the latest result, or else nobody will.
+  void take(bool unread = false) {
+    pool_.now_or_next([view = view_, unread](const Turn& turn) { view->take(turn, unread); });
+    for (size_t i = 0; !unread && i < holds_.size(); ++i)
+      nb::inst_ptr<RemoteHold>(holds_[i])->begin();
+    holds_.clear();
   }
 
  private:
+  template <class Start>
+  void start(Start&& start) {
+    pool_.drive([&](const Turn& turn) {
+      start(turn);
+      arrays_.clear();
+      let_carriers_send(turn);
+    });
+  }
+
+  Batch wait_for(std::optional<double> timeout) {
+    return pool_.drive([&](const Turn& turn) {
+      return pool_.unlocked([&] { return view_->wait(turn, to_timeout(timeout)); });
+    });
+  }
+
+  template <class Start>
+  nb::tuple single(Start&& start) {
+    Batch batch = pool_.drive([&](const Turn& turn) {
+      start(turn);
+      return pool_.unlocked([&] { return view_->wait_single(turn); });
+    });
+    return read(std::move(batch),
+                [&](BatchReader& rows) { return amended("single", rows.for_single()); });
+  }
+
   /// So that envs on other machines start at once, and not when Python next switches threads.
   static void let_carriers_send(const Turn& turn) {
     internal::Transport& transport = turn->supervisor.workers().transport();
@@ -159,56 +224,97 @@ class PyView {
     return {tensors_, values_};
   }
 
-  template <class Take>
-  BatchReader read(Take&& take) {
-    Batch batch = take(view_.turn());  // The turn ends before any Python object is made.
-    return {std::move(batch), observation_, pool_.reader()};
+  template <class... More>
+  nb::tuple amended(const char* kind, nb::tuple result, More... more) const {
+    return amend_.is_none() ? result : nb::tuple(amend_.attr(kind)(result, more...));
+  }
+  nb::tuple for_gymnasium(BatchReader& rows) const {
+    return amended("gymnasium", rows.for_gymnasium());
+  }
+
+  template <class Convert>
+  nb::tuple convert_once(Batch batch, Convert& convert) {
+    holds_.clear();
+    const internal::OnExit forget([this] { reader_.remotes.clear(); });
+    BatchReader rows(std::move(batch), observation_, reader_);
+    nb::tuple result = convert(rows);
+    for (const auto& [id, remote] : reader_.remotes) {
+      remote.attr("_hold") = holds_.emplace_back(nb::cast(RemoteHold(pool_.remotes(), id)));
+    }
+    return result;
+  }
+
+  /// Whether what has just gone wrong with the pending batch would go wrong each time.
+  template <class Convert>
+  bool is_unreadable(Convert& convert) {
+    if (core_.closed()) return false;
+    std::optional<Batch> again = pool_.drive(
+        [&](const Turn& turn) { return pool_.unlocked([&] { return view_->again(turn); }); });
+    try {
+      if (again) convert_once(std::move(*again), convert);
+    } catch (const nb::python_error& error) {
+      if (is_interruption(error)) throw;
+      return true;
+    }
+    return false;
+  }
+
+  /// Makes Python objects of a batch, outside the turn. One that failed, or cannot be read, is
+  /// taken here, so that the pool can go on.
+  template <class Convert>
+  nb::tuple read(Batch batch, Convert&& convert) {
+    if (batch.internals().failed) {
+      const nb::object exception = to_exception(batch.internals().errors());
+      take(true);
+      raise_exception(exception);
+    }
+    try {
+      return convert_once(std::move(batch), convert);
+    } catch (const nb::python_error& error) {
+      // A warning that is made an error comes only once, and is no interruption.
+      if (!is_interruption(error) && (error.matches(PyExc_Warning) || is_unreadable(convert))) {
+        take(true);
+      }
+      throw;
+    } catch (const Error&) {
+      take();  // It is corrupt, so its Remotes cannot be found.
+      throw;
+    }
   }
 
   PyPool& pool_;
   internal::PoolCore& core_;
-  internal::View view_;
+  std::shared_ptr<internal::View> view_;
+  ObjectReader reader_;
+  nb::object amend_;
   SpaceTree observation_, action_;
   std::vector<Actions> tensors_;
   std::vector<nb::object> arrays_;
   std::vector<std::string> values_;
+  std::string asked_action_, sent_action_;  // of a single env
+  std::vector<nb::object> holds_;           // a RemoteHold for each Remote in the latest result
 };
 
 }  // namespace
 
 void bind_view(nb::module_& module) {
   nb::class_<PyView>(module, "View")
-      .def(nb::init<PyPool&, AutoresetMode, nb::handle, nb::handle>(), nb::keep_alive<1, 2>())
+      .def(nb::init<PyPool&, AutoresetMode, nb::handle, nb::handle, nb::object>(), "pool"_a,
+           "mode"_a, "observation"_a, "action"_a, "amend"_a = nb::none(), nb::keep_alive<1, 2>())
+      .def("handover",
+           [](PyView& view) { return Handover{nb::find(view), [&view] { view.take(); }}; })
       .def_prop_ro("pending", &PyView::pending)
       .def_prop_ro("interrupted", &PyView::interrupted)
       .def("step_in_any_state", &PyView::step_in_any_state)
       .def("start_reset", &PyView::start_reset)
       .def("start_step", &PyView::start_step, "actions"_a.none())
       .def("step", &PyView::step, "actions"_a.none())
-      .def(
-          "wait",
-          [](PyView& view, std::optional<double> timeout) {
-            return view.wait(timeout).for_gymnasium();
-          },
-          "timeout"_a.none())
-      .def("wait_sb3_step",
-           [](PyView& view, nb::handle reset_infos, DType rewards) {
-             return view.wait({}).for_sb3(reset_infos, rewards);
-           })
-      .def("wait_sb3_reset",
-           [](PyView& view) {
-             BatchReader batch = view.wait({});
-             return nb::make_tuple(batch.observations(), batch.infos());
-           })
+      .def("wait", &PyView::wait, "timeout"_a.none())
+      .def("wait_sb3_step", &PyView::wait_sb3_step)
+      .def("wait_sb3_reset", &PyView::wait_sb3_reset)
       .def("send", &PyView::send, "env_ids"_a.none(), "actions"_a.none())
       .def("send_reset", &PyView::send_reset, "env_ids"_a.none(), "call"_a)
-      .def(
-          "receive",
-          [](PyView& view, size_t least, size_t most, std::optional<double> timeout) {
-            BatchReader batch = view.receive(least, most, timeout);
-            return nb::make_tuple(batch.env_ids(), batch.for_gymnasium());
-          },
-          "least"_a, "most"_a, "timeout"_a.none())
+      .def("receive", &PyView::receive, "least"_a, "most"_a, "timeout"_a.none())
       .def("plan", &PyView::plan, "env_ids"_a.none(), "call"_a, "once"_a)
       .def("reset_single", &PyView::reset_single)
       .def("step_single", &PyView::step_single);

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "interruptions.hpp"
 #include "messenger.hpp"
 #include "object_reader.hpp"
 #include "object_writer.hpp"
+#include "protocol/record.hpp"
 #include "space_tree.hpp"
 #include "values/cast.hpp"
 #include "values/spec_codec.hpp"
@@ -66,8 +68,10 @@ class PythonGroup final : public internal::EnvGroup {
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
   }
 
-  void connect(const std::function<void(std::string_view)>& send) override {
-    messenger_->connect(send);
+  void connect(const Caller& caller) override {
+    messenger_->connect(caller.send);
+    python_.attr("set_queued") =
+        nb::cpp_function([set = caller.set_queued](bool queued) { set(queued); });
     python_.attr("post") =
         nb::cpp_function([messenger = messenger_](const nb::bytes& message, bool may_wait) {
           return messenger->post(view_of(message), may_wait);
@@ -113,7 +117,8 @@ class PythonGroup final : public internal::EnvGroup {
   void reset(uint32_t env, const internal::Seed& seed, std::string_view keywords,
              std::string& info) override {
     guarded([&] {
-      const nb::object arguments = keywords.empty() ? nb::dict() : reader_.read(keywords);
+      const nb::object arguments =
+          keywords.empty() ? nb::dict() : converting([&] { return reader_.read(keywords); });
       if (seed) arguments["seed"] = *seed;
       nb::object result = unpack(stepper(env).attr(reset_name_)(**arguments), 2);
       if (keeps_) set_aside_odd_parts(result);
@@ -174,7 +179,11 @@ class PythonGroup final : public internal::EnvGroup {
   }
 
   void release_remote(uint64_t id) override {
-    guarded([&] { python_.attr("hooks").attr("release")(id); });
+    guarded([&] { writer_.release(id); });
+  }
+
+  void discard_info(std::string_view info) override {
+    internal::for_each_remote(info, [&](uint64_t id) { release_remote(id); });
   }
 
  private:
@@ -212,6 +221,13 @@ class PythonGroup final : public internal::EnvGroup {
       result = python_.attr("set_aside")(result, observation_fits);
   }
 
+  /// For ringstep's own code around an env's, which has no side effects. In the caller's process a
+  /// signal's handler may raise there, and that is no failure of the env's.
+  template <class Work>
+  std::invoke_result_t<Work> converting(Work&& work) const {
+    return local_ ? despite_interruption(work) : work();
+  }
+
   template <class Work>
   std::invoke_result_t<Work> guarded(Work&& work) {
     // This must run after `explain`, which ends a forked child that called sys.exit with its
@@ -223,7 +239,7 @@ class PythonGroup final : public internal::EnvGroup {
     try {
       return work();
     } catch (const nb::python_error& error) {
-      const nb::object parts = python_.attr("explain")(error.value());
+      const nb::object parts = converting([&] { return python_.attr("explain")(error.value()); });
       const auto text = [&](int index) {
         return std::string(view_of(nb::bytes(nb::object(parts[index]))));
       };
@@ -274,6 +290,7 @@ class PythonGroup final : public internal::EnvGroup {
   nb::list steppers_ = nb::cast<nb::list>(python_.attr("steppers"));  // Python fills and edits it.
   std::optional<Keeps> keeps_;
   std::shared_ptr<Messenger> messenger_ = std::make_shared<Messenger>();
+  bool local_ = nb::cast<bool>(python_.attr("_local"));
   bool closing_ = false;
   std::vector<nb::object> observations_;  // the latest, which observe() copies
   std::optional<nb::gil_scoped_acquire> lock_;

@@ -33,7 +33,7 @@ class Request {
       while (!answered()) os::futex_wait(state_, kAsleep, std::chrono::hours(1));
     }
     if (error) std::rethrow_exception(error);
-    batch->internals().throw_if_failed();
+    if (batch->internals().failed) throw batch->internals().errors();
     return std::move(*batch);
   }
 
@@ -219,6 +219,7 @@ class Dispatcher::RequestServer {
     for (size_t i = active_.size(); i-- > 0;) {
       if (!ready(*active_[i])) continue;
       Batch batch = parts_.deliveries.wait_rows(active_[i]->awaited());
+      parts_.deliveries.retire_rows(active_[i]->awaited(), false);
       Request& request = retire(i);
       if (request.leftovers.empty()) {
         request.batch = std::move(batch);

@@ -12,7 +12,9 @@ void set_rows(PoolCore& core, const internal::Rows& rows, const std::string& nam
               const Value& value) {
   const std::string request = internal::encode(Value::List{name});
   const std::vector<std::string> values(rows.size(), internal::encode(value));
-  Turn(core)->calls.set(rows, {.shared = request, .own = values}, name);
+  const Turn turn(core);
+  turn->calls.start_set(rows, {.shared = request, .own = values}, name);
+  turn->calls.finish();
 }
 
 }  // namespace
@@ -30,8 +32,9 @@ void Pool::close(Timeout timeout) const { core_->close(timeout); }
 Value Pool::get(const std::string& name, uint32_t env) const {
   const std::string request = internal::encode(Value::List{name});
   const std::span<const uint32_t> rows(&env, 1);
-  return internal::decode(
-      Turn(*core_)->calls.call(rows, internal::Verb::kGet, {.shared = request})[0]);
+  const Turn turn(*core_);
+  turn->calls.start(rows, internal::Verb::kGet, {.shared = request});
+  return internal::decode(turn->calls.finish()->values[0]);
 }
 
 void Pool::set(const std::string& name, const Value& value) const {

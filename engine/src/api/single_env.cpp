@@ -13,12 +13,15 @@ SingleEnv::SingleEnv(Pool pool, uint32_t env)
 
 Transition SingleEnv::reset(std::optional<uint64_t> seed, const Value& options) {
   const ResetRequest request{.seeds = {seed}, .options = options};
-  return Transition(
-      view_->reset_single(view_->turn(), env_, internal::EncodedReset(request).arguments()));
+  const internal::Turn turn = view_->turn();
+  view_->start_single_reset(turn, env_, internal::EncodedReset(request).arguments());
+  return Transition(view_->take(turn, view_->wait_single(turn)));
 }
 
 Transition SingleEnv::step(std::span<const Actions> action) {
-  return Transition(view_->step_single(view_->turn(), env_, internal::with_data(action)));
+  const internal::Turn turn = view_->turn();
+  view_->start_single_step(turn, env_, internal::with_data(action));
+  return Transition(view_->take(turn, view_->wait_single(turn)));
 }
 
 }  // namespace ringstep

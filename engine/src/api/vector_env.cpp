@@ -16,12 +16,13 @@ Batch VectorEnv::reset(const ResetRequest& request, std::span<const uint8_t> mas
   const EncodedReset encoded(request);
   const internal::Turn turn = view_->turn();
   view_->start_reset(turn, encoded.arguments(mask));
-  return view_->wait(turn, std::nullopt);
+  return view_->take(turn, view_->wait(turn, std::nullopt));
 }
 
 Batch VectorEnv::step(std::span<const Actions> actions) {
   const internal::Turn turn = view_->turn();
-  return view_->step(turn, with_data(actions));
+  view_->start_step(turn, with_data(actions));
+  return view_->take(turn, view_->wait(turn, std::nullopt));
 }
 
 void VectorEnv::step_async(std::span<const Actions> actions) {
@@ -29,7 +30,10 @@ void VectorEnv::step_async(std::span<const Actions> actions) {
   view_->start_step(turn, with_data(actions));
 }
 
-Batch VectorEnv::step_wait(Timeout timeout) { return view_->wait(view_->turn(), timeout); }
+Batch VectorEnv::step_wait(Timeout timeout) {
+  const internal::Turn turn = view_->turn();
+  return view_->take(turn, view_->wait(turn, timeout));
+}
 
 void VectorEnv::send(std::span<const Actions> actions, EnvIds envs) {
   const internal::Turn turn = view_->turn();
@@ -47,7 +51,8 @@ void VectorEnv::send_reset(const ResetRequest& request, EnvIds envs) {
 }
 
 Batch VectorEnv::recv(uint32_t min_envs, uint32_t max_envs, Timeout timeout) {
-  return view_->receive(view_->turn(), min_envs, max_envs, timeout);
+  const internal::Turn turn = view_->turn();
+  return view_->take(turn, view_->receive(turn, min_envs, max_envs, timeout));
 }
 
 void VectorEnv::set_autoreset(const ResetRequest& request, EnvIds envs, bool once) {

@@ -1,6 +1,7 @@
 #include "pool/calls.hpp"
 
 #include "pool/pending_error.hpp"
+#include "protocol/env_errors.hpp"
 
 namespace ringstep::internal {
 namespace {
@@ -17,17 +18,43 @@ void Calls::throw_async_pending() {
   throw PendingError(Op::kCall, "call_async is still pending: call call_wait first");
 }
 
+void Calls::Replies::throw_if_failed() const {
+  if (crash) throw Error(*crash);
+  if (failures.empty()) return;
+  std::vector<EnvError> all;
+  all.reserve(failures.size());
+  for (const auto& [position, failure] : failures) all.push_back(failure);
+  throw EnvErrors(all);
+}
+
 void Calls::start(const Rows& rows, Verb verb, const Arguments& arguments) {
   require_no_async();
   check_arguments(rows, arguments, pool_size_);
-  replies_.assign(rows.size(), {});
-  positions_ = sender_.group_by_worker(rows);
-  received_.assign(positions_.size(), 0);
+  auto replies = std::make_shared<Replies>();
+  replies->values.resize(rows.size());
+  auto positions = sender_.group_by_worker(rows);
+  received_.resize(positions.size());
+  sender_.prepare({call_command(next_serial(), verb), rows, arguments});
+
+  serial_ = next_serial();
+  replies_ = std::move(replies);
+  positions_ = std::move(positions);
+  std::ranges::fill(received_, 0);
   unfinished_ = rows.size();
-  crash_.reset();
-  started_ = true;
-  if (++serial_ == 0) ++serial_;
-  sender_.post({call_command(serial_, verb), rows, arguments});
+  shown_ = false;
+  sender_.post(rows);
+}
+
+void Calls::start_set(const Rows& rows, const Arguments& arguments, const std::string& key) {
+  check_arguments(rows, arguments, pool_size_);
+  std::map<uint16_t, Setting> added;
+  for (size_t i = 0; supervisor_.options().max_restarts > 0 && i < rows.size(); ++i) {
+    Setting& setting = added[next_serial()];
+    if (i == 0) setting = {"." + key, std::string(arguments.shared), {}, rows.size()};
+    setting.values[rows[i]] = arguments.own[i];
+  }
+  start(rows, Verb::kSet, arguments);
+  settings_.merge(added);
 }
 
 void Calls::start_async(const Rows& rows, Verb verb, const Arguments& arguments) {
@@ -35,68 +62,76 @@ void Calls::start_async(const Rows& rows, Verb verb, const Arguments& arguments)
   async_pending_ = true;
 }
 
-Calls::Replies Calls::wait(Timeout timeout) {
-  if (!started_) throw Error(ErrorCode::kNotPending, "there is no call to wait for");
+std::shared_ptr<const Calls::Replies> Calls::wait(Timeout timeout) {
+  if (!can_wait()) throw Error(ErrorCode::kNotPending, "there is no call to wait for");
+  const os::Time deadline = deadline_after(timeout);
   async_pending_ = false;
-  if (!supervisor_.workers().wait([&] { return unfinished_ == 0; }, deadline_after(timeout),
-                                  Wake::kOnAny)) {
+  if (!supervisor_.workers().wait([&] { return unfinished_ == 0; }, deadline, Wake::kOnAny)) {
     supervisor_.throw_timeout("the call", *timeout);
   }
-  started_ = false;
-  if (crash_) throw Error(*crash_);
-  Replies values;
-  for (Reply& reply : std::exchange(replies_, {})) {
-    if (reply.failure) throw EnvError(*reply.failure);
-    values.push_back(std::move(reply.value));
-  }
-  return values;
+  shown_ = true;
+  return replies_;
 }
 
-Calls::Replies Calls::call(const Rows& rows, Verb verb, const Arguments& arguments) {
-  start(rows, verb, arguments);
-  return wait(std::nullopt);
+void Calls::take() {
+  if (std::exchange(shown_, false)) replies_.reset();
 }
 
-void Calls::set(const Rows& rows, const Arguments& arguments, const std::string& key) {
-  start(rows, Verb::kSet, arguments);
-  if (supervisor_.options().max_restarts > 0) {
-    // Journal it for the envs that accepted it. Do so before wait(), which throws if any refused.
-    supervisor_.workers().wait([&] { return unfinished_ == 0; }, os::Time::max(), Wake::kOnAny);
-    std::vector<uint32_t> list = rows.to_list();
-    for (size_t i = 0; i < list.size(); ++i) {
-      if (replies_[i].value.empty()) list[i] = Journal::kSkipped;
-    }
-    supervisor_.journal().record(call_command(0, Verb::kSet), "." + key, list, arguments);
-  }
-  wait(std::nullopt);
+std::shared_ptr<const Calls::Replies> Calls::finish() {
+  std::shared_ptr<const Replies> replies = wait(std::nullopt);
+  take();
+  replies->throw_if_failed();
+  return replies;
+}
+
+void Calls::journal(uint16_t serial, uint32_t env) {
+  const auto found = settings_.find(serial);
+  if (found == settings_.end()) return;
+  const Setting& setting = found->second;
+  const auto value = setting.values.find(env);
+  if (value == setting.values.end()) throw shm::Corrupt("it replied for an env that was not asked");
+  supervisor_.journal().record(call_command(0, Verb::kSet), setting.key, {&env, 1},
+                               {.shared = setting.shared, .own = {&value->second, 1}});
 }
 
 void Calls::on_record(uint32_t worker, const Record& record) {
-  const bool failed = record.header.kind == RecordKind::kCallFailure;
-  if (failed && record.header.serial == 0) {
+  const auto [bytes, env, kind, serial] = record.header;
+  const bool failed = kind == RecordKind::kCallFailure;
+  if (failed && serial == 0) {
     supervisor_.warn_soon(std::string("a setting could not be applied again after a restart: ") +
-                          decode_failure(record.header.row, record.body).what());
+                          decode_failure(env, record.body).what());
   }
-  if (!is_current(record.header.serial)) return;
+  if (!failed) journal(serial, env);
+  if (!is_current(serial)) return;
   if (received_[worker] == positions_[worker].size()) throw shm::Corrupt("it replied too often");
-  Reply& reply = replies_[positions_[worker][received_[worker]++]];
+  const uint32_t position = positions_[worker][received_[worker]];
   if (failed) {
-    reply.failure = decode_failure(record.header.row, record.body);
+    replies_->failures.insert_or_assign(position, decode_failure(env, record.body));
   } else {
-    reply = {std::string(record.body), std::nullopt};
+    replies_->values[position] = record.body;
+    replies_->failures.erase(position);  // It may have failed in a worker that was then lost.
+  }
+  ++received_[worker];
+}
+
+void Calls::count_finished(uint16_t serial, uint32_t count) {
+  if (is_current(serial)) unfinished_ -= count;
+  const auto setting = settings_.find(serial);
+  if (setting != settings_.end() && (setting->second.unfinished -= count) == 0) {
+    settings_.erase(setting);
   }
 }
 
 void Calls::on_finished(const Command& command, uint32_t count) {
-  if (is_current(command.call.serial)) unfinished_ -= count;
+  count_finished(command.call.serial, count);
 }
 
 void Calls::on_lost(uint32_t worker, const Command& command, const Error* crash) {
-  if (!is_current(command.call.serial)) return;
-  received_[worker] = 0;
-  if (crash == nullptr) return;
-  crash_ = *crash;
-  unfinished_ -= command.units();
+  if (is_current(command.call.serial)) {
+    received_[worker] = 0;
+    if (crash != nullptr) replies_->crash = *crash;
+  }
+  if (crash != nullptr) count_finished(command.call.serial, command.units());
 }
 
 }  // namespace ringstep::internal

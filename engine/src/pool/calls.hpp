@@ -1,29 +1,46 @@
 #pragma once
 
+#include <map>
+
 #include "pool/sender.hpp"
 
 namespace ringstep::internal {
 
 /// Requests of envs other than steps and resets. One is under way at a time, and starting another
-/// abandons it. Each gives an encoded reply for each row, or throws the first env's failure.
+/// abandons it. As in View, a wait leaves the replies pending until they are taken.
 class Calls {
  public:
-  using Replies = std::vector<std::string>;
+  struct Replies {
+    /// Throws the crash, or else an EnvError for all envs that failed.
+    void throw_if_failed() const;
+
+    std::vector<std::string> values;      // encoded, one for each row
+    std::map<size_t, EnvError> failures;  // by position
+    std::optional<Error> crash;           // if the call cost a worker its life
+  };
 
   Calls(Supervisor& supervisor, Sender& sender, uint32_t pool_size)
       : supervisor_(supervisor), sender_(sender), pool_size_(pool_size) {}
 
-  /// Rows may repeat.
-  Replies call(const Rows& rows, Verb verb, const Arguments& arguments);
-  /// A kSet that a replacement worker gets too, unless a later one has the same key.
-  void set(const Rows& rows, const Arguments& arguments, const std::string& key);
-
-  /// call() in two halves. No other call, step or reset can start until wait() is called. After a
-  /// timeout, wait again, or start something else, which drops the call.
+  /// Rows may repeat. If it throws, nothing has changed.
+  void start(const Rows& rows, Verb verb, const Arguments& arguments);
+  /// A kSet that a replacement worker gets too, for each env that accepts it, unless a later one
+  /// has the same key.
+  void start_set(const Rows& rows, const Arguments& arguments, const std::string& key);
+  /// After this, no other call, step or reset can start until a wait has begun.
   void start_async(const Rows& rows, Verb verb, const Arguments& arguments);
-  Replies wait(Timeout timeout);
-  bool can_wait() const { return started_; }
+
+  /// After a timeout, wait again, or start another call, which drops this one.
+  std::shared_ptr<const Replies> wait(Timeout timeout);
+  /// Ends the call, if a wait has given its replies.
+  void take();
+  /// Waits for the replies, takes them, and throws if any failed.
+  std::shared_ptr<const Replies> finish();
+
+  bool can_wait() const { return replies_ != nullptr; }
   bool async_pending() const { return async_pending_; }
+  /// Lets other things start, as after a wait that was cut short.
+  void mark_interrupted() { async_pending_ = false; }
   void require_no_async() const {
     if (async_pending_) throw_async_pending();
   }
@@ -34,13 +51,17 @@ class Calls {
   void on_lost(uint32_t worker, const Command& command, const Error* crash);
 
  private:
-  struct Reply {
-    std::string value;  // empty until it comes
-    std::optional<EnvError> failure;
+  /// A kSet to which not all envs have replied. It outlives a call that is abandoned.
+  struct Setting {
+    std::string key, shared;
+    std::map<uint32_t, std::string> values;  // by env
+    size_t unfinished = 0;
   };
 
-  void start(const Rows& rows, Verb verb, const Arguments& arguments);
-  bool is_current(uint16_t serial) const { return started_ && serial == serial_; }
+  uint16_t next_serial() const { return serial_ == UINT16_MAX ? 1 : serial_ + 1; }
+  bool is_current(uint16_t serial) const { return can_wait() && serial == serial_; }
+  void journal(uint16_t serial, uint32_t env);
+  void count_finished(uint16_t serial, uint32_t count);
   [[noreturn]] static void throw_async_pending();
 
   Supervisor& supervisor_;
@@ -48,13 +69,13 @@ class Calls {
   uint32_t pool_size_;
 
   uint16_t serial_ = 0;
-  bool started_ = false;
   bool async_pending_ = false;
+  bool shown_ = false;
   size_t unfinished_ = 0;
-  std::vector<Reply> replies_;
+  std::shared_ptr<Replies> replies_;
   std::vector<std::vector<uint32_t>> positions_;  // of each worker's rows in the request
   std::vector<size_t> received_;                  // from each worker
-  std::optional<Error> crash_;                    // if the call cost a worker its life
+  std::map<uint16_t, Setting> settings_;          // by serial
 };
 
 }  // namespace ringstep::internal

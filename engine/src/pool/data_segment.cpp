@@ -13,8 +13,9 @@ constexpr size_t kRingBytes = size_t{1} << 30;
 
 std::string mebibytes(size_t bytes) { return std::to_string(bytes >> 20) + " MiB"; }
 
-void make_room(BatchData& data, size_t bytes) {
+void make_copy_room(BatchData& data, size_t bytes) {
   if (bytes > data.copy_capacity || !data.copy) {
+    data.copy.reset();
     data.copy = std::make_unique_for_overwrite<std::byte[]>(bytes);
     data.copy_capacity = bytes;
   }
@@ -39,10 +40,13 @@ std::optional<std::string_view> BatchData::find(uint32_t row, RecordKind kind) c
   return std::nullopt;
 }
 
-void BatchData::throw_if_failed() const {
-  if (!failed) return;
-  const auto place = std::ranges::find(places, RecordKind::kFailure, &RecordPlace::kind);
-  throw decode_failure(env_ids[place->row], text(*place));
+EnvErrors BatchData::errors() const {
+  std::vector<EnvError> all;
+  for (const RecordPlace& place : places) {
+    if (place.kind != RecordKind::kFailure) continue;
+    all.push_back(decode_failure(env_ids[place.row], text(place)));
+  }
+  return EnvErrors(all);
 }
 
 void Recycle::operator()(BatchData* data) const noexcept {
@@ -101,11 +105,11 @@ BatchPointer DataSegment::new_batch() {
   return BatchPointer(data);
 }
 
-void DataSegment::take_slot(uint32_t slot, BatchData& data) {
+void DataSegment::take_slot(uint32_t slot, bool may_lease, BatchData& data) {
   data.layout = &layout_.slot;
   data.env_ids = all_ids_;
-  if (slot == shm::SlotLeases::kReserve) {
-    make_room(data, layout_.slot.bytes);
+  if (slot == shm::SlotLeases::kReserve || !may_lease) {
+    make_copy_room(data, layout_.slot.bytes);
     std::memcpy(data.base, slots_.slot(slot), layout_.slot.bytes);
   } else {
     slots_.lease(slot);
@@ -120,7 +124,7 @@ BatchPointer DataSegment::gather(std::span<const uint32_t> rows) {
   data->env_ids = data->own_ids;
   data->own_layout.arrange(spec_, static_cast<uint32_t>(rows.size()));
   data->layout = &data->own_layout;
-  make_room(*data, data->own_layout.bytes);
+  make_copy_room(*data, data->own_layout.bytes);
   std::byte* reserve = slots_.slot(shm::SlotLeases::kReserve);
   for (size_t begin = 0, end = 0; begin < rows.size(); begin = end) {
     for (++end; end < rows.size() && rows[end] == rows[end - 1] + 1;) ++end;

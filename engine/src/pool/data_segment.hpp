@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "protocol/data_layout.hpp"
+#include "protocol/env_errors.hpp"
 #include "protocol/record.hpp"
 #include "ringstep/engine/batch.hpp"
 #include "shm/slot_leases.hpp"
@@ -28,8 +29,8 @@ struct BatchData {
   }
   /// A row's record of this kind, if it has one.
   std::optional<std::string_view> find(uint32_t row, RecordKind kind) const;
-  /// Throws EnvError for the first row that failed.
-  void throw_if_failed() const;
+  /// Of the rows that have `failed`.
+  EnvErrors errors() const;
 
   std::shared_ptr<DataSegment> owner;
   uint32_t leased_slot = shm::SlotLeases::kReserve;
@@ -61,8 +62,8 @@ class DataSegment : public std::enable_shared_from_this<DataSegment> {
   const shm::Segment& segment() const { return slots_.segment(); }
 
   BatchPointer new_batch();
-  /// Gives a new batch all rows of a slot: leased, or copied if it is the reserve.
-  void take_slot(uint32_t slot, BatchData& data);
+  /// Gives a new batch all rows of a slot: leased if it may be, and else copied.
+  void take_slot(uint32_t slot, bool may_lease, BatchData& data);
   /// A copy of some rows of the reserve slot.
   BatchPointer gather(std::span<const uint32_t> rows);
 

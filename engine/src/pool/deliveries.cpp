@@ -21,16 +21,23 @@ void Deliveries::require_idle(const Rows& rows) {
   table_.require_idle(rows);
 }
 
-void Deliveries::expect(Command& command, uint32_t view, const Rows& rows, Delivery delivery) {
-  if (command.op == Op::kStep) steps_ += rows.size();
+void Deliveries::address(Command& command, Delivery delivery) const {
   if (delivery == Delivery::kBatch) {
     command.slot = static_cast<uint8_t>(data_->slots().free_slot());
     if (uses_mailbox_) command.flags |= Command::kMailbox;
-    lock_step_ = {command.op, view, command.slot, table_.size()};
   } else {
     // Their rows are disjoint, so all such commands share the slot that is always copied out.
     command.slot = shm::SlotLeases::kReserve;
     if (delivery == Delivery::kQueue) command.flags |= Command::kStream;
+  }
+}
+
+void Deliveries::expect(const Command& command, uint32_t view, const Rows& rows,
+                        Delivery delivery) noexcept {
+  if (command.op == Op::kStep) steps_ += rows.size();
+  if (delivery == Delivery::kBatch) {
+    lock_step_ = {command.op, view, command.slot, table_.size()};
+  } else {
     table_.start(rows, delivery);
   }
 }
@@ -64,14 +71,14 @@ void Deliveries::on_lost(const Pending& pending) {
   }
 }
 
-Batch Deliveries::deliver(BatchPointer batch, bool lock_step) {
+Batch Deliveries::batch_of(BatchPointer batch) {
   try {
     data_->segment().check();
   } catch (const shm::Corrupt& corrupt) {
     supervisor_.break_pool({ErrorCode::kCorrupt,
                             std::string("a worker has damaged shared memory: ") + corrupt.what()});
   }
-  table_.deliver(*batch, lock_step);
+  table_.copy_records(*batch);
   ++(batch->leased_slot != shm::SlotLeases::kReserve ? leased_ : copied_);
   return Batch(std::move(batch));
 }
@@ -83,12 +90,12 @@ Batch Deliveries::wait_lock_step(Timeout timeout) {
     if (supervisor_.workers().wait(done, deadline, Wake::kOnAll)) return;
     supervisor_.throw_timeout(name_of(lock_step_.op), *timeout);
   };
+  lock_step_.interrupted = true;
   BatchPointer batch = data_->new_batch();  // Done while the workers are busy, this delays nothing.
-  lock_step_.interrupted = true;            // It stays so only if the wait throws.
-  lock_step_.op == Op::kStep ? latency_.measure(wait) : wait();
-  data_->take_slot(lock_step_.slot, *batch);
-  lock_step_ = {};
-  return deliver(std::move(batch), true);
+  lock_step_.op == Op::kStep && !lock_step_.shown ? latency_.measure(wait) : wait();
+  // The arrays of an earlier attempt may still hold the slot's lease.
+  data_->take_slot(lock_step_.slot, !std::exchange(lock_step_.shown, true), *batch);
+  return batch_of(std::move(batch));
 }
 
 Batch Deliveries::wait_rows(std::span<const uint32_t> rows) {
@@ -100,7 +107,7 @@ Batch Deliveries::wait_rows(std::span<const uint32_t> rows) {
   if (!done()) {
     latency_.measure([&] { supervisor_.workers().wait(done, os::Time::max(), Wake::kOnAny); });
   }
-  return deliver(data_->gather(rows), false);
+  return batch_of(data_->gather(rows));
 }
 
 Batch Deliveries::wait_any(size_t least, size_t most, Timeout timeout) {
@@ -113,16 +120,45 @@ Batch Deliveries::wait_any(size_t least, size_t most, Timeout timeout) {
   const os::Time deadline = deadline_after(timeout);
   const auto done = [&] { return table_.ready() >= least || table_.has_failure(); };
   latency_.measure([&] { supervisor_.workers().wait(done, deadline, Wake::kOnAny); });
-  table_.take_ready(most, taken_rows_);
-  return deliver(data_->gather(taken_rows_), false);
+  table_.list_ready(most, ready_rows_);
+  return ready_rows_again();
 }
 
-void Deliveries::drain(const std::function<void(const Batch&)>& drop) {
-  if (lock_step_.op != Op::kIdle) drop(wait_lock_step(std::nullopt));
-  while (table_.queued() > 0) drop(wait_any(table_.queued(), table_.size(), std::nullopt));
-  for (uint32_t row = 0; table_.busy_rows() > 0; ++row) {
-    if (table_.held(row)) drop(wait_rows({&row, 1}));
+void Deliveries::wait_for_all() {
+  mark_interrupted();
+  uint32_t next = table_.busy_rows() == 0 ? table_.size() : 0;
+  const auto done = [&] {
+    while (next < table_.size() && !table_.in_flight(next)) ++next;
+    return next == table_.size() && lock_step_.unfinished == 0;
+  };
+  if (!done()) supervisor_.workers().wait(done, os::Time::max(), Wake::kOnAny);
+}
+
+void Deliveries::retire_lock_step(bool unread) {
+  if (unread) return drop_all();
+  lock_step_ = {};
+  table_.retire_all();
+}
+
+void Deliveries::retire_rows(std::span<const uint32_t> rows, bool unread) {
+  for (size_t i = 0; unread && i < rows.size(); ++i) {
+    releases_.add_all_in(rows[i], table_.records(rows[i]));
   }
+  table_.retire(rows);
+}
+
+void Deliveries::retire_ready_rows(bool unread) {
+  retire_rows(ready_rows_, unread);
+  ready_rows_.clear();
+}
+
+void Deliveries::drop_all() {
+  for (uint32_t row = 0; table_.has_records() && row < table_.size(); ++row) {
+    releases_.add_all_in(row, table_.records(row));
+  }
+  lock_step_ = {};
+  ready_rows_.clear();
+  table_.retire_all();
 }
 
 void Deliveries::add_stats(Stats& stats) const {

@@ -1,13 +1,17 @@
 #pragma once
 
 #include "pool/latency.hpp"
+#include "pool/releases.hpp"
 #include "pool/row_table.hpp"
 #include "supervise/supervisor.hpp"
 
 namespace ringstep::internal {
 
 /// Tracks the steps and resets that are under way, waits for their rows, and hands them over as
-/// batches. A batch may hold rows that failed; see BatchData::throw_if_failed.
+/// batches. A batch may hold rows that failed; see BatchData::errors.
+///
+/// Rows stay pending after a wait, and the next wait gives them again, until they are retired. So
+/// whatever goes wrong on their way to the user, they are not lost.
 class Deliveries {
  public:
   /// The one lock-step command that may be under way.
@@ -16,21 +20,26 @@ class Deliveries {
     uint32_t view = RowTable::kNobody;
     uint32_t slot = 0;
     uint32_t unfinished = 0;
-    bool interrupted = false;  // a wait for it has been cut short
+    bool interrupted = false;  // a wait for it has begun, and the user has not got its result
+    bool shown = false;        // a wait has given its batch
   };
 
-  Deliveries(Supervisor& supervisor, RowTable& table) : supervisor_(supervisor), table_(table) {}
+  Deliveries(Supervisor& supervisor, RowTable& table, Releases& releases)
+      : supervisor_(supervisor), table_(table), releases_(releases) {}
 
   /// The data segment is there from open() to close().
   void open(std::shared_ptr<DataSegment> data);
   void close() { data_.reset(); }
   const DataSegment& data() const { return *data_; }
   const LockStep& lock_step() const { return lock_step_; }
+  void mark_interrupted() { lock_step_.interrupted = lock_step_.op != Op::kIdle; }
 
   /// Throws Error unless these rows can be given a step or a reset now.
   void require_idle(const Rows& rows);
-  /// Notes that the command is about to be posted, and gives it its slot and flags.
-  void expect(Command& command, uint32_t view, const Rows& rows, Delivery delivery);
+  /// Gives a command its slot and flags.
+  void address(Command& command, Delivery delivery) const;
+  /// Notes that the command is about to be posted.
+  void expect(const Command& command, uint32_t view, const Rows& rows, Delivery delivery) noexcept;
 
   /// For Delivery::kBatch, which must be under way.
   Batch wait_lock_step(Timeout timeout);
@@ -38,8 +47,17 @@ class Deliveries {
   Batch wait_rows(std::span<const uint32_t> rows);
   /// For Delivery::kQueue. At the timeout it gives what is ready, which may be nothing.
   Batch wait_any(size_t least, size_t most, Timeout timeout);
-  /// Waits for all that is under way, and gives each batch to `drop`.
-  void drain(const std::function<void(const Batch&)>& drop);
+  /// Waits for all that is under way.
+  void wait_for_all();
+  /// What the latest wait_any gave.
+  Batch ready_rows_again() { return batch_of(data_->gather(ready_rows_)); }
+
+  // Each ends what the wait of its name has given. `unread`: nobody has its Remotes.
+  void retire_lock_step(bool unread);
+  void retire_rows(std::span<const uint32_t> rows, bool unread);
+  void retire_ready_rows(bool unread);
+  /// After wait_for_all, ends it all unread.
+  void drop_all();
 
   void add_stats(Stats& stats) const;
 
@@ -49,14 +67,15 @@ class Deliveries {
   void on_lost(const Pending& pending);
 
  private:
-  Batch deliver(BatchPointer batch, bool lock_step);
+  Batch batch_of(BatchPointer batch);
 
   Supervisor& supervisor_;
   RowTable& table_;
+  Releases& releases_;
   std::shared_ptr<DataSegment> data_;
   bool uses_mailbox_ = false;
   LockStep lock_step_;
-  std::vector<uint32_t> taken_rows_;  // kept, so that a step allocates nothing
+  std::vector<uint32_t> ready_rows_;  // from wait_any, and not yet retired
   uint64_t steps_ = 0, leased_ = 0, copied_ = 0;
   Latency latency_;
 };

@@ -1,5 +1,7 @@
 #include "pool/pool_core.hpp"
 
+#include "supervise/on_exit.hpp"
+
 namespace ringstep::internal {
 
 PoolParts::PoolParts(std::shared_ptr<const Launch> launch, uint32_t size, PoolOptions options)
@@ -48,7 +50,7 @@ PoolCore::Turn::Turn(PoolCore& core, bool even_if_closed) : core_(core) {
   try {
     if (core.closed()) throw Error(ErrorCode::kClosed, "the pool is closed");
     core.parts_->supervisor.throw_if_broken();
-  } catch (const Error&) {
+  } catch (...) {
     core.taken_.store(false, std::memory_order_release);  // As the destructor would.
     throw;
   }
@@ -76,12 +78,31 @@ PoolCore::~PoolCore() {
 
 void PoolCore::close(Timeout timeout) {
   if (forked()) return parts_->deliveries.close();
-  const Turn turn(*this, true);
+  close(Turn(*this, true), timeout);
+}
+
+void PoolCore::close(const Turn& turn, Timeout timeout) {
   deadline_after(timeout);  // It refuses a bad timeout before anything has changed.
+  const OnExit free_all([&] {
+    turn->supervisor.release();
+    turn->deliveries.close();
+  });
+  close_envs(turn, timeout);
+}
+
+void PoolCore::close_inside_call(const Turn& turn, Timeout timeout) {
+  deadline_after(timeout);
   if (closed()) return;
-  final_stats_ = current_stats();
+  if (turn->supervisor.workers().transport().kind() != Transport::Kind::kInCaller) {
+    return close_envs(turn, timeout);
+  }
   closed_.store(true, std::memory_order_relaxed);
-  const std::shared_ptr<void> cleanup(nullptr, [&](void*) { turn->deliveries.close(); });
+}
+
+void PoolCore::close_envs(const Turn& turn, Timeout timeout) {
+  if (std::exchange(envs_closed_, true)) return;
+  closed_.store(true, std::memory_order_relaxed);
+  final_stats_ = current_stats();
   turn->supervisor.close(timeout);
 }
 
@@ -89,8 +110,7 @@ void PoolCore::release_remote(uint32_t env, uint64_t id) {
   if (!forked() && env < size()) parts_->releases.add(env, id);
 }
 
-std::vector<int> PoolCore::worker_pids() {
-  const Turn turn(*this, true);
+std::vector<int> PoolCore::worker_pids(const Turn& turn) {
   std::vector<int> pids;
   for (const auto& link : turn->supervisor.workers().links()) {
     if (const std::optional<int> id = link->process_id()) pids.push_back(*id);
@@ -98,9 +118,8 @@ std::vector<int> PoolCore::worker_pids() {
   return pids;
 }
 
-Stats PoolCore::stats() {
-  const Turn turn(*this, true);
-  return closed() ? final_stats_ : current_stats();
+Stats PoolCore::stats(const Turn& /*turn*/) const {
+  return envs_closed_ ? final_stats_ : current_stats();
 }
 
 Stats PoolCore::current_stats() const {

@@ -16,7 +16,7 @@ struct PoolParts final : private Listener {
   Releases releases;
   Sender sender{supervisor, releases};
   Calls calls{supervisor, sender, table.size()};
-  Deliveries deliveries{supervisor, table};
+  Deliveries deliveries{supervisor, table, releases};
 
  private:
   void on_record(uint32_t worker, const Record& record) override;
@@ -67,12 +67,22 @@ class PoolCore {
     const Turn turn(*this, true);
     return read(std::as_const(*parts_));
   }
-  std::vector<int> worker_pids();
-  Stats stats();
+  std::vector<int> worker_pids() { return worker_pids(Turn(*this, true)); }
+  Stats stats() { return stats(Turn(*this, true)); }
   /// Does nothing the second time. In a forked child it only lets go of the data segment.
   void close(Timeout timeout);
 
+  // The same, for one who has the turn.
+  static std::vector<int> worker_pids(const Turn& turn);
+  Stats stats(const Turn& turn) const;
+  void close(const Turn& turn, Timeout timeout);
+  /// close() for a callback of the call that has this turn, such as a signal's Python handler. That
+  /// call must be followed by close(), which frees what it may still use. Envs that run in the
+  /// caller are closed only then, since one of them may be in mid-step.
+  void close_inside_call(const Turn& turn, Timeout timeout);
+
  private:
+  void close_envs(const Turn& turn, Timeout timeout);
   Stats current_stats() const;
 
   uint32_t generation_ = os::process_generation();
@@ -83,6 +93,7 @@ class PoolCore {
   Spec spec_;
   os::Time opened_ = os::Clock::now();
   Stats final_stats_;
+  bool envs_closed_ = false;
 };
 
 using Turn = PoolCore::Turn;

@@ -2,8 +2,6 @@
 
 #include <concurrentqueue.h>
 
-#include "pool/data_segment.hpp"
-
 namespace ringstep::internal {
 
 struct Releases::Queue : moodycamel::ConcurrentQueue<std::pair<uint32_t, uint64_t>> {};
@@ -19,26 +17,23 @@ void Releases::add(uint32_t env, uint64_t id) {
   has_any_.store(true, std::memory_order_release);  // Pairs with the exchange in post.
 }
 
-void Releases::add_all_in(const Batch& batch) {
-  const BatchData& data = batch.internals();
-  for (const BatchData::RecordPlace& place : data.places) {
-    if (place.kind != RecordKind::kInfo && place.kind != RecordKind::kFinalInfo) continue;
-    for (Decoder decoder(data.text(place)); !decoder.done();) {
-      const Token token = decoder.next();
-      if (token.tag == Tag::kRemote) add(data.env_ids[place.row], token.integer);
-    }
+void Releases::add_all_in(uint32_t env, std::string_view records) {
+  while (const std::optional<Record> record = take_record(records)) {
+    const RecordKind kind = record->header.kind;
+    if (kind != RecordKind::kInfo && kind != RecordKind::kFinalInfo) continue;
+    for_each_remote(record->body, [&](uint64_t id) { add(env, id); });
   }
 }
 
 void Releases::post(Supervisor& supervisor) {
+  unposted_.resize(supervisor.assignment().workers());
   has_any_.exchange(false, std::memory_order_acquire);
-  std::vector<std::string> ids(supervisor.assignment().workers());
   for (std::pair<uint32_t, uint64_t> item; queue_->try_dequeue(item);) {
-    ids[supervisor.assignment().worker_of(item.first)].append(bytes_of(item.second));
+    unposted_[supervisor.assignment().worker_of(item.first)].append(bytes_of(item.second));
   }
   for (const auto& link : supervisor.workers().links()) {
-    if (ids[link->worker()].empty()) continue;
-    link->new_command({.op = Op::kRelease}).payload = ids[link->worker()];
+    if (unposted_[link->worker()].empty()) continue;
+    link->new_command({.op = Op::kRelease}).payload.swap(unposted_[link->worker()]);
     link->post();
   }
 }

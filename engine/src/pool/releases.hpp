@@ -1,6 +1,5 @@
 #pragma once
 
-#include "ringstep/engine/batch.hpp"
 #include "supervise/supervisor.hpp"
 
 namespace ringstep::internal {
@@ -13,8 +12,8 @@ class Releases {
 
   /// `env` is any env of the worker that holds the object. Any thread may call this, at any time.
   void add(uint32_t env, uint64_t id);
-  /// Adds those in the infos of a batch that nobody will read.
-  void add_all_in(const Batch& batch);
+  /// Adds those in an env's records, which nobody will read.
+  void add_all_in(uint32_t env, std::string_view records);
 
   bool empty() const { return !has_any_.load(std::memory_order_relaxed); }
   void post(Supervisor& supervisor);
@@ -24,6 +23,7 @@ class Releases {
 
   std::unique_ptr<Queue> queue_;
   std::atomic<bool> has_any_{false};
+  std::vector<std::string> unposted_;  // the ids that have left the queue, for each worker
 };
 
 }  // namespace ringstep::internal

@@ -11,6 +11,12 @@ namespace {
 
 }  // namespace
 
+RowTable::RowTable(uint32_t size) : drivers_(size, kNobody), phases_(size, Phase::kIdle) {
+  // So that finish() needs no memory.
+  ready_.reserve(size);
+  failed_.reserve(size);
+}
+
 void RowTable::require_idle(const Rows& rows) {
   if (rows.is_all() && busy_ == 0) return;
   rows.require_within(size());
@@ -54,19 +60,17 @@ void RowTable::finish(uint32_t row, Delivery delivery) {
   if (delivery == Delivery::kQueue) (drivers_[row] == kNobody ? failed_ : ready_).push() = row;
 }
 
-void RowTable::take_ready(size_t most, std::vector<uint32_t>& rows) {
-  rows.clear();
-  Fifo<uint32_t>& source = has_failure() ? failed_ : ready_;
-  for (most = has_failure() ? 1 : most; rows.size() < most && !source.empty(); source.pop()) {
-    rows.push_back(source[0]);
-  }
-  queued_ -= rows.size();
+void RowTable::list_ready(size_t most, std::vector<uint32_t>& rows) const {
+  const Fifo<uint32_t>& source = has_failure() ? failed_ : ready_;
+  rows.resize(has_failure() ? 1 : std::min(most, source.size()));
+  for (size_t i = 0; i < rows.size(); ++i) rows[i] = source[i];
 }
 
 void RowTable::add_record(const Record& record) {
   const uint32_t row = record.header.row;
-  if (record.header.kind == RecordKind::kFailure) set_driver(row, kNobody);
   records_.resize(phases_.size());
+  shm::make_room(records_[row], sizeof record.header + record.body.size());
+  if (record.header.kind == RecordKind::kFailure) set_driver(row, kNobody);
   if (records_[row].empty()) ++rows_with_records_;
   records_[row].append(bytes_of(record.header)).append(record.body);
 }
@@ -77,16 +81,31 @@ void RowTable::forget_records(uint32_t row) {
   --rows_with_records_;
 }
 
-void RowTable::deliver(BatchData& batch, bool lock_step) {
+void RowTable::copy_records(BatchData& batch) const {
   for (uint32_t i = 0; rows_with_records_ > 0 && i < batch.env_ids.size(); ++i) {
-    const uint32_t row = batch.env_ids[i];
-    if (records_[row].empty()) continue;
-    batch.add_records(i, records_[row]);
+    batch.add_records(i, records_[batch.env_ids[i]]);
+  }
+}
+
+void RowTable::retire(std::span<const uint32_t> rows) noexcept {
+  for (const uint32_t row : rows) {
+    if (phases_[row] == Phase::kQueueDone) {
+      (has_failure() && failed_[0] == row ? failed_ : ready_).pop();
+      --queued_;
+    }
+    phases_[row] = Phase::kIdle;
     forget_records(row);
   }
-  if (lock_step) return;
-  for (const uint32_t row : batch.env_ids) phases_[row] = Phase::kIdle;
-  busy_ -= batch.env_ids.size();
+  busy_ -= rows.size();
+}
+
+void RowTable::retire_all() noexcept {
+  for (uint32_t row = 0; rows_with_records_ > 0; ++row) forget_records(row);
+  if (busy_ == 0) return;
+  std::ranges::fill(phases_, Phase::kIdle);
+  while (!ready_.empty()) ready_.pop();
+  while (!failed_.empty()) failed_.pop();
+  busy_ = queued_ = 0;
 }
 
 }  // namespace ringstep::internal

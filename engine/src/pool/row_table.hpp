@@ -12,7 +12,7 @@ class RowTable {
  public:
   static constexpr uint32_t kNobody = 0;
 
-  explicit RowTable(uint32_t size) : drivers_(size, kNobody), phases_(size, Phase::kIdle) {}
+  explicit RowTable(uint32_t size);
 
   uint32_t size() const { return static_cast<uint32_t>(phases_.size()); }
 
@@ -21,6 +21,7 @@ class RowTable {
   void require_driver(const Rows& rows, uint32_t view);
   void require_driver(uint32_t row, uint32_t view) const;
 
+  uint32_t driver(uint32_t row) const { return drivers_[row]; }
   void set_driver(uint32_t row, uint32_t view) {
     drivers_[row] = view;
     common_driver_ = kNobody;
@@ -34,21 +35,31 @@ class RowTable {
   bool held(uint32_t row) const {
     return phases_[row] == Phase::kHeldFlight || phases_[row] == Phase::kHeldDone;
   }
-  bool busy(uint32_t row) const { return phases_[row] != Phase::kIdle; }
   size_t busy_rows() const { return busy_; }
 
   /// First-ready rows: those sent and not yet taken, and those of them that are finished.
   size_t queued() const { return queued_; }
   size_t ready() const { return ready_.size(); }
   bool has_failure() const { return !failed_.empty(); }
-  /// Takes the rows that finished earliest, so that none starves; or one failed row alone, so that
+  /// Lists the rows that finished earliest, so that none starves; or one failed row alone, so that
   /// its error costs no other row its result.
-  void take_ready(size_t most, std::vector<uint32_t>& rows);
+  void list_ready(size_t most, std::vector<uint32_t>& rows) const;
 
+  /// If it throws, it has added nothing.
   void add_record(const Record& record);
+  bool has_records() const { return rows_with_records_ != 0; }
+  std::string_view records(uint32_t row) const {
+    return has_records() ? records_[row] : std::string_view();
+  }
   void forget_records(uint32_t row);
-  /// Moves the records of the batch's envs into it, and makes them idle.
-  void deliver(BatchData& batch, bool lock_step);
+  /// Copies the records of the batch's envs into it.
+  void copy_records(BatchData& batch) const;
+
+  // These forget rows that have been delivered, and make them idle.
+  /// `rows` are held, or are what list_ready has given.
+  void retire(std::span<const uint32_t> rows) noexcept;
+  /// No row may be in flight.
+  void retire_all() noexcept;
 
  private:
   /// kListed marks a row only within require_idle. The rest are by Delivery: running, then

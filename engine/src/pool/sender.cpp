@@ -36,21 +36,20 @@ const std::vector<std::vector<uint32_t>>& Sender::group_by_worker(const Rows& ro
   return positions_;
 }
 
-void Sender::post(const Request& request) {
+void Sender::prepare(const Request& request) {
   const Rows& rows = request.rows;
   const Arguments& arguments = request.arguments;
   if (!releases_.empty()) releases_.post(supervisor_);
   if (!rows.is_all()) group_by_worker(rows);
-  WorkerSet& workers = supervisor_.workers();
-  for (const uint32_t worker : workers.posting_order()) {
-    Link& link = workers.link(worker);
-    const Range envs = link.envs();
+  for (const auto& link : supervisor_.workers().links()) {
+    const uint32_t worker = link->worker();
+    const Range envs = link->envs();
     const std::vector<uint32_t>& listed = positions_[worker];
     const uint32_t count = rows.is_all() ? envs.count : static_cast<uint32_t>(listed.size());
     const auto position = [&](uint32_t i) { return rows.is_all() ? envs.first + i : listed[i]; };
     if (count == 0) continue;
 
-    Pending& pending = link.new_command(request.command);
+    Pending& pending = link->new_command(request.command);
     pending.delivery = request.delivery;
     Command& command = pending.command;
     command.first = rows[position(0)];
@@ -69,7 +68,13 @@ void Sender::post(const Request& request) {
         write_row(pending.payload, arguments, position(i));
       }
     }
-    link.post();
+  }
+}
+
+void Sender::post(const Rows& rows) {
+  WorkerSet& workers = supervisor_.workers();
+  for (const uint32_t worker : workers.posting_order()) {
+    if (rows.is_all() || !positions_[worker].empty()) workers.link(worker).post();
   }
   workers.transport().flush();
 }

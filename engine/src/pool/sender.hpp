@@ -26,9 +26,12 @@ class Sender {
         releases_(releases),
         positions_(supervisor.assignment().workers()) {}
 
-  void post(const Request& request);
+  /// Makes the commands. If it throws, or post() does not follow, no env hears of the request.
+  void prepare(const Request& request);
+  /// Posts what has just been prepared for these rows. It needs no memory.
+  void post(const Rows& rows);
 
-  /// For each worker, where its envs stand in `rows`. Valid until the next call of either method.
+  /// For each worker, where its envs stand in `rows`. Valid until the next call of any method.
   const std::vector<std::vector<uint32_t>>& group_by_worker(const Rows& rows);
 
  private:

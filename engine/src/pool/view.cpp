@@ -5,19 +5,17 @@
 namespace ringstep::internal {
 namespace {
 
-/// The first seed of a reset of every env.
-Seed seed_of_pool(const Rows& rows, const Arguments& arguments) {
-  if (!rows.is_all() || std::ranges::count(arguments.mask, 0) > 0) return std::nullopt;
-  const auto seeded = std::ranges::find_if(arguments.seeds, &Seed::has_value);
-  return seeded != arguments.seeds.end() ? *seeded : arguments.seed;
-}
-
-Batch throw_if_failed(const Turn& turn, Batch batch) {
-  if (batch.internals().failed) {
-    turn->releases.add_all_in(batch);
-    batch.internals().throw_if_failed();
+/// The first env's seed, or the first that there is, in a reset of every env.
+Seed seed_of_pool(const Rows& rows, const Arguments& arguments, uint32_t pool_size) {
+  if (rows.size() != pool_size || std::ranges::count(arguments.mask, 0) > 0) return std::nullopt;
+  Seed seed = arguments.seed;
+  uint32_t lowest = pool_size;
+  for (size_t i = 0; i < arguments.seeds.size(); ++i) {
+    if (!arguments.seeds[i] || rows[i] > lowest) continue;
+    lowest = rows[i];
+    seed = arguments.seeds[i];
   }
-  return batch;
+  return seed;
 }
 
 }  // namespace
@@ -26,39 +24,44 @@ View::View(PoolCore& core, AutoresetMode mode) : core_(core), id_(core.new_view_
   require(mode <= AutoresetMode::kDisabled, "there is no such autoreset mode");
 }
 
-Op View::pending() const {
-  const auto under_way = core_.peek([](auto& parts) { return parts.deliveries.lock_step(); });
-  return under_way.view == id_ ? under_way.op : Op::kIdle;
-}
-
-bool View::interrupted() const {
-  return core_.peek([](auto& parts) { return parts.deliveries.lock_step().interrupted; });
-}
-
 void View::step_in_any_state(const Turn& turn) {
   step_flags_ = Command::kAnyState;
   for (uint32_t row = 0; row < core_.size(); ++row) turn->table.set_driver(row, id_);
+}
+
+void View::check_reset(const Turn& turn, const Rows& rows, const Arguments& arguments) const {
+  turn->calls.require_no_async();
+  check_arguments(rows, arguments, core_.size());
+  for (size_t i = 0; i < arguments.mask.size(); ++i) {
+    // An env that the mask leaves out goes on with its episode, which must be this view's.
+    if (arguments.mask[i] == 0) turn->table.require_driver(rows[i], id_);
+  }
+}
+
+template <class Drop>
+void View::post_reset(const Turn& turn, const Rows& rows, const Arguments& arguments,
+                      Delivery delivery, Drop&& drop) {
+  const Seed seed = seed_of_pool(rows, arguments, core_.size());
+  // Without workers, the global generators are not ours to seed.
+  const bool seed_globals = turn->supervisor.options().seed_globals && core_.num_workers() > 0;
+  Sender::Request request{
+      {.op = Op::kReset}, rows, arguments, delivery, seed_globals ? seed : Seed()};
+  turn->deliveries.address(request.command, delivery);
+  turn->sender.prepare(request);
+
+  drop();
+  for (size_t i = 0; i < rows.size(); ++i) turn->table.set_driver(rows[i], id_);
+  if (seed) turn->supervisor.set_seed(*seed);
+  turn->deliveries.expect(request.command, id_, rows, delivery);
+  turn->sender.post(rows);
 }
 
 void View::send_reset(const Turn& turn, const Rows& rows, const Arguments& arguments,
                       Delivery delivery) {
   turn->calls.require_no_async();
   turn->deliveries.require_idle(rows);
-  check_arguments(rows, arguments, core_.size());
-  for (size_t i = 0; i < arguments.mask.size(); ++i) {
-    // An env that the mask leaves out goes on with its episode, which must be this view's.
-    if (arguments.mask[i] == 0) turn->table.require_driver(rows[i], id_);
-  }
-  for (size_t i = 0; i < rows.size(); ++i) turn->table.set_driver(rows[i], id_);
-
-  const Seed seed = seed_of_pool(rows, arguments);
-  if (seed) turn->supervisor.set_seed(*seed);
-  // Without workers, the global generators are not ours to seed.
-  const bool seed_globals = turn->supervisor.options().seed_globals && core_.num_workers() > 0;
-  Sender::Request request{
-      {.op = Op::kReset}, rows, arguments, delivery, seed_globals ? seed : Seed()};
-  turn->deliveries.expect(request.command, id_, rows, delivery);
-  turn->sender.post(request);
+  check_reset(turn, rows, arguments);
+  post_reset(turn, rows, arguments, delivery, [] {});
 }
 
 void View::send(const Turn& turn, const Rows& rows, const StepActions& actions, Delivery delivery) {
@@ -70,18 +73,24 @@ void View::send(const Turn& turn, const Rows& rows, const StepActions& actions, 
   const Arguments arguments{.shared = dtypes_, .own = actions.values};
   Sender::Request request{
       {.op = Op::kStep, .mode = mode_, .flags = step_flags_}, rows, arguments, delivery, {}, &data};
+  turn->deliveries.address(request.command, delivery);
+  turn->sender.prepare(request);
+
   turn->deliveries.expect(request.command, id_, rows, delivery);
-  turn->sender.post(request);
+  turn->sender.post(rows);
 }
 
 Batch View::receive(const Turn& turn, size_t least, size_t most, Timeout timeout) {
-  return throw_if_failed(turn, turn->deliveries.wait_any(least, most, timeout));
+  Batch batch = turn->deliveries.wait_any(least, most, timeout);
+  shown_ = Delivery::kQueue;
+  return batch;
 }
 
 void View::start_reset(const Turn& turn, const Arguments& arguments) {
-  turn->calls.require_no_async();
-  turn->deliveries.drain([&](const Batch& batch) { turn->releases.add_all_in(batch); });
-  send_reset(turn, core_.all(), arguments, Delivery::kBatch);
+  check_reset(turn, core_.all(), arguments);
+  turn->deliveries.wait_for_all();
+  check_reset(turn, core_.all(), arguments);  // An env that the mask leaves out may have failed.
+  post_reset(turn, core_.all(), arguments, Delivery::kBatch, [&] { turn->deliveries.drop_all(); });
 }
 
 void View::start_step(const Turn& turn, const StepActions& actions) {
@@ -92,34 +101,85 @@ Batch View::wait(const Turn& turn, Timeout timeout) {
   if (turn->deliveries.lock_step().view != id_) {
     throw Error(ErrorCode::kNotPending, "there is no step or reset to wait for");
   }
-  return throw_if_failed(turn, turn->deliveries.wait_lock_step(timeout));
+  shown_ = Delivery::kBatch;
+  return turn->deliveries.wait_lock_step(timeout);
 }
 
-Batch View::reset_single(const Turn& turn, uint32_t env, const Arguments& arguments) {
+void View::start_single_reset(const Turn& turn, uint32_t env, const Arguments& arguments) {
   const std::span<const uint32_t> rows(&env, 1);
-  turn->calls.require_no_async();
-  Rows(rows).require_within(core_.size());
+  check_reset(turn, rows, arguments);
   // The result of an earlier call that was interrupted is dropped.
-  if (turn->table.held(env)) turn->releases.add_all_in(turn->deliveries.wait_rows(rows));
-  send_reset(turn, rows, arguments, Delivery::kHeld);
-  return throw_if_failed(turn, turn->deliveries.wait_rows(rows));
+  const bool held = turn->table.held(env);
+  if (held) {
+    turn->deliveries.wait_rows(rows);
+  } else {
+    turn->deliveries.require_idle(rows);
+  }
+  post_reset(turn, rows, arguments, Delivery::kHeld, [&] {
+    if (held) turn->deliveries.retire_rows(rows, true);
+  });
+  single_ = {env, Op::kReset};
 }
 
-Batch View::step_single(const Turn& turn, uint32_t env, const StepActions& actions) {
-  const std::span<const uint32_t> rows(&env, 1);
-  send(turn, rows, actions, Delivery::kHeld);
-  Batch batch = throw_if_failed(turn, turn->deliveries.wait_rows(rows));
-  if (batch.done(0)) turn->table.set_driver(env, RowTable::kNobody);
+void View::start_single_step(const Turn& turn, uint32_t env, const StepActions& actions) {
+  send(turn, std::span<const uint32_t>(&env, 1), actions, Delivery::kHeld);
+  single_ = {env, Op::kStep};
+}
+
+bool View::holds_single(const Turn& turn) const {
+  if (single_.op == Op::kIdle || !turn->table.held(single_.env)) return false;
+  const uint32_t driver = turn->table.driver(single_.env);
+  return driver == id_ || driver == RowTable::kNobody;  // The second if it has failed.
+}
+
+bool View::single_step_pending(const Turn& turn) const {
+  return single_.op == Op::kStep && holds_single(turn);
+}
+
+Batch View::wait_single(const Turn& turn) {
+  Batch batch = turn->deliveries.wait_rows({&single_.env, 1});
+  single_.ends = batch.done(0);
+  shown_ = Delivery::kHeld;
   return batch;
+}
+
+bool View::is_still_shown(const Turn& turn) const {
+  const Deliveries::LockStep& lock_step = turn->deliveries.lock_step();
+  if (shown_ == Delivery::kBatch) return lock_step.view == id_ && lock_step.shown;
+  if (shown_ == Delivery::kHeld) return holds_single(turn) && !turn->table.in_flight(single_.env);
+  return shown_ == Delivery::kQueue;  // If its rows were dropped, it is empty now.
+}
+
+std::optional<Batch> View::again(const Turn& turn) {
+  if (!is_still_shown(turn)) return std::nullopt;
+  if (shown_ == Delivery::kQueue) return turn->deliveries.ready_rows_again();
+  return shown_ == Delivery::kBatch ? wait(turn, std::nullopt) : wait_single(turn);
+}
+
+void View::take(const Turn& turn, bool unread) {
+  if (!is_still_shown(turn)) return;
+  const Delivery delivery = std::exchange(shown_, Delivery::kNone);
+  if (delivery == Delivery::kBatch) return turn->deliveries.retire_lock_step(unread);
+  if (delivery == Delivery::kQueue) return turn->deliveries.retire_ready_rows(unread);
+  turn->deliveries.retire_rows({&single_.env, 1}, unread);
+  if (single_.ends) turn->table.set_driver(single_.env, RowTable::kNobody);
+  single_.op = Op::kIdle;
+}
+
+void View::take_and_throw(const Turn& turn, const Batch& batch) {
+  EnvErrors errors = batch.internals().errors();
+  take(turn, true);
+  throw std::move(errors);
 }
 
 void View::plan(const Turn& turn, const Rows& rows, const Arguments& arguments, bool once) {
   check_arguments(rows, arguments, core_.size());
   const Command command{.op = Op::kPlan, .flags = once ? uint8_t{Command::kOnce} : uint8_t{0}};
-  turn->sender.post({command, rows, arguments});
+  turn->sender.prepare({command, rows, arguments});
   if (!once && turn->supervisor.options().max_restarts > 0) {
     turn->supervisor.journal().record(command, "", rows.to_list(), arguments);
   }
+  turn->sender.post(rows);
 }
 
 }  // namespace ringstep::internal

@@ -16,7 +16,11 @@ struct StepActions {
 /// only convert arguments and results around this. Several views may share a pool; each must reset
 /// an env that another drove last.
 ///
-/// All throw Error as ErrorCode describes, and EnvError for the first env of a batch that failed.
+/// All throw Error as ErrorCode describes. One that starts something and throws has started
+/// nothing.
+///
+/// A result comes in two parts. A wait gives the batch, even one with rows that failed, and leaves
+/// it pending; take() ends it. Whatever can fail, or be interrupted, goes between the two.
 class View {
  public:
   /// The pool must outlive it.
@@ -24,9 +28,10 @@ class View {
 
   Turn turn() const { return Turn(core_); }
   /// The lock-step operation that this view has pending, or kIdle.
-  Op pending() const;
-  /// Whether a wait for it has been cut short.
-  bool interrupted() const;
+  Op pending(const PoolParts& parts) const {
+    const Deliveries::LockStep& under_way = parts.deliveries.lock_step();
+    return under_way.view == id_ ? under_way.op : Op::kIdle;
+  }
 
   /// Lets this view step an env in any state, as Gymnasium's and SB3's process classes do: before
   /// its first reset, and in kDisabled mode after its episode. For a pool that has just opened.
@@ -36,10 +41,6 @@ class View {
   void start_reset(const Turn& turn, const Arguments& arguments);
   void start_step(const Turn& turn, const StepActions& actions);
   Batch wait(const Turn& turn, Timeout timeout);
-  Batch step(const Turn& turn, const StepActions& actions) {
-    start_step(turn, actions);
-    return wait(turn, std::nullopt);
-  }
 
   // For a subset of the envs. receive() takes the rows of kQueue, and Deliveries::wait_rows those
   // of kHeld.
@@ -51,17 +52,46 @@ class View {
   Batch receive(const Turn& turn, size_t least, size_t most, Timeout timeout);
 
   // Single-env semantics, for a view in kDisabled mode: after its episode the env needs a reset.
-  Batch reset_single(const Turn& turn, uint32_t env, const Arguments& arguments);
-  Batch step_single(const Turn& turn, uint32_t env, const StepActions& actions);
+  void start_single_reset(const Turn& turn, uint32_t env, const Arguments& arguments);
+  void start_single_step(const Turn& turn, uint32_t env, const StepActions& actions);
+  /// Whether this view's step of its env has not been taken.
+  bool single_step_pending(const Turn& turn) const;
+  Batch wait_single(const Turn& turn);
+
+  /// The batch of the latest wait once more, unless it has been taken or dropped.
+  std::optional<Batch> again(const Turn& turn);
+  /// Ends the batch of the latest wait, if that is still pending. `unread`: nobody has its Remotes.
+  void take(const Turn& turn, bool unread = false);
+  /// Takes the batch that a wait has just given. If rows of it failed, throws their EnvError.
+  Batch take(const Turn& turn, Batch batch) {
+    if (batch.internals().failed) take_and_throw(turn, batch);
+    take(turn);
+    return batch;
+  }
 
   /// Sets the arguments of automatic resets; see Autoreset::plan.
   void plan(const Turn& turn, const Rows& rows, const Arguments& arguments, bool once);
 
  private:
+  void check_reset(const Turn& turn, const Rows& rows, const Arguments& arguments) const;
+  /// `drop` makes way for it, once nothing can fail.
+  template <class Drop>
+  void post_reset(const Turn& turn, const Rows& rows, const Arguments& arguments, Delivery delivery,
+                  Drop&& drop);
+  bool holds_single(const Turn& turn) const;
+  bool is_still_shown(const Turn& turn) const;
+  [[noreturn]] void take_and_throw(const Turn& turn, const Batch& batch);
+
   PoolCore& core_;
   uint32_t id_;
   AutoresetMode mode_;
   uint8_t step_flags_ = 0;
+  Delivery shown_ = Delivery::kNone;  // of the batch that a wait has given, until it is taken
+  struct {
+    uint32_t env = 0;
+    Op op = Op::kIdle;  // until it is taken
+    bool ends = false;
+  } single_;
   std::string dtypes_;  // kept, so that a step allocates nothing
 };
 

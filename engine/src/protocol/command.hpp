@@ -20,6 +20,7 @@ enum class Op : uint8_t {
   kCall,     // has a reply for each row
   kRelease,  // payload: the ids of remote objects
   kClose,
+  kQueued,  // never sent: the activity of an env that waits for its turn to run
 };
 
 inline const char* name_of(Op op) {
@@ -94,10 +95,14 @@ struct Activity {
 
   uint32_t row = kEveryRow;
   Op op = Op::kIdle;
+  uint16_t serial = 0;  // tells an operation from one just like it that came before
 
-  uint64_t word() const { return row | (uint64_t{static_cast<uint8_t>(op)} << 32); }
+  uint64_t word() const {
+    return row | (uint64_t{static_cast<uint8_t>(op)} << 32) | (uint64_t{serial} << 48);
+  }
   static Activity of(uint64_t word) {
-    return {static_cast<uint32_t>(word), static_cast<Op>(word >> 32)};
+    return {static_cast<uint32_t>(word), static_cast<Op>(word >> 32),
+            static_cast<uint16_t>(word >> 48)};
   }
 };
 

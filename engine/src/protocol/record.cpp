@@ -1,7 +1,5 @@
 #include "protocol/record.hpp"
 
-#include "values/codec.hpp"
-
 namespace ringstep::internal {
 
 std::string encode_failure(Op op, const EnvFailure& failure) {

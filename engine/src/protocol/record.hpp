@@ -7,6 +7,7 @@
 
 #include "protocol/command.hpp"
 #include "ringstep/engine/error.hpp"
+#include "values/codec.hpp"
 
 namespace ringstep::internal {
 
@@ -66,6 +67,15 @@ std::optional<Message<Header>> take_message(std::string_view& bytes) {
 
 inline std::optional<Record> take_record(std::string_view& bytes) {
   return take_message<RecordHeader>(bytes);
+}
+
+/// Calls `visit(id)` for each remote object in an encoded info.
+template <class Visit>
+void for_each_remote(std::string_view info, Visit&& visit) {
+  for (Decoder decoder(info); !decoder.done();) {
+    const Token token = decoder.next();
+    if (token.tag == Tag::kRemote) visit(static_cast<uint64_t>(token.integer));
+  }
 }
 
 std::string encode_failure(Op op, const EnvFailure& failure);

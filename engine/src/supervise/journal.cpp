@@ -6,11 +6,13 @@ void Journal::record(const Command& command, const std::string& key, std::span<c
                      const Arguments& arguments) {
   const auto shared = std::make_shared<std::string>();
   write_shared(*shared, arguments, std::nullopt);
+  decltype(entries_) added;
   for (size_t position = 0; position < rows.size(); ++position) {
-    if (rows[position] == kSkipped) continue;
-    Entry& entry = entries_[{rows[position], key}] = {count_++, command, shared, {}};
+    Entry& entry = added[{rows[position], key}] = {count_++, command, shared, {}};
     write_row(entry.own, arguments, position);
   }
+  for (const auto& [place, entry] : added) entries_.erase(place);
+  entries_.merge(added);
 }
 
 void Journal::replay(Link& link) const {

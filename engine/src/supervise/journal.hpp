@@ -11,9 +11,7 @@ namespace ringstep::internal {
 /// The settings that a replacement worker must get again: for each env and key, the latest.
 class Journal {
  public:
-  static constexpr uint32_t kSkipped = ~0U;
-
-  /// `rows` are those of `arguments`, in its order, or kSkipped.
+  /// `rows` are those of `arguments`, in its order. If it throws, it has recorded none.
   void record(const Command& command, const std::string& key, std::span<const uint32_t> rows,
               const Arguments& arguments);
   /// Posts those of the link's envs, in the order in which they were made.

@@ -110,9 +110,11 @@ void Relay::wait() {
   workers_->wait(done, os::Clock::now() + patience, Wake::kOnAny);
   if (!closing_ || !workers_->all_idle()) return;
   // After this reply the caller ends the node's process, so let the workers exit first.
-  const os::Time exit_by = os::Clock::now() + WorkerSet::kExitPatience;
+  Stopwatch stopwatch;
+  const Seconds limit = WorkerSet::kExitPatience;
   for (const auto& link : links) {
-    link->ended(exit_by - os::Clock::now());
+    while (stopwatch.read(os::Clock::now(), limit) < limit && !link->ended(10ms)) {
+    }
     link->kill();
   }
 }

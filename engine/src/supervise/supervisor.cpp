@@ -3,6 +3,8 @@
 #include <cstdio>
 #include <random>
 
+#include "protocol/env_errors.hpp"
+#include "supervise/on_exit.hpp"
 #include "supervise/placement.hpp"
 #include "values/cast.hpp"
 #include "values/spec_codec.hpp"
@@ -211,7 +213,12 @@ void Supervisor::replace(Range lost, const Error& error) {
     break_pool(with_line(error, ErrorCode::kWorkerDied, refused.what()));
   }
   ++restarts_;
-  for (std::unique_ptr<Link>& link : started) take_over(std::move(link), error);
+  try {
+    for (std::unique_ptr<Link>& link : started) take_over(std::move(link), error);
+  } catch (const std::bad_alloc&) {
+    give_up_on(lost);
+    break_pool(with_line(error, error.code(), "There was no memory for a restart."));
+  }
   workers_.transport().flush();
   warn("restart " + std::to_string(restarts_) + " of " + std::to_string(options_.max_restarts) +
        ": " + error.what());
@@ -245,10 +252,7 @@ void Supervisor::take_over(std::unique_ptr<Link> link, const Error& error) {
 void Supervisor::close(Timeout timeout) {
   const os::Time deadline = deadline_after(timeout);
   // Whatever happens below, this kills what is left.
-  const std::shared_ptr<void> cleanup(nullptr, [this](void*) {
-    workers_.clear();
-    launch_.reset();  // It may hold much memory, for replacements.
-  });
+  const OnExit kill_the_rest([this] { workers_.shut(); });
   phase_ = PoolPhase::kClosing;
   workers_.set_time_limits(timeout ? TimeLimits{}
                                    : TimeLimits{kClosePatience, options_.close_timeout});
@@ -261,16 +265,21 @@ void Supervisor::close(Timeout timeout) {
   workers_.transport().flush();
   wait_for_closing(deadline);
 
-  std::optional<EnvError> failure;
+  std::vector<EnvError> failures;
   for (const auto& link : workers_.links()) {
-    if (!failure && !link->failures.empty()) failure = link->failures.front();
+    failures.insert(failures.end(), link->failures.begin(), link->failures.end());
     if (!link->idle() && timeout > 0s) {
       warn("while closing, " + name_envs(link->envs()) +
            " did not finish in time; killing the worker");
     }
   }
   wait_for_exits(deadline);
-  if (failure) throw EnvError(*failure);
+  if (!failures.empty()) throw EnvErrors(failures);
+}
+
+void Supervisor::release() {
+  workers_.clear();
+  launch_.reset();
 }
 
 void Supervisor::wait_for_closing(os::Time deadline) {
@@ -295,9 +304,9 @@ void Supervisor::wait_for_closing(os::Time deadline) {
 }
 
 void Supervisor::wait_for_exits(os::Time deadline) {
-  const os::Time usually_by = os::Clock::now() + WorkerSet::kExitPatience;
-  const os::Time own_limit =
-      launch_->exit_is_part_of_close ? deadline_after(options_.close_timeout) : usually_by;
+  const Seconds usual = WorkerSet::kExitPatience;
+  const Timeout limit = launch_->exit_is_part_of_close ? options_.close_timeout : usual;
+  Stopwatch stopwatch;
   bool told = !launch_->exit_is_part_of_close;
   for (const auto& link : workers_.links()) {
     if (!link->idle() || link->process() == nullptr) continue;
@@ -305,12 +314,13 @@ void Supervisor::wait_for_exits(os::Time deadline) {
     while (!link->ended(std::min<os::Duration>(10ms, deadline - os::Clock::now()))) {
       const os::Time now = os::Clock::now();
       if (now >= deadline) return;
-      if (now >= own_limit) {
+      const Seconds waited = stopwatch.read(now, std::min(usual, limit.value_or(usual)));
+      if (limit && waited >= *limit) {
         warn("while closing, " + worker + " did not exit; killing it. If a thread of an env has " +
              "work to finish, join it in the env's close()");
         break;
       }
-      if (now >= usually_by && !std::exchange(told, true)) {
+      if (waited >= usual && !std::exchange(told, true)) {
         warn("waiting for the threads and children of " + worker + " to end (close_timeout)");
       }
       on_waiting();

@@ -36,7 +36,8 @@ class Supervisor final : private WorkerSet::Owner {
 
   /// Queues a worker's message in the same way, for Launch::on_message.
   void pass_on_soon(std::string_view message) {
-    messages_.push() = message;
+    messages_.next() = message;
+    messages_.push();
     workers_.flag_trouble();
   }
 
@@ -49,8 +50,10 @@ class Supervisor final : private WorkerSet::Owner {
 
   /// Closes the envs and ends the workers, and then throws if an env's close did. With no timeout,
   /// a worker is killed once it has spent close_timeout in one env's close, or kClosePatience in
-  /// any other operation.
+  /// any other operation. A callback of a wait may call it, unless the envs run in the caller.
   void close(Timeout timeout);
+  /// After close(), once no wait is under way: frees the links, and what replacements would need.
+  void release();
 
  private:
   static constexpr os::Duration kClosePatience = std::chrono::seconds(5);

@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "shm/os/scheduler.hpp"
 #include "values/cast.hpp"
 
 namespace ringstep::internal {
@@ -64,27 +65,40 @@ std::optional<Error> find_damage(Link& link, const Transport& transport) {
   return std::nullopt;
 }
 
-os::Duration Watchdog::stuck_for(const Link& link, os::Time now) {
+bool Watchdog::has_moved(const Link& link) {
   const uint64_t activity = link.activity().word();
-  if (link.traffic() != traffic_ || activity != activity_) since_ = now;
+  if (link.traffic() == traffic_ && activity == activity_) return false;
   traffic_ = link.traffic();
   activity_ = activity;
-  return now - since_;
+  stopwatch_ = {};
+  without_core_.reset();
+  return true;
+}
+
+bool Watchdog::is_overdue(const Link& link, os::Time now, Seconds limit) {
+  const Seconds time = stopwatch_.read(now, limit);
+  const auto without_core = [&] { return os::time_without_core(link.process()->id()); };
+  // Most operations end long before this, and are spared the system calls.
+  if (!without_core_ && time > limit / 20) without_core_ = without_core();
+  if (time <= limit || time - (without_core() - *without_core_) <= limit) return false;
+  stopwatch_ = {};
+  without_core_.reset();
+  stopwatch_.read(now, limit);
+  return true;
 }
 
 std::optional<Error> Watchdog::check(Link& link, os::Time now, const TimeLimits& limits) {
   if (link.process() == nullptr) return link.reported_fault(now, limits);
-  const os::Duration stuck = stuck_for(link, now);
   // A worker that has moved since the last check is spared the system call.
-  if (stuck == 0s) return std::nullopt;
-  if (link.process()->ended(0s)) return blame(link, ErrorCode::kWorkerDied, link.process()->fate());
-  const bool closing = link.activity().op == Op::kClose;
+  if (!has_moved(link) && link.process()->ended(0s)) {
+    return blame(link, ErrorCode::kWorkerDied, link.process()->fate());
+  }
+  const Op op = link.activity().op;
+  const bool closing = op == Op::kClose;
   Timeout limit = closing ? limits.close : limits.operation;
-  if (!limit) return std::nullopt;
-  if (link.spec.empty() && link.activity().op != Op::kBuild && !closing)
-    limit = std::max(*limit, kStartUp);
-  if (stuck <= *limit) return std::nullopt;
-  since_ = now;
+  if (!limit || op == Op::kQueued) return std::nullopt;
+  if (link.spec.empty() && op != Op::kBuild && !closing) limit = std::max(*limit, kStartUp);
+  if (!is_overdue(link, now, *limit)) return std::nullopt;
   return blame(link, ErrorCode::kTimeout,
                "overran its time limit of " + format_number(limit->count()) +
                    (closing ? " s (close_timeout)" : " s"));

@@ -1,6 +1,7 @@
 // Finding out that a worker has failed, and saying so.
 #pragma once
 
+#include "transport/stopwatch.hpp"
 #include "transport/transport.hpp"
 
 namespace ringstep::internal {
@@ -13,12 +14,15 @@ class Watchdog {
   std::optional<Error> check(Link& link, os::Time now, const TimeLimits& limits);
 
  private:
-  /// How long the worker has been in one operation of one env, at least.
-  os::Duration stuck_for(const Link& link, os::Time now);
+  /// Whether the worker has gone on to another operation, or env, since the last check.
+  bool has_moved(const Link& link);
+  /// Whether it has spent the limit in this one. Time in which it waited for a core does not count.
+  bool is_overdue(const Link& link, os::Time now, Seconds limit);
 
   uint64_t traffic_ = 0;
   uint64_t activity_ = 0;
-  os::Time since_{};
+  Stopwatch stopwatch_;
+  std::optional<os::Duration> without_core_;  // early in this operation
 };
 
 /// Error kCorrupt, naming the worker and what it was doing.

@@ -37,6 +37,18 @@ void WorkerSet::install(std::unique_ptr<Link> link) {
   watchdogs_[worker] = {};
 }
 
+void WorkerSet::shut() {
+  shut_ = true;
+  for (const auto& link : links_) {
+    link->kill();
+    link->drop_pending();
+  }
+}
+
+void WorkerSet::throw_shut() {
+  throw Error(ErrorCode::kClosed, "the pool was closed during this call");
+}
+
 void WorkerSet::clear() {
   links_.clear();
   transport_.reset();

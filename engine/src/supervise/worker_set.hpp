@@ -53,6 +53,9 @@ class WorkerSet {
   std::unique_ptr<Link> connect(uint32_t worker, Range envs) const;
   /// Adds the next worker's link, or replaces one.
   void install(std::unique_ptr<Link> link);
+  /// Kills what is left of the workers. A wait that is under way, or comes later, throws Error
+  /// (kClosed) unless it is done.
+  void shut();
   /// Kills what is left of the workers, and frees the transport.
   void clear();
 
@@ -76,6 +79,7 @@ class WorkerSet {
       // Check before done(), or busy workers could hide a dead one from a wait for any, for ever.
       if (os::coarse_now() >= next_check_) check_workers();
       if (done()) return true;
+      if (shut_) throw_shut();
       if (deadline != os::Time::max() && os::Clock::now() >= deadline) return false;
       if (std::exchange(may_spin, false) && waiter_.spin_then_yield(news, deadline)) continue;
       transport_->bell().sleep(sleep_limit(deadline), news, awaited(wake));
@@ -92,6 +96,7 @@ class WorkerSet {
   /// Says whether any link had news.
   bool pump();
   void check_workers();
+  [[noreturn]] static void throw_shut();
   void report(uint32_t worker, const Error& symptom);
   os::Duration sleep_limit(os::Time deadline) const;
   uint32_t awaited(Wake wake) const;
@@ -106,6 +111,7 @@ class WorkerSet {
   std::vector<uint32_t> order_;
   int ordered_for_core_ = -1;
   bool trouble_ = false;
+  bool shut_ = false;
   TimeLimits time_limits_;
   os::Time next_check_{};
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <vector>
 
 namespace ringstep::internal {
@@ -14,10 +15,15 @@ class Fifo {
   T& operator[](size_t index) { return items_[(head_ + index) & mask_]; }
   const T& operator[](size_t index) const { return items_[(head_ + index) & mask_]; }
 
-  /// The new last item, still holding what it last held.
+  /// The item that push() will add, still holding what it last held.
+  T& next() {
+    if (size_ == items_.size()) reserve(size_ + 1);
+    return (*this)[size_];
+  }
   T& push() {
-    if (size_ == items_.size()) grow();
-    return (*this)[size_++];
+    T& item = next();
+    ++size_;
+    return item;
   }
 
   void pop() {
@@ -25,14 +31,15 @@ class Fifo {
     --size_;
   }
 
- private:
-  void grow() {
+  void reserve(size_t count) {
+    if (count <= items_.size()) return;
     std::rotate(items_.begin(), items_.begin() + head_, items_.end());
     head_ = 0;
-    items_.resize(std::max<size_t>(2 * size_, 1));
+    items_.resize(std::bit_ceil(count));
     mask_ = items_.size() - 1;
   }
 
+ private:
   std::vector<T> items_;
   size_t head_ = 0;
   size_t size_ = 0;

@@ -5,7 +5,7 @@
 namespace ringstep::internal {
 
 void Link::post() {
-  Pending& pending = pending_[pending_.size() - 1];
+  Pending& pending = pending_.push();
   pending.command.payload_bytes = pending.payload.size();
   // Only a first command counts as traffic, or more commands would make a hung worker look alive.
   if (pending_.size() == 1) ++traffic_;

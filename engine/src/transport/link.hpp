@@ -35,9 +35,9 @@ struct Pending {
 class Listener {
  public:
   virtual ~Listener() = default;
-  /// Throws shm::Corrupt for one that makes no sense.
+  /// Throws shm::Corrupt for one that makes no sense. After a std::bad_alloc it comes again.
   virtual void on_record(uint32_t worker, const Record& record) = 0;
-  /// `count` more rows of the command are finished, from `command.skip` on.
+  /// `count` more rows of the command are finished, from `command.skip` on. It must not throw.
   virtual void on_finished(uint32_t worker, const Pending& pending, uint32_t count) = 0;
   /// The worker is gone, so forget what it said of this command's unfinished rows. The command is
   /// sent again, unless it is a call that `crash` describes.
@@ -68,14 +68,15 @@ class Link {
   uint32_t worker() const { return worker_; }
   Range envs() const { return envs_; }
 
-  /// Fill in the new command, then post it.
+  /// Fill in the new command, then post it. Until then the link is as it was.
   Pending& new_command(const Command& command) {
-    Pending& pending = pending_.push();
+    Pending& pending = pending_.next();
     pending.command = command;
     pending.delivery = Delivery::kNone;
     pending.payload.clear();
     return pending;
   }
+  /// Does not fail for want of memory.
   void post();
 
   bool idle() const { return pending_.empty(); }
@@ -88,6 +89,7 @@ class Link {
   /// Whether that is more than messages, which a worker that is stuck may send without end.
   virtual bool has_progress() const { return has_news(); }
   /// Passes on what the worker has published, and sends it what now fits. Throws shm::Corrupt.
+  /// After a std::bad_alloc, the next call goes on where this one stopped.
   virtual void pump(Listener& listener) = 0;
   /// Where a kMailbox command's result arrives; null if this kind of link has no such place.
   const shm::Mailbox* mailbox() const { return mailbox_; }

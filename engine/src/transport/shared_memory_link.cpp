@@ -18,14 +18,19 @@ SharedMemoryLink::SharedMemoryLink(uint32_t worker, Range envs, const os::Handle
   control_.wait_policy = wait_policy;
 }
 
+bool SharedMemoryLink::write_payload(const Pending& pending) {
+  const std::string_view payload = pending.payload;
+  const size_t count = payloads_.write(payload.substr(payload.size() - unsent_));
+  unsent_ -= count;
+  return count != 0;
+}
+
 void SharedMemoryLink::send() {
-  bool moved = !payloads_.idle() && payloads_.flush();
-  for (; sent_ < pending().size() && sent_ < shm::kCommandCells; ++sent_) {
+  bool moved = unsent_ != 0 && sent_ != 0 && write_payload(pending()[sent_ - 1]);
+  for (; unsent_ == 0 && sent_ < pending().size() && sent_ < shm::kCommandCells; ++sent_) {
     const Pending& next = pending()[sent_];
-    if (!next.payload.empty()) {
-      payloads_.append(next.payload);
-      payloads_.flush();
-    }
+    unsent_ = next.payload.size();
+    if (unsent_ != 0) write_payload(next);
     commands_.push(next.command);
     barrier_.expect(next.command.units());
     moved = true;
@@ -34,7 +39,8 @@ void SharedMemoryLink::send() {
 }
 
 void SharedMemoryLink::receive(Listener& listener) {
-  if (!records_.fill()) return;
+  cut_short_ = true;
+  records_.fill();
   // Store, fence, load, as in Bell: either a worker that found the ring full sees the room that we
   // have just made, or we see that it is stalled.
   std::atomic_thread_fence(std::memory_order_seq_cst);
@@ -43,25 +49,26 @@ void SharedMemoryLink::receive(Listener& listener) {
   // Outside its envs, a worker is only waiting for us to take its messages.
   if (activity().op == Op::kIdle) ++traffic_;
   std::string_view bytes = records_.bytes();
-  const size_t size = bytes.size();
   while (const std::optional<Record> record = take_record(bytes)) {
     if (record->header.kind != RecordKind::kMessage) ++traffic_;
     pass_record(*record, listener);
+    records_.consume(sizeof(RecordHeader) + record->body.size());
   }
   // A large record comes in pieces.
   if (bytes.size() >= sizeof(RecordHeader) &&
       item_at<RecordHeader>(bytes).kind != RecordKind::kMessage) {
     ++traffic_;
   }
-  records_.consume(size - bytes.size());
+  cut_short_ = false;
 }
 
 void SharedMemoryLink::pump(Listener& listener) {
   // Read the count first: all records of the rows that it covers are then in the channel.
-  const uint32_t units = barrier_.collect();
-  if (records_.can_fill()) receive(listener);
-  if (payloads_.can_flush()) ++traffic_;
-  pass_finished(units, listener);
+  collected_ += barrier_.collect();
+  if (cut_short_ || records_.can_fill()) receive(listener);
+  if (unsent_ != 0 && payloads_.has_room()) ++traffic_;
+  pass_finished(std::exchange(collected_, 0), listener);
+  if (unsent_ != 0 && sent_ == 0) throw shm::Corrupt("it finished a command that it had not read");
   if (!idle()) return send();
   if (!records_.bytes().empty()) throw shm::Corrupt("it sent a record that has no end");
 }

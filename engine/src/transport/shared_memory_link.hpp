@@ -17,10 +17,10 @@ class SharedMemoryLink : public Link {
 
   shm::Control& control() const { return control_; }
 
-  bool has_news() const override {
-    return barrier_.has_news() || records_.can_fill() || payloads_.can_flush();
+  bool has_news() const override { return has_progress() || records_.can_fill(); }
+  bool has_progress() const override {
+    return barrier_.has_news() || cut_short_ || (unsent_ != 0 && payloads_.has_room());
   }
-  bool has_progress() const override { return barrier_.has_news() || payloads_.can_flush(); }
   void pump(Listener& listener) override;
   Activity activity() const final;
   Load load() const final;
@@ -28,14 +28,18 @@ class SharedMemoryLink : public Link {
 
  private:
   void send() final;
+  bool write_payload(const Pending& pending);
   void receive(Listener& listener);
 
   shm::Segment segment_;
   shm::Control& control_;
   shm::CommandWriter<Command> commands_;
   shm::Barrier barrier_;
-  shm::ChannelWriter payloads_;
+  shm::RingWriter payloads_;
   shm::ChannelReader records_;
+  size_t unsent_ = 0;       // bytes, at the end of the payload of the last command that was sent
+  uint32_t collected_ = 0;  // finished rows, whose records must be passed on first
+  bool cut_short_ = false;  // pump() has run out of memory
 };
 
 }  // namespace ringstep::internal

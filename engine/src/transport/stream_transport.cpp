@@ -1,6 +1,7 @@
 #include "transport/stream_transport.hpp"
 
 #include "shm/channel.hpp"
+#include "transport/stopwatch.hpp"
 #include "values/cast.hpp"
 #include "values/spec_codec.hpp"
 
@@ -20,8 +21,20 @@ struct Connection {
     std::string frames;
   };
 
+  /// Frames that are half sent or half read cannot be taken up again. So if memory runs out in
+  /// `work`, the node is lost, and the next check of its workers says so.
+  template <class Work>
+  void or_lose(Work&& work) {
+    try {
+      work();
+    } catch (const std::bad_alloc&) {
+      std::string().swap(outbox);
+      if (!lost) lost = out_of_memory;
+    }
+  }
+
   void send(FrameHeader header, std::string_view body) {
-    append_frame(outbox, header, [&] { outbox += body; });
+    or_lose([&] { append_frame(outbox, header, [&] { outbox += body; }); });
   }
 
   /// Sorts what has come into the workers' inboxes.
@@ -49,6 +62,8 @@ struct Connection {
   std::vector<Inbox> inboxes{node.workers.count};
   std::string outbox;
   std::optional<Error> lost;
+  Error out_of_memory{ErrorCode::kResource,
+                      name_envs(node.envs) + ": this process has no memory for their messages"};
 };
 
 class StreamLink final : public Link {
@@ -69,23 +84,7 @@ class StreamLink final : public Link {
   }
 
   void pump(Listener& listener) override {
-    connection_->receive();
-    std::swap(frames_, inbox_.frames);
-    shm::recycle(inbox_.frames);
-    std::string_view bytes = frames_;
-    while (std::optional<Frame> frame = take_message<FrameHeader>(bytes)) {
-      // After a death, the relay's answers no longer match our pending commands.
-      if (fault_ && (killed_ || fault_->code() != ErrorCode::kTimeout)) break;
-      if (frame->header.kind == FrameKind::kProgress) {
-        take_progress(frame->body, listener);
-      } else if (frame->header.kind == FrameKind::kFault) {
-        const Fault fault = decode_fault(frame->body);
-        fault_ = fault.error;
-        activity_ = fault.activity;
-      } else if (const std::optional<Record> record = take_record(frame->body)) {
-        pass_record(*record, listener);
-      }
-    }
+    connection_->or_lose([&] { read_frames(listener); });
   }
 
   Activity activity() const override { return activity_; }
@@ -96,7 +95,7 @@ class StreamLink final : public Link {
     // An overrun is reported once, and the worker may yet finish.
     if (fault_ && fault_->code() == ErrorCode::kTimeout && !killed_)
       return std::exchange(fault_, {});
-    if (fault_ || !limits.operation || !close_sent_at_) return fault_;
+    if (fault_ || !limits.operation || !close_sent_) return fault_;
     // Time out a silent relay, so that close() cannot hang. Once it has only to close, it gets
     // longer: it may be waiting for its workers to exit, or closing envs itself.
     Seconds allowed = *limits.operation;
@@ -107,8 +106,9 @@ class StreamLink final : public Link {
         allowed += *limits.close * envs().count;
       }
     }
-    const os::Time since = std::clamp(connection_->stream->waiting_since(), *close_sent_at_, now);
-    if (now - since <= allowed) return std::nullopt;
+    const os::Time since = connection_->stream->waiting_since();
+    if (since != std::exchange(silent_since_, since) || since == os::Time::max()) silence_ = {};
+    if (silence_.read(now, allowed) <= allowed) return std::nullopt;
     return Error(ErrorCode::kTimeout, name_envs(envs()) + ": their node has been silent for " +
                                           format_number(allowed.count()) + " s");
   }
@@ -131,10 +131,34 @@ class StreamLink final : public Link {
   FrameHeader header(FrameKind kind) const { return {0, number_, inbox_.generation, kind}; }
 
   void send() override {
+    connection_->or_lose([&] { write_frames(); });
+  }
+
+  void read_frames(Listener& listener) {
+    connection_->receive();
+    std::swap(frames_, inbox_.frames);
+    shm::recycle(inbox_.frames);
+    std::string_view bytes = frames_;
+    while (std::optional<Frame> frame = take_message<FrameHeader>(bytes)) {
+      // After a death, the relay's answers no longer match our pending commands.
+      if (fault_ && (killed_ || fault_->code() != ErrorCode::kTimeout)) break;
+      if (frame->header.kind == FrameKind::kProgress) {
+        take_progress(frame->body, listener);
+      } else if (frame->header.kind == FrameKind::kFault) {
+        const Fault fault = decode_fault(frame->body);
+        fault_ = fault.error;
+        activity_ = fault.activity;
+      } else if (const std::optional<Record> record = take_record(frame->body)) {
+        pass_record(*record, listener);
+      }
+    }
+  }
+
+  void write_frames() {
     std::string& out = connection_->outbox;
     for (; sent_ < pending().size(); ++sent_) {
       const Pending& next = pending()[sent_];
-      if (next.command.op == Op::kClose) close_sent_at_ = os::Clock::now();
+      if (next.command.op == Op::kClose) close_sent_ = true;
       append_frame(out, header(FrameKind::kCommand), [&] {
         out.append(bytes_of(next.command)).append(bytes_of(next.delivery)).append(next.payload);
         if (!reads_actions(next.command.op)) return;
@@ -166,7 +190,9 @@ class StreamLink final : public Link {
   Progress progress_{};
   std::optional<Error> fault_;
   Activity activity_;  // at the last fault
-  std::optional<os::Time> close_sent_at_;
+  bool close_sent_ = false;
+  os::Time silent_since_{};
+  Stopwatch silence_;
   bool killed_ = false;
 };
 
@@ -203,7 +229,7 @@ class StreamTransport final : public Transport {
   void send_messages() override {
     for (const std::shared_ptr<Connection>& connection : connections_) {
       if (!connection || connection->outbox.empty()) continue;
-      connection->stream->send(connection->outbox);
+      connection->or_lose([&] { connection->stream->send(connection->outbox); });
       shm::recycle(connection->outbox);
     }
   }

@@ -25,14 +25,24 @@ class CommandRows {
   bool all_and_plain() const { return payload_.empty() && command_.units() == envs_.count; }
   Seed globals_seed() const { return reader().globals_seed(); }
 
-  /// Calls `work(env, arguments)` for each env that a predecessor has not finished.
+  /// Calls `work(env, arguments)` for each env that is not finished.
   template <class Work>
   void for_each(Work&& work) const {
+    for_each_while([&](uint32_t env, const RowArguments& arguments) {
+      work(env, arguments);
+      return true;
+    });
+  }
+
+  /// The same, until it returns false.
+  template <class Work>
+  void for_each_while(Work&& work) const {
     if (payload_.empty()) {  // The usual step has nothing to decode.
       static constexpr RowArguments kNone;
       const uint32_t first = command_.first - envs_.first;
-      for (uint32_t i = command_.skip, count = command_.count; i < count; ++i)
-        work(first + i, kNone);
+      for (uint32_t i = command_.skip, count = command_.count; i < count; ++i) {
+        if (!work(first + i, kNone)) return;
+      }
       return;
     }
     ArgumentReader arguments = reader();
@@ -40,7 +50,7 @@ class CommandRows {
       const uint32_t row = list_bytes() != 0 ? item_at<uint32_t>(payload_, i) : command_.first + i;
       if (!envs_.contains(row)) throw shm::Corrupt("a command for another worker's env");
       const RowArguments own = arguments.next(row);
-      if (i >= command_.skip) work(row - envs_.first, own);
+      if (i >= command_.skip && !work(row - envs_.first, own)) return;
     }
   }
 

@@ -54,8 +54,14 @@ class EnvGroup {
  public:
   virtual ~EnvGroup() = default;
 
-  /// Comes first. `send` gives bytes to Launch::on_message, and works between enter() and leave().
-  virtual void connect(const std::function<void(std::string_view)>& /*send*/) {}
+  /// What envs may tell the caller between enter() and leave().
+  struct Caller {
+    std::function<void(std::string_view)> send;  // to Launch::on_message
+    std::function<void(bool)> set_queued;        // see Reporter
+  };
+
+  /// Comes first.
+  virtual void connect(const Caller& /*caller*/) {}
   /// Loads the code of `count` envs, which are the pool's from `first`.
   virtual void load(std::string_view config, uint32_t first, uint32_t count) = 0;
   /// Called for each env in turn.
@@ -84,6 +90,8 @@ class EnvGroup {
 
   virtual void seed_globals(uint64_t /*seed*/) {}
   virtual void release_remote(uint64_t /*id*/) {}
+  /// This info, from reset() or step(), will not be sent.
+  virtual void discard_info(std::string_view /*info*/) {}
   /// Bracket every command: Python takes its interpreter lock here.
   virtual void enter() {}
   virtual void leave() {}

@@ -17,12 +17,20 @@ class Reporter {
 
   void set_activity(Op op, uint32_t row = Activity::kEveryRow) {
     op_ = op;
-    control_.gauges.activity.store(Activity{row, op}.word(), std::memory_order_relaxed);
+    // An env never steps twice in a command, so the most frequent operation needs no serial.
+    const uint16_t serial = op == Op::kStep ? 0 : ++serial_;
+    control_.gauges.activity.store(Activity{row, op, serial}.word(), std::memory_order_relaxed);
+  }
+
+  /// Says that the current env waits for its turn to run, or that its operation begins now.
+  void set_queued(bool queued) {
+    const uint32_t row = Activity::of(control_.gauges.activity.load(std::memory_order_relaxed)).row;
+    const Activity now{row, queued ? Op::kQueued : op_, ++serial_};
+    control_.gauges.activity.store(now.word(), std::memory_order_relaxed);
   }
 
   void send(uint32_t row, RecordKind kind, std::string_view body, uint16_t serial = 0) {
-    channel_.append(bytes_of(RecordHeader{body.size(), row, kind, serial}));
-    channel_.append(body);
+    channel_.append(bytes_of(RecordHeader{body.size(), row, kind, serial}), body);
   }
 
   /// A kMessage record, which does not wait for publish(): the env may yet hang or crash. An
@@ -52,6 +60,7 @@ class Reporter {
   shm::ChannelWriter channel_;
   shm::Arrival arrival_;
   Op op_ = Op::kIdle;
+  uint16_t serial_ = 0;
   const shm::Mailbox* mail_ = nullptr;
   uint32_t unpublished_ = 0;
   bool stalled_ = false;

@@ -97,7 +97,8 @@ void RowWriter::report_final(uint32_t env) {
 }
 
 void RowWriter::report_failure(uint32_t env) {
-  info_.clear();
+  if (!info_.empty()) envs_.discard_info(info_);
+  shm::recycle(info_);
   reporter_.send_failure(first_ + env, RecordKind::kFailure);
 }
 

@@ -15,18 +15,22 @@ inline void Stepper::finish(const Command& command, uint32_t env, uint32_t count
 }
 
 template <class Work>
-inline void Stepper::write_each(const CommandRows& rows, Work&& work) {
+inline uint32_t Stepper::write_each(const CommandRows& rows, Work&& work) {
   const Command& command = rows.command();
   const bool one_by_one = command.has(Command::kListed) || command.has(Command::kStream);
   uint32_t left = command.units();
-  rows.for_each([&](uint32_t env, const RowArguments& arguments) {
+  rows.for_each_while([&](uint32_t env, const RowArguments& arguments) {
     work(env, arguments);
-    if (!one_by_one) return;
+    if (!one_by_one) return true;
     finish(command, env, 1);
     // The worker publishes the last row, as it does every command's end.
-    if (command.has(Command::kStream) && --left != 0) reporter_.publish();
+    if (--left == 0 || !command.has(Command::kStream)) return true;
+    reporter_.publish();
+    return !reporter_.stalled();
   });
-  if (!one_by_one) finish(command, command.first + command.skip - writer_.envs().first, left);
+  if (one_by_one) return left;
+  finish(command, command.first + command.skip - writer_.envs().first, left);
+  return 0;
 }
 
 void Stepper::take_as_running(const CommandRows& rows) {
@@ -35,26 +39,29 @@ void Stepper::take_as_running(const CommandRows& rows) {
   });
 }
 
-void Stepper::step(const CommandRows& rows) {
+uint32_t Stepper::step(const CommandRows& rows) {
   const Command& command = rows.command();
   writer_.begin(command);
   meter_.begin();
   if (command.has(Command::kAnyState)) take_as_running(rows);
+  uint32_t left = 0;
   if (writer_.can_step_many() && rows.all_and_plain()) {
     autoreset_.step_many(command.mode);
     finish(command, 0, command.count);
   } else {
-    write_each(rows, [&](uint32_t env, const RowArguments& arguments) {
+    left = write_each(rows, [&](uint32_t env, const RowArguments& arguments) {
       autoreset_.step(env, command.mode, arguments);
       meter_.env_done(env);
     });
   }
-  meter_.end(command.count);
+  meter_.end(command.units() - left);
+  return left;
 }
 
-void Stepper::reset(const CommandRows& rows) {
+uint32_t Stepper::reset(const CommandRows& rows) {
   writer_.begin(rows.command());
-  write_each(rows, [&](uint32_t env, const RowArguments& own) { autoreset_.reset(env, own); });
+  return write_each(rows,
+                    [&](uint32_t env, const RowArguments& own) { autoreset_.reset(env, own); });
 }
 
 void Stepper::plan(const CommandRows& rows) {

@@ -14,14 +14,16 @@ class Stepper {
   Stepper(RowWriter writer, Reporter& reporter, shm::Gauges& gauges, Seed recovery_seed);
   Stepper(const Stepper&) = delete;
 
-  void step(const CommandRows& rows);
-  void reset(const CommandRows& rows);
+  /// These two return how many rows are left. A first-ready command stops after a row whose records
+  /// do not fit into the channel, since the caller would otherwise get it only after the next.
+  uint32_t step(const CommandRows& rows);
+  uint32_t reset(const CommandRows& rows);
   void plan(const CommandRows& rows);
 
  private:
   void take_as_running(const CommandRows& rows);
   template <class Work>
-  void write_each(const CommandRows& rows, Work&& work);
+  uint32_t write_each(const CommandRows& rows, Work&& work);
   void finish(const Command& command, uint32_t env, uint32_t count);
 
   RowWriter writer_;

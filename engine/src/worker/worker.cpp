@@ -35,35 +35,48 @@ Worker::Worker(shm::Control& control, shm::Bell caller_bell, const os::Handle& d
 
 bool Worker::can_advance() const {
   if (reporter_.stalled()) return reporter_.can_publish();
-  return awaiting_payload_ ? payloads_.can_fill() : commands_.ready();
+  if (stage_ == Stage::kNone) return commands_.ready();
+  return stage_ != Stage::kAwaitingPayload || payloads_.can_fill();
 }
 
 void Worker::advance() {
   if (reporter_.stalled()) return reporter_.publish();
-  if (!awaiting_payload_) {
+  if (stage_ == Stage::kNone) {
     if (!commands_.ready()) return;
     command_ = commands_.pop();
+  } else if (stage_ == Stage::kRunning) {  // Only a loop in the caller is called after it threw.
+    throw Error(ErrorCode::kWorkerDied, name_envs(rows_) + ": memory ran out in mid-command");
   }
+  resumed_ = stage_ == Stage::kPaused;
   if (command_.payload_bytes == 0) return execute({});
 
-  payloads_.fill();
-  awaiting_payload_ = payloads_.bytes().size() < command_.payload_bytes;
-  if (awaiting_payload_) return caller_bell_.ring();  // The channel has room for more now.
+  if (!resumed_) {
+    stage_ = Stage::kAwaitingPayload;
+    payloads_.fill();
+    // The channel has room for more now.
+    if (payloads_.bytes().size() < command_.payload_bytes) return caller_bell_.ring();
+  }
   execute(payloads_.bytes().substr(0, command_.payload_bytes));
-  payloads_.consume(command_.payload_bytes);
+  if (stage_ == Stage::kNone) payloads_.consume(command_.payload_bytes);
 }
 
 void Worker::execute(std::string_view payload) {
+  if (command_.count != 0 && !stepper_) {
+    stage_ = Stage::kNone;
+    return;  // The start failed. The caller has been told why, and will end this worker.
+  }
+  stage_ = Stage::kRunning;
+  uint32_t left = 0;
   {
     const Entered entered(envs_);
     if (command_.count == 0) {
       run_without_rows(payload);
-    } else if (stepper_) {
-      run_rows({command_, payload, rows_});
     } else {
-      return;  // The start failed. The caller has been told why, and will end this worker.
+      left = run_rows({command_, payload, rows_});
     }
   }
+  stage_ = left == 0 ? Stage::kNone : Stage::kPaused;
+  command_.skip = command_.count - left;
   reporter_.set_activity(Op::kIdle);
   reporter_.publish();
 }
@@ -96,17 +109,19 @@ void Worker::run_without_rows(std::string_view payload) {
 }
 
 /// Envs' own failures are caught row by row, so what leaves here ends the worker.
-void Worker::run_rows(const CommandRows& rows) {
+uint32_t Worker::run_rows(const CommandRows& rows) {
   switch (command_.op) {
     case Op::kStep:
       return stepper_->step(rows);
     case Op::kReset:
-      if (const Seed seed = rows.globals_seed()) envs_.seed_globals(*seed);
+      if (const Seed seed = rows.globals_seed(); seed && !resumed_) envs_.seed_globals(*seed);
       return stepper_->reset(rows);
     case Op::kPlan:
-      return stepper_->plan(rows);
+      stepper_->plan(rows);
+      return 0;
     case Op::kCall:
-      return rows.for_each([&](uint32_t env, const RowArguments& own) { call(env, own); });
+      rows.for_each([&](uint32_t env, const RowArguments& own) { call(env, own); });
+      return 0;
     default:
       throw shm::Corrupt("a bad command");
   }
@@ -116,7 +131,8 @@ void Worker::start(std::string_view payload) {
   reporter_.set_activity(Op::kStart);
   Decoder decoder(payload);
   rows_ = range_in(decoder.value());
-  envs_.connect([this](std::string_view body) { reporter_.send_message(rows_.first, body); });
+  envs_.connect({[this](std::string_view body) { reporter_.send_message(rows_.first, body); },
+                 [this](bool queued) { reporter_.set_queued(queued); }});
   envs_.load(decoder.next(Tag::kBytes).bytes, rows_.first, rows_.count);
   for (; built_ < rows_.count; ++built_) {
     reporter_.set_activity(Op::kBuild, rows_.first + built_);

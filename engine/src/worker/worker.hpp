@@ -24,9 +24,13 @@ class Worker {
   void abandon();
 
  private:
+  /// Of the current command.
+  enum class Stage : uint8_t { kNone, kAwaitingPayload, kRunning, kPaused };
+
   void execute(std::string_view payload);
   void run_without_rows(std::string_view payload);
-  void run_rows(const CommandRows& rows);
+  /// Returns how many are left.
+  uint32_t run_rows(const CommandRows& rows);
   void start(std::string_view payload);
   void attach(const Value& request);
   void call(uint32_t env, const RowArguments& arguments);
@@ -41,7 +45,8 @@ class Worker {
   Reporter reporter_;
 
   Command command_;
-  bool awaiting_payload_ = false;
+  Stage stage_ = Stage::kNone;
+  bool resumed_ = false;
   bool closing_ = false;
 
   Range rows_;

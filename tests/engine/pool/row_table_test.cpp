@@ -25,9 +25,10 @@ struct RowTables : testing::Test {
   }
   Envs take(size_t most) {
     Envs taken;
-    table.take_ready(most, taken);
+    table.list_ready(most, taken);
     batch = {.env_ids = taken};
-    table.deliver(batch, false);
+    table.copy_records(batch);
+    table.retire(taken);
     return taken;
   }
 

@@ -41,9 +41,9 @@ TEST_F(Journals, KeepTheLatestOfEachKeyInTheOrderThatTheyWereSet) {
   EXPECT_EQ(replayed({0, 1}), (Settings{{0, "b2"}, {0, "a3"}}));
 }
 
-TEST_F(Journals, KeepTheEarlierValueOfAnEnvThatRefusedTheLater) {
+TEST_F(Journals, KeepTheEarlierValueOfAnEnvThatTheLaterLeftOut) {
   set("g", {0, 1}, {"1", "1"});
-  set("g", {Journal::kSkipped, 1}, {"2", "3"});
+  set("g", {1}, {"3"});
   EXPECT_EQ(replayed({0, 2}), (Settings{{0, "g1"}, {1, "g3"}}));
 }
 

@@ -17,11 +17,21 @@ struct Watchdogs : testing::Test {
     link.doing = {5, Op::kStep};
   }
 
-  std::string at(os::Duration time, Timeout limit = 10s) {
-    const std::optional<Error> error = watchdog.check(link, os::Time(1h + time), {limit, 60s});
+  /// One check, after a gap in which the caller has made none.
+  std::string after(os::Duration gap, Timeout limit = 10s) {
+    const std::optional<Error> error = watchdog.check(link, now += gap, {limit, 60s});
     return error ? error->what() : "";
   }
 
+  /// Checks twice a second until this time, or until one finds something.
+  std::string at(os::Duration time, Timeout limit = 10s) {
+    std::string found = after(0s, limit);
+    while (found.empty() && now < kStart + time) found = after(500ms, limit);
+    return found;
+  }
+
+  static constexpr os::Time kStart{1h};
+  os::Time now = kStart;
   FakeLink link{1, {4, 4}};
   Watchdog watchdog;
 };
@@ -45,9 +55,29 @@ TEST_F(Watchdogs, ReportAnOverrunWithItsStackOnceForEachLimit) {
 TEST_F(Watchdogs, GiveEachEnvTheWholeLimit) {
   for (uint32_t env = 4; env < 8; ++env) {
     link.doing.row = env;
-    EXPECT_EQ(at(env * 10s), "");
-    EXPECT_EQ(at(env * 10s + 9s), "");
+    EXPECT_EQ(at((env - 3) * 9s), "");
   }
+}
+
+TEST_F(Watchdogs, GiveTheWholeLimitToAnOperationThatIsRepeated) {
+  EXPECT_EQ(at(9s), "");
+  ++link.doing.serial;
+  EXPECT_EQ(at(18s), "");
+  EXPECT_NE(at(20s), "");
+}
+
+TEST_F(Watchdogs, CountASuspensionAsATenthOfTheLimit) {
+  EXPECT_EQ(at(8s), "");
+  EXPECT_EQ(after(5h), "");
+  EXPECT_EQ(after(1s), "");
+  EXPECT_NE(after(1s), "");
+}
+
+TEST_F(Watchdogs, DoNotCountTheWaitForATurn) {
+  link.doing.op = Op::kQueued;
+  EXPECT_EQ(at(100s), "");
+  link.child.end = "was killed by SIGKILL";
+  EXPECT_NE(after(10ms), "");
 }
 
 TEST_F(Watchdogs, DoNotTakeFurtherCommandsForProgress) {
@@ -65,7 +95,7 @@ TEST_F(Watchdogs, GiveACloseItsOwnLimit) {
 
 TEST_F(Watchdogs, WithoutALimitWaitForEver) {
   EXPECT_EQ(at(0s, {}), "");
-  EXPECT_EQ(at(1000h, {}), "");
+  EXPECT_EQ(at(2h, {}), "");
 }
 
 TEST_F(Watchdogs, AllowAMinuteForLoadingButNotForAConstructor) {

@@ -11,6 +11,7 @@ import functools
 import os
 import signal
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -160,6 +161,23 @@ def arm(plan, operation, env, fault):
 def release(plan):
     """Lets an env that was told to "wait" go on."""
     Path(plan, "go").touch()
+
+
+@contextlib.contextmanager
+def signalled_once_gone(armed, handler):
+    """This process gets a signal, with this handler, once an env has committed the fault."""
+
+    def send():
+        wait_until(lambda: not armed.exists())
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
+
+    before, thread = signal.signal(signal.SIGUSR1, handler), threading.Thread(target=send)
+    thread.start()
+    try:
+        yield
+    finally:
+        thread.join()
+        signal.signal(signal.SIGUSR1, before)
 
 
 def intact(observations):

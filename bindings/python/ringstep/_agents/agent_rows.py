@@ -64,11 +64,12 @@ class AgentRows(VecEnv):
 
     def reset(self) -> VecEnvObs:
         self._venv.set_options(self._options[:: len(self._agents)])
-        observations = self._venv.reset()
-        self._reset_options()
+        observations, self._venv.reset_infos[:], handover = self._venv._reset()
         for env in range(self._venv.num_envs):
             self._take_reset_infos(env)
-        return self._rows(observations)
+        rows, present = self._rows(observations)
+        plain: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
+        return handover.setting(self, _present=present, _options=plain)[rows]
 
     def step_async(self, actions: np.ndarray) -> None:
         if len(actions) != self.num_envs:
@@ -81,7 +82,7 @@ class AgentRows(VecEnv):
 
     def step_wait(self) -> VecEnvStepReturn:
         observations: Any
-        observations, rewards, env_dones, env_infos = self._venv.step_wait()
+        observations, rewards, env_dones, env_infos = self._venv._wait_for_step()
         count = len(self._agents)
         status = observations[STATUS].copy()
         infos = [
@@ -107,22 +108,25 @@ class AgentRows(VecEnv):
                 if env_dones[env]
                 else self._observation.row(observations[agent], env)
             )
-        return self._rows(observations), rewards.ravel(), dones, infos
+        rows, present = self._rows(observations)
+        handover = self._venv._handover.setting(self, _present=present)
+        return handover[rows, rewards.ravel(), dones, infos]
 
     def _take_reset_infos(self, env: int) -> None:
         for row, agent in enumerate(self._agents, env * len(self._agents)):
             self.reset_infos[row] = self._venv.reset_infos[env].get(agent, {})
 
-    def _rows(self, observations: Any) -> VecEnvObs:
-        self._present = observations[STATUS].ravel() & PRESENT != 0
+    def _rows(self, observations: Any) -> tuple[VecEnvObs, NDArray[np.bool_]]:
+        """Also gives which rows' agents are present."""
+        present = observations[STATUS].ravel() & PRESENT != 0
 
         def interleave(leaf: space_tree.Node, *batches: NDArray[Any]) -> NDArray[Any]:
             rows = np.stack(batches, axis=1).reshape(self.num_envs, *leaf.space.shape)
-            rows[~self._present] = 0
+            rows[~present] = 0
             return rows
 
         batches = [observations[agent] for agent in self._agents]
-        return cast(VecEnvObs, self._observation.map(interleave, *batches))
+        return cast(VecEnvObs, self._observation.map(interleave, *batches)), present
 
     def _per_env(self, indices: VecEnvIndices, ask: Callable[[list[int]], list[Any]]) -> list[Any]:
         """Asks the env of these rows once, however many of its rows are named."""

@@ -106,22 +106,29 @@ class ParallelVectorEnv:
         self, *, seed: Seeds = None, options: dict[str, Any] | None = None
     ) -> tuple[ByAgent, ByAgent]:
         """Env i gets an int seed plus i. `options["reset_mask"]` picks envs."""
-        observations, infos = self._envs.reset(seed=seed, options=options)
-        picked = (options or {}).get("reset_mask", slice(None))
-        self._present[:, picked] = observations.pop(STATUS).T[:, picked] & PRESENT
-        self._done[picked] = False
-        return observations, self._with_every_agent(infos)
+
+        def wait() -> tuple[ByAgent, ByAgent]:
+            observations, _, _, _, infos = self._envs._wait("reset", None)
+            picked = (options or {}).get("reset_mask", slice(None))
+            present, done = self._present.copy(), self._done.copy()
+            present[:, picked] = observations.pop(STATUS).T[:, picked] & PRESENT
+            done[picked] = False
+            handover = self._envs._handover.setting(self, _present=present, _done=done)
+            return handover[observations, self._with_every_agent(infos)]
+
+        return self._envs._pool.in_one(lambda: self._envs.reset_async(seed, options), wait)
 
     def step(self, actions: Mapping[Any, Any]) -> tuple[ByAgent, ...]:
         """An action is dropped where its agent is absent; one absent everywhere needs none."""
-        return self._results(*self._envs.step(self._completed(actions)))
+        self._envs._pool.copies.check()
+        return self._results(self._envs._view.step(self._completed(actions)))
 
     def step_async(self, actions: Mapping[Any, Any]) -> None:
         self._envs.step_async(self._completed(actions))
 
     def step_wait(self, timeout: float | None = None) -> tuple[ByAgent, ...]:
         """After a timeout or Ctrl-C the step is still pending: wait again, or reset."""
-        return self._results(*self._envs.step_wait(timeout))
+        return self._results(self._envs._wait("step", timeout))
 
     def _completed(self, actions: Mapping[Any, Any]) -> Mapping[Any, Any]:
         if not isinstance(actions, Mapping):
@@ -137,9 +144,8 @@ class ParallelVectorEnv:
                 raise BadValue(f"env {present.argmax()}: {agent!r} is present and has no action")
         return {**self._no_actions, **actions}
 
-    def _results(
-        self, observations: ByAgent, rewards: Any, terminated: Any, truncated: Any, infos: ByAgent
-    ) -> tuple[ByAgent, ...]:
+    def _results(self, pending: tuple[Any, ...]) -> tuple[ByAgent, ...]:
+        observations, rewards, terminated, truncated, infos = pending
         status = observations.pop(STATUS).T.copy()
         present, done = status & PRESENT != 0, terminated | truncated
         for env in done.nonzero()[0]:
@@ -158,16 +164,17 @@ class ParallelVectorEnv:
             elif (status[:, env] & PRESENT).any():
                 # Only an episode that was lost with its worker ends with agents in it.
                 status[:, env] = self._present[:, env] * TRUNCATED
-        self._present, self._endings, self._done = present, status, done
         if "final_info" in infos:
             self._with_every_agent(infos["final_info"])
-        return (
+        result = (
             observations,
             self._by_agent(rewards.T.copy()),
             self._by_agent(status & TERMINATED != 0),
             self._by_agent(status & TRUNCATED != 0),
             self._with_every_agent(infos),
         )
+        handover = self._envs._handover.setting(self, _present=present, _endings=status, _done=done)
+        return handover[result]
 
     def _by_agent(self, rows: NDArray[Any]) -> ByAgent:
         return dict(zip(self.possible_agents, rows, strict=True))

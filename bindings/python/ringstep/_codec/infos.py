@@ -35,8 +35,11 @@ def _fill(dtype: np.dtype[Any], column: NDArray[Any], rows: list[int]) -> NDArra
 def _merge_dicts(column: NDArray[Any], rows: list[int], loosely: bool) -> dict[Any, Any]:
     """The dicts in `rows` as Gymnasium batches infos."""
     merged: dict[Any, Any] = {}
-    for key in dict.fromkeys(key for row in rows for key in column[row]):
-        holders = [row for row in rows if key in column[row]]
+    rows_by_key: dict[Any, list[int]] = {}
+    for row in rows:
+        for key in column[row]:
+            rows_by_key.setdefault(key, []).append(row)
+    for key, holders in rows_by_key.items():
         values = np.full(len(column), None, object)
         for row in holders:
             values[row] = column[row][key]

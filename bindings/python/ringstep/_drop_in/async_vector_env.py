@@ -130,16 +130,17 @@ class AsyncVectorEnv(Members, ShmVectorEnv, gym.vector.AsyncVectorEnv):  # type:
 
     def step(self, actions: Any) -> Step:
         if type(self).step_async is not _STEP_ASYNC or type(self).step_wait is not _STEP_WAIT:
-            self.step_async(actions)  # A subclass expects to be called, as by the original.
-            return self.step_wait()
-        return self._keep(ShmVectorEnv.step(self, actions))
+            # A subclass expects to be called, as by the original.
+            return self._pool.in_one(lambda: self.step_async(actions), self.step_wait)
+        if self._pool.copies:
+            self._pool.copies.check()
+        return self._handover[self._keep(self._view.step(actions))]
 
     def _wait(self, operation: str, timeout: float | None) -> Step:
         return self._keep(super()._wait(operation, timeout))
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
-        self.call_async(name, *args, **kwargs)
-        return self.call_wait()
+        return self._pool.in_one(lambda: self.call_async(name, *args, **kwargs), self.call_wait)
 
     def close_extras(self, timeout: float | None = None, terminate: bool = False) -> None:
         """As in Gymnasium, the timeout is for what is pending, and not for the envs' close."""

@@ -13,10 +13,10 @@ from ringstep import _core, _pickling
 from ringstep._checks.findings import Finding
 from ringstep._checks.watcher import Plan
 from ringstep._codec import infos
-from ringstep._codec.as_given import Keeps, Whole
+from ringstep._codec.as_given import Keeps, Whole, action_tree
 from ringstep._core import Verb
 from ringstep._drop_in.processes import Descriptor, Processes
-from ringstep._drop_in.view import AsGivenView
+from ringstep._drop_in.view import AsGiven
 from ringstep._pool.factories import EnvFactory, Factories, Reach
 from ringstep._pool.hooks import CallerHooks
 from ringstep._pool.options import PoolKeywords, PoolOptions
@@ -109,7 +109,9 @@ class DropInPool(PythonPool):
         return cast(Processes, self.site)
 
     def view(self, mode: AutoresetMode) -> _core.View:
-        return AsGivenView(self.core, mode, self.observation_space, self.action_space, self._keeps)
+        amend = AsGiven(mode, self.observation_space, self._keeps)
+        actions = action_tree(self.action_space, self._keeps)
+        return _core.View(self.core, _core.AutoresetMode[mode.name], amend.tree, actions, amend)
 
     @contextlib.contextmanager
     def _as_through_a_pipe(self, sent: Any) -> Iterator[None]:
@@ -121,11 +123,11 @@ class DropInPool(PythonPool):
         finally:
             self._hooks.shares_tensors = False
 
-    def call(self, verb: Verb, *arguments: Any, env_ids: Sequence[int] | None = None) -> list[Any]:
+    def ask(self, verb: Verb, *arguments: Any, env_ids: Sequence[int] | None = None) -> list[Any]:
         if verb not in (Verb.CALL, Verb.INVOKE, Verb.APPLY):
-            return super().call(verb, *arguments, env_ids=env_ids)
+            return super().ask(verb, *arguments, env_ids=env_ids)
         with self._as_through_a_pipe(arguments):
-            return super().call(verb, *map(Whole, arguments), env_ids=env_ids)
+            return super().ask(verb, *map(Whole, arguments), env_ids=env_ids)
 
     def start_call(self, verb: Verb, *arguments: Any) -> None:
         with self._as_through_a_pipe(arguments):

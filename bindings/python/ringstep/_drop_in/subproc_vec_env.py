@@ -2,7 +2,6 @@
 
 import copy
 import multiprocessing
-from collections import deque
 from collections.abc import Sequence
 from typing import Any, Unpack
 
@@ -12,7 +11,7 @@ from stable_baselines3.common import vec_env
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvObs, VecEnvStepReturn
 
 from ringstep._codec.as_given import Keeps, PerEnv, action_tree
-from ringstep._core import DType, NodeKind, Verb
+from ringstep._core import DType, Handover, NodeKind, Verb
 from ringstep._drop_in.members import Members
 from ringstep._drop_in.pool import DropInPool, drop_in_options
 from ringstep._drop_in.processes import Processes
@@ -52,13 +51,13 @@ class SubprocVecEnv(Members, ShmVecEnv, vec_env.SubprocVecEnv):
             spaces = pool.observation_space, pool.action_space
             pool.check_monitors(pool.call(Verb.COMPARE, *spaces, False, False))
             self.autoreset_mode = AutoresetMode.SAME_STEP
-            self._view = pool.view(self.autoreset_mode)
+            self._open_view(pool, self.autoreset_mode)
             self._view.step_in_any_state()
             self._whole_actions = action_tree(spaces[1], keeps).kind == NodeKind.VALUE
             # A copy, since VecNormalize edits a Dict space in place.
             VecEnv.__init__(self, pool.num_envs, copy.deepcopy(spaces[0]), spaces[1])
         self.waiting = self.closed = False
-        self._finished: deque[tuple[VecEnvStepReturn, tuple[Any, ...]]] = deque()
+        self._finished: list[tuple[VecEnvStepReturn, tuple[Any, ...]]] = []
         self._reset_infos: list[Any] = list(self.reset_infos)
 
     def close(self) -> None:
@@ -71,24 +70,27 @@ class SubprocVecEnv(Members, ShmVecEnv, vec_env.SubprocVecEnv):
         return None if added else super().getattr_depth_check(name, already_found)
 
     def reset(self) -> VecEnvObs:
-        observations, self._reset_infos = self._reset()
+        observations, self._reset_infos, handover = self._reset()
         self._finished.clear()
         self.waiting, self.reset_infos = False, tuple(self._reset_infos)
         result: VecEnvObs = observations
-        return result
+        return handover[result]
 
     def step_async(self, actions: np.ndarray) -> None:
         if self._pool.copies:
             self._pool.copies.check()
         if self._view.pending == "step":  # The original's pipes queue steps.
-            self._finished.append(self._wait())
+            self._finished.append(self._handover[self._wait()])
         self._view.start_step(PerEnv(actions) if self._whole_actions else actions)
         self.waiting = True
 
     def step_wait(self) -> VecEnvStepReturn:
-        result, self.reset_infos = self._finished.popleft() if self._finished else self._wait()
+        handover = self._handover
+        if self._finished:
+            handover = Handover().setting(self, _finished=self._finished[1:])
+        result, self.reset_infos = self._finished[0] if self._finished else self._wait()
         self.waiting = False
-        return result
+        return handover[result]
 
     def _wait(self) -> tuple[VecEnvStepReturn, tuple[Any, ...]]:
         *arrays, infos = self._view.wait_sb3_step(self._reset_infos, _FLOAT64)

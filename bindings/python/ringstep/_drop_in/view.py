@@ -1,4 +1,4 @@
-"""A view that puts back what workers have set aside (see ringstep._codec.as_given)."""
+"""Puts back into a view's results what workers have set aside (see ringstep._codec.as_given)."""
 
 from typing import Any
 
@@ -8,10 +8,9 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import concatenate, create_empty_array
 from numpy.typing import NDArray
 
-from ringstep import _core
 from ringstep._codec import as_given, space_tree
 from ringstep._codec.as_given import ASIDE
-from ringstep._core import DType, NodeKind
+from ringstep._core import NodeKind
 
 Asides = dict[int, dict[str, Any]]  # by row
 
@@ -72,47 +71,26 @@ def _batch_leaf(leaf: space_tree.Node, values: Any) -> Any:
     return _concatenate(leaf.space, values) if _batches_itself(leaf) else values
 
 
-class AsGivenView(_core.View):
+class AsGiven:
+    """A `_core.View`'s `amend`, with a method for each kind of result."""
+
     def __init__(
-        self,
-        pool: _core.Pool,
-        mode: AutoresetMode,
-        observation_space: gym.Space[Any],
-        action_space: gym.Space[Any],
-        keeps: as_given.Keeps,
+        self, mode: AutoresetMode, observation_space: gym.Space[Any], keeps: as_given.Keeps
     ) -> None:
         self._space = observation_space
-        self._tree = as_given.observation_tree(observation_space, keeps)
+        self.tree = as_given.observation_tree(observation_space, keeps)
         self._same_step, self._keeps = mode == AutoresetMode.SAME_STEP, keeps
         own: list[bool] = []
-        self._tree.map(lambda leaf: own.append(_batches_itself(leaf)))
+        self.tree.map(lambda leaf: own.append(_batches_itself(leaf)))
         self._has_own_batches = any(own)
-        actions = as_given.action_tree(action_space, keeps)
-        super().__init__(pool, _core.AutoresetMode[mode.name], self._tree, actions)
 
-    def step(self, actions: Any) -> tuple[Any, ...]:
-        return self._for_gymnasium(super().step(actions))
-
-    def wait(self, timeout: float | None) -> tuple[Any, ...]:
-        return self._for_gymnasium(super().wait(timeout))
-
-    def receive(self, least: int, most: int, timeout: float | None) -> tuple[Any, ...]:
-        env_ids, result = super().receive(least, most, timeout)
-        return env_ids, self._for_gymnasium(result)
-
-    def reset_single(self, env: int, call: object, /) -> tuple[Any, ...]:
-        return self._for_single(super().reset_single(env, call))
-
-    def step_single(self, env: int, actions: object, /) -> tuple[Any, ...]:
-        return self._for_single(super().step_single(env, actions))
-
-    def _for_single(self, result: tuple[Any, ...]) -> tuple[Any, ...]:
+    def single(self, result: tuple[Any, ...]) -> tuple[Any, ...]:
         observation, *numbers, info = result
         aside = _take(info)
         observation, info = aside.get("observation", observation), aside.get("info", info)
         return observation, *aside.get("numbers", numbers), info
 
-    def _for_gymnasium(self, result: tuple[Any, ...]) -> tuple[Any, ...]:
+    def gymnasium(self, result: tuple[Any, ...]) -> tuple[Any, ...]:
         infos = result[4]
         ended = self._same_step and "final_obs" in infos
         if not (ended or ASIDE in infos or self._has_own_batches):
@@ -121,7 +99,7 @@ class AsGivenView(_core.View):
         current = _take_column(infos)
         final = _take_column(infos.get("final_info")) if ended else {}
         if self._has_own_batches:
-            observations = self._tree.map(_batch_leaf, observations)
+            observations = self.tree.map(_batch_leaf, observations)
         if self._keeps.types and any("observation" in aside for aside in current.values()):
             rows = self._rows(observations, current, len(numbers[0]))
             observations = _concatenate(self._space, rows)
@@ -139,7 +117,7 @@ class AsGivenView(_core.View):
         return [
             asides[row]["observation"]
             if "observation" in asides.get(row, ())
-            else self._tree.row(batch, row)
+            else self.tree.row(batch, row)
             for row in range(count)
         ]
 
@@ -148,15 +126,15 @@ class AsGivenView(_core.View):
             return observations
         return _stack(self._space, self._rows(observations, asides, count))
 
-    def wait_sb3_reset(self) -> tuple[Any, ...]:
-        observations, infos = super().wait_sb3_reset()
+    def sb3_reset(self, result: tuple[Any, ...]) -> tuple[Any, ...]:
+        observations, infos = result
         asides = {row: _take(info) for row, info in enumerate(infos) if ASIDE in info}
         for row, aside in asides.items():
             infos[row] = aside.get("info", infos[row])
         return self._for_sb3(observations, asides, len(infos)), infos
 
-    def wait_sb3_step(self, reset_infos: Any, reward_dtype: DType, /) -> tuple[Any, ...]:
-        observations, rewards, dones, infos = super().wait_sb3_step(reset_infos, reward_dtype)
+    def sb3_step(self, result: tuple[Any, ...], reset_infos: Any) -> tuple[Any, ...]:
+        observations, rewards, dones, infos = result
         stepped = {row: _take(info) for row, info in enumerate(infos) if ASIDE in info}
         current = dict(stepped)
         for row in np.flatnonzero(dones).tolist() if self._same_step else ():

@@ -1,6 +1,5 @@
 """Noticing a write to what a proxy has read, which is a copy and never reaches the env."""
 
-import contextlib
 import enum
 import sys
 import zlib
@@ -12,6 +11,7 @@ import numpy as np
 
 from ringstep import _pickling
 from ringstep._errors import warn
+from ringstep._interruptions import unless_it_fails
 
 _IMMUTABLE = (type(None), int, float, complex, str, bytes, np.generic, enum.Enum, type)
 _MOST_COPIES = 64
@@ -38,22 +38,20 @@ class _Copy:
         self.size, self._digest = self._read()
 
     def _read(self) -> tuple[int, int]:
-        with contextlib.suppress(Exception):
-            data = self._describe(self.value)
-            return len(data), zlib.crc32(data)
-        return 0, 0
+        data = unless_it_fails(lambda: self._describe(self.value), b"")
+        return len(data), zlib.crc32(data)
 
     def references(self) -> int:
         return sys.getrefcount(self.value)
 
     def warn_if_changed(self) -> bool:
-        before, (self.size, self._digest) = self._digest, self._read()
-        if self._digest != before:
+        self.size, digest = self._read()
+        if digest != self._digest:
             warn(
                 f"{self.label} was changed, but a proxy reads a copy, so the env has not seen "
                 "that. Assign the value back, or make the change in the worker with apply()."
             )
-        return self._digest != before
+        return digest != self._digest
 
 
 _UNHELD = _Copy("", object()).references()
@@ -74,8 +72,7 @@ class Copies(list[_Copy]):
             return
         for copy in list(self):
             if len(self) >= _MOST_COPIES or (copy.label == label and copy.references() <= _UNHELD):
-                self.remove(copy)
-                copy.warn_if_changed()
+                self._look_at(copy, last=True)
         self.append(_Copy(label, value))
 
     def forget(self, sent: Any) -> None:
@@ -92,5 +89,13 @@ class Copies(list[_Copy]):
                 continue
             worth_keeping = copy.age < _LONGEST_UNHELD and copy.size < _LARGEST_UNHELD
             done = last or not (worth_keeping or copy.references() > _UNHELD)
-            if copy.warn_if_changed() or done:
-                self.remove(copy)
+            self._look_at(copy, done)
+
+    def _look_at(self, copy: _Copy, last: bool) -> None:
+        try:
+            last = copy.warn_if_changed() or last
+        except Warning:  # The user has made it an error, which must not come at every call.
+            self.remove(copy)
+            raise
+        if last:
+            self.remove(copy)

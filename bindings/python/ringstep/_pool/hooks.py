@@ -1,7 +1,6 @@
 """The codec's hooks on the caller's side."""
 
 import pickle
-import warnings
 import weakref
 from collections import deque
 from collections.abc import Callable, Container
@@ -11,7 +10,7 @@ from ringstep import _messages, _pickling
 from ringstep._checks.findings import Findings
 from ringstep._codec import infos
 from ringstep._codec.values import Hooks
-from ringstep._errors import BadType
+from ringstep._errors import BadType, warn
 from ringstep._pool.remote import Remote, RemoteOwner
 from ringstep._script import log_records, main_module, prints
 from ringstep._sharing import handles, lending
@@ -32,7 +31,6 @@ class CallerHooks(Hooks):
         self._lent: deque[list[Any]] = deque(maxlen=pool.num_envs + 1)
         self._pool = weakref.ref(pool)
         self._many = _MANY_REMOTES + 4 * pool.num_envs
-        self._live: weakref.WeakSet[Remote] = weakref.WeakSet()
         self._warned_of_first = self._warned_of_many = False
         self.sent: set[type] = set()  # Replies may name these, so they must not be collected.
 
@@ -77,25 +75,24 @@ class CallerHooks(Hooks):
                 _messages.answer(address, key, lambda: self._dumps(*main_module.look_up(*question)))
 
     def remote(self, remote_id: int, label: str) -> Remote:
-        remote = Remote(self._pool, remote_id, label)
         if not self._warned_of_first:
             self._warned_of_first = True
-            warnings.warn(
+            warn(
                 f"{label} is not plain data, so it stays in its worker and arrives as a "
                 'ringstep.Remote. Call .fetch() on it, or pass opaque_info="copy" to pickle such '
-                "values at every step.",
-                stacklevel=3,
+                "values at every step."
             )
-        if not self._warned_of_many:
-            self._live.add(remote)
-            if len(self._live) > self._many:
-                self._warned_of_many = True
-                warnings.warn(
-                    f"over {self._many} ringstep.Remote objects are held ({label}), and each "
-                    "keeps its object alive in a worker. Drop them from the infos that you store.",
-                    stacklevel=3,
-                )
-        return remote
+        if (
+            not self._warned_of_many
+            and (pool := self._pool())
+            and pool.core.held_remotes > self._many
+        ):
+            self._warned_of_many = True
+            warn(
+                f"over {self._many} ringstep.Remote objects are held ({label}), and each "
+                "keeps its object alive in a worker. Drop them from the infos that you store."
+            )
+        return Remote(self._pool, remote_id, label)
 
 
 class NativeHooks(CallerHooks):

@@ -60,7 +60,7 @@ class NativePool(Pool):
     def start_call(self, verb: Verb, *arguments: Any) -> None:
         super().start_call(Verb.GET, _parameter(verb, arguments))
 
-    def call(self, verb: Verb, *arguments: Any, env_ids: Sequence[int] | None = None) -> list[Any]:
+    def ask(self, verb: Verb, *arguments: Any, env_ids: Sequence[int] | None = None) -> list[Any]:
         subject = arguments[0]
         count = self.num_envs if env_ids is None else len(env_ids)
         if verb == Verb.IS_WRAPPED:
@@ -74,7 +74,7 @@ class NativePool(Pool):
                 return [("env", None)] * count
             return [("value", each) for each in self.call(Verb.GET, subject[-1], env_ids=env_ids)]
         if verb != Verb.HAS:
-            return super().call(Verb.GET, _parameter(verb, arguments), env_ids=env_ids)
+            return super().ask(Verb.GET, _parameter(verb, arguments), env_ids=env_ids)
         try:
             self.call(Verb.GET, subject, env_ids=env_ids)
         except EnvAttributeError:

@@ -4,7 +4,7 @@ import contextlib
 import weakref
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 import gymnasium as gym
 from gymnasium.vector import AutoresetMode
@@ -12,11 +12,13 @@ from gymnasium.vector import AutoresetMode
 from ringstep import _core
 from ringstep._codec import space_tree
 from ringstep._core import Verb
-from ringstep._errors import BadState, BadType, warn
+from ringstep._errors import BadState, BadType, Error, warn
 from ringstep._pool.copies import Copies
 from ringstep._pool.hooks import CallerHooks
 from ringstep._pool.options import PoolOptions
 from ringstep._pool.site import MakeProgram, Site
+
+T = TypeVar("T")
 
 _pools: weakref.WeakSet["Pool"] = weakref.WeakSet()
 
@@ -72,6 +74,10 @@ class Pool:
         return _core.View(self.core, _core.AutoresetMode[mode.name], observation, action)
 
     def call(self, verb: Verb, *arguments: Any, env_ids: Sequence[int] | None = None) -> list[Any]:
+        return self.core.handover()[self.ask(verb, *arguments, env_ids=env_ids)]
+
+    def ask(self, verb: Verb, *arguments: Any, env_ids: Sequence[int] | None = None) -> list[Any]:
+        """A call whose replies stay pending until they are handed over."""
         if self.copies and verb != Verb.PEEK:
             self.copies.forget(arguments)
         return self.core.call(env_ids, verb, arguments)
@@ -89,6 +95,17 @@ class Pool:
     ) -> None:
         self.copies.forget(values)
         self.core.set(env_ids, (name, path), values, ".".join((*path, name)))
+
+    def in_one(self, start: Callable[[], object], wait: Callable[[], T]) -> T:
+        """Both halves of an operation. An interruption between them counts as one of the wait."""
+        try:
+            start()
+            return wait()
+        except Error:
+            raise
+        except BaseException:
+            self.core.mark_interrupted()
+            raise
 
     def check_spaces(
         self, observation_space: gym.Space[Any], exactly: bool, exact_actions: bool = True

@@ -20,24 +20,21 @@ class Remote:
     It refers to the live object, for as long as you hold it and its worker lives.
     """
 
-    __slots__ = ("__weakref__", "_env", "_id", "_label", "_pool")
+    __slots__ = ("__weakref__", "_env", "_hold", "_id", "_label", "_pool")
 
     def __init__(self, pool: weakref.ref[RemoteOwner], remote_id: int, label: str) -> None:
         self._pool = pool
         self._id = remote_id
         self._env = remote_id & 0xFFFFFFFF  # the first of its worker
         self._label = label
+        self._hold: _core.RemoteHold | None = None  # The view sets it.
 
     def fetch(self) -> Any:
         """A copy of the object as it is now."""
         pool = self._pool()
         if pool is None:
             raise Closed(f"{self._label} went with its pool")
-        return pool.core.call([self._env], _core.Verb.FETCH, (self._id,))[0]
-
-    def __del__(self) -> None:
-        if (pool := self._pool()) is not None:
-            pool.core.release_remote(self._env, self._id)
+        return pool.core.handover()[pool.core.call([self._env], _core.Verb.FETCH, (self._id,))[0]]
 
     def __copy__(self) -> Self:
         return self

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import gymnasium as gym
+from gymnasium.vector import AutoresetMode
 
 from ringstep import _core
 from ringstep._errors import AlreadyPending, BadType, BadValue
@@ -17,6 +18,11 @@ from ringstep._vector.single_env import SingleEnv
 class PoolAccess:
     _pool: Pool
     _view: _core.View
+    _handover: _core.Handover  # A method's result is pending until `return self._handover[result]`.
+
+    def _open_view(self, pool: Pool, mode: AutoresetMode) -> None:
+        self._pool, self._view = pool, pool.view(mode)
+        self._handover = self._view.handover()
 
     @property
     def envs(self) -> Sequence[Any]:

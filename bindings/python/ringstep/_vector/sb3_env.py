@@ -19,7 +19,7 @@ from stable_baselines3.common.vec_env.base_vec_env import (
 
 from ringstep._codec import space_tree
 from ringstep._codec.values import importable_name
-from ringstep._core import DType, Verb
+from ringstep._core import DType, Handover, Verb
 from ringstep._errors import BadType, BadValue
 from ringstep._pool.factories import EnvFactory, check_factories
 from ringstep._pool.options import PoolKeywords, PoolOptions, autoreset_mode_of
@@ -64,7 +64,8 @@ class ShmVecEnv(PoolAccess, VecEnv):
             self._adopt(pool, mode)
 
     def _adopt(self, pool: Pool, mode: AutoresetMode) -> None:
-        self._pool, self._view, self.autoreset_mode = pool, pool.view(mode), mode
+        self._open_view(pool, mode)
+        self.autoreset_mode = mode
         self._actions = space_tree.tree_of(pool.action_space, "action")
         # A copy, since VecNormalize edits a Dict space in place and other views need the true one.
         observation_space = copy.deepcopy(pool.observation_space)
@@ -72,10 +73,11 @@ class ShmVecEnv(PoolAccess, VecEnv):
         self.metadata = dict(pool.metadata)
 
     def reset(self) -> VecEnvObs:
-        observations, self.reset_infos[:] = self._reset()
-        return _as_dummy_gives(observations)
+        observations, self.reset_infos[:], handover = self._reset()
+        return handover[_as_dummy_gives(observations)]
 
-    def _reset(self) -> tuple[Any, list[Any]]:
+    def _reset(self) -> tuple[Any, list[Any], Handover]:
+        """The seeds and options are used up only with the handover."""
         self._pool.copies.check()
         keywords = [
             {"seed": None, "options": options} if options else {"seed": None}
@@ -84,9 +86,9 @@ class ShmVecEnv(PoolAccess, VecEnv):
         call = reset_call(self._seeds, keywords, range(self.num_envs))
         self._view.start_reset(call)
         observations, infos = self._view.wait_sb3_reset()
-        self._reset_seeds()
-        self._reset_options()
-        return observations, infos
+        unseeded = [None] * self.num_envs
+        plain: list[dict[str, Any]] = [{} for _ in keywords]
+        return observations, infos, self._handover.setting(self, _seeds=unseeded, _options=plain)
 
     def step_async(self, actions: np.ndarray) -> None:
         if self._pool.copies:
@@ -98,6 +100,9 @@ class ShmVecEnv(PoolAccess, VecEnv):
         self._view.start_step(self._actions.stack(list(actions)) if by_env else actions)
 
     def step_wait(self) -> VecEnvStepReturn:
+        return self._handover[self._wait_for_step()]
+
+    def _wait_for_step(self) -> VecEnvStepReturn:
         observations, rewards, dones, infos = self._view.wait_sb3_step(self.reset_infos, _FLOAT32)
         return _as_dummy_gives(observations), rewards, dones, infos
 

@@ -22,6 +22,7 @@ class SingleEnv(gym.Env[Any, Any]):
         self._pool: Pool | None = pool
         self._index = index
         self._view = pool.view(AutoresetMode.DISABLED)
+        self._handover = self._view.handover()
         self._native = isinstance(pool, NativePool)
         described = pool.observation_space, pool.action_space, pool.metadata, pool.render_mode
         if not self._native:
@@ -43,14 +44,18 @@ class SingleEnv(gym.Env[Any, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         self._open_pool()
-        super().reset(seed=seed)  # This generator is the view's own; the env's is in its worker.
+        handover = self._handover
+        if seed is not None:  # This generator is the view's own; the env's is in its worker.
+            generator, used = gym.utils.seeding.np_random(seed)
+            handover = handover.setting(self, _np_random=generator, _np_random_seed=used)
         call = reset_call([seed], {"seed": None, "options": options}, [self._index])
         observation, _, _, _, info = self._view.reset_single(self._index, call)
-        return observation, info
+        return handover[observation, info]
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        """After Ctrl-C, a step with the same action resumes the one that was interrupted."""
         self._open_pool()
-        return self._view.step_single(self._index, self._actions.stack([action]))
+        return self._handover[self._view.step_single(self._index, self._actions.stack([action]))]
 
     def render(self) -> Any:
         return self._open_pool().call(Verb.CALL, "render", (), {}, env_ids=[self._index])[0]

@@ -125,7 +125,7 @@ class ShmVectorEnv(PoolAccess, VectorEnv[Any, Any, Any]):
         return PoolOptions.from_keywords(keywords), HERE
 
     def _adopt(self, pool: Pool, mode: AutoresetMode, observation_mode: ObservationMode) -> None:
-        self._pool = pool
+        self._open_view(pool, mode)
         self.num_envs = pool.num_envs
         self.observation_mode, self.autoreset_mode = observation_mode, mode
         self.metadata = {**pool.metadata, "autoreset_mode": mode}
@@ -140,13 +140,11 @@ class ShmVectorEnv(PoolAccess, VectorEnv[Any, Any, Any]):
         self.observation_space, self.single_observation_space = batched, single
         self.single_action_space = pool.action_space
         self.action_space = batch_space(pool.action_space, self.num_envs)
-        self._view = pool.view(mode)
 
     def reset(
         self, *, seed: Seeds = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        self.reset_async(seed, options)
-        return self.reset_wait()
+        return self._pool.in_one(lambda: self.reset_async(seed, options), self.reset_wait)
 
     def reset_async(self, seed: Seeds = None, options: dict[str, Any] | None = None) -> None:
         """Anything that was sent, timed out or interrupted is first waited for, and dropped."""
@@ -159,12 +157,12 @@ class ShmVectorEnv(PoolAccess, VectorEnv[Any, Any, Any]):
 
     def reset_wait(self, timeout: float | None = None) -> tuple[Any, dict[str, Any]]:
         observations, _, _, _, infos = self._wait("reset", timeout)
-        return observations, infos
+        return self._handover[observations, infos]
 
     def step(self, actions: Any) -> Step:
         if self._pool.copies:
             self._pool.copies.check()
-        return self._view.step(actions)
+        return self._handover[self._view.step(actions)]
 
     def step_async(self, actions: Any) -> None:
         if self._pool.copies:
@@ -173,7 +171,7 @@ class ShmVectorEnv(PoolAccess, VectorEnv[Any, Any, Any]):
 
     def step_wait(self, timeout: float | None = None) -> Step:
         """After a timeout or Ctrl-C the step is still pending: wait again, or reset."""
-        return self._wait("step", timeout)
+        return self._handover[self._wait("step", timeout)]
 
     def _wait(self, operation: str, timeout: float | None) -> Step:
         self._require_started(operation, self._view.pending == operation)
@@ -198,7 +196,9 @@ class ShmVectorEnv(PoolAccess, VectorEnv[Any, Any, Any]):
         if options is not None and "reset_mask" in options:
             raise BadValue("send_reset selects envs by env_ids, not by reset_mask")
         ids = env_id_list(env_ids, self.num_envs)
-        self._view.send_reset(ids, reset_call(seed, {"seed": None, "options": options}, ids))
+        call = reset_call(seed, {"seed": None, "options": options}, ids)
+        self._pool.copies.check()
+        self._view.send_reset(ids, call)
 
     def recv(
         self, min_envs: int = 1, max_envs: int | None = None, timeout: float | None = None
@@ -210,12 +210,12 @@ class ShmVectorEnv(PoolAccess, VectorEnv[Any, Any, Any]):
         least = whole_number("min_envs", min_envs)
         most = max(least, self.num_envs) if max_envs is None else whole_number("max_envs", max_envs)
         env_ids, results = self._view.receive(least, most, seconds("timeout", timeout))
-        return Batch(env_ids, *results)
+        return self._handover[Batch(env_ids, *results)]
 
     def call(self, name: str, /, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Each env's attribute, from the outermost layer that has it; called, if callable."""
         self._check_call(name)
-        return tuple(self._pool.call(Verb.CALL, name, args, kwargs))
+        return self._pool.core.handover()[tuple(self._pool.ask(Verb.CALL, name, args, kwargs))]
 
     def call_async(self, name: str, /, *args: Any, **kwargs: Any) -> None:
         self._check_call(name)
@@ -224,7 +224,8 @@ class ShmVectorEnv(PoolAccess, VectorEnv[Any, Any, Any]):
     def call_wait(self, timeout: float | None = None) -> tuple[Any, ...]:
         """After a timeout, wait again, or do something else and so drop the call."""
         self._require_started("call", self._pool.core.can_wait_for_call)
-        return tuple(self._pool.core.wait_call(seconds("timeout", timeout)))
+        core = self._pool.core
+        return core.handover()[tuple(core.wait_call(seconds("timeout", timeout)))]
 
     def _check_call(self, name: str) -> None:
         refuse_stepping(name)

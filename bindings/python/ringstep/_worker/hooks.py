@@ -28,14 +28,11 @@ class WorkerHooks(Hooks):
     def loads(self, data: bytes) -> Any:
         return _pickling.loads(data, self.received)
 
-    def stand_in(self, obj: object, key: object) -> bytes | tuple[int, str]:
-        """What goes into an info for an opaque object: its pickle, or a Remote's id and label."""
+    def stand_in(self, obj: object, key: object) -> bytes | tuple[int, str, bool]:
+        """What goes into an info for an opaque object: its pickle; or a Remote's id and label, and
+        whether C++ is to put the object in `kept`."""
         if self.opaque_info == "copy" or key is ASIDE:
             return self.dumps(obj)
         remote_id = (next(self._serials) & 0xFFFFFFFF) << 32 | self.first_env
-        if self.opaque_info == "remote":
-            self.kept[remote_id] = obj
-        return remote_id, f"the {type(obj).__qualname__} under the info key {key!a}"
-
-    def release(self, remote_id: int) -> None:
-        self.kept.pop(remote_id, None)
+        label = f"the {type(obj).__qualname__} under the info key {key!a}"
+        return remote_id, label, self.opaque_info == "remote"

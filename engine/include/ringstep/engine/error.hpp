@@ -46,6 +46,7 @@ struct EnvFailure {
 };
 
 /// An env failed. If it was in a step or a reset, it must be reset before it steps again.
+/// If several failed in one call, this is the first one's, and what() goes on to name the others.
 class EnvError : public Error {
  public:
   EnvError(uint32_t env, std::string operation, EnvFailure failure)
@@ -60,6 +61,12 @@ class EnvError : public Error {
 
   const std::string& operation() const { return operation_; }
   const EnvFailure& failure() const { return failure_; }
+
+ protected:
+  EnvError(const EnvError& first, const std::string& message)
+      : Error(ErrorCode::kEnv, message, first.env_index()),
+        operation_(first.operation_),
+        failure_(first.failure_) {}
 
  private:
   std::string operation_;

@@ -1,0 +1,68 @@
+#include "errors.hpp"
+
+#include <nanobind/stl/optional.h>
+
+#include "pool/pending_error.hpp"
+#include "protocol/env_errors.hpp"
+#include "shm/os/handle.hpp"
+
+namespace ringstep::python {
+namespace {
+
+/// A ringstep._errors.Failure.
+nb::tuple failure_of(const EnvError& error, size_t envs) {
+  const EnvFailure& failure = error.failure();
+  return nb::make_tuple(error.env_index(), envs, to_bytes(error.operation()),
+                        to_bytes(failure.type), to_bytes(failure.traceback),
+                        to_bytes(failure.exception));
+}
+
+void set_error(const Error& error) {
+  try {
+    const nb::object exception = to_exception(error);
+    PyErr_SetObject(exception.type().ptr(), exception.ptr());
+  } catch (nb::python_error& meanwhile) {
+    meanwhile.restore();
+  }
+}
+
+void translate(const std::exception_ptr& thrown, void* /*unused*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    set_error(error);
+  } catch (const os::Refused& refused) {
+    set_error({ErrorCode::kResource, refused.what()});
+  }
+}
+
+}  // namespace
+
+nb::object to_exception(const Error& error) {
+  const nb::module_ errors = nb::module_::import_("ringstep._errors");
+  if (const auto* env = dynamic_cast<const EnvError*>(&error)) {
+    nb::list failures;
+    if (const auto* several = dynamic_cast<const internal::EnvErrors*>(env)) {
+      for (const auto& [first, envs] : several->groups()) {
+        failures.append(failure_of(first, envs.size()));
+      }
+    } else {
+      failures.append(failure_of(*env, 1));
+    }
+    return errors.attr("from_envs")(to_bytes(error.what()), failures);
+  }
+  if (const auto* pending = dynamic_cast<const internal::PendingError*>(&error)) {
+    return errors.attr("AlreadyPending")(
+        error.what(), pending->op == internal::Op::kCall ? "call" : name_of(pending->op));
+  }
+  return errors.attr("from_engine")(error.code(), to_bytes(error.what()), error.env_index());
+}
+
+void raise_exception(nb::handle exception) {
+  PyErr_SetObject(exception.type().ptr(), exception.ptr());
+  throw nb::python_error();
+}
+
+void translate_errors() { nb::register_exception_translator(&translate); }
+
+}  // namespace ringstep::python

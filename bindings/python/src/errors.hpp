@@ -1,0 +1,15 @@
+#pragma once
+
+#include "numpy.hpp"
+#include "ringstep/engine/error.hpp"
+
+namespace ringstep::python {
+
+/// The Python exception for one of the engine's. Making it runs Python, which may raise.
+nb::object to_exception(const Error& error);
+[[noreturn]] void raise_exception(nb::handle exception);
+
+/// Has nanobind raise those for whatever the engine throws.
+void translate_errors();
+
+}  // namespace ringstep::python

@@ -30,13 +30,23 @@ void check_header(std::span<const std::byte> memory) {
 
 Segment Segment::create(const os::Handle& file, size_t bytes) {
   os::allocate(file, bytes);
-  Segment segment(file, bytes);
+  Segment segment(os::map(file, bytes), bytes);
   new (segment.data()) Header{kMagic, kLayoutVersion, 0, bytes};
   return segment;
 }
 
 Segment Segment::open(const os::Handle& file) {
-  Segment segment(file, os::size_of_file(file));
+  const size_t bytes = os::size_of_file(file);
+  Segment segment(os::map(file, bytes), bytes);
+  segment.check();
+  return segment;
+}
+
+Segment LateSegment::open() {
+  std::optional<os::FileAnchor> anchor = std::exchange(anchor_, std::nullopt);
+  if (file_.intact() || !anchor) return Segment::open(file_);
+  const auto bytes = read<uint64_t>({anchor->start(), sizeof(Header)}, offsetof(Header, bytes));
+  Segment segment(anchor->map(bytes), bytes);
   segment.check();
   return segment;
 }

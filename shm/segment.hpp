@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "shm/layout.hpp"
@@ -34,10 +35,26 @@ class Segment {
   }
 
  private:
-  Segment(const os::Handle& file, size_t bytes) : memory_(os::map(file, bytes)), size_(bytes) {}
+  friend class LateSegment;
+
+  Segment(std::shared_ptr<std::byte> memory, size_t bytes)
+      : memory_(std::move(memory)), size_(bytes) {}
 
   std::shared_ptr<std::byte> memory_;
   size_t size_ = 0;
+};
+
+/// A segment that another process will create. An env may close the file's handle meanwhile.
+class LateSegment {
+ public:
+  /// `file` must outlive it. Throws os::Refused.
+  explicit LateSegment(const os::Handle& file) : file_(file), anchor_(file) {}
+  /// As Segment::open, once it has been created.
+  Segment open();
+
+ private:
+  const os::Handle& file_;
+  std::optional<os::FileAnchor> anchor_;
 };
 
 }  // namespace ringstep::shm

@@ -10,17 +10,22 @@ namespace ringstep::os {
 /// The cores in a process's affinity mask; by default, the calling thread's.
 std::vector<int> allowed_cores(int pid = 0);
 
+/// The calling thread's cores; or, if an OpenMP runtime has bound it to one of its places, those
+/// that it had before.
+std::vector<int> unbound_cores();
+
 /// Restricts the calling thread to `cores`, if the system lets it.
 void restrict_to(const std::vector<int>& cores);
 
 /// Asks for a time slice a little shorter than the default. From Linux 6.12 on, the calling thread
-/// then need not wait, when it wakes, for a busy thread's slice to end.
+/// then need not wait, when it wakes, for a busy thread's slice to end. The threads and
+/// programs that it starts get the default.
 void prefer_short_slices();
 
 /// The core that runs the calling thread, or -1.
 int current_core();
 
-/// How many threads can run at once: the affinity mask, capped by the cgroup's quota.
+/// How many threads can run at once: unbound_cores(), capped by the cgroup's quota.
 /// `root` is put before /proc and /sys.
 uint32_t usable_cores(const std::string& root = "");
 

@@ -22,6 +22,19 @@ size_t size_of_file(const Handle& file);
 /// The file's first `bytes`, mapped until the last copy of the pointer goes. The handle may close.
 std::shared_ptr<std::byte> map(const Handle& file, size_t bytes);
 
+/// Keeps a way to a file that is still empty, which closing its handle does not cut off.
+class FileAnchor {
+ public:
+  explicit FileAnchor(const Handle& file);
+  /// The file's first page, which may be read once the file has one.
+  const std::byte* start() const { return mapping_->data(); }
+  /// As os::map(). It may be called once.
+  std::shared_ptr<std::byte> map(size_t bytes);
+
+ private:
+  std::shared_ptr<std::span<std::byte>> mapping_;
+};
+
 /// Leaves a mapping out of forked children, which would keep its memory alive.
 void hide_from_forks(std::span<std::byte> mapping);
 
@@ -29,10 +42,11 @@ void hide_from_forks(std::span<std::byte> mapping);
 void write_at(const Handle& file, size_t offset, std::span<const std::byte> bytes);
 /// From now on nobody can change the file.
 void seal(const Handle& file);
-/// As map(), but a page that is written becomes a copy that only this mapping has.
+/// Maps all `bytes` of a sealed file. A page that is written becomes this mapping's own copy.
 std::shared_ptr<std::byte> map_privately(RawHandle file, size_t bytes);
 
 /// The last 16 KiB of what was written to the file from `offset` on, which it advances.
+/// Nothing if the handle is not intact.
 std::string read_new_text(const Handle& file, size_t& offset);
 
 }  // namespace ringstep::os

@@ -19,7 +19,8 @@ class Process {
   virtual ~Process() = default;
 
   virtual int id() const = 0;
-  /// Waits up to `limit` for it to end, and says whether it has.
+  /// Waits up to `limit` for it to end, and says whether it has. A spawned one that is stopped for
+  /// using the terminal is lent the terminal here, or killed if that cannot be done.
   virtual bool ended(Duration limit) = 0;
   /// Once it has ended: "was killed by SIGSEGV", "exited with code 3".
   virtual std::string fate() const = 0;
@@ -30,14 +31,20 @@ class Process {
 };
 
 struct Program {
-  std::vector<std::string> command;      // its first word is looked up in PATH
+  std::vector<std::string> command;
   std::vector<std::string> environment;  // NAME=value
   std::string directory;
+  std::string file;  // to run; if it is empty, the command's first word is looked up in PATH
+  std::vector<RawHandle> withheld;  // from inheritable_handles()
+  std::string note;                 // for the end of its fate()
 };
 
-/// Starts a child in a process group of its own, which the terminal's Ctrl-C does not reach.
-/// Throws Refused.
+/// Starts a child in a process group of its own, which the terminal's Ctrl-C does not reach. It
+/// gets this process's output streams, or /dev/null for one that is closed. Throws Refused.
 std::unique_ptr<Process> spawn(const Program& program, std::span<const RawHandle> inherited);
+
+/// The absolute path of what spawn() would run; empty if there is no such file.
+std::string find_program(const Program& program);
 
 /// Asks whoever started a process, which has ended, for its exit code or the negative of its
 /// signal. It may be called more than once, and must not throw.
@@ -45,9 +52,6 @@ using CollectStatus = std::function<std::optional<int>()>;
 
 /// Takes charge of a process that other code started. Its exit status is left for that code.
 std::unique_ptr<Process> adopt(int id, CollectStatus collect = [] { return std::nullopt; });
-
-/// A handle by which another process can wait for this one's end. Empty where that is not allowed.
-Handle open_process(int id);
 
 /// The signal at which a Python worker prints its stack. Other programs ignore it by default.
 int stack_signal();

@@ -48,7 +48,10 @@ void bind(nb::module_& module) {
   nb::class_<internal::WorkerProcess>(module, "WorkerProcess")
       .def(nb::init<>())
       .def("__init__", &init_invited)
-      .def_prop_ro("stack_file", &internal::WorkerProcess::stack_file)
+      .def_prop_ro("stack_file",
+                   [](internal::WorkerProcess& own) { return own.stack_file().get(); })
+      .def("guard_stack_handlers",
+           [](internal::WorkerProcess& own) { os::guard_stack_handlers(own.stack_file()); })
       .def("serve", &serve);
   module.attr("STACK_SIGNAL") = os::stack_signal();
   module.def("environment", [] {

@@ -5,6 +5,8 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include <filesystem>
+
 #include "api/env_source.hpp"
 #include "bind.hpp"
 #include "gil.hpp"
@@ -28,10 +30,24 @@ auto group_maker(nb::callable make_envs) {
   };
 }
 
-WorkerProgram python_program(std::vector<std::string> command,
-                             const std::vector<std::string>& variables,
-                             std::vector<os::RawHandle> handles, nb::callable make_envs) {
-  return {internal::spawner(std::move(command), variables, std::move(handles)),
+/// A path, an argument or a variable, in the system's bytes, which need not be UTF-8.
+std::string system_text(nb::handle text) {
+  PyObject* bytes = nullptr;
+  if (PyUnicode_FSConverter(text.ptr(), static_cast<void*>(&bytes)) == 0) throw nb::python_error();
+  return std::string(view_of(nb::steal<nb::bytes>(bytes)));
+}
+
+std::vector<std::string> system_texts(const std::vector<nb::str>& texts) {
+  std::vector<std::string> converted(texts.size());
+  std::ranges::transform(texts, converted.begin(), system_text);
+  return converted;
+}
+
+WorkerProgram python_program(const std::vector<nb::str>& command,
+                             const std::vector<nb::str>& variables,
+                             const std::vector<os::RawHandle>& handles, nb::callable make_envs) {
+  return {internal::spawner(system_texts(command), internal::Keep::kNothing,
+                            system_texts(variables), handles),
           group_maker(std::move(make_envs))};
 }
 
@@ -43,7 +59,8 @@ auto refusing(Call&& call) {
     return call();
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_OSError)) throw;
-    throw os::Refused(nb::str(error.value()).c_str());
+    const nb::bytes text(nb::str(error.value()).attr("encode")("utf-8", "backslashreplace"));
+    throw os::Refused(std::string(view_of(text)));
   }
 }
 
@@ -59,22 +76,29 @@ void without_throwing(Call&& call) {
   }
 }
 
-/// `start(handles, caller_id, first, count)` starts the worker of those envs, which must give the
-/// first two to WorkerProcess. It returns the process's id, and its os::CollectStatus.
+/// `start(handles, caller_id, first, count, directory)` starts the worker of those envs, which must
+/// give the first two to WorkerProcess. It returns the process's id, and its os::CollectStatus.
+/// `directory` is a path to where the pool's first worker started.
 WorkerProgram started_by(nb::callable start, nb::callable make_envs) {
-  const auto start_and_adopt = [call = share(std::move(start))](
-                                   const internal::Invitation& invitation, internal::Range envs) {
-    return refusing([&] {
-      const nb::object started =
-          (*call)(invitation.handles(), invitation.caller_id, envs.first, envs.count);
-      return os::adopt(nb::cast<int>(started[0]),
-                       [collect = share(nb::cast<nb::callable>(started[1]))] {
-                         std::optional<int> status;
-                         without_throwing([&] { nb::try_cast((*collect)(), status); });
-                         return status;
-                       });
-    });
-  };
+  const auto start_and_adopt =
+      [call = share(std::move(start)), directory = std::shared_ptr<internal::WorkingDirectory>()](
+          const internal::Invitation& invitation, internal::Range envs) mutable {
+        if (!directory) {
+          std::error_code ignored;
+          directory = std::make_shared<internal::WorkingDirectory>(
+              std::filesystem::current_path(ignored).string());
+        }
+        return refusing([&] {
+          const nb::object started = (*call)(invitation.handles(), invitation.caller_id, envs.first,
+                                             envs.count, to_bytes(directory->locate()));
+          return os::adopt(nb::cast<int>(started[0]),
+                           [collect = share(nb::cast<nb::callable>(started[1]))] {
+                             std::optional<int> status;
+                             without_throwing([&] { nb::try_cast((*collect)(), status); });
+                             return status;
+                           });
+        });
+      };
   return {start_and_adopt, group_maker(std::move(make_envs))};
 }
 
@@ -109,10 +133,11 @@ void bind_transports(nb::module_& module) {
   nb::class_<WorkerProgram>(module, "Program")
       .def_static("python", &python_program)
       .def_static("started_by", &started_by)
-      .def_static("plugin",
-                  [](const std::string& name) { return internal::plugin_program(name, ""); })
-      .def_static("executable", [](std::vector<std::string> command) {
-        return WorkerProgram{internal::spawner(std::move(command))};
+      .def_static(
+          "plugin",
+          [](const nb::str& name) { return internal::plugin_program(system_text(name), ""); })
+      .def_static("executable", [](const std::vector<nb::str>& command) {
+        return WorkerProgram{internal::spawner(system_texts(command))};
       });
 
   nb::class_<Cluster>(module, "Cluster").def("__init__", &init_cluster);

@@ -22,7 +22,7 @@ std::shared_ptr<Launch> make_launch(WorkerProgram program, const Value& config) 
 
 WorkerProgram plugin_program(const std::string& name, const char* default_runtime_dir) {
   const PluginFiles files = find_plugin_files(name, default_runtime_dir);
-  return {spawner({files.worker_program, files.plugin}),
+  return {spawner({files.worker_program, files.plugin}, Keep::kProgramAndArgument),
           [files] { return make_plugin_group(files.plugin); }};
 }
 
@@ -40,9 +40,9 @@ EnvSource EnvSource::executable(std::vector<std::string> command, const Value& c
 
 EnvSource EnvSource::gymnasium(const std::string& id, const Value& config,
                                const std::string& python) {
-  return EnvSource(
-      internal::make_launch({internal::spawner({python, "-m", "ringstep._worker"})},
-                            Value::Dict{{"id", id}, {"keywords", internal::as_keywords(config)}}));
+  return EnvSource(internal::make_launch(
+      {internal::spawner({python, "-m", "ringstep._worker"}, internal::Keep::kNothing)},
+      Value::Dict{{"id", id}, {"keywords", internal::as_keywords(config)}}));
 }
 
 }  // namespace ringstep

@@ -2,12 +2,14 @@
 #include <cstdio>
 
 #include "plugin/native_group.hpp"
+#include "shm/os/this_process.hpp"
 #include "worker/worker_process.hpp"
 
 int main(int argc, char** argv) {
   using namespace ringstep::internal;
   try {
     WorkerProcess process;
+    ringstep::os::restore_write_signals_for_children();
     process.serve(*make_plugin_group(argc > 1 ? argv[1] : ""));
     return 0;
   } catch (const std::exception& error) {

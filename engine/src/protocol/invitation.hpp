@@ -15,8 +15,8 @@ struct Invitation {
 
   os::RawHandle control = -1;
   os::RawHandle data = -1;
-  os::RawHandle stack = -1;   // a file, for the stack of a worker that crashes or hangs
-  os::RawHandle caller = -1;  // from os::open_process
+  os::RawHandle stack = -1;   // for the stack if it crashes or hangs, and for its presence
+  os::RawHandle caller = -1;  // a file in which the caller has marked its presence
   int caller_id = 0;
   // Add at the end, so that a worker of another release gets as far as the check of the version.
   os::RawHandle bell = -1;

@@ -2,31 +2,70 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <sstream>
 
 #include "shm/os/machine.hpp"
+#include "shm/os/this_process.hpp"
 
 namespace ringstep::internal {
 namespace {
 
-uint32_t ranks_on_this_host() {
+/// 0 if the variable has no positive number.
+uint32_t number_in(const char* variable) {
+  const char* text = std::getenv(variable);
+  const long number = text != nullptr ? std::strtol(text, nullptr, 10) : 0;
+  return static_cast<uint32_t>(std::clamp(number, 0L, 1L << 30));
+}
+
+/// The tasks that srun has started on this node, or 0. Slurm's other counts are set in a batch
+/// script too, which is one process.
+uint32_t slurm_tasks() {
+  const char* counts = std::getenv("SLURM_STEP_TASKS_PER_NODE");  // "2(x3),1" is 2, 2, 2, 1
+  // A shell from `srun --pty` has all the cores, whatever the count.
+  if (counts == nullptr || std::getenv("SLURM_PTY_PORT") != nullptr) return 0;
+  long node = number_in("SLURM_NODEID");
+  std::istringstream items(counts);
+  for (std::string item; std::getline(items, item, ',');) {
+    char* rest = nullptr;
+    const long tasks = std::strtol(item.c_str(), &rest, 10);
+    const bool repeats = std::string_view(rest).starts_with("(x");
+    node -= repeats ? std::max(std::strtol(rest + 2, nullptr, 10), 1L) : 1;
+    if (node < 0) return static_cast<uint32_t>(std::clamp(tasks, 0L, 1L << 30));
+  }
+  return 0;
+}
+
+/// The processes of one job on this machine, and the cores that they have between them.
+struct LocalRanks {
+  uint32_t count = 1;
+  size_t cores = 0;
+};
+
+/// A launcher that may run under another comes first.
+LocalRanks local_ranks() {
+  if (const uint32_t count = number_in("LOCAL_WORLD_SIZE")) {  // torchrun
+    return {count, os::allowed_cores(os::parent_id()).size()};
+  }
+  // Process 1 has the cores of the whole machine or container.
+  const size_t all = os::allowed_cores(1).size();
+  const uint32_t of_job = number_in("SLURM_CPUS_ON_NODE");
   for (const char* name :
        {"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", "MV2_COMM_WORLD_LOCAL_SIZE"}) {
-    const char* text = std::getenv(name);
-    const long ranks = text != nullptr ? std::strtol(text, nullptr, 10) : 0;
-    if (ranks > 0) return static_cast<uint32_t>(ranks);
+    if (const uint32_t count = number_in(name)) return {count, all};
   }
-  return 1;
+  if (const uint32_t count = slurm_tasks()) return {count, of_job != 0 ? of_job : all};
+  return {};
 }
 
 }  // namespace
 
 uint32_t core_budget() {
   const uint32_t usable = os::usable_cores();
+  const LocalRanks ranks = local_ranks();
   // If the launcher has bound this rank to some cores, dividing those again would give too few.
-  // Divide the cores of the whole machine or container, which process 1 has, instead.
-  const auto shared = static_cast<uint32_t>(os::allowed_cores(1).size());
-  const bool bound = usable == os::allowed_cores().size() && usable < shared;
-  return std::clamp((bound ? shared : usable) / ranks_on_this_host(), 1U, usable);
+  const bool bound = usable < ranks.cores && usable == os::unbound_cores().size();
+  return std::clamp((bound ? static_cast<uint32_t>(ranks.cores) : usable) / ranks.count, 1U,
+                    usable);
 }
 
 std::vector<shm::WaitPolicy> wait_policies(const Transport& transport, const Sharing& sharing) {
@@ -39,7 +78,7 @@ std::vector<shm::WaitPolicy> wait_policies(const Transport& transport, const Sha
   auto first_stage = workers + 1 > core_budget() ? shm::WaitStage::kYield : shm::WaitStage::kSpin;
   // Between a relay's steps lies a round trip to the caller, whose carrier may need the cores.
   if (sharing.relayed) first_stage = shm::WaitStage::kSleep;
-  const std::vector<int> cores = os::allowed_cores();
+  const std::vector<int> cores = os::unbound_cores();
   const bool even = cores.size() > 1 && workers % cores.size() == 0;
   for (size_t i = 0; i < policies.size(); ++i) {
     policies[i] = {first_stage, even ? cores[(before + i) % cores.size()] : -1};

@@ -5,7 +5,8 @@
 
 namespace ringstep::internal {
 
-/// The cores that a pool may fill: the usable ones, or under MPI this rank's share of them.
+/// The cores that a pool may fill: the usable ones, or this rank's share of them under MPI,
+/// torchrun or srun.
 uint32_t core_budget();
 
 /// For a relay's workers. Several nodes may be on one machine, and must then share its cores.

@@ -1,8 +1,9 @@
 #include "transport/local_transport.hpp"
 
 #include <cstdlib>
-#include <filesystem>
 
+#include "shm/os/machine.hpp"
+#include "shm/os/presence.hpp"
 #include "shm/os/this_process.hpp"
 #include "transport/shared_memory_link.hpp"
 #include "worker/worker.hpp"
@@ -10,20 +11,56 @@
 namespace ringstep::internal {
 namespace {
 
-std::vector<std::string> worker_environment() {
-  std::vector<std::string> variables = os::environment();
-  // With these, a worker that loads MPI would take itself for the caller's rank.
-  std::erase_if(variables, [](const std::string& text) {
-    return text.starts_with("OMPI_") || text.starts_with("PMI_") || text.starts_with("PMIX_");
-  });
-  // Workers fill the cores already. Most libraries fall back on OpenMP's setting.
-  if (std::getenv("OMP_NUM_THREADS") != nullptr) return variables;
-  for (const char* name :
-       {"OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMEXPR_NUM_THREADS"}) {
-    if (std::getenv(name) == nullptr) variables.push_back(std::string(name) + "=1");
+/// A worker's process, which counts as ended once it has left the worker's program with work to do.
+class ServingProcess final : public os::Process {
+ public:
+  /// The worker marks its presence in `file`.
+  ServingProcess(std::unique_ptr<os::Process> process, const Link& link, const os::Handle& file)
+      : process_(std::move(process)), link_(link), file_(file) {}
+
+  int id() const override { return process_->id(); }
+  void request_stack() override { process_->request_stack(); }
+  void kill() override { process_->kill(); }
+  std::string fate() const override {
+    return left_ ? "called exec, or ended under a wrapper that lives on," : process_->fate();
   }
-  return variables;
-}
+
+  bool ended(os::Duration limit) override {
+    if (process_->ended(limit)) return true;
+    if (link_.idle() || os::coarse_now() < next_look_) return false;
+    next_look_ = os::coarse_now() + kLookInterval;
+    // One that exits is absent too, for a moment. So it takes a second look.
+    const bool absent = os::presence_in(file_) == os::Presence::kGone;
+    left_ = std::exchange(absent_, absent) && absent;
+    if (left_) kill();
+    return left_;
+  }
+
+ private:
+  static constexpr os::Duration kLookInterval = std::chrono::milliseconds(500);
+
+  std::unique_ptr<os::Process> process_;
+  const Link& link_;
+  const os::Handle& file_;
+  os::Time next_look_{};
+  bool absent_ = false;
+  bool left_ = false;
+};
+
+/// Undoes OpenMP's binding of the calling thread for a while, since a new process inherits it.
+class UnboundThread {
+ public:
+  UnboundThread() {
+    const std::vector<int> cores = os::unbound_cores();
+    if (cores == bound_) bound_.clear();
+    if (!bound_.empty()) os::restrict_to(cores);
+  }
+  UnboundThread(const UnboundThread&) = delete;
+  ~UnboundThread() { os::restrict_to(bound_); }
+
+ private:
+  std::vector<int> bound_ = os::allowed_cores();
+};
 
 class ProcessLink final : public SharedMemoryLink {
  public:
@@ -32,7 +69,8 @@ class ProcessLink final : public SharedMemoryLink {
       : SharedMemoryLink(worker, envs, control_file, policy) {
     invitation.control = control_file.get();
     invitation.stack = stack_file_.get();
-    process_ = start(invitation, envs);
+    const UnboundThread unbound;
+    process_ = std::make_unique<ServingProcess>(start(invitation, envs), *this, stack_file_);
   }
 
   os::Process* process() const override { return process_.get(); }
@@ -75,46 +113,29 @@ class LocalTransport final : public Transport {
     if (kind() == Kind::kInCaller) {
       return std::make_unique<InCallerLink>(envs, control_file, *this, program_.make_group());
     }
-    const Invitation invitation{.data = data_file().get(),
-                                .caller = caller_.get(),
+    const Invitation invitation{.data = data_file().checked(),
+                                .caller = caller_.checked(),
                                 .caller_id = os::process_id(),
-                                .bell = bell_file().get()};
+                                .bell = bell_file().checked()};
     return std::make_unique<ProcessLink>(worker, envs, control_file, policy, program_.start,
                                          invitation);
   }
 
  private:
   WorkerProgram program_;
-  os::Handle caller_ = os::open_process(os::process_id());
+  os::Handle caller_ = os::anonymous_file("ringstep-caller");
+  std::shared_ptr<void> presence_ = os::mark_presence(caller_);
 };
 
 }  // namespace
 
-StartProcess spawner(std::vector<std::string> command, const std::vector<std::string>& variables,
-                     std::vector<os::RawHandle> handles) {
-  require(!command.empty(), "a worker's command is empty");
-  std::error_code ignored;
-  os::Program program{std::move(command), worker_environment(),
-                      std::filesystem::current_path(ignored).string()};
-  for (const std::string& variable : variables) {
-    const std::string start = variable.substr(0, variable.find('=') + 1);
-    std::erase_if(program.environment,
-                  [&](const std::string& old) { return old.starts_with(start); });
-    program.environment.push_back(variable);
-  }
-  return [program = std::move(program), handles = std::move(handles)](const Invitation& invitation,
-                                                                      Range /*envs*/) {
-    os::Program invited = program;
-    invited.environment.push_back(Invitation::kVariable + ('=' + invitation.text()));
-    std::vector<os::RawHandle> inherited = handles;
-    for (const os::RawHandle handle : invitation.handles()) inherited.push_back(handle);
-    return os::spawn(invited, inherited);
-  };
-}
-
 std::unique_ptr<Transport> local_transport(const WorkerProgram& program, Range envs,
                                            uint32_t workers) {
   require(workers > 0 || program.make_group, "these envs need workers: num_workers cannot be 0");
+  // A worker takes this variable when it begins to serve. Each new one would get here again.
+  require(workers == 0 || std::getenv(Invitation::kVariable) == nullptr,
+          "this process was started as a pool's worker, and opens a pool instead of serving: a "
+          "worker's program must not be the one that opens the pool");
   return std::make_unique<LocalTransport>(program, envs, workers);
 }
 

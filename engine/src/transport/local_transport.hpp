@@ -2,6 +2,7 @@
 #pragma once
 
 #include "protocol/invitation.hpp"
+#include "shm/os/held_path.hpp"
 #include "transport/transport.hpp"
 #include "worker/env_group.hpp"
 
@@ -11,12 +12,35 @@ namespace ringstep::internal {
 /// os::Refused. This is spawner(), or a binding's own way to start a process followed by os::adopt.
 using StartProcess = std::function<std::unique_ptr<os::Process>(const Invitation&, Range envs)>;
 
+/// How a replacement for a worker gets a file that the command names.
+enum class Keep : uint8_t {
+  kNothing,  // It finds what the path names by then. For an interpreter, which is more than a file.
+  kProgram,  // It runs the very file that the first workers ran, even if that was removed.
+  kProgramAndArgument,  // So too with the file that the first argument names.
+};
+
 /// Spawns a program, in the directory and environment that the caller has now, so that a
 /// replacement starts as the first worker did. Throws Error (kInvalidArgument) for no command.
-/// It also gets the `variables` (NAME=value) and the `handles`, which must stay open.
-StartProcess spawner(std::vector<std::string> command,
+/// It also gets the `variables` (NAME=value) and the `handles`, which must stay open. Each copy of
+/// the result is for one pool.
+StartProcess spawner(std::vector<std::string> command, Keep keep = Keep::kProgram,
                      const std::vector<std::string>& variables = {},
-                     std::vector<os::RawHandle> handles = {});
+                     const std::vector<os::RawHandle>& handles = {});
+
+/// The directory in which a pool's workers start, wherever it goes.
+class WorkingDirectory {
+ public:
+  /// `path` is empty for a current directory that has been removed.
+  explicit WorkingDirectory(const std::string& path) : held_(path.empty() ? "." : path) {}
+
+  /// Follows a rename. If it was removed, a new one at its path takes its place. Without that, a
+  /// worker starts in the removed one, where the others are, and so writes nothing elsewhere.
+  std::string locate();
+  const os::HeldPath& held() const { return held_; }
+
+ private:
+  os::HeldPath held_;
+};
 
 struct WorkerProgram {
   StartProcess start;

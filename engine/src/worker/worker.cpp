@@ -27,7 +27,7 @@ Worker::Worker(shm::Control& control, shm::Bell caller_bell, const os::Handle& d
                EnvGroup& envs)
     : control_(control),
       caller_bell_(caller_bell),
-      data_file_(data_file),
+      data_(data_file),
       envs_(envs),
       commands_(control),
       payloads_(shm::to_worker(control)),
@@ -159,9 +159,8 @@ void Worker::attach(const Value& request) {
   Seed recovery;
   if (const Value* seed = request.find("recovery_seed")) recovery = seed->as<int64_t>();
   if (recovery && request["seed_globals"].as<bool>()) envs_.seed_globals(*recovery);
-  stepper_.emplace(
-      RowWriter(envs_, reporter_, shm::Segment::open(data_file_), *spec_, range_in(request), rows_),
-      reporter_, control_.gauges, recovery);
+  stepper_.emplace(RowWriter(envs_, reporter_, data_.open(), *spec_, range_in(request), rows_),
+                   reporter_, control_.gauges, recovery);
 }
 
 void Worker::call(uint32_t env, const RowArguments& arguments) {

@@ -38,7 +38,7 @@ class Worker {
 
   shm::Control& control_;
   shm::Bell caller_bell_;
-  const os::Handle& data_file_;
+  shm::LateSegment data_;
   EnvGroup& envs_;
   shm::CommandReader<Command> commands_;
   shm::ChannelReader payloads_;

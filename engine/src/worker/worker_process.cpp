@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "shm/os/machine.hpp"
+#include "shm/os/presence.hpp"
 #include "shm/os/this_process.hpp"
 #include "shm/waiter.hpp"
 #include "worker/worker.hpp"
@@ -18,6 +19,13 @@ constexpr os::Duration kLongestSleep = 250ms;
 constexpr os::Duration kOrphanGrace = 1s;
 
 std::atomic<bool> orphaned{false};
+
+/// What a worker keeps to its very end, since it may still crash after it has served.
+struct Lifelong {
+  os::Handle stack_file;
+  std::shared_ptr<void> presence = os::mark_presence(stack_file);
+};
+const Lifelong* lifelong = nullptr;
 
 /// Keeps a worker on its home core without pinning it.
 ///
@@ -56,22 +64,31 @@ Invitation take_invitation() {
               "this program is a ringstep worker: give its command to a pool, which starts it");
 }
 
-WorkerProcess::WorkerProcess(const Invitation& invitation) : stack_file_(invitation.stack) {
+WorkerProcess::WorkerProcess(const Invitation& invitation) {
   os::close_handles_of_parent(invitation.handles());
   for (const os::RawHandle handle : invitation.handles()) os::stop_inheritance(handle);
-  os::survive_interrupts();
-  os::survive_what_is_handled_by(invitation.caller_id);
-  // On another thread, since the main one may be stuck in an env.
-  os::when_process_ends(invitation.caller_id, invitation.caller, [] {
-    orphaned.store(true, std::memory_order_relaxed);
-    std::this_thread::sleep_for(kOrphanGrace);
-    os::kill_own_family();
-  });
-  data_file_ = os::Handle(invitation.data);
+  // These come first: they fail if the program has not kept the handles that it inherited.
   control_ = shm::Segment::open(os::Handle(invitation.control));
   caller_bell_ = shm::Segment::open(os::Handle(invitation.bell));
   control_.hide_from_forks();
   caller_bell_.hide_from_forks();
+  data_file_ = os::Handle(invitation.data);
+  lifelong = new Lifelong{os::Handle(invitation.stack)};
+  stack_file_ = &lifelong->stack_file;
+  os::leave_interrupts_to(invitation.caller_id);
+  os::survive_what_is_handled_by(invitation.caller_id);
+  try {
+    // On another thread, since the main one may be stuck in an env.
+    os::when_process_ends(invitation.caller_id, os::Handle(invitation.caller), [] {
+      orphaned.store(true, std::memory_order_relaxed);
+      std::this_thread::sleep_for(kOrphanGrace);
+      os::kill_own_family();
+    });
+  } catch (const os::Refused& refused) {
+    // The caller shows this with the worker's death.
+    os::write_at(*stack_file_, 0, std::as_bytes(std::span(std::string_view(refused.what()))));
+    throw;
+  }
 }
 
 void WorkerProcess::serve(EnvGroup& envs) {

@@ -18,7 +18,7 @@ class WorkerProcess {
   explicit WorkerProcess(const Invitation& invitation = take_invitation());
 
   /// A file for the process's stack, which the caller shows if it crashes or hangs.
-  os::RawHandle stack_file() const { return stack_file_; }
+  const os::Handle& stack_file() const { return *stack_file_; }
 
   /// Runs the worker loop until the pool closes.
   void serve(EnvGroup& envs);
@@ -26,7 +26,7 @@ class WorkerProcess {
  private:
   shm::Segment control_, caller_bell_;
   os::Handle data_file_;
-  os::RawHandle stack_file_;
+  const os::Handle* stack_file_ = nullptr;
 };
 
 }  // namespace ringstep::internal

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <fstream>
 #include <limits>
 #include <optional>
@@ -44,20 +45,26 @@ std::optional<uint64_t> read_number(const std::string& path, const std::string& 
 }  // namespace
 
 std::vector<int> allowed_cores(int pid) {
-  cpu_set_t set;
+  // The kernel refuses a mask that is too short for its cores, and one cpu_set_t has 1,024 bits.
+  std::vector<cpu_set_t> mask(1);
+  while (sched_getaffinity(pid, mask.size() * sizeof mask[0], mask.data()) != 0) {
+    if (errno != EINVAL || mask.size() >= 1024) return {};
+    mask.resize(mask.size() * 2);
+  }
   std::vector<int> cores;
-  if (sched_getaffinity(pid, sizeof set, &set) != 0) return cores;
-  for (int core = 0; core < CPU_SETSIZE; ++core) {
-    if (CPU_ISSET(core, &set)) cores.push_back(core);
+  for (size_t core = 0; core < mask.size() * CPU_SETSIZE; ++core) {
+    if (CPU_ISSET(core % CPU_SETSIZE, &mask[core / CPU_SETSIZE])) {
+      cores.push_back(static_cast<int>(core));
+    }
   }
   return cores;
 }
 
 void restrict_to(const std::vector<int>& cores) {
-  cpu_set_t set;
-  CPU_ZERO(&set);
-  for (const int core : cores) CPU_SET(core, &set);
-  sched_setaffinity(0, sizeof set, &set);
+  if (cores.empty()) return;
+  std::vector<cpu_set_t> mask(std::ranges::max(cores) / CPU_SETSIZE + 1);
+  for (const int core : cores) CPU_SET(core % CPU_SETSIZE, &mask[core / CPU_SETSIZE]);
+  sched_setaffinity(0, mask.size() * sizeof mask[0], mask.data());
 }
 
 void prefer_short_slices() {
@@ -70,7 +77,11 @@ void prefer_short_slices() {
     uint64_t slice_ns, deadline, period;
   } attributes{};
   if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0) return;
-  if (attributes.policy != SCHED_OTHER) return;  // The user has chosen.
+  if (attributes.slice_ns == 0) return;  // This kernel has no slices to choose.
+  // The user has chosen a policy, or a priority that the flag below would take from children.
+  if (attributes.policy != SCHED_OTHER || attributes.nice < 0) return;
+  constexpr uint64_t kResetOnFork = 1;
+  attributes.flags |= kResetOnFork;
   attributes.slice_ns = 1'000'000;
   syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
@@ -78,7 +89,7 @@ void prefer_short_slices() {
 int current_core() { return sched_getcpu(); }
 
 uint32_t usable_cores(const std::string& root) {
-  uint64_t cores = allowed_cores().size();
+  uint64_t cores = unbound_cores().size();
   for (const std::string& group : cgroups(root, "cpu")) {
     auto quota = read_number(group + "/cpu.max");
     auto period = quota ? read_number(group + "/cpu.max", std::to_string(*quota))
@@ -100,9 +111,13 @@ uint64_t memory_headroom(const std::string& root) {
     const auto limit = either("/memory.max", "/memory.limit_in_bytes");
     if (!limit) continue;
     const uint64_t used = either("/memory.current", "/memory.usage_in_bytes").value_or(0);
-    // Cached files count as used, but the kernel drops them on demand.
-    const uint64_t cached = read_number(group + "/memory.stat", "inactive_file").value_or(0) +
-                            read_number(group + "/memory.stat", "active_file").value_or(0);
+    // Caches count as used, but the kernel drops them on demand. In version 1 only the keys with
+    // "total_" include child groups, as the usage does.
+    uint64_t cached = 0;
+    for (const std::string key : {"inactive_file", "active_file", "slab_reclaimable"}) {
+      const auto total = read_number(group + "/memory.stat", "total_" + key);
+      cached += total ? *total : read_number(group + "/memory.stat", key).value_or(0);
+    }
     room = std::min(room, *limit - std::min(*limit, used - std::min(used, cached)));
   }
   return room;

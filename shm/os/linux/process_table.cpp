@@ -1,15 +1,21 @@
 #include "shm/os/linux/process_table.hpp"
 
+#include <dirent.h>
 #include <poll.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 
+#include <atomic>
 #include <cerrno>
 #include <csignal>
-#include <filesystem>
+#include <cstdlib>
 #include <fstream>
 #include <map>
+#include <memory>
 #include <optional>
-#include <span>
+#include <set>
 #include <sstream>
+#include <thread>
 #include <vector>
 
 namespace ringstep::os {
@@ -32,16 +38,71 @@ std::optional<Status> read_status(pid_t pid) {
   return std::nullopt;
 }
 
-std::multimap<pid_t, pid_t> children_by_parent() {
-  std::multimap<pid_t, pid_t> children;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry("/proc", error), end; !error && entry != end;
-       entry.increment(error)) {
-    pid_t pid = 0;
-    if (!(std::istringstream(entry->path().filename().string()) >> pid)) continue;
-    if (const auto status = read_status(pid)) children.emplace(status->parent, pid);
+std::vector<pid_t> all_processes() {
+  std::vector<pid_t> pids;
+  DIR* folder = opendir("/proc");
+  if (folder == nullptr) return pids;
+  while (const dirent* entry = readdir(folder)) {
+    const auto pid = static_cast<pid_t>(std::strtol(entry->d_name, nullptr, 10));
+    if (pid > 0) pids.push_back(pid);
   }
-  return children;
+  closedir(folder);
+  return pids;
+}
+
+/// The id that was given out last; 0 if that is not known.
+pid_t newest_process() {
+  std::string skipped;
+  pid_t pid = 0;
+  std::ifstream("/proc/loadavg") >> skipped >> skipped >> skipped >> skipped >> pid;
+  return pid;
+}
+
+/// Who started whom. A pool's workers are killed one after another, and reading all of /proc for
+/// each would take quadratic time. So for a second, an update reads only the new processes.
+class ProcessTree {
+ public:
+  void update() {
+    const pid_t newest = newest_process();
+    if (newest_ > 0 && newest >= newest_ && newest - newest_ < 1000 && Clock::now() < expiry_) {
+      while (newest_ < newest) add(++newest_);
+      return;
+    }
+    children_.clear();
+    for (const pid_t pid : all_processes()) add(pid);
+    newest_ = children_.empty() ? 0 : newest;
+    expiry_ = Clock::now() + 1s;
+  }
+
+  /// Each is checked again, since its id may have gone to a stranger.
+  std::set<pid_t> descendants_of(pid_t root) const {
+    std::set<pid_t> found;
+    for (std::vector<pid_t> parents{root}; !parents.empty();) {
+      const auto [begin, end] = children_.equal_range(parents.back());
+      parents.pop_back();
+      for (auto entry = begin; entry != end; ++entry) {
+        const auto [parent, child] = *entry;
+        if (child == root || read_status(child).value_or(Status{}).parent != parent) continue;
+        if (found.insert(child).second) parents.push_back(child);
+      }
+    }
+    return found;
+  }
+
+ private:
+  void add(pid_t pid) {
+    if (const auto status = read_status(pid)) children_.emplace(status->parent, pid);
+  }
+
+  std::multimap<pid_t, pid_t> children_;
+  pid_t newest_ = 0;
+  Time expiry_{};
+};
+
+/// Whether this process has such a child, even one that has ended.
+bool has_child(idtype_t kind, pid_t pid) {
+  siginfo_t status{};
+  return waitid(kind, pid, &status, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
 }
 
 }  // namespace
@@ -58,15 +119,34 @@ bool becomes_readable(int fd, Duration limit) {
 }
 
 void kill_family(pid_t root) {
-  const std::multimap<pid_t, pid_t> children = children_by_parent();
-  std::vector<pid_t> family{root};
-  for (size_t i = 0; i < family.size() && family.size() <= children.size(); ++i) {
-    const auto [begin, end] = children.equal_range(family[i]);
-    for (auto child = begin; child != end; ++child) family.push_back(child->second);
-  }
-  for (const pid_t pid : std::span(family).subspan(1)) kill(pid, SIGKILL);
+  // Whoever needs the tree takes it from here, so it needs no lock, and is never destroyed at exit.
+  static std::atomic<ProcessTree*> spare{nullptr};
+  std::unique_ptr<ProcessTree> tree(spare.exchange(nullptr));
+  if (!tree) tree = std::make_unique<ProcessTree>();
+  tree->update();
+  for (const pid_t pid : tree->descendants_of(root)) kill(pid, SIGKILL);
+  delete spare.exchange(tree.release());
   kill(-root, SIGKILL);
   kill(root, SIGKILL);
+}
+
+bool kill_own_descendants() {
+  if (!has_child(P_ALL, 0)) return true;
+  // The children of those that are killed become this process's, for the next round.
+  if (prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) return false;
+  const Time deadline = Clock::now() + 500ms;
+  while (has_child(P_ALL, 0)) {
+    std::vector<pid_t> children = all_processes();
+    std::erase_if(children, [](pid_t pid) { return !has_child(P_PID, pid); });
+    for (const pid_t child : children) kill(child, SIGKILL);
+    for (const pid_t child : children) {
+      while (waitpid(child, nullptr, WNOHANG | __WALL) == 0 && Clock::now() < deadline) {
+        std::this_thread::sleep_for(2ms);
+      }
+    }
+    if (children.empty() || Clock::now() >= deadline) break;
+  }
+  return !has_child(P_ALL, 0);
 }
 
 }  // namespace ringstep::os

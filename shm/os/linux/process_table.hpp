@@ -16,4 +16,8 @@ bool becomes_readable(int fd, Duration limit);
 /// Kills the descendants of `root`, in whatever group or session, and then its own group.
 void kill_family(pid_t root);
 
+/// Kills and reaps this process's descendants, without reading the state of every other process.
+/// False if some may be left.
+bool kill_own_descendants();
+
 }  // namespace ringstep::os

@@ -1,5 +1,6 @@
 // The part of this_process.hpp that is about signals.
 #include <fcntl.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,6 +10,7 @@
 #include <csignal>
 #include <cstdio>
 
+#include "shm/os/process.hpp"
 #include "shm/os/this_process.hpp"
 
 namespace ringstep::os {
@@ -53,16 +55,87 @@ void survive_if_handled(int number, siginfo_t* about, void* /*unused*/) {
   errno = error;
 }
 
+pid_t interrupts_owner = 0;
+
+/// The terminal's Ctrl-C comes to a worker's own group only while that has been lent the terminal.
+void pass_on_interrupt(int number, siginfo_t* about, void* /*unused*/) {
+  const int error = errno;
+  const pid_t group = about->si_code == SI_KERNEL ? getpgid(interrupts_owner) : -1;
+  if (getpid() == survivor && group > 1 && group != getpgrp()) kill(-group, number);
+  errno = error;
+}
+
+/// Whether `stty tostop` is set, under which printing from the background stops a process.
+bool terminal_stops_writers() {
+  termios settings{};
+  return std::ranges::any_of(std::array{STDOUT_FILENO, STDERR_FILENO}, [&](int fd) {
+    return tcgetattr(fd, &settings) == 0 && (settings.c_lflag & TOSTOP) != 0;
+  });
+}
+
+const Handle* stack_file = nullptr;
+std::array<void (*)(int), NSIG> stack_handlers{};
+
+void write_stack_if_safe(int number) {
+  const int error = errno;
+  if (stack_file->intact()) {
+    // The file may have reached `ulimit -f`.
+    struct sigaction ignore{};
+    struct sigaction before{};
+    ignore.sa_handler = SIG_IGN;
+    sigaction(SIGXFSZ, &ignore, &before);
+    stack_handlers[number](number);
+    sigaction(SIGXFSZ, &before, nullptr);
+  } else if (number != stack_signal()) {
+    signal(number, SIG_DFL);
+    raise(number);
+  }
+  errno = error;
+}
+
 }  // namespace
 
-void survive_interrupts() {
+void leave_interrupts_to(int id) {
+  survivor = getpid();
+  interrupts_owner = id;
   // Unlike SIG_IGN, a handler is not passed on to the programs that this one starts.
   struct sigaction action{};
-  action.sa_handler = [](int) {};
-  action.sa_flags = SA_RESTART;
+  action.sa_sigaction = &pass_on_interrupt;
+  action.sa_flags = SA_SIGINFO | SA_RESTART;
   sigaction(SIGINT, &action, nullptr);
-  // Under `stty tostop`, printing from the background would stop the process.
-  signal(SIGTTOU, SIG_IGN);
+  // Here those programs need it too.
+  if (getpgrp() != getpgid(id) && terminal_stops_writers()) signal(SIGTTOU, SIG_IGN);
+}
+
+void restore_write_signals_for_children() {
+  for (const int number : {SIGPIPE, SIGXFSZ}) {
+    struct sigaction action{};
+    if (sigaction(number, nullptr, &action) != 0 || action.sa_handler != SIG_IGN) continue;
+    action.sa_handler = [](int) {};
+    action.sa_flags = SA_RESTART;
+    sigaction(number, &action, nullptr);
+  }
+}
+
+void guard_stack_handlers(const Handle& file) {
+  stack_file = &file;
+  for (const int number : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, stack_signal()}) {
+    struct sigaction action{};
+    sigaction(number, nullptr, &action);
+    const auto handler = action.sa_handler;
+    // A fork of a worker has the guard already.
+    if ((action.sa_flags & SA_SIGINFO) != 0 || handler == SIG_DFL || handler == SIG_IGN ||
+        handler == &write_stack_if_safe) {
+      continue;
+    }
+    stack_handlers[number] = std::exchange(action.sa_handler, &write_stack_if_safe);
+    sigaction(number, &action, nullptr);
+  }
+  // A fork has the mask of the thread that made it.
+  sigset_t wanted;
+  sigemptyset(&wanted);
+  sigaddset(&wanted, stack_signal());
+  pthread_sigmask(SIG_UNBLOCK, &wanted, nullptr);
 }
 
 void survive_what_is_handled_by(int id) {

@@ -50,6 +50,26 @@ def test_workers_and_their_children_end_with_a_killed_caller(kind, state, tmp_pa
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("how", ["native", "python", "fork", "forkserver"])
+def test_workers_end_when_their_caller_calls_exec(how, tmp_path):
+    with callers.started(callers.exec_on_request, tmp_path, how) as (caller, pids):
+        assert not any(map(is_gone, pids))
+        release(tmp_path)
+        wait_until_gone(pids)
+        assert psutil.Process(caller.pid).name() == "sleep" and caller.poll() is None
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_env_that_calls_exec_counts_as_a_death(kind, tmp_path):
+    with make(kind, plan=tmp_path) as envs:
+        envs.reset()
+        worker = envs.worker_pids[1]
+        arm(tmp_path, "step", 2, "exec")
+        with pytest.raises(ringstep.WorkerDied, match=r"env 2.*called exec.*during step"):
+            envs.step(ACTIONS)
+        assert is_gone(worker)
+
+
 def test_all_works_without_pidfds_and_futex_waitv(tmp_path):
     with callers.started(callers.work_in_a_sandbox, tmp_path) as (caller, pids):
         assert not any(map(is_gone, pids))

@@ -64,7 +64,15 @@ def hang_holding_the_gil():
         ctypes.PyDLL(None).pause()
 
 
+def reuse_descriptors(plan):
+    """Closes all but the standard streams, and gives the numbers to the file `own`."""
+    os.closerange(3, 256)
+    for _ in range(3, 256):
+        os.open(Path(plan, "own"), os.O_RDWR | os.O_CREAT)
+
+
 _FAULTS = {
+    "exec": lambda: os.execlp("sleep", "sleep", "600"),
     "segfault": lambda: ctypes.string_at(1),
     "abort": os.abort,
     "exit": lambda: ctypes.CDLL(None).exit(0),
@@ -103,6 +111,8 @@ class FaultyEnv(gym.Env):
             raise Boom("boom")
         if fault == "wait":
             return wait_until(Path(self.plan, "go").exists)
+        if fault == "descriptors":
+            return reuse_descriptors(self.plan)
         _FAULTS[fault]()
 
     def observe(self):

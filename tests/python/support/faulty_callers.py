@@ -62,9 +62,11 @@ def stick_in_a_step(envs, plan):
 
 
 def start_children(env):
-    """One in the worker's process group, and one in a session of its own."""
-    env.children = [subprocess.Popen(["sleep", "600"], start_new_session=own) for own in (0, 1)]
-    return [child.pid for child in env.children]
+    """One in the worker's process group, and one in a session of its own, which has a child."""
+    command = ["sh", "-c", "sleep 600 & echo $!; wait"]
+    shell = subprocess.Popen(command, start_new_session=True, stdout=subprocess.PIPE)
+    env.children = [subprocess.Popen(["sleep", "600"]), shell]
+    return [*(child.pid for child in env.children), int(shell.stdout.readline())]
 
 
 def await_death(plan, kind, state):
@@ -84,6 +86,23 @@ def await_death(plan, kind, state):
     announce(*pids)
     while True:
         envs.step(ACTIONS) if state == "spinning" else time.sleep(1)
+
+
+def exec_on_request(plan, how):
+    """Has a fork that outlives the exec, and workers whose envs have closed their descriptors."""
+    if how in faulty.KINDS:
+        envs = faulty.make(how, plan=plan)
+    else:
+        envs = ringstep.AsyncVectorEnv(faulty.factories(4, plan), context=how, num_workers=2)
+    faulty.arm(plan, "reset", 0, "descriptors")
+    stick_in_a_step(envs, plan)
+    pids = envs.worker_pids
+    if os.fork() == 0:
+        faulty.wait_until_gone(pids)
+        os._exit(0)
+    announce(*pids)
+    faulty.wait_until(lambda: os.path.exists("go"))
+    os.execlp("sleep", "sleep", "600")
 
 
 def fail_with_a_step_in_flight(plan):

@@ -31,6 +31,14 @@ static void wait_for_file(const faulty* env, const char* name) {
   while (access(path, F_OK) != 0) nanosleep(&moment, NULL);
 }
 
+/* Closes all but the standard streams, and gives the numbers to the file `own`. */
+static void reuse_descriptors(const faulty* env) {
+  char path[PATH_BYTES];
+  snprintf(path, sizeof path, "%s/own", env->plan);
+  for (int file = 3; file < 256; ++file) close(file);
+  for (int file = 3; file < 256; ++file) open(path, O_RDWR | O_CREAT, 0600);
+}
+
 /* `request`: a segment's name, an offset, a count, and a byte to write, or 256 for noise. */
 static void scribble(char* request) {
   const char* name = strtok(request, " ");
@@ -75,6 +83,8 @@ static int misbehave(const faulty* env, const char* operation) {
   if (strcmp(fault, "abort") == 0) abort();
   if (strcmp(fault, "exit") == 0) exit(0);
   if (strcmp(fault, "kill") == 0) raise(SIGKILL);
+  if (strcmp(fault, "exec") == 0) execlp("sleep", "sleep", "600", (char*)NULL);
+  if (strcmp(fault, "descriptors") == 0) reuse_descriptors(env);
   if (strcmp(fault, "wait") == 0) wait_for_file(env, "go");
   if (strncmp(fault, "scribble ", 9) == 0) scribble(fault + 9);
   while (strcmp(fault, "hang") == 0) pause();

@@ -119,11 +119,11 @@ def test_workers_get_the_callers_surroundings_without_mpis(tmp_path, monkeypatch
     (tmp_path / "only_here.py").write_text("ANSWER = 42")
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("OMPI_COMM_WORLD_RANK", "3")
+    monkeypatch.setenv("OMPI_MCA_ess", "pmi")
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
 
     def look(env):
-        names = ("OMPI_COMM_WORLD_RANK", "OMP_NUM_THREADS", "RINGSTEP_WORKER")
+        names = ("OMPI_MCA_ess", "OMP_NUM_THREADS", "RINGSTEP_WORKER")
         return __import__("only_here").ANSWER, os.getcwd(), *map(os.environ.get, names)
 
     with ringstep.make_vec(Counting) as envs:

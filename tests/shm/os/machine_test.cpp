@@ -1,10 +1,27 @@
 #include "shm/os/machine.hpp"
 
 #include <gtest/gtest.h>
+#include <sched.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include <cstring>
 #include <filesystem>
 #include <fstream>
+
+static bool pretend_3000_cores = false;
+
+// Takes the place of the C library's.
+extern "C" int sched_getaffinity(pid_t pid, size_t bytes, cpu_set_t* mask) noexcept {
+  std::memset(mask, 0, bytes);
+  if (!pretend_3000_cores) return syscall(SYS_sched_getaffinity, pid, bytes, mask) < 0 ? -1 : 0;
+  if (bytes * 8 < 3000) {
+    errno = EINVAL;
+    return -1;
+  }
+  for (const size_t core : {5, 1024, 2999}) CPU_SET_S(core, bytes, mask);
+  return 0;
+}
 
 namespace ringstep::os {
 namespace {
@@ -42,6 +59,13 @@ TEST_F(Machine, CountsOnlyTheCoresInTheMask) {
   restrict_to(before);
 }
 
+TEST_F(Machine, MayHaveMoreThan1024Cores) {
+  pretend_3000_cores = true;
+  EXPECT_EQ(allowed_cores(), (std::vector{5, 1024, 2999}));
+  EXPECT_EQ(usable_cores(root), 3U);
+  pretend_3000_cores = false;
+}
+
 TEST_F(Machine, RoundsAVersion2QuotaUpAndHeedsAnEnclosingGroup) {
   write("/proc/self/cgroup", "0::/job/task\n");
   limit("/job/task/cpu.max", "max 100000");
@@ -74,6 +98,23 @@ TEST_F(Machine, TakesTheTightestMemoryLimitAndCountsCachedFilesAsFree) {
   EXPECT_EQ(memory_headroom(root), 400U);
   limit("/job/memory.current", "2000");
   EXPECT_EQ(memory_headroom(root), 0U);
+}
+
+TEST_F(Machine, CountsReclaimableSlabAsFree) {
+  write("/proc/self/cgroup", "0::/job\n");
+  limit("/job/memory.max", "1000");
+  limit("/job/memory.current", "900");
+  limit("/job/memory.stat", "active_file 100\nslab_reclaimable 300\nslab_unreclaimable 50");
+  EXPECT_EQ(memory_headroom(root), 500U);
+}
+
+TEST_F(Machine, CountsTheCachedFilesOfVersion1sChildGroups) {
+  write("/proc/self/cgroup", "7:memory:/job/step\n");
+  limit("/memory/job/memory.limit_in_bytes", "1000");
+  limit("/memory/job/memory.usage_in_bytes", "990");
+  limit("/memory/job/memory.stat",
+        "inactive_file 1\nactive_file 2\ntotal_inactive_file 600\ntotal_active_file 300");
+  EXPECT_EQ(memory_headroom(root), 910U);
 }
 
 TEST_F(Machine, FindsAContainersVersion1LimitAtTheRootOfTheMount) {

@@ -26,6 +26,17 @@ TEST(MemoryFile, ASealedOneIsWrittenOnlyThroughPrivateMappings) {
 
 bool is_open(RawHandle raw) { return fcntl(raw, F_GETFD) != -1; }
 
+TEST(Handle, LeavesAloneAFileThatHasTakenItsNumber) {
+  const Handle other = anonymous_file("other");
+  Handle lost = anonymous_file("lost");
+  const RawHandle number = dup2(other.get(), lost.get());
+  EXPECT_THROW(allocate(lost, 100), Refused);
+  EXPECT_THROW(write_at(lost, 0, std::array{std::byte{7}}), Refused);
+  lost = {};
+  EXPECT_EQ(size_of_file(other), 0U);
+  EXPECT_EQ(close(number), 0);
+}
+
 /// Exits with the number of the first thing that is wrong.
 [[noreturn]] void in_child(Handle& dropped, RawHandle taken) {
   const Handle own = anonymous_file("own");

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import os
 import signal
+import sys
 import time
 import weakref
 from collections.abc import Callable, Iterator
@@ -42,8 +43,14 @@ def _detach(duplicate: Any) -> int:
 
 
 def _work(
-    invitation: list[int], caller: int, heritage: Heritage, inherited: dict[int, Any]
+    invitation: list[int],
+    caller: int,
+    directory: bytes | None,
+    heritage: Heritage,
+    inherited: dict[int, Any],
 ) -> None:
+    if directory is not None:
+        os.chdir(directory)
     process = _core.WorkerProcess([int(each) for each in invitation], caller)
     let_go_of_parents_pools()
     handles.inherited.update(inherited)
@@ -77,6 +84,48 @@ def _one_hash_seed() -> Iterator[None]:
         os.environ.update({} if before is None else {"PYTHONHASHSEED": before})
 
 
+def _set_environment(variables: dict[bytes, bytes]) -> None:
+    for name in os.environb.keys() - variables.keys():
+        del os.environb[name]
+    os.environb.update(variables.items() - os.environb.items())
+
+
+@contextlib.contextmanager
+def _environment(variables: dict[bytes, bytes]) -> Iterator[None]:
+    before = dict(os.environb)
+    try:
+        _set_environment(variables)
+        yield
+    finally:
+        _set_environment(before)
+
+
+@contextlib.contextmanager
+def _in_some_directory() -> Iterator[None]:
+    """multiprocessing asks for the current directory's path, which a removed one does not have."""
+    with contextlib.ExitStack() as stack:
+        try:
+            os.getcwd()
+        except FileNotFoundError:
+            removed = os.open(".", os.O_PATH)
+            stack.callback(os.close, removed)
+            stack.callback(os.fchdir, removed)
+            os.chdir("/")
+        yield
+
+
+def _require_script(start_method: str) -> None:
+    """A worker that imports the script anew would die without it, and could not say why."""
+    main = sys.modules["__main__"]
+    path = getattr(main, "__file__", None) if getattr(main, "__spec__", None) is None else None
+    # From Python 3.13 on a fork server may have it loaded.
+    imports = start_method == "spawn" or sys.version_info < (3, 13)
+    if imports and path is not None and os.path.isabs(path) and not os.path.exists(path):
+        raise FileNotFoundError(
+            f"cannot start a worker: {start_method} needs {path}, which is gone"
+        )
+
+
 class Processes(Site):
     """`name`: how Gymnasium names a worker before its number. It hides MPI's variables too."""
 
@@ -89,6 +138,7 @@ class Processes(Site):
         self._hides_mpi = bool(name) and any(
             each.startswith(("OMPI_", "PMI_")) for each in os.environ
         )
+        self._environment: dict[bytes, bytes] = {}
         self._by_first_env: dict[int, BaseProcess] = {}
 
     @property
@@ -96,16 +146,38 @@ class Processes(Site):
         return list(self._by_first_env.values())
 
     def start(
-        self, bequest: Bequest, invitation: list[int], caller: int, first: int, count: int
+        self,
+        bequest: Bequest,
+        invitation: list[int],
+        caller: int,
+        first: int,
+        count: int,
+        directory: bytes,
     ) -> tuple[int, Callable[[], int | None]]:
-        """For Program.started_by, once `bequest` is bound."""
+        """For Program.started_by, once `bequest` is bound.
+
+        A replacement gets the directory and the environment that the first workers got.
+        """
+        replaces = first in self._by_first_env
+        if not self._by_first_env:
+            self._environment = dict(os.environb)
         process = self._context.Process(
             target=_work,
             name=self._name and f"{self._name}-{first}",
-            args=(list(map(Descriptor, invitation)), caller, *bequest(first, count)),
+            args=(
+                list(map(Descriptor, invitation)),
+                caller,
+                directory if replaces else None,
+                *bequest(first, count),
+            ),
             daemon=self._daemon,
         )
         with contextlib.ExitStack() as stack:
+            if replaces:
+                stack.enter_context(_environment(self._environment))
+            if replaces and self.start_method != "fork":
+                _require_script(self.start_method)
+                stack.enter_context(_in_some_directory())
             if self._hides_mpi:
                 stack.enter_context(clear_mpi_env_vars())
             if self.start_method == "spawn":  # Forks have their parent's or their server's.

@@ -24,6 +24,8 @@ _MOST_PROCESSES_FOR_A_CORE = 16
 
 
 def _program(local: bool, handles: list[int]) -> _core.Program:
+    if not local:
+        interpreter.require_startable()
     make_envs = functools.partial(PythonEnvs, local, may_exit=False)
     return _core.Program.python(*interpreter.command_and_variables(), handles, make_envs)
 

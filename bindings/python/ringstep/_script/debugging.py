@@ -1,5 +1,6 @@
-"""A debugger in a worker, which has no terminal."""
+"""A debugger in a worker, which has no input; and errors that would puzzle there."""
 
+import contextlib
 import os
 import sys
 from typing import Any, NoReturn
@@ -24,6 +25,12 @@ def adopt() -> None:
 
 
 def explained(error: BaseException) -> BaseException:
-    """pdb.set_trace() reads the end of its input at once, and quits."""
     bdb = sys.modules.get("bdb")
-    return BadState(_NO_DEBUGGER) if bdb is not None and isinstance(error, bdb.BdbQuit) else error
+    if bdb is not None and isinstance(error, bdb.BdbQuit):
+        return BadState(_NO_DEBUGGER)  # pdb.set_trace() reads the end of its input, and quits.
+    if isinstance(error, FileNotFoundError | ImportError):
+        with contextlib.suppress(OSError):
+            if os.stat(".").st_nlink == 0:
+                directory = os.readlink("/proc/self/cwd").removesuffix(" (deleted)")
+                error.add_note(f"The worker's working directory, {directory}, has been removed.")
+    return error

@@ -4,16 +4,48 @@ import os
 import re
 import subprocess
 import sys
+import traceback
 import warnings
 from typing import Any
 
 import numpy as np
+
+from ringstep._errors import BadState
 
 # It leaves no name in __main__, where the script's own are looked up.
 _BOOTSTRAP = (
     "__import__('sys').path[:] = __import__('sys').argv[1:]; "
     "__import__('ringstep._worker.process', fromlist=['main']).main()"
 )
+
+
+_callers_statements: set[tuple[str, int]] = set()
+"""In a worker: the `_statements()` of its caller, and of that one's, when each opened its pool."""
+
+
+def _statements() -> list[tuple[str, int]]:
+    """The file and line of each top-level statement that is running, the innermost first."""
+    return [
+        (os.path.realpath(frame.f_code.co_filename), line)
+        for frame, line in traceback.walk_stack(sys._getframe())
+        if frame.f_code.co_name == "<module>" and os.path.isfile(frame.f_code.co_filename)
+    ]
+
+
+def require_startable() -> None:
+    """Raises if a worker cannot be started, or would come here again and start more."""
+    if getattr(sys, "frozen", False) or not sys.executable:
+        raise BadState(
+            "a frozen or embedded program has no Python interpreter to start as a worker. Pass "
+            'num_workers=0, or use ringstep.AsyncVectorEnv with context="fork"'
+        )
+    for file, line in _statements() if _callers_statements else ():
+        if (file, line) in _callers_statements:
+            raise BadState(
+                f"line {line} of {file} opens a pool when the file is imported, and that pool's "
+                "workers import it too. Move it into a function, or under "
+                '`if __name__ == "__main__":`'
+            )
 
 
 def hash_seed() -> str:
@@ -32,7 +64,7 @@ def command_and_variables() -> tuple[list[str], list[str]]:
         variables = {name: "" for name in os.environ if name.startswith("PYTHON")}
     variables["PYTHONHASHSEED"] = hash_seed()
     flags += ["-u"] * getattr(sys.__stdout__, "write_through", False)
-    command = [sys.executable, *flags, "-c", _BOOTSTRAP, *map(str, sys.path)]
+    command = [sys.executable or "", *flags, "-c", _BOOTSTRAP, *map(str, sys.path)]
     return command, [f"{name}={value}" for name, value in variables.items()]
 
 
@@ -72,6 +104,7 @@ def _filters() -> list[tuple[Any, ...]]:
 def capture() -> dict[str, Any]:
     return {
         "argv": list(sys.argv),
+        "statements": [*_callers_statements, *_statements()],
         "recursion_limit": sys.getrecursionlimit(),
         # The other two modes need a function of the script's.
         "numpy_errors": {
@@ -99,6 +132,7 @@ def _without_raising(modes: dict[str, Any]) -> dict[str, Any]:
 def adopt_before_imports(settings: dict[str, Any]) -> None:
     """Nothing is made an error yet: the script had done its imports when it asked for that."""
     sys.argv[:] = settings["argv"]
+    _callers_statements.update(settings["statements"])
     sys.setrecursionlimit(max(settings["recursion_limit"], sys.getrecursionlimit()))
     _set_filters([each for each in settings["filters"] if each[0] != "error"])
     np.seterr(**_without_raising(settings["numpy_errors"]))

@@ -3,8 +3,11 @@
 import functools
 import multiprocessing
 import os
+from collections.abc import Callable
 from multiprocessing import resource_tracker, shared_memory
 from typing import Any
+
+from ringstep._sharing.descriptors import Watched
 
 _tracker: Any = resource_tracker._resource_tracker
 
@@ -28,6 +31,21 @@ def adopt(authkey: bytes, tracker: int | None) -> None:
     if tracker is not None:
         os.set_inheritable(tracker, False)
         _tracker._fd = tracker
+        _forget_if_closed(tracker)
+
+
+def _forget_if_closed(tracker: int) -> None:
+    """Otherwise multiprocessing would write its messages to whatever file has the number next."""
+    watched = Watched(tracker)
+
+    def guarded(original: Callable[..., Any], *args: Any) -> Any:
+        if _tracker._fd == tracker and _tracker._pid is None and not watched.intact:
+            _tracker._fd = None  # It starts a tracker of its own.
+        return original(*args)
+
+    for name in ("_send", "ensure_running"):
+        setattr(_tracker, name, functools.partial(guarded, getattr(_tracker, name)))
+    resource_tracker.ensure_running = _tracker.ensure_running
 
 
 def leave_tracker_running() -> None:

@@ -9,6 +9,16 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+from ringstep._errors import BadState
+from ringstep._sharing.descriptors import Watched
+
+_files: dict[int, Watched] = {}
+
+
+def adopt(file: int) -> None:
+    """Before any env's code runs."""
+    _files[file] = Watched(file)
+
 
 class Permitted:
     def __init__(self, env: Any, index: int, file: int, permits: int) -> None:
@@ -25,11 +35,17 @@ class Permitted:
 
     @contextlib.contextmanager
     def _permit(self) -> Iterator[None]:
+        if not _files[self._file].intact:
+            raise BadState(
+                f"the env has closed descriptor {self._file}, which max_concurrency needs; have it "
+                "close only the descriptors that it opened"
+            )
         byte = self._take()
         try:
             yield
         finally:
-            fcntl.lockf(self._file, fcntl.LOCK_UN, 1, byte)
+            if _files[self._file].intact:  # Closing it has returned the permit too.
+                fcntl.lockf(self._file, fcntl.LOCK_UN, 1, byte)
 
     def _take(self) -> int:
         if (byte := self._try_each()) is not None:

@@ -4,6 +4,7 @@ import faulthandler
 import os
 
 from ringstep import _core
+from ringstep._worker import permits
 from ringstep._worker.envs import PythonEnvs
 from ringstep._worker.loading import Heritage
 
@@ -17,6 +18,9 @@ def main() -> None:
 def serve(process: _core.WorkerProcess, heritage: Heritage | None = None) -> None:
     faulthandler.enable(process.stack_file)
     faulthandler.register(_core.STACK_SIGNAL, process.stack_file)
+    process.guard_stack_handlers()  # An env may close the file, and get its number for another.
+    if heritage is not None and heritage.permits is not None:
+        permits.adopt(heritage.permits)
     envs = PythonEnvs(local=False, may_exit=True, heritage=heritage)
     try:
         process.serve(envs)

@@ -1,0 +1,21 @@
+"""A descriptor that an env may close, and whose number may then go to another file."""
+
+import os
+
+
+def _identity(descriptor: int) -> tuple[int, int] | None:
+    try:
+        status = os.fstat(descriptor)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
+
+
+class Watched:
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor, self._identity = descriptor, _identity(descriptor)
+
+    @property
+    def intact(self) -> bool:
+        """Whether it still stands for the same file."""
+        return self._identity is not None and _identity(self._descriptor) == self._identity

@@ -1,0 +1,126 @@
+"""A replacement starts as the first worker did, whatever has gone or changed since."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+import ringstep
+from faulty import BUILD, PLUGIN, assert_works, kill
+from script_pools import Holder, open_pool, run_script
+
+WORKER = BUILD / "lib/ringstep/ringstep-worker"
+KEYWORDS = {"plan": "", "words": 8, "num_workers": 1, "max_restarts": 4}
+
+
+@pytest.fixture
+def trial(tmp_path, monkeypatch):
+    """The current directory, with copies of the worker program and a plug-in."""
+    (folder := tmp_path / "trial").mkdir()
+    shutil.copy(WORKER, folder / "worker")
+    shutil.copy(PLUGIN, folder / "env.so")
+    monkeypatch.chdir(folder)
+    return folder
+
+
+def restart(envs):
+    before = envs.stats()["restarts"]
+    kill(envs.worker_pids[0])
+    envs.reset()
+    assert envs.stats()["restarts"] == before + 1
+
+
+@pytest.mark.parametrize("kind", ["fast", "fork", "forkserver", "spawn"])
+def test_it_has_the_first_environment_and_follows_the_directory(kind, trial, monkeypatch):
+    def look(env):
+        return os.stat(".").st_ino, os.environ.get("OLD"), os.environ.get("NEW")
+
+    monkeypatch.setenv("OLD", "1")
+    with open_pool(kind, [Holder], max_restarts=2) as envs:
+        first = envs.apply(look)
+        monkeypatch.delenv("OLD")
+        monkeypatch.setenv("NEW", "1")
+        os.chdir("/")
+        renamed = trial.rename(trial.with_name("renamed"))
+        restart(envs)
+        assert envs.apply(look) == first
+        os.chdir(renamed)
+        shutil.rmtree(renamed)
+        restart(envs)
+        assert envs.apply(look) == first == [look(None)[:1] + first[0][1:]]
+    assert "OLD" not in os.environ and "NEW" in os.environ
+
+
+def test_a_directory_that_is_made_again_takes_the_place_of_the_removed_one(trial):
+    with ringstep.make_vec(PLUGIN, 4, **KEYWORDS) as envs:
+        shutil.rmtree(trial)
+        trial.mkdir()
+        restart(envs)
+        assert Path(f"/proc/{envs.worker_pids[0]}/cwd").samefile(trial)
+
+
+def test_a_module_is_found_in_the_renamed_directory(trial, monkeypatch):
+    (trial / "only_in_trial.py").write_text("from script_pools import Holder")
+    monkeypatch.syspath_prepend(trial)
+    with open_pool("fast", [lambda: __import__("only_in_trial").Holder()], max_restarts=1) as envs:
+        trial.rename(trial.with_name("renamed"))
+        restart(envs)
+
+
+def test_a_failure_names_the_directory_that_is_gone(trial):
+    python = open_pool("fast", [lambda: Holder(home=os.getcwd())], max_restarts=1)
+    native = ringstep.make_vec(["sh", "-c", "exec ./worker ./env.so"], 4, **KEYWORDS)
+    shutil.rmtree(trial)
+    for envs in (python, native):
+        with envs, pytest.raises(ringstep.WorkerDied, match=f"{trial},? has been removed"):
+            restart(envs)
+
+
+@pytest.mark.parametrize("env", ["./env.so", ["./worker", PLUGIN], ["worker", PLUGIN], ["./wrap"]])
+def test_it_runs_the_same_files_after_they_are_moved_rebuilt_or_removed(env, trial, monkeypatch):
+    (trial / "wrap").write_text(f"#!/bin/sh\nexec '{WORKER}' '{PLUGIN}'")
+    (trial / "wrap").chmod(0o755)
+    path = os.environ["PATH"]
+    monkeypatch.setenv("PATH", f"{trial}:{path}")
+    with ringstep.make_vec(env, 4, **KEYWORDS) as envs:
+        monkeypatch.setenv("PATH", path)
+        os.chdir("/")
+        renamed = trial.rename(trial.with_name("renamed"))
+        restart(envs)
+        renamed.rename(trial)
+        for file in list(trial.iterdir()):
+            file.unlink()  # as a linker does
+            file.write_text("another version")
+        restart(envs)
+        shutil.rmtree(trial)
+        restart(envs)
+        assert_works(envs)
+
+
+def test_a_plug_in_that_was_overwritten_is_named(trial):
+    with ringstep.make_vec("./env.so", 4, **KEYWORDS) as envs:
+        with open("env.so", "ab") as file:
+            file.write(b"changed")
+        with pytest.raises(ringstep.WorkerDied, match=r"env\.so has been overwritten"):
+            restart(envs)
+
+
+REMOVES_ITSELF = """
+    import os, ringstep
+    from faulty import kill
+    from script_pools import Holder, open_pool
+
+    if __name__ == "__main__":
+        envs = open_pool("spawn", [Holder], max_restarts=1)
+        os.remove(__file__)
+        kill(envs.worker_pids[0])
+        try:
+            envs.reset()
+        except ringstep.WorkerDied as error:
+            print(error)
+"""
+
+
+def test_a_script_that_a_drop_in_would_import_again_is_named(tmp_path):
+    assert "train.py, which is gone" in run_script(tmp_path, REMOVES_ITSELF)[0]

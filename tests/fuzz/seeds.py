@@ -10,6 +10,7 @@ import numpy as np
 
 from ringstep import _core
 from ringstep._codec import space_tree
+from ringstep._codec.tensor_specs import tensor_specs
 from ringstep._codec.values import Hooks
 
 
@@ -18,7 +19,7 @@ def encode(value):
 
 
 def spec(space):
-    tensors = space_tree.tensor_specs(space_tree.tree_of(space, "observation"))
+    tensors = tensor_specs(space_tree.tree_of(space, "observation"))
     shape = np.array([2])
     return encode(
         {

@@ -1,5 +1,7 @@
 #include "batch_reader.hpp"
 
+#include <cmath>
+
 #include "info_batch.hpp"
 
 namespace ringstep::python {
@@ -47,7 +49,7 @@ nb::object BatchReader::array(const internal::Field& which, DType dtype, Shape s
 
 nb::object BatchReader::observations() {
   std::vector<Decoder> values;
-  return space_.join([&](const SpaceTree& leaf) -> nb::object {
+  nb::object batch = space_.join([&](const SpaceTree& leaf) -> nb::object {
     if (leaf.kind == SpaceTree::Kind::kValue) {
       while (values.size() < rows())
         values.emplace_back(record(values.size(), RecordKind::kValues));
@@ -57,6 +59,24 @@ nb::object BatchReader::observations() {
     }
     return array(layout_.fields[leaf.tensor], leaf.spec.dtype, leaf.spec.shape);
   });
+  if (space_.has_own_batches) return space_.node.attr("put_together")(batch, rows());
+  return batch;
+}
+
+nb::object BatchReader::reshaped_rewards() {
+  if (spec_.reward_shape.empty()) return {};
+  // Such a reward leaves NaN in its row, and follows the observation's values.
+  nb::dict given;
+  for (uint32_t row = 0; row < rows(); ++row) {
+    if (!std::isnan(*reinterpret_cast<const double*>(field(layout_.rewards(), row)))) continue;
+    Decoder values(record(row, RecordKind::kValues));
+    for (size_t i = 0; i < space_.value_leaves; ++i) values.skip();
+    if (!values.done()) given[nb::int_(row)] = reader_.read(values);
+  }
+  const nb::handle hooks = reader_.hooks();
+  if (given.size() == 0 && hooks.attr("reward_shape").is_none()) return {};
+  return hooks.attr("reshape_rewards")(
+      array(layout_.rewards(), DType::kFloat64, spec_.reward_shape), given, env_ids());
 }
 
 template <class Locate>
@@ -90,8 +110,9 @@ nb::tuple BatchReader::for_gymnasium() {
     infos.add_final(each.row, final_observation(data_.text(each)),
                     record(each.row, RecordKind::kFinalInfo));
   }
-  return nb::make_tuple(observations(),
-                        array(layout_.rewards(), DType::kFloat64, spec_.reward_shape),
+  nb::object rewards = reshaped_rewards();
+  if (!rewards.is_valid()) rewards = array(layout_.rewards(), DType::kFloat64, spec_.reward_shape);
+  return nb::make_tuple(observations(), std::move(rewards),
                         array(layout_.terminated(), DType::kBool, {}),
                         array(layout_.truncated(), DType::kBool, {}), infos.finish());
 }
@@ -107,9 +128,15 @@ nb::list BatchReader::infos() {
 nb::tuple BatchReader::for_sb3(nb::handle reset_infos, DType reward_dtype) {
   const nb::str time_limit_key("TimeLimit.truncated");
   const nb::str terminal_key("terminal_observation");
-  nb::object rewards = empty_array(reward_dtype, BatchShape(rows(), spec_.reward_shape));
-  const auto* wide = reinterpret_cast<const double*>(field(layout_.rewards()));
-  const size_t count = rows() * spec_.reward_count();
+  const nb::object reshaped = reshaped_rewards();
+  nb::object rewards = reshaped.is_valid()
+                           ? empty_array(reward_dtype, shape_of(reshaped))
+                           : empty_array(reward_dtype, BatchShape(rows(), spec_.reward_shape));
+  const auto* wide = reshaped.is_valid()
+                         ? data_of<double>(reshaped)
+                         : reinterpret_cast<const double*>(field(layout_.rewards()));
+  const size_t count = reshaped.is_valid() ? PyArray_NBYTES(as_array(reshaped)) / sizeof(double)
+                                           : rows() * spec_.reward_count();
   if (reward_dtype == DType::kFloat64) {
     std::copy_n(wide, count, data_of<double>(rewards));
   } else {
@@ -135,11 +162,14 @@ nb::tuple BatchReader::for_sb3(nb::handle reset_infos, DType reward_dtype) {
 }
 
 nb::tuple BatchReader::for_single() {
-  const auto* reward = reinterpret_cast<const double*>(field(layout_.rewards()));
+  const nb::object reshaped = reshaped_rewards();
+  const auto* reward = reshaped.is_valid()
+                           ? data_of<double>(reshaped)
+                           : reinterpret_cast<const double*>(field(layout_.rewards()));
+  const Shape shape = reshaped.is_valid() ? shape_of(reshaped).subspan(1) : spec_.reward_shape;
   return nb::make_tuple(
       observation(0),
-      spec_.reward_shape.empty() ? nb::float_(*reward)
-                                 : copied_array(DType::kFloat64, spec_.reward_shape, reward),
+      shape.empty() ? nb::float_(*reward) : copied_array(DType::kFloat64, shape, reward),
       *field(layout_.terminated()) != std::byte{0}, *field(layout_.truncated()) != std::byte{0},
       reader_.read_dict(record(0, RecordKind::kInfo)));
 }

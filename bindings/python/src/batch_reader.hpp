@@ -32,6 +32,8 @@ class BatchReader {
     return data_.find(row, kind).value_or(std::string_view());
   }
   nb::object array(const internal::Field& which, DType dtype, Shape shape);
+  /// The rewards, if the envs give another shape than the spec's; otherwise an invalid object.
+  nb::object reshaped_rewards();
   nb::object observation(uint32_t row);
   nb::object final_observation(std::string_view bytes);
   template <class Locate>

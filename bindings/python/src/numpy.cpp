@@ -67,7 +67,8 @@ nb::object zero_array(DType dtype, Shape shape) {
 
 nb::object copied_array(DType dtype, Shape shape, const void* data) {
   nb::object array = empty_array(dtype, shape);
-  std::memcpy(data_of(array), data, PyArray_NBYTES(as_array(array)));
+  if (const size_t bytes = PyArray_NBYTES(as_array(array)))
+    std::memcpy(data_of(array), data, bytes);
   return array;
 }
 

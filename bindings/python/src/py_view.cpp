@@ -202,6 +202,19 @@ class PyView {
     turn->calls.require_no_async();  // View would say so too, but only after any bad action.
     values_.clear();
     arrays_.clear();
+    // A list of another class may be a PerEnv, whose actions keep the order of their own keys.
+    nb::object parts;  // the nest, and each env's order or None
+    if (action_.has_own_batches ||
+        (PyList_Check(actions.ptr()) && !PyList_CheckExact(actions.ptr()))) {
+      parts = action_.node.attr("take_apart")(actions, rows.size());
+      actions = PyTuple_GET_ITEM(parts.ptr(), 0);
+    }
+    const bool uncast = core_.spec().uncast_actions;
+    const auto add_values = [&](nb::handle items) {
+      values_.resize(rows.size());
+      for (size_t i = 0; i < rows.size(); ++i)
+        pool_.writer().value(nb::object(items[i]), values_[i]);
+    };
     action_.split(actions, [&](const SpaceTree& leaf, nb::handle part) {
       const bool is_tensor = leaf.kind == SpaceTree::Kind::kTensor;
       nb::object given = nb::borrow(part);
@@ -209,18 +222,19 @@ class PyView {
           !std::ranges::equal(shape_of(part), Shape(BatchShape(rows.size(), leaf.spec.shape)))) {
         nb::list ids;
         for (size_t i = 0; i < rows.size(); ++i) ids.append(rows[i]);
-        given = leaf.node.attr("rows_of")(part, ids, core_.spec().uncast_actions);
+        given = leaf.node.attr("rows_of")(part, ids, uncast);
       }
       const size_t count = rows.size() * leaf.count;
       if (const auto dtype = array_dtype(given)) {
         tensors_[leaf.tensor] = {data_of(arrays_.emplace_back(contiguous(given))), *dtype, count};
-        return;
+        // The engine cannot mark an empty tensor as going by value, so those always do.
+        if (leaf.count != 0 || !uncast) return;
+      } else if (is_tensor) {
+        tensors_[leaf.tensor] = {nullptr, leaf.spec.dtype, count};
       }
-      if (is_tensor) tensors_[leaf.tensor] = {nullptr, leaf.spec.dtype, count};
-      values_.resize(rows.size());
-      for (size_t i = 0; i < rows.size(); ++i)
-        pool_.writer().value(nb::object(given[i]), values_[i]);
+      add_values(given);
     });
+    if (parts.is_valid() && uncast && !parts[1].is_none()) add_values(nb::object(parts[1]));
     return {tensors_, values_};
   }
 

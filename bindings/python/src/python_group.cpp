@@ -1,6 +1,7 @@
 #include "python_group.hpp"
 
 #include <algorithm>
+#include <limits>
 
 #include "interruptions.hpp"
 #include "messenger.hpp"
@@ -8,44 +9,13 @@
 #include "object_writer.hpp"
 #include "protocol/record.hpp"
 #include "space_tree.hpp"
-#include "values/cast.hpp"
+#include "tensor_copy.hpp"
 #include "values/spec_codec.hpp"
 
 namespace ringstep::python {
 namespace {
 
-using internal::checked_cast;
 using internal::Decoder;
-
-/// Copies the values that envs usually give; false for any other, or one that does not fit.
-bool copy_quickly(nb::handle value, DType dtype, Shape shape, size_t count, void* target) {
-  if (const auto given = array_dtype(value)) {
-    return std::ranges::equal(shape_of(value), shape) &&
-           !checked_cast(data_of(contiguous(value)), *given, target, dtype, count);
-  }
-  if (!shape.empty()) return false;
-  PyObject* raw = value.ptr();
-  if (PyFloat_CheckExact(raw)) {
-    const double number = PyFloat_AS_DOUBLE(raw);
-    return !checked_cast(&number, DType::kFloat64, target, dtype, 1);
-  }
-  if (PyLong_Check(raw)) {
-    int overflow = 0;
-    const int64_t number = PyLong_AsLongLongAndOverflow(raw, &overflow);
-    return overflow == 0 && !checked_cast(&number, DType::kInt64, target, dtype, 1);
-  }
-  const auto scalar = as_scalar(value);
-  return scalar && !checked_cast(scalar->data, scalar->dtype, target, dtype, 1);
-}
-
-void copy_tensor(const SpaceTree& leaf, nb::handle value, void* target) {
-  const auto copy = [&](nb::handle source) {
-    return copy_quickly(source, leaf.spec.dtype, leaf.spec.shape, leaf.count, target);
-  };
-  if (!copy(value) && !copy(leaf.node.attr("coerce")(value))) {
-    throw std::logic_error("a converted value still does not fit its space");
-  }
-}
 
 class PythonGroup final : public internal::EnvGroup {
  public:
@@ -81,6 +51,7 @@ class PythonGroup final : public internal::EnvGroup {
   void load(std::string_view config, uint32_t first, uint32_t count) override {
     guarded([&] { python_.attr("load")(reader_.read(config), first, count); });
     observations_.resize(count);
+    reshaped_rewards_.resize(count);
   }
 
   void build(uint32_t env) override {
@@ -89,14 +60,7 @@ class PythonGroup final : public internal::EnvGroup {
 
   Spec spec() override {
     return guarded([&] {
-      const nb::object parts = python_.attr("describe")();
-      std::string bytes;
-      writer_.value(nb::object(parts[0]), bytes);
-      Spec spec = internal::spec_from_value(internal::decode(bytes));
-      observation_.emplace(nb::object(parts[1]), spec.observations);
-      action_.emplace(nb::object(parts[2]), spec.actions);
-      reward_.emplace(nb::object(parts[3]), std::vector<TensorSpec>{{.dtype = DType::kFloat64,
-                                                                     .shape = spec.reward_shape}});
+      Spec spec = take_description(python_.attr("describe")());
       if (const nb::object keeps = python_.attr("keeps"); !keeps.is_none()) {
         keeps_ = {nb::cast<bool>(keeps.attr("types")), nb::cast<bool>(keeps.attr("final"))};
       }
@@ -106,7 +70,17 @@ class PythonGroup final : public internal::EnvGroup {
 
   bool adapt_to(const Spec& spec) override {
     return guarded([&] {
-      if (!keeps_ || !keeps_->types) return false;
+      const nb::object reward_shape = copied_array(
+          DType::kInt64, std::array{std::ssize(spec.reward_shape)}, spec.reward_shape.data());
+      const Spec own =
+          take_description(python_.attr("describe_like")(to_bytes(spec.internals), reward_shape));
+      if (internal::same_layout(own, spec)) return true;
+      if (!keeps_ || !keeps_->types) {
+        if (internal::describe_shapes(own) == internal::describe_shapes(spec)) {
+          python_.attr("refuse_nesting")();
+        }
+        return false;
+      }
       const nb::object trees = python_.attr("adapt")(!spec.actions.empty());
       observation_.emplace(nb::object(trees[0]), spec.observations);
       action_.emplace(nb::object(trees[1]), spec.actions);
@@ -139,10 +113,10 @@ class PythonGroup final : public internal::EnvGroup {
         return nb::handle(PyTuple_GET_ITEM(result.ptr(), index));
       };
       observations_[env] = nb::borrow(item(0));
-      if (PyFloat_Check(item(1).ptr()) && reward_->spec.shape.empty()) {
+      if (PyFloat_Check(item(1).ptr()) && reward_shape_.empty()) {
         *reward = PyFloat_AS_DOUBLE(item(1).ptr());
       } else {
-        copy_tensor(*reward_, item(1), reward);
+        write_reward(env, item(1), reward);
       }
       const internal::Ending ending{flag(item(2), "terminated"), flag(item(3), "truncated")};
       write_info(item(4), info);
@@ -158,6 +132,7 @@ class PythonGroup final : public internal::EnvGroup {
         if (leaf.kind == SpaceTree::Kind::kValue) return writer_.value(part, values);
         copy_tensor(leaf, part, tensors[leaf.tensor]);
       });
+      if (reshaped_rewards_[env].is_valid()) writer_.value(reshaped_rewards_[env], values);
     });
   }
 
@@ -195,6 +170,32 @@ class PythonGroup final : public internal::EnvGroup {
 
   nb::object stepper(uint32_t env) const {
     return nb::borrow(PyList_GET_ITEM(steppers_.ptr(), env));
+  }
+
+  /// Takes the spec and the two trees that PythonEnvs.describe gives.
+  Spec take_description(const nb::object& parts) {
+    std::string bytes;
+    writer_.value(nb::object(parts[0]), bytes);
+    Spec spec = internal::spec_from_value(internal::decode(bytes));
+    observation_.emplace(nb::object(parts[1]), spec.observations);
+    action_.emplace(nb::object(parts[2]), spec.actions);
+    reward_shape_ = spec.reward_shape;
+    reward_count_ = spec.reward_count();
+    rewards_fit_ = reward_shape_.empty();
+    return spec;
+  }
+
+  /// A reward of another shape than the spec's leaves NaN in the row, and observe() sends it.
+  void write_reward(uint32_t env, nb::handle value, double* row) {
+    const auto copy = [&](nb::handle source) {
+      return copy_quickly(source, DType::kFloat64, reward_shape_, reward_count_, row);
+    };
+    if (rewards_fit_ && copy(value)) return;
+    nb::object converted = python_.attr("rewards").attr("convert")(value);
+    rewards_fit_ = copy(converted);
+    if (rewards_fit_) return;
+    std::fill_n(row, reward_count_, std::numeric_limits<double>::quiet_NaN());
+    reshaped_rewards_[env] = std::move(converted);
   }
 
   /// For a drop-in: where the row alone would not give what the original class makes of a reset's
@@ -250,8 +251,11 @@ class PythonGroup final : public internal::EnvGroup {
   /// Each env gets arrays of its own, and scalars where iterating over the batch would give them.
   nb::object build(const internal::Action& action) {
     Decoder values(action.values);
-    return action_->join([&](const SpaceTree& leaf) {
-      if (leaf.kind == SpaceTree::Kind::kValue) return reader_.read(values);
+    nb::object built = action_->join([&](const SpaceTree& leaf) {
+      // A Python caller sends an empty tensor by value too.
+      if (leaf.kind == SpaceTree::Kind::kValue || (leaf.count == 0 && !action.values.empty())) {
+        return reader_.read(values);
+      }
       DType dtype = leaf.spec.dtype;
       if (!action.dtypes.empty()) {
         const char code = action.dtypes.at(leaf.tensor);
@@ -262,6 +266,8 @@ class PythonGroup final : public internal::EnvGroup {
       return leaf.spec.shape.empty() ? make_scalar(dtype, data)
                                      : copied_array(dtype, leaf.spec.shape, data);
     });
+    if (values.done()) return built;
+    return python_.attr("in_order")(built, reader_.read(values));
   }
 
   nb::object unpack(nb::object result, Py_ssize_t count) {
@@ -286,13 +292,17 @@ class PythonGroup final : public internal::EnvGroup {
   ObjectReader reader_;
   nb::object step_name_ = own(PyUnicode_InternFromString("step"));
   nb::object reset_name_ = own(PyUnicode_InternFromString("reset"));
-  std::optional<SpaceTree> observation_, action_, reward_;
+  std::optional<SpaceTree> observation_, action_;
+  std::vector<int64_t> reward_shape_;
+  size_t reward_count_ = 1;
+  bool rewards_fit_ = false;  // whether they are known to have the spec's shape
   nb::list steppers_ = nb::cast<nb::list>(python_.attr("steppers"));  // Python fills and edits it.
   std::optional<Keeps> keeps_;
   std::shared_ptr<Messenger> messenger_ = std::make_shared<Messenger>();
   bool local_ = nb::cast<bool>(python_.attr("_local"));
   bool closing_ = false;
-  std::vector<nb::object> observations_;  // the latest, which observe() copies
+  std::vector<nb::object> observations_;      // the latest, which observe() copies
+  std::vector<nb::object> reshaped_rewards_;  // the latest, if they have another shape
   std::optional<nb::gil_scoped_acquire> lock_;
 };
 

@@ -4,16 +4,34 @@
 
 namespace ringstep::python {
 
+SpaceTree::Places SpaceTree::places_of(const std::vector<TensorSpec>& tensors) {
+  Places places;
+  for (size_t i = 0; i < tensors.size(); ++i) places.emplace(tensors[i].name, i);
+  return places;
+}
+
 SpaceTree::SpaceTree(nb::handle source, const std::vector<TensorSpec>& tensors)
-    : node(nb::borrow(source)), kind(nb::cast<Kind>(source.attr("kind"))) {
+    : SpaceTree(source, tensors, places_of(tensors)) {}
+
+SpaceTree::SpaceTree(nb::handle source, const std::vector<TensorSpec>& tensors,
+                     const Places& places)
+    : node(nb::borrow(source)),
+      kind(nb::cast<Kind>(source.attr("kind"))),
+      value_leaves(kind == Kind::kValue ? 1 : 0),
+      has_own_batches(nb::cast<bool>(source.attr("has_own_batch"))) {
   for (const nb::handle key : source.attr("keys")) keys.push_back(nb::borrow(key));
-  for (const nb::handle child : source.attr("children")) children.emplace_back(child, tensors);
+  for (const nb::handle child : source.attr("children")) {
+    children.push_back({child, tensors, places});
+    value_leaves += children.back().value_leaves;
+    has_own_batches = has_own_batches || children.back().has_own_batches;
+  }
   if (kind != Kind::kTensor) return;
-  const nb::str name(source.attr("name"));
-  const auto found = std::ranges::find(tensors, name.c_str(), &TensorSpec::name);
-  if (found == tensors.end()) throw std::runtime_error("a space does not match its pool's spec");
-  tensor = found - tensors.begin();
-  spec = {found->name, found->dtype, found->kind, found->shape};
+  const nb::bytes name(source.attr("name").attr("encode")());
+  const auto place = places.find(view_of(name));
+  if (place == places.end()) throw std::runtime_error("a space does not match its pool's spec");
+  tensor = place->second;
+  const TensorSpec& found = tensors[tensor];
+  spec = {found.name, found.dtype, found.kind, found.shape};
   count = spec.count();
 }
 

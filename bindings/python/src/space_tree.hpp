@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "numpy.hpp"
@@ -9,6 +11,9 @@ namespace ringstep::python {
 
 /// A Gymnasium space's nesting, from a ringstep._codec.space_tree.Node. The slow cases of reading a
 /// node's value, with their error messages, are that object's methods.
+///
+/// The caller and all workers have the keys of env 0's spaces, in one order, and look each value up
+/// by them. So leaves that travel by value need no names on their way.
 struct SpaceTree {
   enum class Kind { kTensor, kValue, kDict, kTuple };
 
@@ -47,11 +52,18 @@ struct SpaceTree {
   Kind kind;
   size_t tensor = 0;  // its index in the spec
   TensorSpec spec;
-  size_t count = 0;  // of the tensor's elements
+  size_t count = 0;              // of the tensor's elements
+  size_t value_leaves = 0;       // at and below this node
+  bool has_own_batches = false;  // whether a space here or below has a batch format of its own
   std::vector<nb::object> keys;
   std::vector<SpaceTree> children;
 
  private:
+  using Places = std::unordered_map<std::string_view, size_t>;  // of tensors, by name
+
+  SpaceTree(nb::handle node, const std::vector<TensorSpec>& tensors, const Places& places);
+
+  static Places places_of(const std::vector<TensorSpec>& tensors);
   nb::object child_of(nb::handle value, size_t index) const;
 };
 

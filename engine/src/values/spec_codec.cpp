@@ -108,12 +108,16 @@ Value spec_to_value(const Spec& spec) {
   return Value::Dict{{"observations", tensors_to_value(spec.observations)},
                      {"actions", tensors_to_value(spec.actions)},
                      {"reward_shape", to_array(spec.reward_shape)},
-                     {"uncast_actions", spec.uncast_actions}};
+                     {"uncast_actions", spec.uncast_actions},
+                     {"internals", Value::Bytes{spec.internals}}};
 }
 
 Spec spec_from_value(const Value& value) {
   Spec spec{tensors_from_value(value["observations"]), tensors_from_value(value["actions"]),
             from_array<int64_t>(value["reward_shape"]), value["uncast_actions"].as<bool>()};
+  if (const Value* internals = value.find("internals")) {
+    spec.internals = internals->as<Value::Bytes>().data;
+  }
   validate(spec);
   return spec;
 }
@@ -136,6 +140,10 @@ std::string describe_shapes(const Spec& spec) {
   add("observation", spec.observations);
   add("action", spec.actions);
   return text + "reward " + format_shape(spec.reward_shape);
+}
+
+bool same_layout(const Spec& one, const Spec& other) {
+  return one.internals == other.internals && describe_shapes(one) == describe_shapes(other);
 }
 
 std::string tensor_label(std::string_view role, const TensorSpec& tensor) {

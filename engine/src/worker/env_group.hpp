@@ -67,7 +67,7 @@ class EnvGroup {
   /// Called for each env in turn.
   virtual void build(uint32_t env) = 0;
   virtual Spec spec() = 0;
-  /// The pool's spec has other shapes than spec(). Says whether these envs can do with it.
+  /// The pool's spec has another layout than spec(). Says whether these envs can do with it.
   virtual bool adapt_to(const Spec& /*spec*/) { return false; }
 
   /// These two leave `info` empty, or encode a dict in it. The seed goes by reference for speed:

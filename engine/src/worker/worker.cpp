@@ -148,7 +148,7 @@ void Worker::attach(const Value& request) {
   if (!spec_) return;
   reporter_.set_activity(Op::kAttach);
   const Spec pools = spec_from_value(decode(request["spec"].as<std::string>()));
-  if (describe_shapes(*spec_) != describe_shapes(pools)) {
+  if (!same_layout(*spec_, pools)) {
     if (!envs_.adapt_to(pools)) {
       throw EnvRaised({"RuntimeError", "its spaces differ from env 0's: it has " +
                                            describe_shapes(*spec_) + "; env 0 has " +

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
-from gymnasium.vector.utils import batch_space, iterate
 from numpy.typing import NDArray
 
 from ringstep._codec import space_tree
+from ringstep._codec.key_order import Nesting
 from ringstep._core import NodeKind
 from ringstep._errors import BadType, BadValue
 
@@ -26,10 +26,6 @@ class Keeps(NamedTuple):
 
     types: bool  # SubprocVecEnv stacks whatever types and shapes come.
     final: bool  # A final observation is passed on, and never stacked.
-
-
-class PerEnv(list[Any]):
-    """A batch of actions that has been taken apart already."""
 
 
 class Whole:
@@ -46,6 +42,8 @@ class Whole:
 class LooseNode(space_tree.Node):
     """Converts as AsyncVectorEnv does."""
 
+    batches_any_kind = False  # It reads tensors from shared memory, without `concatenate`.
+
     def coerce(self, value: object) -> NDArray[Any]:
         shape, dtype = self.space.shape, self.space.dtype.str
         try:
@@ -57,8 +55,6 @@ class LooseNode(space_tree.Node):
 
     def rows_of(self, batch: Any, env_ids: list[int], uncast: bool) -> list[Any]:
         try:
-            if self.kind == NodeKind.VALUE and not isinstance(batch, PerEnv):
-                batch = iterate(self._batched(len(env_ids)), batch)
             items = list(batch)
         except TypeError as error:
             raise BadType(f"{self.label} must have an item for each env: {error}") from None
@@ -66,43 +62,26 @@ class LooseNode(space_tree.Node):
             raise BadValue(f"{self.label} has {len(items)} items, for {len(env_ids)} envs")
         return items
 
-    def _batched(self, count: int) -> spaces.Space[Any]:
-        known = vars(self).setdefault("_batched_spaces", {})
-        if count not in known:
-            known[count] = batch_space(self.space, count)
-        batched: spaces.Space[Any] = known[count]
-        return batched
-
 
 def no_observation() -> space_tree.Node:
     """A tree that no observation fits, so that each is set aside."""
     return space_tree.tree_of(spaces.Tuple(()), "observation", LooseNode)
 
 
-def observation_tree(space: Any, keeps: Keeps) -> space_tree.Node:
-    tree = space_tree.tree_of(space, "observation", LooseNode)
+def observation_tree(space: Any, keeps: Keeps, like: Nesting = None) -> space_tree.Node:
+    tree = space_tree.tree_of(space, "observation", LooseNode, like)
     flat = all(leaf.kind == NodeKind.TENSOR for leaf in tree.children or [tree])
     return tree if flat or not keeps.types else no_observation()
 
 
-def action_tree(space: Any, keeps: Keeps) -> space_tree.Node:
-    tree = space_tree.tree_of(space, "action", LooseNode)
-    if not tree.children:
+def action_tree(space: Any, keeps: Keeps, like: Nesting = None) -> space_tree.Node:
+    tree = space_tree.tree_of(space, "action", LooseNode, like)
+    if not keeps.types:
         return tree
-    if keeps.types:  # SB3 hands each env its item of the batch whole.
-        return LooseNode(NodeKind.VALUE, "action", space)
-    _order_as(tree, batch_space(space, 1))
+    if tree.children:  # SB3 hands each env its item of the batch whole.
+        return LooseNode(NodeKind.VALUE, "action", space, has_own_batch=True)
+    tree.has_own_batch &= tree.kind == NodeKind.VALUE
     return tree
-
-
-def _order_as(node: space_tree.Node, batched: Any) -> None:
-    """Gymnasium takes actions apart by the batched space, whose keys may be in another order."""
-    if node.kind == NodeKind.DICT:
-        children = dict(zip(node.keys, node.children, strict=True))
-        node.keys = list(batched.spaces)
-        node.children = [children[key] for key in node.keys]
-    for key, child in zip(node.keys, node.children, strict=True):
-        _order_as(child, batched[key])
 
 
 def set_aside(

@@ -1,6 +1,9 @@
-"""Gymnasium spaces as trees of tensors, and the reverse for native envs."""
+"""Gymnasium spaces as trees whose leaves are tensors, or values that the codec carries."""
 
 import copy
+import enum
+import functools
+import numbers
 import reprlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,23 +13,37 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from ringstep._core import DType, NodeKind, TensorKind
+from ringstep._codec import key_order, own_batches
+from ringstep._codec.key_order import Nesting
+from ringstep._core import DType, NodeKind
 from ringstep._errors import BadType, BadValue
 
-_DTYPES = {np.dtype(dtype.name): dtype for dtype in DType}
+DTYPES = {np.dtype(dtype.name): dtype for dtype in DType}
 _FIXED = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 _MOST_AXES = 16
 
 
-def _numbers(value: object, label: str, shape: tuple[int, ...]) -> NDArray[Any]:
+class PerEnv(list[Any]):
+    """A batch of actions that has been taken apart already."""
+
+
+def numbers_of(value: Any, label: str, shape: tuple[int, ...], exact: bool = False) -> NDArray[Any]:
+    """`exact`: whether objects such as a Fraction or an enum's member will do."""
     try:
+        if getattr(value, "requires_grad", False):
+            value = value.detach()
         array = np.asarray(value)
         if array.dtype == object:
             array = np.array(array.tolist())
     except (TypeError, ValueError, RuntimeError) as error:
         raise BadValue(f"{label} is not an array of shape {shape}: {error}") from None
-    if array.dtype.kind not in "biuf":
+    objects = exact and array.dtype == object
+    if array.dtype.kind not in "biuf" and not (
+        objects and all(isinstance(each, numbers.Number | enum.Enum) for each in array.flat)
+    ):
         raise BadType(f"{label} is {reprlib.repr(value)}; its space says numbers of shape {shape}")
+    if array.size == 0 and 0 in shape:  # Nested lists cannot tell the axes after an empty one.
+        return array.reshape(shape)
     if array.shape != shape:
         raise BadValue(f"{label} has shape {array.shape}; its space says {shape}")
     return array
@@ -42,6 +59,9 @@ class Node:
     name: str = ""  # of the tensor: arm/0
     keys: Sequence[Any] = ()
     children: Sequence["Node"] = ()
+    has_own_batch: bool = False  # whether the space has registered a batch format with Gymnasium
+
+    batches_any_kind = True  # or else only a leaf without a tensor has its own observations
 
     def tensors(self) -> Iterator["Node"]:
         if self.kind == NodeKind.TENSOR:
@@ -57,16 +77,24 @@ class Node:
             child.map(function, *[self.child_of(nest, index) for nest in nests])
             for index, child in enumerate(self.children)
         ]
+        return self._nest(parts)
+
+    def _nest(self, parts: list[Any]) -> Any:
         return (
             dict(zip(self.keys, parts, strict=True)) if self.kind == NodeKind.DICT else tuple(parts)
         )
+
+    def nesting(self) -> Nesting:
+        nest: Nesting = self.map(lambda _: None)
+        return nest
 
     def blank(self, *rows: int) -> Any:
         """Zeros, and None where there is no tensor: for one env, or for a batch of so many rows."""
 
         def fill(leaf: Node) -> Any:
             if leaf.kind == NodeKind.VALUE:
-                return np.full(rows, None).tolist()
+                nones = np.full(rows, None).tolist()
+                return PerEnv(nones) if rows and leaf.has_own_batch else nones
             return np.zeros((*rows, *leaf.space.shape), leaf.space.dtype)
 
         return self.map(fill)
@@ -100,7 +128,7 @@ class Node:
 
     def coerce(self, value: object) -> NDArray[Any]:
         """One env's value in the space's type. Floats may be rounded; nothing else may change."""
-        given = _numbers(value, self.label, self.space.shape)
+        given = numbers_of(value, self.label, self.space.shape)
         with np.errstate(all="ignore"):
             array: NDArray[Any] = given.astype(self.space.dtype.str, order="C").view(
                 self.space.dtype.str
@@ -123,7 +151,7 @@ class Node:
                 f"{self.label} must have an item for each of {count} envs, and is "
                 f"{reprlib.repr(batch)}"
             )
-        items: Any = batch if hasattr(batch, "__len__") else list(batch)
+        items: Any = batch if hasattr(batch, "__array__") else list(batch)
         if len(items) != count:
             raise BadValue(f"{self.label} has {len(items)} items, for {count} envs")
         if self.kind == NodeKind.VALUE:
@@ -132,108 +160,103 @@ class Node:
         if count == 0:
             return np.zeros((0, *shape), self.space.dtype.str)
         try:
-            array = _numbers(items, self.label, (count, *shape))
+            array = numbers_of(items, self.label, (count, *shape))
         except (BadValue, BadType):
             for env, item in zip(env_ids, items, strict=True):
-                _numbers(item, f"env {env}: {self.label}", shape)
-            raise
-        if uncast and (isinstance(items, list | tuple) or array.dtype not in _DTYPES):
+                numbers_of(item, f"env {env}: {self.label}", shape, exact=uncast)
+            if not uncast:
+                raise
+            return list(items)
+        as_given = isinstance(items, list) or getattr(items, "dtype", None) == np.dtype(object)
+        if uncast and (as_given or array.dtype not in DTYPES):
             return list(items)
         plain = array.dtype.newbyteorder("=") if array.itemsize <= 8 else np.dtype(np.float64)
         return array.astype(plain.str).view(plain.str)
 
-    def stack(self, items: Sequence[Any]) -> Any:
-        """Turns one value for each env into a nest with a list at each leaf."""
-        return self.map(lambda _, *values: list(values), *items)
+    def take_apart(self, actions: Any, count: int) -> tuple[Any, list[Nesting] | None]:
+        """A nest that has an item for each env at each leaf; and, if `actions` has one for each
+        env with keys in another order than this tree's, their orders."""
+        nest = self._by_leaf(actions, count)
+        if not (isinstance(actions, PerEnv) and self.children):
+            return nest, None
+        orders = [key_order.order_in(action, self._own_nesting) for action in actions]
+        return nest, orders if any(orders) else None
+
+    @functools.cached_property
+    def _own_nesting(self) -> Nesting:
+        return self.nesting()
+
+    def _by_leaf(self, batch: Any, count: int) -> Any:
+        if self.has_own_batch and not isinstance(batch, PerEnv):
+            batch = PerEnv(self._iterate(batch, count))
+        if self.kind in (NodeKind.TENSOR, NodeKind.VALUE):
+            return batch
+        if not isinstance(batch, PerEnv):
+            return self._nest(
+                [
+                    child._by_leaf(self.child_of(batch, index), count)
+                    for index, child in enumerate(self.children)
+                ]
+            )
+        if len(batch) != count:
+            raise BadValue(f"{self.label} has {len(batch)} items, for {count} envs")
+        return self.map(lambda _, *values: list(values), *batch)
+
+    @functools.cached_property
+    def _iterate(self) -> own_batches.Iterate:
+        return own_batches.Iterate(self.space, self.label)
+
+    def put_together(self, batch: Any, count: int) -> Any:
+        """A batch of observations, with the parts of spaces that have their own format in that."""
+        if self.has_own_batch:
+            rows = [self.map(lambda _, items, row=row: items[row], batch) for row in range(count)]
+            return own_batches.concatenated(self.space, rows)
+        if not self.children:
+            return batch
+        pairs = zip(self.keys, self.children, strict=True)
+        return self._nest([child.put_together(batch[key], count) for key, child in pairs])
 
 
-def _grow(space: Any, label: str, path: tuple[str, ...], cls: type[Node]) -> Node:
-    if isinstance(space, spaces.Dict | spaces.Tuple):
-        keyed = isinstance(space, spaces.Dict)
-        parts: Any = space.spaces
-        items = dict(parts if keyed else enumerate(parts))
-        children = [
-            _grow(part, label + (f'["{key}"]' if keyed else f"[{key}]"), (*path, str(key)), cls)
-            for key, part in items.items()
-        ]
-        return cls(
-            NodeKind.DICT if keyed else NodeKind.TUPLE,
-            label,
-            space,
-            keys=list(items),
-            children=children,
-        )
+def _grow(
+    space: Any, label: str, path: tuple[str, ...], role: str, like: Nesting, cls: type[Node]
+) -> Node:
     if not isinstance(space, spaces.Space):
         raise BadType(f"the space of {label} is {space!r}, which is no gymnasium.Space")
-    fixed = (
-        isinstance(space, _FIXED)
-        and space.dtype in _DTYPES
-        and len(space.shape or ()) <= _MOST_AXES
-    )
-    return cls(NodeKind.TENSOR if fixed else NodeKind.VALUE, label, space, "/".join(path))
+    usual: type = spaces.Space
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        keyed = isinstance(space, spaces.Dict)
+        usual = spaces.Dict if keyed else spaces.Tuple
+        order = key_order.keys_of(space, like, as_batched=role == "action")
+        node = cls(NodeKind.DICT if keyed else NodeKind.TUPLE, label, space, keys=list(order))
+        node.children = [
+            _grow(
+                space.spaces[key],
+                label + (f'["{key}"]' if keyed else f"[{key}]"),
+                (*path, key_order.name_of(key, place)),
+                role,
+                order[key],
+                cls,
+            )
+            for place, key in enumerate(order)
+        ]
+    elif isinstance(space, _FIXED) and space.dtype in DTYPES and len(space.shape) <= _MOST_AXES:
+        usual = next(each for each in _FIXED if isinstance(space, each))
+        node = cls(NodeKind.TENSOR, label, space, "/".join(path))
+    else:
+        node = cls(NodeKind.VALUE, label, space)
+    if role == "action":
+        node.has_own_batch = own_batches.has_own_batch_space(space, usual)
+    elif cls.batches_any_kind or node.kind == NodeKind.VALUE:
+        node.has_own_batch = own_batches.has_own_concatenate(space, usual)
+    return node
 
 
-def tree_of(space: Any, role: str, cls: type[Node] = Node) -> Node:
-    root = _grow(space, role, (), cls)
+def tree_of(space: Any, role: str, cls: type[Node] = Node, like: Nesting = None) -> Node:
+    """`role` is "observation" or "action". Dicts take the keys of `like`, where they are equal."""
+    root = _grow(space, role, (), role, like, cls)
     taken: set[str] = set()
     for leaf in sorted(root.tensors(), key=lambda node: node.label):
         while leaf.name in taken:
             leaf.name += "'"
         taken.add(leaf.name)
     return root
-
-
-def _tensor_spec(leaf: Node) -> dict[str, Any]:
-    space = leaf.space
-    bounds: list[Any]
-    if isinstance(space, spaces.Box):
-        kind, bounds = TensorKind.BOX, [space.low, space.high]
-    elif isinstance(space, spaces.MultiBinary):
-        kind, bounds = TensorKind.BINARY, [0, 1]
-    else:
-        count = space.n if isinstance(space, spaces.Discrete) else space.nvec
-        kind, bounds = TensorKind.DISCRETE, [space.start, space.start + (count - 1)]
-    low, high = (np.asarray(bound, np.float64).ravel() for bound in bounds)
-    if np.all(low == low[:1]) and np.all(high == high[:1]):
-        low, high = low[:1], high[:1]
-    shape = np.array(space.shape, np.int64)
-    return {
-        "name": leaf.name,
-        "dtype": _DTYPES[space.dtype].value,
-        "kind": kind.value,
-        "shape": shape,
-        "low": low,
-        "high": high,
-    }
-
-
-def tensor_specs(root: Node) -> list[dict[str, Any]]:
-    """By name, so that envs whose Dicts differ in order agree."""
-    return [_tensor_spec(leaf) for leaf in sorted(root.tensors(), key=lambda node: node.name)]
-
-
-def _space_of_tensor(tensor: dict[str, Any]) -> spaces.Space[Any]:
-    dtype, kind = np.dtype(DType(tensor["dtype"]).name), TensorKind(tensor["kind"])
-    shape = tuple(tensor["shape"].tolist())
-    low, high = (np.resize(tensor[side], shape) for side in ("low", "high"))
-    if kind == TensorKind.BINARY and dtype == np.int8 and shape:
-        return spaces.MultiBinary(shape[0] if len(shape) == 1 else shape)
-    if dtype.kind in "iu":
-        # The largest 64-bit integers are no doubles.
-        limits = np.iinfo(dtype)
-        top = limits.max if dtype.itemsize < 8 else np.nextafter(float(limits.max), 0)
-        low, high = (np.clip(bound, limits.min, top) for bound in (low, high))
-    if kind == TensorKind.BOX or dtype.kind == "b":
-        if dtype.kind == "b":
-            low, high = low > 0, high > 0
-        return spaces.Box(np.asarray(low, dtype), np.asarray(high, dtype), shape, dtype.type)
-    if shape:
-        return spaces.MultiDiscrete(high - low + 1, dtype.type, start=low)
-    return spaces.Discrete(int(high - low) + 1, start=int(low), dtype=dtype.type)
-
-
-def space_of(tensors: list[dict[str, Any]]) -> spaces.Space[Any]:
-    """A native env's space: one tensor without a name, or a Dict of named ones."""
-    if [tensor["name"] for tensor in tensors] == [""]:
-        return _space_of_tensor(tensors[0])
-    return spaces.Dict([(tensor["name"], _space_of_tensor(tensor)) for tensor in tensors])

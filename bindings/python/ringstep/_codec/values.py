@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ringstep import _pickling
+from ringstep._codec import rewards
 
 
 @functools.lru_cache(maxsize=1024)
@@ -104,6 +105,7 @@ class Hooks:
 
     pickles_deep_infos = False
     protocol = 5  # The drop-ins' originals use 4, in which a read-only array becomes writable.
+    reward_shape: rewards.Shape | None = None  # once envs have given another than they declared
 
     def __init__(self, known: Container[Any] = ()) -> None:
         self.known = known
@@ -132,6 +134,11 @@ class Hooks:
         if isinstance(data, tuple):
             return cls._make(data)
         return cls[data] if isinstance(data, str) else cls(data)
+
+    def reshape_rewards(self, rows: Any, given: dict[int, Any], env_ids: Any) -> Any:
+        if self.reward_shape is None:
+            self.reward_shape = next(iter(given.values())).shape
+        return rewards.reshaped(rows, given, self.reward_shape, env_ids)
 
     def dumps(self, obj: object) -> bytes:
         return _pickling.Pickler(self.known).dumps(obj)

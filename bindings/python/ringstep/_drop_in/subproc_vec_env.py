@@ -10,7 +10,8 @@ from gymnasium.vector import AutoresetMode
 from stable_baselines3.common import vec_env
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvObs, VecEnvStepReturn
 
-from ringstep._codec.as_given import Keeps, PerEnv, action_tree
+from ringstep._codec.as_given import Keeps, action_tree
+from ringstep._codec.space_tree import PerEnv
 from ringstep._core import DType, Handover, NodeKind, Verb
 from ringstep._drop_in.members import Members
 from ringstep._drop_in.pool import DropInPool, drop_in_options
@@ -49,7 +50,7 @@ class SubprocVecEnv(Members, ShmVecEnv, vec_env.SubprocVecEnv):
         self._pool = pool = DropInPool(factories, options, site, keeps)
         with pool.close_on_error():
             spaces = pool.observation_space, pool.action_space
-            pool.check_monitors(pool.call(Verb.COMPARE, *spaces, False, False))
+            pool.check_monitors(pool.call(Verb.COMPARE, None, None, False, False))
             self.autoreset_mode = AutoresetMode.SAME_STEP
             self._open_view(pool, self.autoreset_mode)
             self._view.step_in_any_state()

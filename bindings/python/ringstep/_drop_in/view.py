@@ -8,9 +8,8 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import concatenate, create_empty_array
 from numpy.typing import NDArray
 
-from ringstep._codec import as_given, space_tree
+from ringstep._codec import as_given
 from ringstep._codec.as_given import ASIDE
-from ringstep._core import NodeKind
 
 Asides = dict[int, dict[str, Any]]  # by row
 
@@ -56,21 +55,6 @@ def _stack(space: gym.Space[Any], observations: list[Any]) -> Any:
     return np.stack(observations)
 
 
-def _batches_itself(leaf: space_tree.Node) -> bool:
-    """Whether a space without a tensor has a batch of its own, other than a tuple of values."""
-    plain = concatenate.dispatch(gym.Space)
-    return leaf.kind == NodeKind.VALUE and concatenate.dispatch(type(leaf.space)) is not plain
-
-
-def _concatenate(space: gym.Space[Any], values: Any) -> Any:
-    out: Any = create_empty_array(space, len(values))
-    return concatenate(space, values, out)
-
-
-def _batch_leaf(leaf: space_tree.Node, values: Any) -> Any:
-    return _concatenate(leaf.space, values) if _batches_itself(leaf) else values
-
-
 class AsGiven:
     """A `_core.View`'s `amend`, with a method for each kind of result."""
 
@@ -80,9 +64,6 @@ class AsGiven:
         self._space = observation_space
         self.tree = as_given.observation_tree(observation_space, keeps)
         self._same_step, self._keeps = mode == AutoresetMode.SAME_STEP, keeps
-        own: list[bool] = []
-        self.tree.map(lambda leaf: own.append(_batches_itself(leaf)))
-        self._has_own_batches = any(own)
 
     def single(self, result: tuple[Any, ...]) -> tuple[Any, ...]:
         observation, *numbers, info = result
@@ -93,16 +74,15 @@ class AsGiven:
     def gymnasium(self, result: tuple[Any, ...]) -> tuple[Any, ...]:
         infos = result[4]
         ended = self._same_step and "final_obs" in infos
-        if not (ended or ASIDE in infos or self._has_own_batches):
+        if not (ended or ASIDE in infos):
             return result
         observations, *numbers, _ = result
         current = _take_column(infos)
         final = _take_column(infos.get("final_info")) if ended else {}
-        if self._has_own_batches:
-            observations = self.tree.map(_batch_leaf, observations)
         if self._keeps.types and any("observation" in aside for aside in current.values()):
             rows = self._rows(observations, current, len(numbers[0]))
-            observations = _concatenate(self._space, rows)
+            out: Any = create_empty_array(self._space, len(rows))
+            observations = concatenate(self._space, rows, out)
         if any("numbers" in aside for aside in (*current.values(), *final.values())):
             lists = _with_numbers(numbers, current | final)
             numbers = list(map(_as_array, lists, (np.float64, np.bool_, np.bool_)))

@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium as gym
 
 from ringstep import _core
-from ringstep._codec import space_tree
+from ringstep._codec.tensor_specs import space_of
 from ringstep._core import Verb
 from ringstep._errors import BadState, BadType, BadValue, EnvAttributeError
 from ringstep._pool.hooks import NativeHooks
@@ -53,8 +53,8 @@ class NativePool(Pool):
         self._open(site, functools.partial(_program, env), lambda *_: encoded, hooks, options)
         with self.close_on_error():
             spec = self.core.spec()
-            self.observation_space = space_tree.space_of(spec["observations"])
-            self.action_space = space_tree.space_of(spec["actions"])
+            self.observation_space = space_of(spec["observations"])
+            self.action_space = space_of(spec["actions"])
         self.metadata, self.render_mode = {"render_modes": []}, None
 
     def start_call(self, verb: Verb, *arguments: Any) -> None:

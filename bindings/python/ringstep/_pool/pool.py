@@ -1,6 +1,7 @@
 """What the pools of Python envs and of native envs have in common."""
 
 import contextlib
+import functools
 import weakref
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -11,6 +12,7 @@ from gymnasium.vector import AutoresetMode
 
 from ringstep import _core
 from ringstep._codec import space_tree
+from ringstep._codec.large_spaces import outline, packed
 from ringstep._core import Verb
 from ringstep._errors import BadState, BadType, Error, warn
 from ringstep._pool.copies import Copies
@@ -69,9 +71,13 @@ class Pool:
         self.copies.check(last=True)
 
     def view(self, mode: AutoresetMode) -> _core.View:
+        return _core.View(self.core, _core.AutoresetMode[mode.name], *self._trees)
+
+    @functools.cached_property
+    def _trees(self) -> tuple[space_tree.Node, space_tree.Node]:
+        """Made once: the user may edit the spaces later, and workers keep the first keys."""
         observation = space_tree.tree_of(self.observation_space, "observation")
-        action = space_tree.tree_of(self.action_space, "action")
-        return _core.View(self.core, _core.AutoresetMode[mode.name], observation, action)
+        return observation, space_tree.tree_of(self.action_space, "action")
 
     def call(self, verb: Verb, *arguments: Any, env_ids: Sequence[int] | None = None) -> list[Any]:
         return self.core.handover()[self.ask(verb, *arguments, env_ids=env_ids)]
@@ -111,10 +117,14 @@ class Pool:
         self, observation_space: gym.Space[Any], exactly: bool, exact_actions: bool = True
     ) -> None:
         """Raises unless each env's spaces equal the expected ones, or have their shapes."""
-        replies = self.call(
-            Verb.COMPARE, observation_space, self.action_space, exactly, exact_actions
-        )
-        for env, (difference, _) in enumerate(replies):
+        outlines = outline(observation_space, exactly), outline(self.action_space, exact_actions)
+        replies = self.call(Verb.COMPARE, *outlines, exactly, exact_actions)
+        for env in [env for env, (difference, _) in enumerate(replies) if difference]:
+            # An outline tells apart bounds that are equal but for rounding.
+            whole = packed(observation_space), packed(self.action_space)
+            [(difference, _)] = self.call(
+                Verb.COMPARE, *whole, exactly, exact_actions, env_ids=[env]
+            )
             if difference is None:
                 continue
             role, found = difference

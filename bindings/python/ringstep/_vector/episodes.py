@@ -9,9 +9,11 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
-from gymnasium.vector.utils import concatenate, create_empty_array, iterate
+from gymnasium.vector.utils import iterate
 from numpy.typing import NDArray
 
+from ringstep._codec.space_tree import Node, tree_of
+from ringstep._core import NodeKind
 from ringstep._errors import BadType
 from ringstep._pool.options import whole_number
 
@@ -31,15 +33,12 @@ class Episode:
         return len(self.rewards)
 
 
-def _stack(space: gym.Space[Any], items: list[Any]) -> Any:
-    if isinstance(space, gym.spaces.Dict):
-        return {key: _stack(part, [item[key] for item in items]) for key, part in space.items()}
-    if isinstance(space, gym.spaces.Tuple):
-        return tuple(_stack(part, [item[i] for item in items]) for i, part in enumerate(space))
-    empty: Any = create_empty_array(space, len(items))
-    if isinstance(empty, np.ndarray):
-        return np.stack(items)  # In the type that they came in, as actions reach envs uncast.
-    return concatenate(space, items, empty)
+def _stack(node: Node, items: list[Any]) -> Any:
+    def stack_leaf(leaf: Node, *values: Any) -> Any:
+        # In the type that they came in, as actions reach envs uncast.
+        return np.stack(values) if leaf.kind == NodeKind.TENSOR else values
+
+    return node.put_together(node.map(stack_leaf, *items), len(items))
 
 
 @dataclass
@@ -89,6 +88,9 @@ def run_episodes(
     mode = envs.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
     finished: list[list[Episode]] = [[] for _ in range(size)]
     current: list[_Recording | None] = [None] * size
+    # Actions are stacked as observations are.
+    observation_tree = tree_of(envs.single_observation_space, "observation")
+    action_tree = tree_of(envs.single_action_space, "observation")
 
     observations, _ = envs.reset(seed=seed)
     starting = np.ones(size, bool)
@@ -112,8 +114,8 @@ def run_episodes(
                 if done[env]:
                     episode = Episode(
                         env,
-                        _stack(envs.single_observation_space, recording.observations),
-                        _stack(envs.single_action_space, recording.actions),
+                        _stack(observation_tree, recording.observations),
+                        _stack(action_tree, recording.actions),
                         np.array(recording.rewards, np.float64),
                         bool(terminated[env]),
                         bool(truncated[env]),

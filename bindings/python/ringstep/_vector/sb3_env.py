@@ -96,8 +96,10 @@ class ShmVecEnv(PoolAccess, VecEnv):
         if self.action_space.shape == () and getattr(actions, "shape", ())[1:] == (1,):
             actions = actions[:, 0]  # PPO and A2C give a Box of shape () an axis of one.
         # SB3 indexes actions by env first, where Gymnasium indexes by key first.
-        by_env = bool(self._actions.children) and not isinstance(actions, dict)
-        self._view.start_step(self._actions.stack(list(actions)) if by_env else actions)
+        by_env = self._actions.children or self._actions.has_own_batch
+        if by_env and not isinstance(actions, dict) and np.iterable(actions):
+            actions = space_tree.PerEnv(actions)  # type: ignore[assignment]
+        self._view.start_step(actions)
 
     def step_wait(self) -> VecEnvStepReturn:
         return self._handover[self._wait_for_step()]

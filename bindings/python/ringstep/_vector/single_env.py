@@ -6,7 +6,7 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.vector import AutoresetMode
 
-from ringstep._codec import space_tree
+from ringstep._codec.space_tree import PerEnv
 from ringstep._core import Verb
 from ringstep._errors import Closed
 from ringstep._pool.native_pool import NativePool
@@ -30,7 +30,6 @@ class SingleEnv(gym.Env[Any, Any]):
         self.observation_space, self.action_space, self.metadata, self.render_mode = copy.deepcopy(
             described
         )
-        self._actions = space_tree.tree_of(self.action_space, "action")
 
     def _open_pool(self) -> Pool:
         if self._pool is None:
@@ -55,7 +54,7 @@ class SingleEnv(gym.Env[Any, Any]):
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         """After Ctrl-C, a step with the same action resumes the one that was interrupted."""
         self._open_pool()
-        return self._handover[self._view.step_single(self._index, self._actions.stack([action]))]
+        return self._handover[self._view.step_single(self._index, PerEnv([action]))]
 
     def render(self) -> Any:
         return self._open_pool().call(Verb.CALL, "render", (), {}, env_ids=[self._index])[0]

@@ -1,6 +1,7 @@
 """Builds a worker's envs, and serves calls and unusual results. C++ makes the steps."""
 
 import functools
+import itertools
 import os
 import random
 import reprlib
@@ -8,14 +9,18 @@ import sys
 import traceback
 from collections import deque
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 import gymnasium as gym
 import numpy as np
+from numpy.typing import NDArray
 
-from ringstep import _messages
+from ringstep import _core, _messages
 from ringstep._checks.watcher import UNBUILT, Plan, Watcher
-from ringstep._codec import as_given, space_tree
+from ringstep._codec import as_given, key_order, space_tree
+from ringstep._codec.key_order import Nesting
+from ringstep._codec.rewards import Rewards, flag
+from ringstep._codec.tensor_specs import tensor_specs
 from ringstep._core import NodeKind, Verb
 from ringstep._errors import BadState, BadType, BadValue
 from ringstep._script import debugging, prints
@@ -25,6 +30,8 @@ from ringstep._worker.hooks import WorkerHooks
 from ringstep._worker.loading import Factory, Heritage, load_factories
 from ringstep._worker.permits import Permitted
 
+Description = tuple[dict[str, Any], space_tree.Node, space_tree.Node]  # the spec, and both trees
+
 
 class PythonEnvs:
     """One worker's envs. The engine resets and steps the items of `steppers`, and sets `post`.
@@ -33,6 +40,9 @@ class PythonEnvs:
     """
 
     post: Callable[[bytes, bool], bool]
+    rewards: Rewards
+    flag = staticmethod(flag)
+    in_order = staticmethod(key_order.in_order)
 
     def __init__(self, local: bool, may_exit: bool, heritage: Heritage | None = None) -> None:
         self.hooks = WorkerHooks(local)
@@ -43,7 +53,7 @@ class PythonEnvs:
         self._envs: list[Any] = []
         self._cores: set[int] = set()
         self._factories: list[Factory] = []
-        self._for_sb3 = False
+        self._for_sb3 = self._caller_is_python = False
         self._permits = 0
         self._watcher: Watcher | None = None
         self._raised: deque[Kept] = deque()
@@ -55,6 +65,7 @@ class PythonEnvs:
             self._factories = [Factory(make, [])] * count
             return
         self.hooks.opaque_info, self._for_sb3 = config["opaque_info"], config["for_sb3"]
+        self._caller_is_python = True
         self._raised = deque(maxlen=count)
         if not self._local:
             _messages.connect(self.post)
@@ -94,28 +105,53 @@ class PythonEnvs:
         if self._watcher is not None and len(self.steppers) == len(self._factories):
             self._watcher.watch_first_steps(self.steppers)
 
-    def describe(self) -> tuple[dict[str, Any], space_tree.Node, space_tree.Node, space_tree.Node]:
+    def describe(self) -> Description:
+        env = self._envs[0]
+        declared = self.keeps is None and verbs.has(env, "reward_space")
+        space = verbs.read(env, "reward_space") if declared else None
+        self.rewards = Rewards(env, space, may_differ=self._caller_is_python)
+        return self._describe(None, None)
+
+    def describe_like(self, nestings: bytes, reward_shape: NDArray[np.int64]) -> Description:
+        """Again, with env 0's keys in its order, as far as these envs have the same."""
+        if self._caller_is_python:
+            self.rewards.adapt(tuple(reward_shape.tolist()))
+        like = _core.decode(nestings, self.hooks) if nestings else (None, None)
+        spec, observation, action = self._describe(*like)
+        if (observation.nesting(), action.nesting()) == like:
+            spec["internals"] = nestings  # Equal keys may have different pickles.
+        return spec, observation, action
+
+    def _describe(self, observation_like: Nesting, action_like: Nesting) -> Description:
         env = self._envs[0]
         if self.keeps is None:
-            observation = space_tree.tree_of(env.observation_space, "observation")
-            action = space_tree.tree_of(env.action_space, "action")
+            observation = space_tree.tree_of(
+                env.observation_space, "observation", like=observation_like
+            )
+            action = space_tree.tree_of(env.action_space, "action", like=action_like)
         else:
-            observation = as_given.observation_tree(env.observation_space, self.keeps)
-            action = as_given.action_tree(env.action_space, self.keeps)
+            observation = as_given.observation_tree(
+                env.observation_space, self.keeps, observation_like
+            )
+            action = as_given.action_tree(env.action_space, self.keeps, action_like)
         self._observation = observation
-        declared = self.keeps is None and verbs.has(env, "reward_space")
-        shape = getattr(verbs.read(env, "reward_space"), "shape", ()) if declared else ()
-        reward = gym.spaces.Box(-np.inf, np.inf, shape or (), np.float64)
+        nestings = observation.nesting(), action.nesting()
+        each_bound = not self._caller_is_python  # which gets the spaces themselves
         spec = {
-            "observations": space_tree.tensor_specs(observation),
-            "actions": space_tree.tensor_specs(action),
-            "reward_shape": np.array(reward.shape, np.int64),
+            "observations": tensor_specs(observation, each_bound),
+            "actions": tensor_specs(action, each_bound),
+            "reward_shape": np.array(self.rewards.declared, np.int64),
             "uncast_actions": True,
+            "internals": b"" if nestings == (None, None) else _core.encode(nestings, self.hooks),
         }
-        label = (
-            "the reward" if declared else "the reward (a scalar unless the env has a reward_space)"
+        return spec, observation, action
+
+    def refuse_nesting(self) -> NoReturn:
+        env = self._envs[0]
+        raise BadState(
+            f"its observation space is {env.observation_space} and its action space is "
+            f"{env.action_space}, and those of env 0 were expected, which have other keys or items"
         )
-        return spec, observation, action, space_tree.tree_of(reward, label)
 
     def adapt(self, action_is_tensor: bool) -> tuple[space_tree.Node, space_tree.Node]:
         """The trees for a SubprocVecEnv whose env 0 has other spaces than these envs."""
@@ -165,17 +201,18 @@ class PythonEnvs:
     def unpack(self, result: Any, count: int) -> tuple[Any, ...]:
         if isinstance(result, list) and len(result) == count:
             return tuple(result)
+        if np.iterable(result) and not isinstance(result, Mapping):
+            parts = tuple(itertools.islice(result, count + 1))
+            # An observation alone may have the right length too, but does not end in an info.
+            if len(parts) == count and hasattr(parts[-1], "items"):
+                return parts
         expected = "(obs, info)" if count == 2 else "(obs, reward, terminated, truncated, info)"
         raise BadValue(f"it returned {reprlib.repr(result)} instead of {expected}")
 
-    def flag(self, value: object, name: str) -> bool:
-        node = space_tree.Node(NodeKind.TENSOR, name, gym.spaces.Box(0, 1, (), np.bool_))
-        return bool(node.coerce(value))
-
-    def info(self, value: object) -> dict[Any, Any]:
-        if not isinstance(value, Mapping):
+    def info(self, value: Any) -> dict[Any, Any]:
+        if not hasattr(value, "items"):
             raise BadType(f"the info is {reprlib.repr(value)} instead of a dict")
-        return dict(value)
+        return dict(value.items())
 
     def explain(self, error: BaseException) -> tuple[bytes, ...]:
         """An exception as its type's name, message, traceback and pickle."""

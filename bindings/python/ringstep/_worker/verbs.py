@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import gymnasium as gym
-from gymnasium.spaces.utils import is_space_dtype_shape_equiv
 
+from ringstep._codec.large_spaces import alike, packed
 from ringstep._core import Verb
 
 
@@ -39,6 +39,11 @@ def has(env: Any, name: str) -> bool:
     except AttributeError:
         return False
     return True
+
+
+def _get(env: Any, name: str) -> Any:
+    found = read(env, name)
+    return packed(found) if isinstance(found, gym.Space) else found
 
 
 def _call(env: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -76,26 +81,22 @@ def _is_wrapped(env: Any, wrapper: type | str) -> bool:
 
 def _describe(env: Any) -> tuple[Any, ...]:
     metadata = dict(getattr(env, "metadata", {}))
-    return env.observation_space, env.action_space, metadata, getattr(env, "render_mode", None)
-
-
-def _alike(space: Any, other: Any, exactly: bool) -> bool:
-    if exactly:
-        return bool(space == other)
-    try:
-        return bool(is_space_dtype_shape_equiv(space, other))
-    except NotImplementedError:  # A custom space, whose values have no fixed shape anyway.
-        return type(space) is type(other)
+    memo: dict[int, Any] = {}
+    both = packed(env.observation_space, memo), packed(env.action_space, memo)
+    return *both, metadata, getattr(env, "render_mode", None)
 
 
 def _compare(
     env: Any, observations: Any, actions: Any, exactly: bool, exact_actions: bool
 ) -> tuple[Any, ...]:
-    """The first of the env's spaces that differs, if any, and the files its Monitors write."""
+    """The first of the env's spaces that differs, if any, and the files its Monitors write.
+
+    The expected spaces may be outlines, or None to leave them out.
+    """
     difference = None
-    if not _alike(env.observation_space, observations, exactly):
+    if observations is not None and not alike(env.observation_space, observations, exactly):
         difference = "observation", str(env.observation_space)
-    elif not _alike(env.action_space, actions, exact_actions):
+    elif actions is not None and not alike(env.action_space, actions, exact_actions):
         difference = "action", str(env.action_space)
     writers = [getattr(layer, "__dict__", {}).get("results_writer") for layer in _layers(env)]
     names = [getattr(getattr(writer, "file_handler", None), "name", None) for writer in writers]
@@ -103,7 +104,7 @@ def _compare(
 
 
 VERBS: dict[Verb, Callable[..., Any]] = {
-    Verb.GET: read,
+    Verb.GET: _get,
     Verb.HAS: has,
     Verb.CALL: _call,
     Verb.INVOKE: _invoke,

@@ -33,14 +33,15 @@ ENVS, WORKERS, WORDS, SETTING = 96, 3, 64, 7
 MULTIPLIER = np.uint64(faulty.MULTIPLIER)
 MOST_GROWTH = 2 << 20  # bytes
 
-# Kind, autoreset mode, whether first-ready, and the shares of the steps and of the kills.
+# Kind, autoreset mode, whether first-ready, and the shares of the steps and of the kills. Each kind
+# has half of the steps. The native env has most kills, since it restarts far sooner.
 RUNS = [
-    ("native", "NextStep", False, 0.35, 0.35),
-    ("native", "SameStep", False, 0.30, 0.30),
-    ("native", "NextStep", True, 0.30, 0.30),
-    ("python", "SameStep", False, 0.02, 0.03),
-    ("python", "NextStep", True, 0.01, 0.02),
-    ("python", "NextStep", False, 0.02, 0),
+    ("native", "NextStep", False, 0.18, 0.35),
+    ("native", "SameStep", False, 0.16, 0.30),
+    ("native", "NextStep", True, 0.16, 0.30),
+    ("python", "SameStep", False, 0.18, 0.03),
+    ("python", "NextStep", True, 0.16, 0.02),
+    ("python", "NextStep", False, 0.16, 0),
 ]
 
 
@@ -130,7 +131,7 @@ def soak(kind, mode, first_ready, steps, kills, seed):
         envs.set_attr("gain", SETTING)
         checker = Checker(envs.reset(seed=seed)[0], mode)
         actions, ids = np.zeros(ENVS, np.int64), np.arange(ENVS)
-        done, holdings, ordered, killer = 0, None, 0, None
+        done, next_sign, holdings, ordered, killer = 0, 0, None, 0, None
         while done < steps or ordered < kills:
             actions[ids] = generator.integers(256, size=len(ids))
             if first_ready:
@@ -140,6 +141,9 @@ def soak(kind, mode, first_ready, steps, kills, seed):
                 results = envs.step(actions)
             checker.check(ids, actions[ids], *results)
             done += len(ids)
+            if done >= next_sign:  # A run with few kills may be long.
+                next_sign = done + 10_000
+                expect_progress()
             if holdings is None and done > steps / 5:
                 if killer:
                     killer.join()  # It opens files of its own.
@@ -221,12 +225,13 @@ def main():
     logging.getLogger("ringstep").setLevel(logging.ERROR)
     sys.stdout.reconfigure(line_buffering=True)
 
-    total = 0
-    for *run, step_share, kill_share in RUNS:
+    totals = dict.fromkeys(faulty.KINDS, 0)
+    for kind, *run, step_share, kill_share in RUNS:
         expect_progress()
         steps, kills = step_share * options.steps, round(kill_share * options.kills)
-        total += soak(*run, steps, kills, options.seed)
-    print(f"in all: {total[0]:,} rows right, {total[1]:,} kills, no hang")
+        totals[kind] += soak(kind, *run, steps, kills, options.seed)
+    for title, (rows, kills) in {**totals, "in all": sum(totals.values())}.items():
+        print(f"{title}: {rows:,} rows right, {kills:,} kills, no hang")
     open_and_close(options.pools)
     report("from a kill to its error", 10 * options.trials, time_to_error)
     for state in ("idle", "spinning", "stuck"):

@@ -3,9 +3,9 @@
 import contextlib
 import copy
 import functools
-import importlib
 import inspect
 import os
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -14,21 +14,24 @@ from gymnasium.envs import registration
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import AutoresetMode
 
+from ringstep import _vector_spec
 from ringstep._drop_in.async_vector_env import AsyncVectorEnv
 from ringstep._errors import BadType, BadValue
 from ringstep._pool.factories import EnvFactory
 from ringstep._pool.native_pool import NativeEnv
 from ringstep._pool.options import whole_number
+from ringstep._script import registries
 from ringstep._vector.vector_env import (
     ObservationMode,
     ShmVectorEnv,
 )
+from ringstep._vector_spec import Call
 from ringstep._worker.loading import make_wrapped
 
 Wrappers = Sequence[Callable[[gym.Env[Any, Any]], gym.Env[Any, Any]]]
 EnvName = str | os.PathLike[str] | EnvSpec | Callable[..., Any] | list[str]
 
-_DEFAULTS = {"autoreset_mode": AutoresetMode.NEXT_STEP, "observation_mode": "same"}
+_DEFAULTS: dict[str, Any] = {"autoreset_mode": AutoresetMode.NEXT_STEP, "observation_mode": "same"}
 # Later options go in vector_kwargs, since an env may have a keyword of the same name.
 _POOL_KEYWORDS = ("num_workers", "worker_timeout", "max_restarts", "seed_globals", "opaque_info")
 
@@ -49,9 +52,7 @@ def native_name(env: EnvName) -> NativeEnv | None:
 def python_factory(env: Any, keywords: dict[str, Any], wrappers: Wrappers = ()) -> EnvFactory:
     if isinstance(env, str | EnvSpec):
         # The spec itself travels, so that one which cannot be pickled is named as the cause.
-        env = functools.partial(
-            gym.make, gym.registry.get(env, env) if isinstance(env, str) else env
-        )
+        env = functools.partial(gym.make, _spec_here(env) or env)
     if isinstance(env, gym.Env) or not callable(env):
         raise BadType(
             f"make_vec needs an id, a plug-in's path or a function that makes an env, not {env!r}. "
@@ -60,15 +61,15 @@ def python_factory(env: Any, keywords: dict[str, Any], wrappers: Wrappers = ()) 
     return functools.partial(make_wrapped, env, keywords, list(wrappers))
 
 
-def _find_spec(env: str) -> EnvSpec:
-    """As gym.make finds it: the id may name a module to import, and may lack its version."""
-    module, _, env_id = env.rpartition(":")
-    if module:
-        importlib.import_module(module)
-    namespace, name, version = registration.parse_env_id(env_id)
-    if version is None:
-        version = registration.find_highest_version(namespace, name)
-    return gym.spec(registration.get_env_id(namespace, name, version))
+def _spec_here(env: Any) -> EnvSpec | None:
+    """The env's spec, if it has one that can be found without importing a module."""
+    if not isinstance(env, str):
+        return env if isinstance(env, EnvSpec) else None
+    module = env.rpartition(":")[0]
+    with contextlib.suppress(gym.error.Error):  # A worker may know it, or else will say so.
+        if not module or module in sys.modules:
+            return registries.find_spec(env)
+    return None
 
 
 def _declares(env: Any, name: str) -> bool:
@@ -77,7 +78,7 @@ def _declares(env: Any, name: str) -> bool:
         return False
     with contextlib.suppress(Exception):  # A worker will say why it cannot be loaded.
         if isinstance(env, str):
-            env = _find_spec(env)
+            env = registries.find_spec(env)
         if isinstance(env, EnvSpec):
             env = env.entry_point
         if isinstance(env, str):
@@ -86,13 +87,17 @@ def _declares(env: Any, name: str) -> bool:
     return False
 
 
-def _vector_class(mode: Any) -> type[ShmVectorEnv]:
-    if mode is None:
-        return ShmVectorEnv
+def _mode_name(mode: Any) -> str | None:
     if mode in ("async", gym.VectorizeMode.ASYNC):
-        return AsyncVectorEnv
-    if mode != "ray":
+        return "async"
+    if mode not in (None, "ray"):
         raise BadValue(f'vectorization_mode must be None, "async" or "ray", not {mode!r}')
+    return None if mode is None else "ray"
+
+
+def _vector_class(mode: str | None) -> type[ShmVectorEnv]:
+    if mode != "ray":
+        return ShmVectorEnv if mode is None else AsyncVectorEnv
     from ringstep.ray import RayVectorEnv
 
     return RayVectorEnv
@@ -103,22 +108,52 @@ def _with_vector_kwargs(given: dict[str, Any], more: Any) -> dict[str, Any]:
     if not isinstance(more, Mapping):
         raise BadType(f"vector_kwargs must be a dict, not {more!r}")
     for name in given.keys() & more.keys():
-        if given[name] not in (more[name], _DEFAULTS.get(name, more[name])):
+        if given[name] != more[name]:
             raise BadValue(f"{name} is given twice: as a keyword, and in vector_kwargs")
     return {**given, **more}
 
 
-def _make_async(
-    spec: EnvSpec, count: int, wrappers: Wrappers, kwargs: dict[str, Any], keywords: dict[str, Any]
-) -> AsyncVectorEnv:
-    """As gym.make_vec does it, with a `spec` from which the result can be made again."""
-    spec = copy.deepcopy(spec)
-    kwargs, spec.kwargs = spec.kwargs | kwargs, {}
-    envs = AsyncVectorEnv([python_factory(spec, kwargs, wrappers)] * count, **keywords)
-    own = {"num_envs": count, "vector_kwargs": keywords, "wrappers": wrappers}
-    envs.spec = copy.deepcopy(spec)
-    envs.spec.kwargs = kwargs | {"vectorization_mode": "async"}
-    envs.spec.kwargs |= {name: each for name, each in own.items() if each and each != 1}
+def _over(recorded: Call, call: Call) -> Call:
+    """A spec's call, with the arguments that came with the spec."""
+    # Gymnasium prefers the spec's count and wrappers, and so does its drop-in.
+    first, second = (recorded, call) if recorded.mode == "async" else (call, recorded)
+    mode = call.mode or recorded.mode
+    options = {
+        name: each
+        for name, each in recorded.options.items()
+        if mode == "ray" or name != "num_nodes"
+    }
+    return Call(
+        count=second.count if first.count == 1 else first.count,
+        mode=mode,
+        wrappers=first.wrappers or second.wrappers,
+        keywords=recorded.keywords | call.keywords,
+        options=options | call.options,
+    )
+
+
+def _make_native(name: NativeEnv, call: Call) -> ShmVectorEnv:
+    if call.wrappers:
+        raise BadValue("a native env takes no wrappers; put vector wrappers on the result")
+    vector_class, options = _vector_class(call.mode), _DEFAULTS | call.options
+    if call.mode == "async":
+        vector_class, options = ShmVectorEnv, {"num_workers": call.count} | options
+    return vector_class._of_native(name, call.count, call.keywords, **options)
+
+
+def _make_python(env: Any, call: Call) -> ShmVectorEnv:
+    spec = _spec_here(env)
+    if call.mode == "async" and isinstance(env, str | EnvSpec):  # as gym.make_vec does it
+        spec = copy.deepcopy(registries.find_spec(env) if isinstance(env, str) else env)
+        call.keywords, spec.kwargs = spec.kwargs | call.keywords, {}
+    factory = python_factory(spec or env, call.keywords, call.wrappers)
+    envs = _vector_class(call.mode)([factory] * call.count, **call.options)
+    if spec is None and isinstance(env, str):
+        # Only the workers have imported what registers it. Its spec may be unable to travel.
+        with envs._pool.close_on_error(), contextlib.suppress(Exception):
+            [spec] = envs.apply(registries.find_spec_for, env, env_ids=0)
+    if spec is not None:
+        envs.spec = _vector_spec.write(spec, call)
     return envs
 
 
@@ -140,7 +175,8 @@ def make_vec(
     has a parameter of either name gets it instead, as it gets all other keywords but `num_workers`,
     `worker_timeout`, `max_restarts`, `seed_globals` and `opaque_info`.
 
-    As in gym.make_vec, `args` are those two and `wrappers`, and `id=` may stand for `env`.
+    As in gym.make_vec, `args` are those two and `wrappers`, and `id=` may stand for `env`. The
+    `spec` of the result, or of gym.make_vec's, makes the same envs again.
     """
     if isinstance(env, str) and not env:
         if "id" not in kwargs:
@@ -151,38 +187,20 @@ def make_vec(
             raise BadType(f"make_vec takes at most 5 arguments by position, not {len(args) + 2}")
         kwargs |= zip(("vectorization_mode", "vector_kwargs"), args, strict=False)
         wrappers = args[2] if args[2:] else wrappers
-    if isinstance(env, EnvSpec) and env.kwargs.get("vectorization_mode") == "async":
-        env = copy.deepcopy(env)  # It is a vector env's.
-        num_envs, wrappers = (
-            env.kwargs.pop("num_envs", num_envs),
-            env.kwargs.pop("wrappers", wrappers),
-        )
-        kwargs, env.kwargs = env.kwargs | kwargs, {}
     count = whole_number("num_envs", num_envs, least=1)
     mode, vector_kwargs = (
         kwargs.pop(name) if name in kwargs and not _declares(env, name) else None
         for name in ("vectorization_mode", "vector_kwargs")
     )
-    given = {name: kwargs.pop(name) for name in _POOL_KEYWORDS if name in kwargs}
-    given |= {"autoreset_mode": autoreset_mode, "observation_mode": observation_mode}
-    keywords = given if vector_kwargs is None else _with_vector_kwargs(given, vector_kwargs)
-    vector_class = _vector_class(mode)
+    options = {name: kwargs.pop(name) for name in _POOL_KEYWORDS if name in kwargs}
+    modes = {"autoreset_mode": autoreset_mode, "observation_mode": observation_mode}
+    options |= {name: each for name, each in modes.items() if each != _DEFAULTS[name]}
+    if vector_kwargs is not None:
+        options = _with_vector_kwargs(options, vector_kwargs)
+    call = Call(count, _mode_name(mode), wrappers or (), kwargs, options)
     if (name := native_name(env)) is not None:
-        if wrappers:
-            raise BadValue("a native env takes no wrappers; put vector wrappers on the result")
-        if vector_class is AsyncVectorEnv:
-            vector_class, keywords = ShmVectorEnv, {"num_workers": count} | keywords
-        return vector_class._of_native(name, count, kwargs, **keywords)
-    if vector_class is AsyncVectorEnv and isinstance(env, str | EnvSpec):
-        spec = _find_spec(env) if isinstance(env, str) else env
-        unasked = _DEFAULTS.keys() - (vector_kwargs or {}).keys()
-        keywords = {
-            name: each
-            for name, each in keywords.items()
-            if name not in unasked or each != _DEFAULTS[name]
-        }
-        return _make_async(spec, count, wrappers or (), kwargs, keywords)
-    envs = vector_class([python_factory(env, kwargs, wrappers or ())] * count, **keywords)
-    if isinstance(env, str | EnvSpec):
-        envs.spec = gym.registry.get(env) if isinstance(env, str) else env
-    return envs
+        return _make_native(name, call)
+    has_mode = functools.partial(_declares, env, "vectorization_mode")
+    if isinstance(env, EnvSpec) and (recorded := _vector_spec.read(env, has_mode)):
+        env, call = recorded[0], _over(recorded[1], call)
+    return _make_python(env, call)

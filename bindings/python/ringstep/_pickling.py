@@ -4,6 +4,7 @@ A class from a script or a notebook travels by value. Loading such a copy where 
 exists overwrites its attributes, so a worker's reply must not bring it home.
 """
 
+import contextlib
 import io
 import marshal
 import pickle
@@ -11,10 +12,12 @@ import sys
 import types
 import uuid
 import weakref
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Iterable, Iterator
 from typing import Any
 
 import cloudpickle
+
+from ringstep import _modules
 
 # These hold classes, and the functions that inherited_by_fork() has named.
 _classes: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
@@ -73,10 +76,34 @@ def inherited_by_fork() -> set[Any]:
     return found
 
 
+def _module_of(obj: object) -> str | None:
+    """The module that pickle would name for a class, a function or a module."""
+    if type(obj) is types.ModuleType:
+        name = vars(obj).get("__name__")
+        return name if sys.modules.get(str(name)) is obj else None
+    if issubclass(type(obj), type | types.FunctionType):
+        name = getattr(obj, "__module__", None)
+        return name if isinstance(name, str) else None
+    return None
+
+
+@contextlib.contextmanager
+def _by_value(module: types.ModuleType) -> Iterator[None]:
+    if module.__name__ in cloudpickle.list_registry_pickle_by_value():
+        yield
+        return
+    cloudpickle.register_pickle_by_value(module)
+    try:
+        yield
+    finally:
+        cloudpickle.unregister_pickle_by_value(module)
+
+
 class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     """`known`: the classes that the reader has. `sent`: those that were not importable.
 
-    `reducer` is asked first about each object, and the last two are pickle's.
+    `reducer` is asked first about each object, and the next two are pickle's. `by_value` says
+    whether the reader is unable to import the module of a name.
     """
 
     def __init__(
@@ -85,10 +112,11 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         reducer: Reducer | None = None,
         buffer_callback: Callable[[pickle.PickleBuffer], bool] | None = None,
         protocol: int = 5,
+        by_value: Callable[[str], bool] | None = None,
     ) -> None:
         self._file = io.BytesIO()
         super().__init__(self._file, protocol=protocol, buffer_callback=buffer_callback)
-        self._known, self._reducer = known, reducer
+        self._known, self._reducer, self._by_value = known, reducer, by_value
         self.sent: dict[str, type] = {}
         self.last_seen: object = None
 
@@ -101,11 +129,34 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return class_of, (token_of(obj),)
         if self._reducer is not None and (reduced := self._reducer(obj)) is not None:
             return reduced
-        reduced = super().reducer_override(obj)
+        if (module := _module_of(obj)) is None:
+            reduced = super().reducer_override(obj)
+        elif self._goes_by_value(obj, module):
+            with _by_value(sys.modules[module]):
+                reduced = self._reduce_definition(obj)
+        elif (reduced := self._reduce_definition(obj)) is NotImplemented:
+            places = _modules.places_of(module)
+            path = "" if type(obj) is types.ModuleType else obj.__qualname__  # type: ignore[attr-defined]
+            return (_modules.find, (places, module, path)) if places else NotImplemented
         if not isinstance(obj, type) or reduced is NotImplemented or obj.__module__ == "builtins":
             return reduced
         self.sent[token_of(obj)] = obj
         return (class_of, (token_of(obj),)) if obj in self._known else reduced
+
+    def _goes_by_value(self, obj: object, module: str) -> bool:
+        if module == "__main__" or type(sys.modules.get(module)) is not types.ModuleType:
+            return False
+        has_crossed = isinstance(obj, type) and type(obj).__hash__ is not None and obj in _tokens
+        if has_crossed and obj in self._known:
+            return True
+        return self._by_value is not None and self._by_value(module)
+
+    def _reduce_definition(self, obj: object) -> Any:
+        """cloudpickle's copy of a class, a function or a module, unless it would only name it."""
+        if type(obj) is not types.ModuleType:
+            return super().reducer_override(obj)
+        reduced = self.dispatch_table[types.ModuleType](obj)
+        return NotImplemented if reduced[1] == (obj.__name__,) else reduced
 
     def dumps(self, obj: object) -> bytes:
         self.dump(obj)

@@ -3,13 +3,18 @@
 import contextlib
 import enum
 import functools
+import importlib.util
+import itertools
 import os
 import signal
+import subprocess
 import sys
 import threading
 import time
 import types
+from pathlib import Path
 
+import gymnasium as gym
 import local_ray
 import numpy as np
 import psutil
@@ -436,6 +441,117 @@ def test_lost_workers_and_actors_share_max_restarts(caplog):
             with pytest.raises(ringstep.WorkerDied, match=r"(?s)env 4.*All 2 restarts"):
                 envs.step(actions())
         assert envs.stats()["restarts"] == 2
+
+
+def test_workers_have_the_scripts_ids_and_modules_that_it_loaded_by_path(monkeypatch, tmp_path):
+    (tmp_path / "file.py").write_text(
+        "import gymnasium as gym\nfrom ray_envs import Varied\n"
+        "gym.register('ByPath-v0', 'by_path:Varied', kwargs={'index': 1}, disable_env_checker=True)"
+    )
+    spec = importlib.util.spec_from_file_location("by_path", tmp_path / "file.py")
+    monkeypatch.setitem(sys.modules, "by_path", module := importlib.util.module_from_spec(spec))
+    spec.loader.exec_module(module)
+    gym.spec("ByPath-v0").kwargs["index"] = 5
+    for workers in (0, 1):
+        with RayVectorEnv([lambda: gym.make("ByPath-v0")] * 2, 1, num_workers=workers) as envs:
+            assert envs.get_attr("index") == (5, 5)
+    del gym.registry["ByPath-v0"]
+
+
+def test_a_spec_opens_the_same_pool_on_ray_again():
+    on_ray = {"vectorization_mode": "ray", "vector_kwargs": {"num_nodes": 1}}
+    with ringstep.make_vec("Pendulum-v1", 2, g=1.6, num_workers=0, **on_ray) as envs:
+        spec = envs.spec
+    with ringstep.make_vec(spec) as envs:
+        assert len(set(envs.node_ids)) == 1 and envs.get_attr("g") == (1.6, 1.6)
+    assert gym.make_vec(spec).get_attr("g") == (1.6, 1.6)
+
+
+class Unreliable:
+    """In place of an actor's `exchange`: it fails in these ways, one for each request."""
+
+    def __init__(self, method, failures):
+        self._method, self._failures = method, iter(failures)
+
+    def remote(self, *arguments):
+        when, error = next(self._failures, (None, None))
+        if when == "sending":
+            raise error
+        reply = self._method.remote(*arguments) if when != "before" else None
+        return reply if error is None else ray.put(error)  # Ray raises an error that it finds.
+
+
+def make_unreliable(monkeypatch, envs, failures):
+    actor = envs._pool.site.actors[0]
+    unreliable = Unreliable(actor._handle.exchange, failures)
+    monkeypatch.setattr(actor, "_call", lambda _, *given: Actor._call(actor, unreliable, *given))
+
+
+def test_a_message_is_run_once_though_its_actor_or_the_object_store_falters(pair, monkeypatch):
+    away = ray.exceptions.ActorUnavailableError("the network is down", None)
+    full = ray.exceptions.ObjectStoreFullError("no room")
+    failures = [("before", away), ("after", away), ("sending", full), ("after", full), (None, None)]
+    both(pair, lambda envs: envs.reset(seed=0))
+    make_unreliable(monkeypatch, pair[0], [*failures, ("after", away)])
+    for step in range(3):
+        both(pair, lambda envs, step=step: envs.step(actions(seed=step)))
+
+
+def test_a_setback_that_lasts_ends_in_an_error_that_names_it(monkeypatch):
+    monkeypatch.setattr("ringstep._ray.actor.GRACE", 1)
+    with RayVectorEnv(FACTORIES, num_nodes=1, num_workers=0) as envs:
+        full = ray.exceptions.ObjectStoreFullError("no room")
+        make_unreliable(monkeypatch, envs, itertools.repeat(("sending", full)))
+        with pytest.raises(ringstep.WorkerDied, match="for 1 s\nObjectStoreFullError: no room"):
+            envs.reset()
+
+
+SUSPENDED = """if True:
+    import os, signal, sys, time, ray
+    from ray_envs import Varied
+    from ringstep.ray import RayVectorEnv
+
+    ray.init(sys.argv[1], log_to_driver=False)
+    with RayVectorEnv([lambda: Varied(0)], num_workers=0) as envs:
+        envs._pool.site.actors[0].patience = 3
+        [actor] = envs.apply(lambda _: os.getpid())
+        os.kill(actor, signal.SIGSTOP)
+        envs.reset_async()
+        time.sleep(0.2)
+        print(actor, flush=True)
+        os.kill(os.getpid(), signal.SIGSTOP)
+        time.sleep(0.7)
+        os.kill(actor, signal.SIGCONT)
+        envs.reset_wait()
+"""
+
+
+def test_time_in_which_the_job_is_suspended_is_no_silence(cluster):
+    command = [sys.executable, "-c", SUSPENDED, cluster.address]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as job:
+        assert job.stdout.readline()
+        wait_until(lambda: psutil.Process(job.pid).status() == psutil.STATUS_STOPPED)
+        time.sleep(4)
+        job.send_signal(signal.SIGCONT)
+        assert job.wait() == 0
+
+
+def test_a_replacement_needs_no_working_directory(monkeypatch, tmp_path):
+    monkeypatch.setattr(sys, "path", [*sys.path, "relative"])
+    monkeypatch.chdir(tmp_path)
+    with RayVectorEnv(FACTORIES, num_nodes=1, num_workers=0, max_restarts=1) as envs:
+        envs.reset(seed=0)
+        tmp_path.rmdir()
+        os.kill(*(actor := envs.apply(lambda _: os.getpid(), env_ids=[0])), signal.SIGKILL)
+        assert_ended(actor)
+        assert envs.step(actions())[4]["restarted"].all()
+
+
+def test_workers_inherit_rays_niceness_and_place_before_the_oom_killer(envs):
+    def look(env):
+        return os.nice(0), int(Path("/proc/self/oom_score_adj").read_text())
+
+    assert envs.apply(look, env_ids=[0]) == [(min(os.nice(0) + 15, 19), 1000)]
 
 
 def test_a_lost_node_is_a_dead_worker(cluster, pair, tmp_path):

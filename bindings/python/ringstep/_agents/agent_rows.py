@@ -13,9 +13,10 @@ from stable_baselines3.common.vec_env.base_vec_env import (
 )
 
 from ringstep._agents.adapter import PRESENT, STATUS, TERMINATED, TRUNCATED
+from ringstep._agents.extras import EXTRAS, observations_of
 from ringstep._codec import space_tree
 from ringstep._core import NodeKind
-from ringstep._errors import BadValue
+from ringstep._errors import BadValue, warn
 from ringstep._pool.options import env_id_list
 from ringstep._vector.sb3_env import as_sb3
 from ringstep._vector.vector_env import ShmVectorEnv
@@ -50,6 +51,7 @@ class AgentRows(VecEnv):
         self._action = space_tree.tree_of(action_space, "action")
         self.num_envs = envs.num_envs * len(agents)
         self._present = np.zeros(self.num_envs, bool)
+        self._usual_keys = {*agents, "TimeLimit.truncated", "terminal_observation", "restarted"}
         super().__init__(self.num_envs, observation_space, action_space)
         self.metadata = self._venv.metadata
 
@@ -77,7 +79,10 @@ class AgentRows(VecEnv):
         count = len(self._agents)
         by_agent: Any = {agent: actions[place::count] for place, agent in enumerate(self._agents)}
         if self._action.children:
-            by_agent = {agent: self._action.stack(rows) for agent, rows in by_agent.items()}
+            by_agent = {
+                agent: self._action.map(lambda _, *values: list(values), *rows)
+                for agent, rows in by_agent.items()
+            }
         self._venv.step_async(by_agent)
 
     def step_wait(self) -> VecEnvStepReturn:
@@ -90,6 +95,9 @@ class AgentRows(VecEnv):
             for info in env_infos
             for agent in self._agents
         ]
+        if not all(map(self._usual_keys.issuperset, env_infos)):
+            for env, info in enumerate(env_infos):
+                self._share(info, infos[env * count : (env + 1) * count])
         for env in env_dones.nonzero()[0].tolist():
             self._take_reset_infos(env)
             status[env] = env_infos[env]["terminal_observation"][STATUS]
@@ -113,8 +121,25 @@ class AgentRows(VecEnv):
         return handover[rows, rewards.ravel(), dones, infos]
 
     def _take_reset_infos(self, env: int) -> None:
-        for row, agent in enumerate(self._agents, env * len(self._agents)):
-            self.reset_infos[row] = self._venv.reset_infos[env].get(agent, {})
+        info, count = self._venv.reset_infos[env], len(self._agents)
+        rows = [dict(info.get(agent, {})) for agent in self._agents]
+        self._share(info, rows)
+        self.reset_infos[env * count : (env + 1) * count] = rows
+
+    def _share(self, info: dict[Any, Any], rows: list[dict[Any, Any]]) -> None:
+        """Gives each of an env's rows what its info has under keys that are no agent's."""
+        for key in observations_of(info.get(EXTRAS)):
+            warn(
+                f"the env's observations[{key!r}] is dropped, since SB3's rows hold only the "
+                "agents' own. To show it to the policy, add it to each agent's observation."
+            )
+        for key in [key for key in info if key not in self._usual_keys and key != EXTRAS]:
+            for row in rows:
+                if row.setdefault(key, info[key]) is not info[key]:
+                    warn(
+                        f"the env's infos[{key!r}] is dropped where an agent's own info has that "
+                        "key too. Rename one of them."
+                    )
 
     def _rows(self, observations: Any) -> tuple[VecEnvObs, NDArray[np.bool_]]:
         """Also gives which rows' agents are present."""

@@ -10,6 +10,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
 
+from ringstep._agents import extras
 from ringstep._agents.adapter import (
     OBSERVED,
     PRESENT,
@@ -68,6 +69,7 @@ class ParallelVectorEnv:
         self._present = np.zeros(shape, bool)
         self._endings = np.zeros(shape, np.uint8)
         self._done = np.zeros(self.num_envs, bool)
+        self._extras: extras.ByEnv = {}
 
     def single_observation_space(self, agent: Any) -> gym.Space[Any]:
         return self._space(self._envs.single_observation_space, agent)
@@ -113,7 +115,13 @@ class ParallelVectorEnv:
             present, done = self._present.copy(), self._done.copy()
             present[:, picked] = observations.pop(STATUS).T[:, picked] & PRESENT
             done[picked] = False
-            handover = self._envs._handover.setting(self, _present=present, _done=done)
+            latest = self._extras
+            if extras.are_due(latest, infos):
+                left_alone = np.ones(self.num_envs, bool)
+                left_alone[picked] = False
+                latest = extras.deliver(latest, observations, infos, left_alone)
+            state = {"_present": present, "_done": done, "_extras": latest}
+            handover = self._envs._handover.setting(self, **state)
             return handover[observations, self._with_every_agent(infos)]
 
         return self._envs._pool.in_one(lambda: self._envs.reset_async(seed, options), wait)
@@ -164,6 +172,10 @@ class ParallelVectorEnv:
             elif (status[:, env] & PRESENT).any():
                 # Only an episode that was lost with its worker ends with agents in it.
                 status[:, env] = self._present[:, env] * TRUNCATED
+        latest = self._extras
+        if extras.are_due(latest, infos):
+            parked = self._done & (self.autoreset_mode == AutoresetMode.DISABLED)
+            latest = extras.deliver(latest, observations, infos, parked)
         if "final_info" in infos:
             self._with_every_agent(infos["final_info"])
         result = (
@@ -173,8 +185,9 @@ class ParallelVectorEnv:
             self._by_agent(status & TRUNCATED != 0),
             self._with_every_agent(infos),
         )
-        handover = self._envs._handover.setting(self, _present=present, _endings=status, _done=done)
-        return handover[result]
+        return self._envs._handover.setting(
+            self, _present=present, _endings=status, _done=done, _extras=latest
+        )[result]
 
     def _by_agent(self, rows: NDArray[Any]) -> ByAgent:
         return dict(zip(self.possible_agents, rows, strict=True))

@@ -104,7 +104,7 @@ def run_trials(contestants: Sequence[Contestant], seconds: float) -> list[Trial]
         for contestant in contestants:
             try:
                 trials.append(_run(contestant, seconds, progress))
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 if not contestant.optional:
                     raise
                 trials.append(Trial(contestant.name, None, error=repr(error)))

@@ -3,7 +3,9 @@
 import contextlib
 import copy
 import hashlib
+import logging
 import pickle
+import re
 import statistics
 import textwrap
 import warnings
@@ -126,17 +128,36 @@ def _from_notes(notes: dict[str, Any]) -> Iterator[tuple[str, str]]:
             yield "slow-reset", f"a reset takes {short(reset * 1e3)} ms, a step {short(step * 1e3)}"
 
 
+@contextlib.contextmanager
+def _closing_failures() -> Iterator[Findings]:
+    """A pool only logs a worker that dies as it closes."""
+    found: Findings = {}
+
+    def note(record: logging.LogRecord) -> bool:
+        if re.match(r"while closing, .* during close", record.getMessage()):
+            found.setdefault("failure", record.getMessage())
+        return True
+
+    logging.getLogger("ringstep").addFilter(note)
+    try:
+        yield found
+    finally:
+        logging.getLogger("ringstep").removeFilter(note)
+
+
 def check(env: EnvName, keywords: dict[str, Any], steps: int) -> Findings:
-    with findings.collecting() as of_pools:
+    with findings.collecting() as of_pools, _closing_failures() as of_closing:
         found = _check_alone(env, keywords, steps)
         if native_name(env) is None:
             try:
                 make_vec(env, 2, num_workers=1, **keywords).close()
-            except Exception as error:
+            except BaseException as error:
+                if not isinstance(error, Exception) and not isinstance(error.__cause__, EnvError):
+                    raise
                 of_pools[findings.Finding.OWN_PROCESS] = (
                     f"a second env in one process raised {error!r}"
                 )
-    return found | {finding.value: evidence for finding, evidence in of_pools.items()}
+    return of_closing | found | {finding.value: evidence for finding, evidence in of_pools.items()}
 
 
 def _check_alone(env: EnvName, keywords: dict[str, Any], steps: int) -> Findings:
@@ -160,7 +181,7 @@ def _check_alone(env: EnvName, keywords: dict[str, Any], steps: int) -> Findings
             for other, how in ((envs.as_single(1), "in another process"), (first, "run again")):
                 found.update(_parting(reference, _play(other, actions, infos, progress), how))
             first.reset()
-        except Exception as error:
+        except BaseException as error:  # An env may raise a KeyboardInterrupt of its own.
             own = error.__cause__ if isinstance(error.__cause__, EnvError) else error
             if not isinstance(own, Error):
                 raise

@@ -3,6 +3,7 @@
 import argparse
 import ast
 import contextlib
+import ctypes
 import functools
 import importlib
 import importlib.util
@@ -15,6 +16,7 @@ from typing import Any
 
 from ringstep import _core
 from ringstep._cli import bench, check
+from ringstep._cli.status import COULD_NOT_RUN, INTERRUPTED, complain, run_in_child
 from ringstep._errors import BadType, BadValue, EnvError
 from ringstep._make import EnvName, native_name
 
@@ -25,7 +27,13 @@ def find_env(name: str) -> EnvName:
     parts = attribute.split(".")
     if native_name(name) or not colon or not all(part.isidentifier() for part in parts):
         return name
-    imported: Any = importlib.import_module(module)
+    try:
+        imported: Any = importlib.import_module(module)
+    except SystemExit as request:
+        raise BadValue(
+            f"importing {module} called sys.exit({request.code!r}). If it is a script, put what it "
+            'runs under `if __name__ == "__main__":`.'
+        ) from None
     if not hasattr(imported, parts[0]):
         return name
     factory: Callable[..., Any] = functools.reduce(getattr, parts, imported)
@@ -93,57 +101,111 @@ def _parser() -> argparse.ArgumentParser:
 
 
 @contextlib.contextmanager
-def _stdout_to_stderr() -> Iterator[None]:
-    """Keeps what envs print, here or in workers, out of the report."""
+def _for_envs_code() -> Iterator[None]:
+    """Keeps what envs print out of the report, and this command's arguments from their parsers."""
     sys.stdout.flush()
-    saved = os.dup(1)
+    saved, argv = os.dup(1), sys.argv
     os.dup2(2, 1)
+    sys.argv = argv[:1]
     try:
         with contextlib.redirect_stdout(sys.stderr):
             yield
     finally:
+        sys.argv = argv
+        # What they have left in Python's buffer, or in C's.
+        with contextlib.suppress(OSError, ValueError):
+            sys.stdout.flush()
+        ctypes.CDLL(None).fflush(None)
         os.dup2(saved, 1)
         os.close(saved)
 
 
-def _bench(arguments: argparse.Namespace) -> int:
-    # Both would otherwise show only after the measuring.
-    if arguments.plot and importlib.util.find_spec("matplotlib") is None:
+def _report(text: str) -> None:
+    try:
+        print(text, flush=True)
+    except OSError as error:
+        raise BadValue(f"the report cannot be written to stdout: {error}") from None
+
+
+def _check_plot(path: str) -> None:
+    """For what would otherwise show only after the measuring."""
+    if importlib.util.find_spec("matplotlib") is None:
         raise BadValue("--plot needs matplotlib: pip install matplotlib")
-    if arguments.plot and not os.path.isdir(os.path.dirname(arguments.plot) or "."):
-        raise BadValue(f"--plot: there is no directory {os.path.dirname(arguments.plot)}")
-    with _stdout_to_stderr():
+    if not os.path.isdir(directory := os.path.dirname(path) or "."):
+        raise BadValue(f"--plot: there is no directory {directory}")
+    if os.path.isdir(path) or not os.access(path if os.path.exists(path) else directory, os.W_OK):
+        raise BadValue(f"--plot: {path} cannot be written")
+
+
+def _bench(arguments: argparse.Namespace) -> int:
+    if arguments.plot is not None:
+        _check_plot(arguments.plot)
+        arguments.plot = os.path.abspath(arguments.plot)  # An env may change directory.
+    with _for_envs_code():
         env, keywords = find_env(arguments.env), dict(arguments.keyword)
         contestants = bench.line_up(env, keywords, arguments.num_envs, arguments.workers)
         trials = bench.run_trials(contestants, arguments.seconds)
     report = bench.Report(arguments.env, arguments.num_envs, trials)
-    print(json.dumps(report.data(), indent=2) if arguments.json else report.text())
-    if arguments.plot:
+    _report(json.dumps(report.data(), indent=2) if arguments.json else report.text())
+    if arguments.plot is not None:
         report.plot(arguments.plot)
     return 0
 
 
 def _check(arguments: argparse.Namespace) -> int:
-    with _stdout_to_stderr():
+    with _for_envs_code():
         found = check.check(find_env(arguments.env), dict(arguments.keyword), arguments.steps)
     if arguments.json:
-        print(json.dumps({"env": arguments.env, "findings": check.data(found)}, indent=2))
+        _report(json.dumps({"env": arguments.env, "findings": check.data(found)}, indent=2))
     else:
-        print(check.text(arguments.env, found))
+        _report(check.text(arguments.env, found))
     return 1 if found else 0
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parser().parse_args(argv)
-    if os.getcwd() not in sys.path:
-        sys.path.insert(0, os.getcwd())  # As `python -m` does, for a module beside the user.
+def _run(arguments: argparse.Namespace) -> int:
     try:
+        if sys.stdout is None:
+            raise BadValue("the report cannot be written to stdout, which is closed")
+        with contextlib.suppress(FileNotFoundError):
+            if os.getcwd() not in sys.path:
+                sys.path.insert(
+                    0, os.getcwd()
+                )  # As `python -m` does, for a module beside the user.
         return int(arguments.run(arguments))
-    except KeyboardInterrupt:
-        return 130
-    except Exception as error:
+    except BaseException as error:
         # The cause of an env's own exception names the env and has the worker's traceback.
         shown = error.__cause__ if isinstance(error.__cause__, EnvError) else error
+        if isinstance(shown, KeyboardInterrupt):
+            complain("interrupted")
+            return INTERRUPTED
+        if isinstance(shown, SystemExit):
+            shown = BadValue(f"the env's code called sys.exit({shown.code!r})")
         kind = "" if type(shown) in (BadValue, BadType) else f"{type(shown).__name__}: "
-        print(f"ringstep: {kind}{shown}", file=sys.stderr)
-        return 2
+        complain(f"{kind}{shown}")
+        return COULD_NOT_RUN
+
+
+def _run_as_program(arguments: argparse.Namespace) -> int:
+    for number in range(3):  # One that is closed would be taken by the next file to be opened.
+        try:
+            os.fstat(number)
+        except OSError:
+            os.set_inheritable(os.open(os.devnull, os.O_RDWR), True)
+    sys.stderr = sys.stderr or os.fdopen(2, "w", closefd=False)
+    status = _run(arguments)
+    with contextlib.suppress(OSError):
+        os.dup2(2, 1)  # What the env's code prints at exit is no part of the report.
+    return status
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """If it is the program itself, its caller must exit with what it returns."""
+    arguments = _parser().parse_args(argv)
+    # A shell that runs it in its own process, as IPython's %run does, must not be forked.
+    if argv is not None or sys.flags.inspect or sys.orig_argv[1 - len(sys.argv) :] != sys.argv[1:]:
+        return _run(arguments)
+    try:
+        return run_in_child(functools.partial(_run_as_program, arguments))
+    except OSError as error:
+        complain(f"no process can be started: {error}")
+        return COULD_NOT_RUN

@@ -15,9 +15,17 @@ from ringstep._codec import rewards
 
 
 @functools.lru_cache(maxsize=1024)
-def _import(name: str) -> Any:
+def _parts(name: str) -> tuple[str, list[str]]:
     module, _, qualified = name.partition(":")
-    return functools.reduce(getattr, qualified.split("."), importlib.import_module(module))
+    return module, qualified.split(".")
+
+
+def _import(name: str) -> Any:
+    """Looked up each time, since the module may have been loaded again."""
+    module, path = _parts(name)
+    return functools.reduce(
+        getattr, path, sys.modules.get(module) or importlib.import_module(module)
+    )
 
 
 def _find_name(cls: type) -> str | None:

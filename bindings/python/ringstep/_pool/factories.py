@@ -1,6 +1,7 @@
 """Sending env factories to workers."""
 
 import contextlib
+import copy
 import dataclasses
 import dis
 import functools
@@ -12,9 +13,12 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec
 
-from ringstep import _pickling
+from ringstep import _modules, _pickling
+from ringstep._checks import user_code
 from ringstep._errors import BadType, BadValue
+from ringstep._script import registries
 from ringstep._sharing import handles, lending
 from ringstep._sharing.arrays import CapturedArrays
 
@@ -57,13 +61,6 @@ def _why_not_pickled(factory: EnvFactory, culprit: object) -> str:
     return reprlib.repr(culprit)
 
 
-def _with_entry_point_from_script(spec: Any) -> Any:
-    entry_point = spec.entry_point
-    if not isinstance(entry_point, str) or not entry_point.startswith("__main__:"):
-        return spec
-    return dataclasses.replace(spec, entry_point=pkgutil.resolve_name(entry_point))
-
-
 def _sets_a_global_for_a_class(obj: Any) -> bool:
     """Whether it is a function of the script's that assigns what one of its classes reads."""
     if not inspect.isfunction(obj) or obj.__module__ != "__main__":
@@ -104,6 +101,7 @@ class Factories:
         with_registry: bool,
     ) -> None:
         self._reach = reach
+        self._has_no_file = functools.cache(_modules.has_no_file)
         self._lent: list[Any] = []  # A replacement for a worker will ask for them too.
         self.arrays = CapturedArrays()
         self.not_shared: str | None = None
@@ -119,12 +117,26 @@ class Factories:
         )
         self._initializer = initializer and self._pack(initializer, "initializer")
         self._specs: list[_Parcel] = []
-        for spec in list(gym.registry.values()) if with_registry else ():
-            with contextlib.suppress(Exception):  # It matters only if it is used.
-                self._specs.append(self._pack(_with_entry_point_from_script(spec), spec.id))
+        self._registries = (
+            registries.capture(self._with_entry_point, self._pack_spec) if with_registry else None
+        )
+        self._places = {} if reach.classes else _modules.capture(user_code.own_modules())
         parcels = [*self._parcels.values(), *self._specs, *filter(None, [self._initializer])]
         self.sent: set[Any] = set().union(*(parcel.classes for parcel in parcels))
         self.arrays.store()
+
+    def _with_entry_point(self, spec: Any) -> Any:
+        """The spec with its entry point in place of the name, if a worker cannot import that."""
+        name = getattr(spec, "entry_point", None)
+        module = name.partition(":")[0] if isinstance(name, str) else ""
+        if module == "__main__" or self._has_no_file(module):
+            with contextlib.suppress(Exception):  # Making the env will say what is wrong.
+                return dataclasses.replace(spec, entry_point=pkgutil.resolve_name(str(name)))
+        return spec
+
+    def _pack_spec(self, spec: Any) -> int:
+        self._specs.append(self._pack(spec, f"the registered {spec.id}"))
+        return len(self._specs) - 1
 
     def _pack(self, obj: Any, role: str) -> _Parcel:
         buffers: list[int] = []
@@ -137,7 +149,8 @@ class Factories:
 
         known = _pickling.Everything() if self._reach.classes else ()
         reducer = functools.partial(self._reduce, inherited=inherited, role=role)
-        pickler = _pickling.Pickler(known, reducer, keep_in_pickle)
+        by_value = None if self._reach.classes else self._has_no_file
+        pickler = _pickling.Pickler(known, reducer, keep_in_pickle, by_value=by_value)
         try:
             return _Parcel(pickler.dumps(obj), buffers, set(pickler.sent.values()), inherited)
         except Exception as error:
@@ -152,6 +165,10 @@ class Factories:
         if self._reach.classes and _sets_a_global_for_a_class(obj):
             self._lent.append(obj)  # The script's classes read the real globals, not a copy's.
             return _pickling.class_of, (_pickling.token_of(obj),)
+        has_script = self._reach.classes or self._reach.inheritance
+        spec = self._with_entry_point(obj) if type(obj) is EnvSpec and not has_script else obj
+        if spec is not obj:
+            return copy.copy, (spec,)
         if handles.needs_inheritance(obj) and not self._reach.inheritance:
             raise TypeError("multiprocessing passes it only to a process that it starts")
         # A manager's proxy can be pickled, but takes its manager's key only to a new process.
@@ -185,6 +202,8 @@ class Factories:
             "factories": {key: plain(each) for key, each in self._for_envs(first, count).items()},
             "order": self._order[first : first + count],
             "initializer": self._initializer and plain(self._initializer),
+            "places": self._places,
+            "registries": self._registries,
             "specs": [plain(each) for each in self._specs],
             "arrays": (self.arrays.handle, self.arrays.size),
         }

@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import math
 import os
+import sys
 import threading
 import weakref
 from collections import Counter
@@ -16,10 +17,7 @@ from ringstep import _core
 from ringstep._errors import BadValue, OutOfResources
 from ringstep._pool.options import PoolOptions
 from ringstep._pool.site import MakeProgram, Site, close_unattended
-from ringstep._ray.actor import Actor
-
-# What a node may take beyond its envs' own time limits: it may have a worker to start.
-_GRACE = 90.0
+from ringstep._ray.actor import GRACE, Actor
 
 
 def live_nodes() -> dict[str, int]:
@@ -38,6 +36,14 @@ def _connect_to_ray(address: str | None) -> None:
     else:
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
         ray.init("local", include_dashboard=False)
+
+
+def _absolute_path() -> list[str]:
+    path = []
+    for entry in sys.path:
+        with contextlib.suppress(FileNotFoundError):  # It is relative to a directory that has gone.
+            path.append(os.path.abspath(entry))
+    return path
 
 
 def _close_collected(core: _core.Pool) -> None:
@@ -68,6 +74,7 @@ class Cluster(Site):
     @contextlib.contextmanager
     def prepare(self, make_program: MakeProgram) -> Iterator[_core.Cluster]:
         self._make_program = make_program
+        self._path = _absolute_path()  # The working directory may be gone by a restart.
         _connect_to_ray(self._address)
         nodes = live_nodes()
         if len(nodes) < (self._wanted or 1):
@@ -94,8 +101,8 @@ class Cluster(Site):
 
     def _start(self, index: int, node_id: str, anywhere: bool) -> Actor:
         # The engine enforces worker_timeout on the envs. This is for an actor that is frozen.
-        patience = 2 * (self._options.worker_timeout or math.inf) * self.shares[index] + _GRACE
-        return Actor(node_id, anywhere, self._make_program, patience)
+        patience = 2 * (self._options.worker_timeout or math.inf) * self.shares[index] + GRACE
+        return Actor(node_id, anywhere, self._make_program, self._path, patience)
 
     def _connect(self, index: int, stream: _core.Stream) -> None:
         if (lost := self.actors[index]).stream is not None:

@@ -1,16 +1,12 @@
 """From a worker's configuration to its factories: it first becomes like the script."""
 
-import contextlib
 import functools
 import os
-import warnings
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-import gymnasium as gym
-
-from ringstep import _pickling
-from ringstep._script import debugging, interpreter, log_records, main_module, prints
+from ringstep import _modules, _pickling
+from ringstep._script import debugging, interpreter, log_records, main_module, prints, registries
 from ringstep._sharing import rights
 from ringstep._sharing.arrays import private_buffers
 
@@ -81,6 +77,10 @@ def load_factories(
             each.update(initialized.get(each["__name__"], {}))
         return obj, own_globals
 
+    if "script" in config:
+        _modules.adopt(config["places"], config["script"]["same_machine"])
+    adopted = registries.Adopted(config["registries"]) if config["registries"] else None
+
     # It runs before the factories' imports, since it may be there to set what those read.
     if config["initializer"] is not None:
         initializer, own_globals = load(config["initializer"])
@@ -93,14 +93,8 @@ def load_factories(
             if value is not old.get(name, old)
         ]
         initialized |= {each["__name__"]: each for each in own_globals}
-    if config["specs"]:
-        # A module that a factory imports may register the same ids again.
-        warnings.filterwarnings("ignore", ".*Overriding environment")
-    for parcel in config["specs"]:
-        # A spec that cannot be loaded here matters only if it is used, and then make() says so.
-        with contextlib.suppress(Exception):
-            spec, _ = load(parcel)
-            gym.registry[spec.id] = spec
+    if adopted is not None:
+        adopted.load_parcels(lambda number: load(config["specs"][number])[0])
     factories = [Factory(*load(config["factories"][key])) for key in config["order"]]
     for cls, name, value in set_on_classes:  # Loading a class again has put back its attributes.
         setattr(cls, name, value)

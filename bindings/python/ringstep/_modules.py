@@ -1,0 +1,177 @@
+"""Where the script's modules lie, since a name alone may find another module, or none.
+
+That is so for one that was loaded by its path, or from a directory that has left sys.path.
+"""
+
+import functools
+import importlib
+import importlib.machinery as machinery
+import importlib.util
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from types import ModuleType
+from typing import Any
+
+Place = tuple[str | None, list[str] | None]
+"""A module's file, and a package's directories. A package may have no file."""
+Places = dict[str, Place]
+
+_STANDARD_LIBRARY = os.path.join(os.path.dirname(os.__file__), "")
+_SUFFIXES = tuple(machinery.all_suffixes())
+_FILE_LOADERS = (
+    machinery.SourceFileLoader,
+    machinery.SourcelessFileLoader,
+    machinery.ExtensionFileLoader,
+)
+
+
+@functools.cache
+def _needs_place(name: str, file: str, loaded_from_file: bool) -> bool:
+    if name in ("__main__", "__mp_main__") or name.partition(".")[0] == "ringstep":
+        return False
+    directory, base = os.path.split(file)
+    if "-packages" not in directory:
+        return not file.startswith(_STANDARD_LIBRARY) and (loaded_from_file or base.endswith(".py"))
+    stem = base.partition(".")[0]
+    path = directory if stem == "__init__" else os.path.join(directory, stem)
+    return loaded_from_file and not path.endswith(os.path.join("-packages", *name.split(".")))
+
+
+def _variables(name: str) -> dict[str, Any]:
+    """Read from its dict, since asking a lazy module for an attribute would load it."""
+    module = sys.modules.get(name)
+    if not issubclass(type(module), ModuleType):
+        return {}
+    variables: dict[str, Any] = object.__getattribute__(module, "__dict__")
+    return variables
+
+
+def _file(name: str) -> str | None:
+    """None for a module that is installed under its name, or is an alias, or has no file."""
+    variables = _variables(name)
+    file, loader = variables.get("__file__"), variables.get("__loader__")
+    if type(file) is not str or variables.get("__name__") != name:
+        return None
+    return file if _needs_place(name, file, isinstance(loader, _FILE_LOADERS)) else None
+
+
+def _with_packages(name: str) -> Iterator[str]:
+    parts = name.split(".")
+    return (".".join(parts[: count + 1]) for count in range(len(parts)))
+
+
+def places_of(name: str) -> Places:
+    """Those of a module and its packages, the outermost first; none if its name will do."""
+    if _file(name) is None:
+        return {}
+    places: Places = {}
+    for each in _with_packages(name):
+        file, variables = _file(each), _variables(each)
+        if file is not None or not variables.get("__file__"):
+            directories = variables.get("__path__", None if file else ())
+            places[each] = file, None if directories is None else list(directories)
+    return places
+
+
+def capture(names: Iterable[str]) -> Places:
+    """In the caller, for `adopt`."""
+    places: Places = {}
+    for name in names:
+        if (file := _file(name)) is not None and os.path.isfile(file):
+            places |= places_of(name)
+    return places
+
+
+def has_no_file(name: str) -> bool:
+    """Whether no other process can import it: it was made in memory, or its file has gone."""
+    variables = _variables(name)
+    file, loader = variables.get("__file__"), variables.get("__loader__")
+    if isinstance(loader, machinery.SourceFileLoader):
+        return _file(name) is not None and not os.path.isfile(str(file))
+    # A library makes submodules and empty placeholders for itself, and will do so in a worker.
+    made = loader is None and not (isinstance(file, str) and os.path.isfile(file))
+    return made and "." not in name and any(key[:2] != "__" for key in map(str, variables))
+
+
+def _same(file: object, other: object) -> bool:
+    return file == other or (
+        isinstance(file, str)
+        and isinstance(other, str)
+        and os.path.realpath(file) == os.path.realpath(other)
+    )
+
+
+def _spec(name: str, place: Place) -> Any:
+    file, directories = place
+    if file is None:
+        spec = machinery.ModuleSpec(name, None, is_package=True)
+        spec.submodule_search_locations = directories
+        return spec
+    if not os.path.isfile(file):
+        raise ModuleNotFoundError(
+            f"No module named {name!r}: the script loaded it from {file}, which is not there. "
+            "Workers import it for themselves, so it must be there for as long as one may start.",
+            name=name,
+        )
+    loader = None if file.endswith(_SUFFIXES) else machinery.SourceFileLoader(name, file)
+    return importlib.util.spec_from_file_location(
+        name, file, loader=loader, submodule_search_locations=directories
+    )
+
+
+class _Finder:
+    """For a worker's sys.meta_path."""
+
+    def __init__(self) -> None:
+        self.places: Places = {}
+        self.same_machine = False  # On another, a module of the name is the best that there is.
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        if (place := self.places.get(name)) is None:
+            return None
+        later = sys.meta_path[sys.meta_path.index(self) + 1 :]
+        specs = (each.find_spec(name, path, target) for each in later if hasattr(each, "find_spec"))
+        if (found := next(filter(None, specs), None)) is not None:
+            if (file := place[0]) is None:
+                fits = found.submodule_search_locations is not None
+            else:
+                fits = _same(found.origin, file) or bool(found.loader and not found.has_location)
+            if fits or not self.same_machine:
+                return found
+        return _spec(name, place)
+
+
+_finder = _Finder()
+
+
+def adopt(places: Places, same_machine: bool) -> None:
+    """In a worker: has imports find these modules where the script did."""
+    _finder.places |= places
+    _finder.same_machine = same_machine
+    if _finder not in sys.meta_path:
+        sys.meta_path.insert(sys.meta_path.index(machinery.PathFinder), _finder)
+
+
+def _import(name: str, place: Place) -> Any:
+    file = place[0]
+    if _finder.same_machine and file is not None and os.path.isfile(file):
+        _finder.places[name] = place
+    try:
+        module = importlib.import_module(name)
+        # The script may have loaded another file under this name since the pool opened.
+        if _finder.places.get(name) is not place or _same(_variables(name).get("__file__"), file):
+            return module
+    except ModuleNotFoundError as error:
+        if error.name not in _with_packages(name):
+            raise
+    # This runs the module as an import does, and forgets it if it raises.
+    return sys.modules["_frozen_importlib"]._load(_spec(name, place))
+
+
+def find(places: Places, name: str, path: str) -> Any:
+    """For pickles: the module of this name, or what it has at that path of attributes."""
+    if _finder.same_machine or name not in sys.modules:
+        for each, place in places.items():
+            _import(each, place)
+    return functools.reduce(getattr, filter(None, path.split(".")), importlib.import_module(name))

@@ -1,0 +1,275 @@
+"""The script's registered env ids, for a worker: Gymnasium's and PettingZoo's.
+
+A worker imports modules afresh, and at any time, so they register their ids once more. The script's
+registry already has the outcome of those imports, and of whatever the script did afterwards. So
+while a worker imports a module that the script had, the registry holds scratch copies.
+"""
+
+import contextlib
+import copy
+import dataclasses
+import functools
+import importlib
+import io
+import pickle
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, NoReturn
+
+import gymnasium as gym
+from gymnasium.envs import registration
+
+from ringstep._errors import BadType
+
+
+class _Library(NamedTuple):
+    module: str
+    registries: tuple[str, ...]  # that module's dicts from id to spec
+    look_up: str  # the function with which its make() finds a spec
+
+
+_LIBRARIES = {
+    "gymnasium": _Library("gymnasium.envs.registration", ("registry",), "_find_spec"),
+    "pettingzoo": _Library(
+        "pettingzoo.env_registry.registration", ("aec_registry", "parallel_registry"), "find_spec"
+    ),
+}
+_SPEC_MODULES = ("gymnasium.envs.registration", "pettingzoo.env_registry.spec")
+_DEEPEST = 8  # A spec's keywords may contain themselves.
+
+
+class _Unsent(NamedTuple):
+    outline: str
+    reason: str
+
+
+Entries = dict[str, bytes | int | _Unsent]
+"""For each id: a spec's pickle if that is plain data, or else the number of its parcel."""
+
+
+def find_spec(name: str) -> registration.EnvSpec:
+    """As gym.make finds it: the id may name a module to import, and may lack its version."""
+    module, _, env_id = name.rpartition(":")
+    if module:
+        importlib.import_module(module)
+    namespace, base, version = registration.parse_env_id(env_id)
+    if version is None:
+        version = registration.find_highest_version(namespace, base)
+    return gym.spec(registration.get_env_id(namespace, base, version))
+
+
+def find_spec_for(env: object, name: str) -> registration.EnvSpec:
+    """The same, as a function for `apply`."""
+    return find_spec(name)
+
+
+def _with_own_containers(value: Any, depth: int = _DEEPEST) -> Any:
+    if depth and type(value) is dict:
+        return {key: _with_own_containers(each, depth - 1) for key, each in value.items()}
+    if depth and type(value) is list:
+        return [_with_own_containers(each, depth - 1) for each in value]
+    return value
+
+
+def copy_of(spec: Any) -> Any:
+    """A spec that can be edited. Unlike a deep copy, it shares arrays and other objects."""
+    twin = copy.copy(spec)
+    with contextlib.suppress(AttributeError):
+        object.__setattr__(twin, "kwargs", _with_own_containers(spec.kwargs))  # It may be frozen.
+    return twin
+
+
+def _outline(value: Any, depth: int = _DEEPEST) -> str:
+    """What two processes can compare of a spec that cannot be pickled."""
+    if value is None or isinstance(value, str | int | float):
+        return repr(value)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        value = {each.name: getattr(value, each.name, None) for each in dataclasses.fields(value)}
+    if depth and isinstance(value, dict | list | tuple):
+        items = value.items() if isinstance(value, dict) else value
+        return f"({','.join(_outline(each, depth - 1) for each in items)})"
+    return str(getattr(value, "__qualname__", type(value).__qualname__))
+
+
+class _PlainPickler(pickle.Pickler):
+    def reducer_override(self, obj: object) -> Any:
+        if (obj if isinstance(obj, type) else type(obj)).__module__ not in _SPEC_MODULES:
+            raise pickle.PicklingError
+        return NotImplemented
+
+
+def _entry(spec: Any, pack: Callable[[Any], int]) -> bytes | int | _Unsent:
+    with contextlib.suppress(Exception):
+        _PlainPickler(file := io.BytesIO()).dump(spec)
+        return file.getvalue()
+    try:
+        return pack(spec)
+    except Exception as error:  # It matters only if it is used.
+        return _Unsent(_outline(spec), str(error))
+
+
+def capture(prepare: Callable[[Any], Any], pack: Callable[[Any], int]) -> bytes:
+    """In the caller. Each spec goes through `prepare`, and `pack` numbers those with objects."""
+    libraries = {
+        package: {
+            name: {
+                env_id: _entry(prepare(spec), pack)
+                for env_id, spec in list(getattr(sys.modules[library.module], name).items())
+            }
+            for name in library.registries
+        }
+        for package, library in _LIBRARIES.items()
+        if library.module in sys.modules
+    }
+    return pickle.dumps((libraries, list(sys.modules)))
+
+
+def _refuse(reason: str, /, *args: Any, **kwargs: Any) -> NoReturn:
+    raise BadType(reason)
+
+
+def _refill(registry: dict[str, Any], specs: dict[str, Any]) -> None:
+    registry.clear()
+    registry.update(specs)
+
+
+class _Registry:
+    """`live` is the library's dict. It holds the envs' specs, or during an import the scratch."""
+
+    def __init__(self, live: dict[str, Any], entries: Entries, spec_class: Any) -> None:
+        self.live, self._entries, self._spec_class = live, entries, spec_class
+        self.used: set[str] = set()
+        self._stand_ins: dict[str, tuple[Any, str]] = {}  # with the outline of the script's spec
+        self._aside: dict[str, Any] = dict(live)  # whichever of the two `live` does not hold
+        live.clear()
+        for env_id, entry in entries.items():
+            if isinstance(entry, bytes):
+                self._add(env_id, pickle.loads(entry))
+            elif isinstance(entry, _Unsent):
+                live[env_id] = self._stand_in(env_id, entry.reason)
+                self._stand_ins[env_id] = live[env_id], entry.outline
+        self._replace_stand_ins()
+
+    def _add(self, env_id: str, spec: Any) -> None:
+        self.live[env_id], self._aside[env_id] = spec, copy_of(spec)
+
+    def _stand_in(self, env_id: str, reason: str) -> Any:
+        return self._spec_class(env_id, functools.partial(_refuse, reason))
+
+    def _replace_stand_ins(self) -> None:
+        """A spec that could not be sent is good if an import here has registered its like."""
+        for env_id, (stand_in, outline) in self._stand_ins.items():
+            own = self._aside.get(env_id)
+            if self.live.get(env_id) is stand_in and own and _outline(own) == outline:
+                self._add(env_id, own)
+
+    def load_parcels(self, load: Callable[[int], Any]) -> None:
+        for env_id, entry in self._entries.items():
+            if isinstance(entry, int) and env_id not in self.live:  # The initializer's come later.
+                try:
+                    self._add(env_id, load(entry))
+                except Exception as error:  # It matters only if it is used.
+                    reason = f"the script's {env_id} cannot be loaded in a worker: {error!r}"
+                    self.live[env_id] = self._stand_in(env_id, reason)
+        in_order = {env_id: self.live[env_id] for env_id in self._entries if env_id in self.live}
+        _refill(self.live, in_order | self.live)
+
+    def _swap(self) -> None:
+        specs, self._aside = self._aside, dict(self.live)
+        _refill(self.live, specs)
+
+    def show_scratch(self) -> None:
+        for env_id in self.live.keys() - self._aside.keys() - self._stand_ins.keys():
+            self._aside[env_id] = copy_of(self.live[env_id])
+        self._swap()
+
+    def show_specs(self) -> None:
+        self._swap()
+        self._replace_stand_ins()
+
+    @contextlib.contextmanager
+    def keeping_used(self) -> Iterator[None]:
+        kept = {env_id: self.live[env_id] for env_id in self.used if env_id in self.live}
+        self.live.update({env_id: copy_of(spec) for env_id, spec in kept.items()})
+        try:
+            yield
+        finally:
+            self.live.update(kept)
+
+
+class Adopted:
+    """In a worker: the script's registries, from now until the process ends."""
+
+    def __init__(self, captured: bytes) -> None:
+        self._waiting: dict[str, dict[str, Entries]]  # by the package, until that is imported
+        self._waiting, modules = pickle.loads(captured)
+        self._scripts_modules = set(modules)
+        self._registries: list[_Registry] = []
+        self._repeats = 0  # imports under way that the script has done before
+        self._in_new_import = False
+        for package in self._waiting.keys() & sys.modules.keys():
+            self._adopt(package)
+        # Every import ends up here, whatever its loader. A finder would see only its start.
+        bootstrap: Any = sys.modules["_frozen_importlib"]
+        self._load_module, bootstrap._load_unlocked = bootstrap._load_unlocked, self._import
+        warnings.filterwarnings("ignore", ".*Overriding environment")
+
+    def load_parcels(self, load: Callable[[int], Any]) -> None:
+        """Adds the specs that are not plain data, which may import the script's modules."""
+        for package, registries in list(self._waiting.items()):
+            if any(type(each) is int for own in registries.values() for each in own.values()):
+                with contextlib.suppress(ImportError):
+                    importlib.import_module(package)
+        for registry in list(self._registries):
+            registry.load_parcels(load)
+
+    def _adopt(self, package: str) -> None:
+        library, sent = _LIBRARIES[package], self._waiting.pop(package)
+        if (module := sys.modules.get(library.module)) is None:
+            return
+        own = [_Registry(getattr(module, name), sent[name], module.EnvSpec) for name in sent]
+        self._registries += own
+        for registry in own if self._repeats else ():
+            registry.show_scratch()
+
+        def look_up(*args: Any, **kwargs: Any) -> Any:
+            spec = original(*args, **kwargs)
+            for registry in () if self._repeats else own:
+                registry.used.add(spec.id)
+            return spec
+
+        if (original := vars(module).get(library.look_up, look_up)) is not look_up:
+            setattr(module, library.look_up, look_up)
+
+    def _import(self, spec: Any) -> Any:
+        repeated = self._repeats or spec.name in self._scripts_modules
+        with self._repeating() if repeated else self._importing_new():
+            module = self._load_module(spec)
+            if spec.name in self._waiting:
+                self._adopt(spec.name)
+            return module
+
+    @contextlib.contextmanager
+    def _repeating(self) -> Iterator[None]:
+        self._repeats += 1
+        for registry in self._registries if self._repeats == 1 else ():
+            registry.show_scratch()
+        try:
+            yield
+        finally:
+            self._repeats -= 1
+            for registry in () if self._repeats else self._registries:
+                registry.show_specs()
+
+    @contextlib.contextmanager
+    def _importing_new(self) -> Iterator[None]:
+        """A module that is new to the script registers as it would there, except that it cannot
+        change an id that an env has been made of: the later envs would differ."""
+        with contextlib.ExitStack() as stack:
+            if not self._in_new_import:
+                self._in_new_import = True
+                stack.callback(setattr, self, "_in_new_import", False)
+                for registry in self._registries:
+                    stack.enter_context(registry.keeping_used())
+            yield

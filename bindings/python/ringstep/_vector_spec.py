@@ -1,0 +1,78 @@
+"""`envs.spec`: a record of a call of make_vec, in the form that gym.make_vec writes and reads."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from gymnasium.envs.registration import EnvSpec
+
+from ringstep._pool.options import PoolKeywords
+from ringstep._script.registries import copy_of
+
+# What Gymnasium's classes would refuse is kept beside the spec's fields, under this attribute. It
+# survives a copy and a pickle.
+_OURS = "_ringstep"
+_SYNC_OPTIONS = ("copy", "observation_mode", "autoreset_mode")
+_RESERVED = ("num_envs", "vectorization_mode", "vector_kwargs", "wrappers")
+_FOR_GYM_MAKE = ("max_episode_steps", "disable_env_checker")
+_MODES = ("sync", "async", "vector_entry_point")
+
+
+@dataclasses.dataclass
+class Call:
+    """`keywords` are gym.make's, and `options` those of the vector env's class."""
+
+    count: int = 1
+    mode: str | None = None
+    wrappers: Sequence[Callable[..., Any]] = ()
+    keywords: dict[str, Any] = dataclasses.field(default_factory=dict)
+    options: dict[str, Any] = dataclasses.field(default_factory=dict)
+
+
+def write(spec: EnvSpec, call: Call) -> EnvSpec:
+    """`spec` is the single env's."""
+    written: EnvSpec = copy_of(spec)
+    theirs, ours = {}, {}
+    for name, each in call.options.items():
+        for_async = call.mode == "async" and name not in PoolKeywords.__annotations__
+        if for_async or name in _SYNC_OPTIONS:
+            theirs[name] = each
+        elif name != "address":  # Ray is connected by now, and an address would be refused.
+            ours[name] = each
+    # These are the env's own, though make_vec or gym.make would take them from `kwargs`.
+    hidden = {name: written.kwargs.pop(name) for name in _FOR_GYM_MAKE if name in written.kwargs}
+    written.kwargs |= call.keywords
+    hidden |= {name: written.kwargs.pop(name) for name in _RESERVED if name in written.kwargs}
+    if call.count != 1:
+        written.kwargs["num_envs"] = call.count
+    # Without a mode, gym.make_vec would prefer a vector_entry_point, and so make other envs.
+    written.kwargs["vectorization_mode"] = "async" if call.mode == "async" else "sync"
+    if theirs:
+        written.kwargs["vector_kwargs"] = theirs
+    if call.wrappers:
+        written.kwargs["wrappers"] = call.wrappers
+    setattr(written, _OURS, (call.mode, ours, hidden))
+    return written
+
+
+def read(spec: EnvSpec, env_has_mode: Callable[[], bool]) -> tuple[EnvSpec, Call] | None:
+    """The single env's spec and the call; None unless it is a vector env's spec.
+
+    `env_has_mode`: whether the env itself has a parameter `vectorization_mode`.
+    """
+    mode = spec.kwargs.get("vectorization_mode")
+    if not (isinstance(mode, str) and mode in _MODES):
+        return None
+    if not hasattr(spec, _OURS) and env_has_mode():
+        return None
+    single: EnvSpec = copy_of(spec)
+    our_mode, ours, hidden = vars(single).pop(_OURS, (None, {}, {}))
+    keywords, single.kwargs = single.kwargs, dict(hidden)
+    del keywords["vectorization_mode"]
+    return single, Call(
+        count=keywords.pop("num_envs", 1),
+        mode="async" if mode == "async" else "ray" if our_mode == "ray" else None,
+        wrappers=keywords.pop("wrappers", ()),
+        options={**keywords.pop("vector_kwargs", {}), **ours},
+        keywords=keywords,
+    )

@@ -6,8 +6,8 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-def unless_it_fails(work: Callable[[], T], default: T) -> T:
-    """`work()`, or `default` if it raises each time. It must be safe to run twice.
+def result_or_error(work: Callable[[], T]) -> T | Exception:
+    """`work()`, or its exception if it raises each time. It must be safe to run twice.
 
     An exception that comes only once is an interruption, and is raised.
     """
@@ -18,5 +18,12 @@ def unless_it_fails(work: Callable[[], T], default: T) -> T:
             work()
         except Exception as second:
             if type(second) is type(first):
-                return default
+                return first
         raise
+
+
+def unless_it_fails(work: Callable[[], T], default: T) -> T:
+    """The same, with `default` in the exception's place."""
+    results: list[T] = []
+    result_or_error(lambda: results.append(work()))
+    return results[0] if results else default

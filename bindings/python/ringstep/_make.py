@@ -17,6 +17,7 @@ from gymnasium.vector import AutoresetMode
 from ringstep import _vector_spec
 from ringstep._drop_in.async_vector_env import AsyncVectorEnv
 from ringstep._errors import BadType, BadValue
+from ringstep._interruptions import unless_it_fails
 from ringstep._pool.factories import EnvFactory
 from ringstep._pool.native_pool import NativeEnv
 from ringstep._pool.options import whole_number
@@ -74,17 +75,17 @@ def _spec_here(env: Any) -> EnvSpec | None:
 
 def _declares(env: Any, name: str) -> bool:
     """Whether the function or class that makes the env has a parameter of this name."""
-    if native_name(env) is not None:
-        return False
-    with contextlib.suppress(Exception):  # A worker will say why it cannot be loaded.
-        if isinstance(env, str):
-            env = registries.find_spec(env)
-        if isinstance(env, EnvSpec):
-            env = env.entry_point
-        if isinstance(env, str):
-            env = registration.load_env_creator(env)
-        return name in inspect.signature(env).parameters
-    return False
+
+    def look() -> bool:
+        maker = registries.find_spec(env) if isinstance(env, str) else env
+        if isinstance(maker, EnvSpec):
+            maker = maker.entry_point
+        if isinstance(maker, str):
+            maker = registration.load_env_creator(maker)
+        return name in inspect.signature(maker).parameters
+
+    # If it cannot be loaded, a worker will say why.
+    return native_name(env) is None and unless_it_fails(look, False)
 
 
 def _mode_name(mode: Any) -> str | None:
@@ -150,8 +151,9 @@ def _make_python(env: Any, call: Call) -> ShmVectorEnv:
     envs = _vector_class(call.mode)([factory] * call.count, **call.options)
     if spec is None and isinstance(env, str):
         # Only the workers have imported what registers it. Its spec may be unable to travel.
-        with envs._pool.close_on_error(), contextlib.suppress(Exception):
-            [spec] = envs.apply(registries.find_spec_for, env, env_ids=0)
+        with envs._pool.close_on_error():
+            ask = functools.partial(envs.apply, registries.find_spec_for, env, env_ids=0)
+            [spec] = unless_it_fails(ask, [None])
     if spec is not None:
         envs.spec = _vector_spec.write(spec, call)
     return envs

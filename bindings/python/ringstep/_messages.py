@@ -14,6 +14,8 @@ from collections.abc import Callable
 from multiprocessing.connection import Client, Connection
 from typing import Any
 
+from ringstep._interruptions import unless_it_fails
+
 
 class Kind(enum.Enum):
     PRINT = enum.auto()
@@ -72,8 +74,6 @@ def ask(*question: Any) -> bytes | None:
 def answer(address: str, key: bytes, make_answer: Callable[[], bytes]) -> None:
     # The worker may be gone, or have its answer already.
     with contextlib.suppress(OSError), Client(address) as connection:
-        reply = b""
-        with contextlib.suppress(Exception):
-            reply = make_answer()
+        reply = unless_it_fails(make_answer, b"")
         connection.send_bytes(key)
         connection.send_bytes(reply)

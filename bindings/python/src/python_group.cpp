@@ -94,53 +94,39 @@ class PythonGroup final : public internal::EnvGroup {
       const nb::object arguments =
           keywords.empty() ? nb::dict() : converting([&] { return reader_.read(keywords); });
       if (seed) arguments["seed"] = *seed;
-      nb::object result = unpack(stepper(env).attr(reset_name_)(**arguments), 2);
-      if (keeps_) set_aside_odd_parts(result);
-      observations_[env] = nb::borrow(PyTuple_GET_ITEM(result.ptr(), 0));
-      write_info(PyTuple_GET_ITEM(result.ptr(), 1), info);
+      const nb::object given = stepper(env).attr(reset_name_)(**arguments);
+      converting([&] {
+        const nb::object result = unpack(given, 2);
+        observations_[env] = nb::borrow(PyTuple_GET_ITEM(result.ptr(), 0));
+        write_info(PyTuple_GET_ITEM(result.ptr(), 1), info);
+      });
     });
   }
 
   internal::Ending step(uint32_t env, const internal::Action& action, double* reward,
                         std::string& info) override {
     return guarded([&] {
-      nb::object result = unpack(
-          own(PyObject_CallMethodOneArg(stepper(env).ptr(), step_name_.ptr(), build(action).ptr())),
-          5);
+      const nb::object argument = converting([&] { return build(action); });
+      const nb::object given =
+          own(PyObject_CallMethodOneArg(stepper(env).ptr(), step_name_.ptr(), argument.ptr()));
       end_if_child();  // A forked child must end before it writes the reward into the slot.
-      if (keeps_) set_aside_odd_parts(result);
-      const auto item = [&](int index) {
-        return nb::handle(PyTuple_GET_ITEM(result.ptr(), index));
-      };
-      observations_[env] = nb::borrow(item(0));
-      if (PyFloat_Check(item(1).ptr()) && reward_shape_.empty()) {
-        *reward = PyFloat_AS_DOUBLE(item(1).ptr());
-      } else {
-        write_reward(env, item(1), reward);
-      }
-      const internal::Ending ending{flag(item(2), "terminated"), flag(item(3), "truncated")};
-      write_info(item(4), info);
-      return ending;
+      return converting([&] { return take_step(env, unpack(given, 5), reward, info); });
     });
   }
 
   void observe(uint32_t env, void* const* tensors, std::string& values) override {
-    guarded([&] {
-      // Under kAnyState, a reset's mask may leave out an env that has given none yet.
-      if (!observations_[env].is_valid()) observations_[env] = observation_->node.attr("blank")();
-      observation_->split(observations_[env], [&](const SpaceTree& leaf, nb::handle part) {
-        if (leaf.kind == SpaceTree::Kind::kValue) return writer_.value(part, values);
-        copy_tensor(leaf, part, tensors[leaf.tensor]);
-      });
-      if (reshaped_rewards_[env].is_valid()) writer_.value(reshaped_rewards_[env], values);
-    });
+    guarded([&] { appending(values, [&] { write_observation(env, tensors, values); }); });
   }
 
   void call(uint32_t env, internal::Verb verb, const internal::RowArguments& request,
             std::string& reply) override {
     guarded([&] {
-      const nb::object value = request.own.empty() ? nb::none() : reader_.read(request.own);
-      writer_.value(python_.attr("call")(env, verb, reader_.read(request.shared), value), reply);
+      const auto read = [&](std::string_view bytes) {
+        return converting([&] { return reader_.read(bytes); });
+      };
+      const nb::object value = request.own.empty() ? nb::none() : read(request.own);
+      const nb::object result = python_.attr("call")(env, verb, read(request.shared), value);
+      appending(reply, [&] { writer_.value(result, reply); });
     });
   }
 
@@ -183,6 +169,29 @@ class PythonGroup final : public internal::EnvGroup {
     reward_count_ = spec.reward_count();
     rewards_fit_ = reward_shape_.empty();
     return spec;
+  }
+
+  internal::Ending take_step(uint32_t env, nb::handle result, double* reward, std::string& info) {
+    const auto item = [&](int index) { return nb::handle(PyTuple_GET_ITEM(result.ptr(), index)); };
+    observations_[env] = nb::borrow(item(0));
+    if (PyFloat_Check(item(1).ptr()) && reward_shape_.empty()) {
+      *reward = PyFloat_AS_DOUBLE(item(1).ptr());
+    } else {
+      write_reward(env, item(1), reward);
+    }
+    const internal::Ending ending{flag(item(2), "terminated"), flag(item(3), "truncated")};
+    write_info(item(4), info);
+    return ending;
+  }
+
+  void write_observation(uint32_t env, void* const* tensors, std::string& values) {
+    // Under kAnyState, a reset's mask may leave out an env that has given none yet.
+    if (!observations_[env].is_valid()) observations_[env] = observation_->node.attr("blank")();
+    observation_->split(observations_[env], [&](const SpaceTree& leaf, nb::handle part) {
+      if (leaf.kind == SpaceTree::Kind::kValue) return writer_.value(part, values);
+      copy_tensor(leaf, part, tensors[leaf.tensor]);
+    });
+    if (reshaped_rewards_[env].is_valid()) writer_.value(reshaped_rewards_[env], values);
   }
 
   /// A reward of another shape than the spec's leaves NaN in the row, and observe() sends it.
@@ -229,6 +238,15 @@ class PythonGroup final : public internal::EnvGroup {
     return local_ ? despite_interruption(work) : work();
   }
 
+  /// As converting(), for work that appends to `out`.
+  template <class Work>
+  void appending(std::string& out, Work&& work) const {
+    converting([&, start = out.size()] {
+      if (out.size() != start) out.resize(start);
+      work();
+    });
+  }
+
   template <class Work>
   std::invoke_result_t<Work> guarded(Work&& work) {
     // This must run after `explain`, which ends a forked child that called sys.exit with its
@@ -270,9 +288,13 @@ class PythonGroup final : public internal::EnvGroup {
     return python_.attr("in_order")(built, reader_.read(values));
   }
 
+  /// What reset or step has returned, as a tuple of `count` items.
   nb::object unpack(nb::object result, Py_ssize_t count) {
-    if (PyTuple_Check(result.ptr()) && PyTuple_GET_SIZE(result.ptr()) == count) return result;
-    return python_.attr("unpack")(result, count);
+    if (!PyTuple_Check(result.ptr()) || PyTuple_GET_SIZE(result.ptr()) != count) {
+      result = python_.attr("unpack")(result, count);
+    }
+    if (keeps_) set_aside_odd_parts(result);
+    return result;
   }
 
   bool flag(nb::handle value, const char* name) {
@@ -299,7 +321,7 @@ class PythonGroup final : public internal::EnvGroup {
   nb::list steppers_ = nb::cast<nb::list>(python_.attr("steppers"));  // Python fills and edits it.
   std::optional<Keeps> keeps_;
   std::shared_ptr<Messenger> messenger_ = std::make_shared<Messenger>();
-  bool local_ = nb::cast<bool>(python_.attr("_local"));
+  bool local_ = nb::cast<bool>(python_.attr("local"));
   bool closing_ = false;
   std::vector<nb::object> observations_;      // the latest, which observe() copies
   std::vector<nb::object> reshaped_rewards_;  // the latest, if they have another shape

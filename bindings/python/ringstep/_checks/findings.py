@@ -107,10 +107,14 @@ class Findings:
         for finding, evidence in found.items():
             if ADVICE[finding] not in self._advised:
                 by_advice.setdefault(ADVICE[finding], []).append(evidence)
-        self._advised.update(by_advice)
         if by_advice:
             parts = (
                 f"{'; '.join(evidence)}. {advice.format(envs=self._num_envs)}"
                 for advice, evidence in by_advice.items()
             )
-            warn("\n".join(parts))
+            try:
+                warn("\n".join(parts))
+            except Warning:  # A filter has made it an error, which the user now has.
+                self._advised.update(by_advice)
+                raise
+            self._advised.update(by_advice)

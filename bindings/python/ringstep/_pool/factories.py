@@ -18,6 +18,7 @@ from gymnasium.envs.registration import EnvSpec
 from ringstep import _modules, _pickling
 from ringstep._checks import user_code
 from ringstep._errors import BadType, BadValue
+from ringstep._interruptions import result_or_error, unless_it_fails
 from ringstep._script import registries
 from ringstep._sharing import handles, lending
 from ringstep._sharing.arrays import CapturedArrays
@@ -129,10 +130,11 @@ class Factories:
         """The spec with its entry point in place of the name, if a worker cannot import that."""
         name = getattr(spec, "entry_point", None)
         module = name.partition(":")[0] if isinstance(name, str) else ""
-        if module == "__main__" or self._has_no_file(module):
-            with contextlib.suppress(Exception):  # Making the env will say what is wrong.
-                return dataclasses.replace(spec, entry_point=pkgutil.resolve_name(str(name)))
-        return spec
+        if module != "__main__" and not self._has_no_file(module):
+            return spec
+        return unless_it_fails(  # Making the env will say what is wrong.
+            lambda: dataclasses.replace(spec, entry_point=pkgutil.resolve_name(str(name))), spec
+        )
 
     def _pack_spec(self, spec: Any) -> int:
         self._specs.append(self._pack(spec, f"the registered {spec.id}"))
@@ -150,16 +152,21 @@ class Factories:
         known = _pickling.Everything() if self._reach.classes else ()
         reducer = functools.partial(self._reduce, inherited=inherited, role=role)
         by_value = None if self._reach.classes else self._has_no_file
-        pickler = _pickling.Pickler(known, reducer, keep_in_pickle, by_value=by_value)
-        try:
+        picklers: list[_pickling.Pickler] = []
+
+        def attempt() -> _Parcel:
+            pickler = _pickling.Pickler(known, reducer, keep_in_pickle, by_value=by_value)
+            picklers.append(pickler)
             return _Parcel(pickler.dumps(obj), buffers, set(pickler.sent.values()), inherited)
-        except Exception as error:
-            raise BadType(
-                f"{role} cannot be sent to a worker, because it refers to "
-                f"{_why_not_pickled(obj, pickler.last_seen)} ({error}). Create that "
-                "object inside the factory, or let workers inherit it: ringstep.AsyncVectorEnv "
-                'with context="fork" does.'
-            ) from error
+
+        if not isinstance(outcome := result_or_error(attempt), Exception):
+            return outcome
+        raise BadType(
+            f"{role} cannot be sent to a worker, because it refers to "
+            f"{_why_not_pickled(obj, picklers[0].last_seen)} ({outcome}). Create that "
+            "object inside the factory, or let workers inherit it: ringstep.AsyncVectorEnv "
+            'with context="fork" does.'
+        ) from outcome
 
     def _reduce(self, obj: Any, inherited: dict[int, Any], role: str) -> Any:
         if self._reach.classes and _sets_a_global_for_a_class(obj):

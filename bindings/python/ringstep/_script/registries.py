@@ -21,6 +21,7 @@ import gymnasium as gym
 from gymnasium.envs import registration
 
 from ringstep._errors import BadType
+from ringstep._interruptions import result_or_error, unless_it_fails
 
 
 class _Library(NamedTuple):
@@ -100,13 +101,13 @@ class _PlainPickler(pickle.Pickler):
 
 
 def _entry(spec: Any, pack: Callable[[Any], int]) -> bytes | int | _Unsent:
-    with contextlib.suppress(Exception):
+    def plain() -> bytes:
         _PlainPickler(file := io.BytesIO()).dump(spec)
         return file.getvalue()
-    try:
-        return pack(spec)
-    except Exception as error:  # It matters only if it is used.
-        return _Unsent(_outline(spec), str(error))
+
+    entry = unless_it_fails(plain, b"") or result_or_error(lambda: pack(spec))
+    # That it cannot be sent matters only if it is used.
+    return _Unsent(_outline(spec), str(entry)) if isinstance(entry, Exception) else entry
 
 
 def capture(prepare: Callable[[Any], Any], pack: Callable[[Any], int]) -> bytes:

@@ -34,12 +34,14 @@ Description = tuple[dict[str, Any], space_tree.Node, space_tree.Node]  # the spe
 
 
 class PythonEnvs:
-    """One worker's envs. The engine resets and steps the items of `steppers`, and sets `post`.
+    """One worker's envs. The engine resets and steps the items of `steppers`.
 
+    It sets `post` and `set_queued`, which says that an env waits for its turn and does not run.
     `local`: they run in the caller's process. `may_exit`: an env's sys.exit ends the process.
     """
 
     post: Callable[[bytes, bool], bool]
+    set_queued: Callable[[bool], None]
     rewards: Rewards
     flag = staticmethod(flag)
     in_order = staticmethod(key_order.in_order)
@@ -48,7 +50,7 @@ class PythonEnvs:
         self.hooks = WorkerHooks(local)
         self.steppers: list[Any] = []
         self.keeps: as_given.Keeps | None = None
-        self._local, self._may_exit, self._heritage = local, may_exit, heritage or Heritage()
+        self.local, self._may_exit, self._heritage = local, may_exit, heritage or Heritage()
         self._pid = os.getpid()
         self._envs: list[Any] = []
         self._cores: set[int] = set()
@@ -67,11 +69,11 @@ class PythonEnvs:
         self.hooks.opaque_info, self._for_sb3 = config["opaque_info"], config["for_sb3"]
         self._caller_is_python = True
         self._raised = deque(maxlen=count)
-        if not self._local:
+        if not self.local:
             _messages.connect(self.post)
         if "keeps" in config:
             self.keeps, self._permits = as_given.Keeps(*config["keeps"]), config["permits"]
-            self.hooks.pickles_deep_infos, self.hooks.sends_handles = True, not self._local
+            self.hooks.pickles_deep_infos, self.hooks.sends_handles = True, not self.local
             self.hooks.protocol = 4
         if "checks" in config:
             self._watcher = Watcher(Plan(*config["checks"]), first, count)
@@ -100,7 +102,7 @@ class PythonEnvs:
         self._cores.add(core)
         self._envs.append(env)
         if (permits := self._heritage.permits) is not None:
-            env = Permitted(env, self.hooks.first_env + index, permits, self._permits)
+            env = Permitted(env, self.hooks.first_env + index, permits, self._permits, self.set_queued)
         self.steppers.append(env)
         if self._watcher is not None and len(self.steppers) == len(self._factories):
             self._watcher.watch_first_steps(self.steppers)
@@ -183,7 +185,7 @@ class PythonEnvs:
                 raise
             traceback.print_exc()  # The drop-ins' originals close on.
         finally:
-            if not self._local:
+            if not self.local:
                 prints.flush()
 
     def close_all(self) -> None:
@@ -221,7 +223,7 @@ class PythonEnvs:
             exit_at_once(error)
         if in_child:
             traceback.print_exception(error)
-        if not self._local:
+        if not self.local:
             return describe_exception(debugging.explained(error), self.hooks.known, None)
         self._raised.append(Kept(error))
         return describe_exception(error, self.hooks.known, self._raised[-1])

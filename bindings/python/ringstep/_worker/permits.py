@@ -6,7 +6,7 @@ A permit is a lock on one byte of a file. Unlike a semaphore's, it returns when 
 import contextlib
 import fcntl
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ringstep._errors import BadState
@@ -21,8 +21,10 @@ def adopt(file: int) -> None:
 
 
 class Permitted:
-    def __init__(self, env: Any, index: int, file: int, permits: int) -> None:
-        self._env, self._file = env, file
+    def __init__(
+        self, env: Any, index: int, file: int, permits: int, set_queued: Callable[[bool], None]
+    ) -> None:
+        self._env, self._file, self._set_queued = env, file, set_queued
         self._order = [(index + each) % permits for each in range(permits)]
 
     def reset(self, **keywords: Any) -> Any:
@@ -52,14 +54,16 @@ class Permitted:
             return byte
         # No call waits for any of several locks. So one env polls, and the others queue behind it.
         queue = len(self._order)
-        fcntl.lockf(self._file, fcntl.LOCK_EX, 1, queue)
+        self._set_queued(True)
         try:
+            fcntl.lockf(self._file, fcntl.LOCK_EX, 1, queue)
             start = time.monotonic()
             while (byte := self._try_each()) is None:
                 time.sleep(min((time.monotonic() - start) / 8, 0.005))
             return byte
         finally:
             fcntl.lockf(self._file, fcntl.LOCK_UN, 1, queue)
+            self._set_queued(False)
 
     def _try_each(self) -> int | None:
         for byte in self._order:

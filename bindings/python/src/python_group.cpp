@@ -68,17 +68,18 @@ class PythonGroup final : public internal::EnvGroup {
     });
   }
 
-  bool adapt_to(const Spec& spec) override {
+  std::string nesting() const override { return nesting_; }
+
+  bool adapt_to(const Spec& spec, const std::string& nesting) override {
     return guarded([&] {
       const nb::object reward_shape = copied_array(
           DType::kInt64, std::array{std::ssize(spec.reward_shape)}, spec.reward_shape.data());
       const Spec own =
-          take_description(python_.attr("describe_like")(to_bytes(spec.internals), reward_shape));
-      if (internal::same_layout(own, spec)) return true;
+          take_description(python_.attr("describe_like")(to_bytes(nesting), reward_shape));
+      const bool same_shapes = internal::describe_shapes(own) == internal::describe_shapes(spec);
+      if (same_shapes && nesting_ == nesting) return true;
       if (!keeps_ || !keeps_->types) {
-        if (internal::describe_shapes(own) == internal::describe_shapes(spec)) {
-          python_.attr("refuse_nesting")();
-        }
+        if (same_shapes) python_.attr("refuse_nesting")();
         return false;
       }
       const nb::object trees = python_.attr("adapt")(!spec.actions.empty());
@@ -162,7 +163,9 @@ class PythonGroup final : public internal::EnvGroup {
   Spec take_description(const nb::object& parts) {
     std::string bytes;
     writer_.value(nb::object(parts[0]), bytes);
-    Spec spec = internal::spec_from_value(internal::decode(bytes));
+    const Value described = internal::decode(bytes);
+    Spec spec = internal::spec_from_value(described);
+    nesting_ = internal::nesting_in(described);
     observation_.emplace(nb::object(parts[1]), spec.observations);
     action_.emplace(nb::object(parts[2]), spec.actions);
     reward_shape_ = spec.reward_shape;
@@ -315,6 +318,7 @@ class PythonGroup final : public internal::EnvGroup {
   nb::object step_name_ = own(PyUnicode_InternFromString("step"));
   nb::object reset_name_ = own(PyUnicode_InternFromString("reset"));
   std::optional<SpaceTree> observation_, action_;
+  std::string nesting_;
   std::vector<int64_t> reward_shape_;
   size_t reward_count_ = 1;
   bool rewards_fit_ = false;  // whether they are known to have the spec's shape

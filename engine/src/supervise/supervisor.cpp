@@ -101,10 +101,11 @@ void Supervisor::wait_for_start() {
 void Supervisor::finish_starting(const MakeSegment& make_segment) {
   try {
     wait_for_start();
-    const Spec spec = spec_from_value(decode(workers_.link(0).spec));
+    const Value described = decode(workers_.link(0).spec);
+    const Spec spec = spec_from_value(described);
     Transport& transport = workers_.transport();
     transport.set_data(spec, make_segment(spec, transport.data_file()));
-    spec_ = encode(spec_to_value(without_bounds(spec)));
+    spec_ = encode(spec_to_value(without_bounds(spec), nesting_in(described)));
     for (const auto& link : workers_.links()) attach(*link, std::nullopt);
     wait_for_start();
     phase_ = PoolPhase::kRunning;

@@ -104,20 +104,19 @@ void validate_tensors(std::string_view role, const std::vector<TensorSpec>& tens
 
 }  // namespace
 
-Value spec_to_value(const Spec& spec) {
+Value spec_to_value(const Spec& spec, const std::string& nesting) {
   return Value::Dict{{"observations", tensors_to_value(spec.observations)},
                      {"actions", tensors_to_value(spec.actions)},
                      {"reward_shape", to_array(spec.reward_shape)},
                      {"uncast_actions", spec.uncast_actions},
-                     {"internals", Value::Bytes{spec.internals}}};
+                     {"nesting", Value::Bytes{nesting}}};
 }
+
+std::string nesting_in(const Value& value) { return value["nesting"].as<Value::Bytes>().data; }
 
 Spec spec_from_value(const Value& value) {
   Spec spec{tensors_from_value(value["observations"]), tensors_from_value(value["actions"]),
             from_array<int64_t>(value["reward_shape"]), value["uncast_actions"].as<bool>()};
-  if (const Value* internals = value.find("internals")) {
-    spec.internals = internals->as<Value::Bytes>().data;
-  }
   validate(spec);
   return spec;
 }
@@ -140,10 +139,6 @@ std::string describe_shapes(const Spec& spec) {
   add("observation", spec.observations);
   add("action", spec.actions);
   return text + "reward " + format_shape(spec.reward_shape);
-}
-
-bool same_layout(const Spec& one, const Spec& other) {
-  return one.internals == other.internals && describe_shapes(one) == describe_shapes(other);
 }
 
 std::string tensor_label(std::string_view role, const TensorSpec& tensor) {

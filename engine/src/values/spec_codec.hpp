@@ -8,7 +8,9 @@
 
 namespace ringstep::internal {
 
-Value spec_to_value(const Spec& spec);
+/// `nesting`: see EnvGroup::nesting.
+Value spec_to_value(const Spec& spec, const std::string& nesting = {});
+std::string nesting_in(const Value& value);
 
 /// Throws Error (kInvalidArgument) unless the value is a possible spec.
 Spec spec_from_value(const Value& value);
@@ -16,11 +18,8 @@ Spec spec_from_value(const Value& value);
 /// Throws Error (kInvalidArgument), saying what is impossible about it.
 void validate(const Spec& spec);
 
-/// The names, types and shapes, as text.
+/// The names, types and shapes, as text. Envs can share a pool if this is the same.
 std::string describe_shapes(const Spec& spec);
-
-/// Whether envs with these specs lay out their values alike, and so can share a pool.
-bool same_layout(const Spec& one, const Spec& other);
 
 /// `observation["depth"]`, or `observation` for a tensor without a name.
 std::string tensor_label(std::string_view role, const TensorSpec& tensor);

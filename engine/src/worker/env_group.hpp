@@ -67,8 +67,12 @@ class EnvGroup {
   /// Called for each env in turn.
   virtual void build(uint32_t env) = 0;
   virtual Spec spec() = 0;
-  /// The pool's spec has another layout than spec(). Says whether these envs can do with it.
-  virtual bool adapt_to(const Spec& /*spec*/) { return false; }
+  /// After spec(): how the spaces nest, in bytes that only a group of the same kind reads. It
+  /// decides the order of values that have no tensor.
+  virtual std::string nesting() const { return {}; }
+  /// The pool, which has env 0's, has other shapes or another nesting. Says whether these envs can
+  /// do with them.
+  virtual bool adapt_to(const Spec& /*spec*/, const std::string& /*nesting*/) { return false; }
 
   /// These two leave `info` empty, or encode a dict in it. The seed goes by reference for speed:
   /// copying an optional that was just written stalls the processor, in every automatic reset.

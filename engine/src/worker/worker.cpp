@@ -140,16 +140,18 @@ void Worker::start(std::string_view payload) {
   }
   Spec spec = envs_.spec();
   validate(spec);
-  reporter_.send(rows_.first, RecordKind::kSpec, encode(spec_to_value(spec)));
+  reporter_.send(rows_.first, RecordKind::kSpec, encode(spec_to_value(spec, envs_.nesting())));
   spec_ = std::move(spec);
 }
 
 void Worker::attach(const Value& request) {
   if (!spec_) return;
   reporter_.set_activity(Op::kAttach);
-  const Spec pools = spec_from_value(decode(request["spec"].as<std::string>()));
-  if (!same_layout(*spec_, pools)) {
-    if (!envs_.adapt_to(pools)) {
+  const Value described = decode(request["spec"].as<std::string>());
+  const Spec pools = spec_from_value(described);
+  const std::string nesting = nesting_in(described);
+  if (describe_shapes(*spec_) != describe_shapes(pools) || envs_.nesting() != nesting) {
+    if (!envs_.adapt_to(pools, nesting)) {
       throw EnvRaised({"RuntimeError", "its spaces differ from env 0's: it has " +
                                            describe_shapes(*spec_) + "; env 0 has " +
                                            describe_shapes(pools)});

@@ -111,7 +111,7 @@ class Unloadable:
 
 
 class Spoiled(Busy):
-    """Its info has an opaque object, and then the part of its result that the action names is bad."""
+    """Its info has an opaque object, and the part of its result that the action names is bad."""
 
     def step(self, action):
         observation, *numbers, info = super().step(0)

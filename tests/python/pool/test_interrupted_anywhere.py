@@ -57,7 +57,7 @@ class Sweep:
                 return
 
     def run(self, call, then=None):
-        """The result of `call`; or, if that is interrupted, of `then`, which is by default a retry."""
+        """The result of `call`; or, if that is interrupted, of `then`: by default a retry."""
         with Interruption(self._kind, self._point, self._spared) as interruption:
             return call()
         self._came.append(interruption.error)

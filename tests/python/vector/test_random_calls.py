@@ -409,7 +409,7 @@ def examples(count):
         database=None,
         deadline=None,
         report_multiple_bugs=False,
-        phases=['generate'],#TMP
+        phases=["generate"],  # TMP
         suppress_health_check=list(HealthCheck),
     )
 

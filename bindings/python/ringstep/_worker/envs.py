@@ -102,7 +102,9 @@ class PythonEnvs:
         self._cores.add(core)
         self._envs.append(env)
         if (permits := self._heritage.permits) is not None:
-            env = Permitted(env, self.hooks.first_env + index, permits, self._permits, self.set_queued)
+            env = Permitted(
+                env, self.hooks.first_env + index, permits, self._permits, self.set_queued
+            )
         self.steppers.append(env)
         if self._watcher is not None and len(self.steppers) == len(self._factories):
             self._watcher.watch_first_steps(self.steppers)
@@ -121,7 +123,7 @@ class PythonEnvs:
         like = _core.decode(nestings, self.hooks) if nestings else (None, None)
         spec, observation, action = self._describe(*like)
         if (observation.nesting(), action.nesting()) == like:
-            spec["internals"] = nestings  # Equal keys may have different pickles.
+            spec["nesting"] = nestings  # Equal keys may have different pickles.
         return spec, observation, action
 
     def _describe(self, observation_like: Nesting, action_like: Nesting) -> Description:
@@ -144,7 +146,7 @@ class PythonEnvs:
             "actions": tensor_specs(action, each_bound),
             "reward_shape": np.array(self.rewards.declared, np.int64),
             "uncast_actions": True,
-            "internals": b"" if nestings == (None, None) else _core.encode(nestings, self.hooks),
+            "nesting": b"" if nestings == (None, None) else _core.encode(nestings, self.hooks),
         }
         return spec, observation, action
 

@@ -37,8 +37,6 @@ struct Spec {
   /// Whether actions reach the env in the type that the caller gave, as they do a Python env.
   /// Otherwise they are converted and checked against the bounds of a discrete tensor.
   bool uncast_actions = false;
-  /// Not part of the interface. A Python env encodes here how its spaces nest.
-  std::string internals;
 
   size_t reward_count() const { return TensorSpec{.shape = reward_shape}.count(); }
 };

@@ -127,6 +127,8 @@ TEST_F(Supervisors, CloseWarnsOnlyOfTheWorkerThatIsStillBusyAtTheTimeout) {
   supervisor.close(20ms);
   EXPECT_EQ(warnings, std::vector<std::string>{
                           "while closing, envs 3-5 did not finish in time; killing the worker"});
+  EXPECT_TRUE(link(1).idle());
+  supervisor.release();
   EXPECT_TRUE(workers.links().empty());
 }
 

@@ -209,8 +209,11 @@ TEST(StreamTransport, CloseEndsWhenNoRelayEverAnswers) {
     link->new_command({.op = op});
     link->post();
   }
-  EXPECT_FALSE(link->reported_fault(os::Clock::now() + 1s, {600s}));
-  EXPECT_STREQ(link->reported_fault(os::Clock::now() + 601s, {600s}).value().what(),
+  const os::Time start = os::Clock::now();
+  for (auto waited = 0s; waited <= 600s; waited += 10s) {
+    EXPECT_FALSE(link->reported_fault(start + waited, {600s}));
+  }
+  EXPECT_STREQ(link->reported_fault(start + 601s, {600s}).value().what(),
                "env 0: their node has been silent for 600 s");
 }
 

@@ -176,8 +176,11 @@ def test_a_setting_that_was_not_waited_for_outlasts_a_restart(tmp_path):
 
 @contextlib.contextmanager
 def room_for(size):
-    limits = resource.getrlimit(resource.RLIMIT_AS)
-    resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + size, limits[1]))
+    limits, process, filling = resource.getrlimit(resource.RLIMIT_AS), psutil.Process(), []
+    start = process.memory_info().vms
+    while (used := process.memory_info().vms) < start + 70 * MIB:
+        filling.append(bytes(70 * MIB))  # Earlier tests may have left such gaps in the heap.
+    resource.setrlimit(resource.RLIMIT_AS, (used + size, limits[1]))
     try:
         yield
     finally:
@@ -190,7 +193,7 @@ class Talkative(Busy):
 
 
 def test_too_little_address_space_for_what_is_sent_changes_nothing():
-    blob = bytes(70 * MIB)  # Larger than any that malloc would take from its heap.
+    blob = bytes(70 * MIB)
     with make("python", 2) as envs:
         for room in (35, 105, 175):
             for call in (

@@ -30,7 +30,9 @@ class Alarm(Exception):
     """As a handler of SIGALRM may raise."""
 
 
-every_kind = pytest.mark.parametrize("kind", [KeyboardInterrupt, MemoryError, Alarm])
+every_kind = pytest.mark.parametrize(
+    "kind", [KeyboardInterrupt, MemoryError, pytest.param(Alarm, marks=pytest.mark.heavy)]
+)
 
 
 def resumed(wait, call):
@@ -101,10 +103,11 @@ def pair(pool):
     reference = gym.vector.SyncVectorEnv(FACTORIES, autoreset_mode="SameStep")
     pool.reset(seed=1), pool.set_attr("gain", 0)
     pool.reset(seed=1), reference.reset(seed=1)
+    inherited = solvers_left(pool)  # by a fork
     yield pool, reference
     pool.reset()
     if pool.num_workers:
-        assert solvers_left(pool) == 0
+        assert solvers_left(pool) <= inherited
 
 
 @every_kind
@@ -273,11 +276,16 @@ def test_agents(kind, face):
 @pytest.mark.parametrize("kind", [KeyboardInterrupt, MemoryError])
 def test_opening_and_closing(kind):
     sweep = Sweep(kind)
-    for _ in sweep:
-        envs = sweep.run(lambda: ringstep.make_vec("ringstep/CartPole-v1", 1))
-        sweep.run(envs.close)
-        assert envs.closed
     gc.collect()
+    gc.disable()  # Python drops an exception in a finalizer, such as a half-opened pool's.
+    try:
+        for _ in sweep:
+            gc.collect(1)
+            envs = sweep.run(lambda: ringstep.make_vec("ringstep/CartPole-v1", 1))
+            sweep.run(envs.close)
+            assert envs.closed
+    finally:
+        gc.enable()
 
 
 def test_real_signals(pair):

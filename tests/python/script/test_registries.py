@@ -3,6 +3,7 @@
 import importlib
 import os
 import signal
+import subprocess
 import sys
 import threading
 
@@ -169,5 +170,9 @@ def test_pettingzoos_ids_are_the_scripts_too(write, entry_point):
 
 
 def test_a_worker_of_gymnasium_envs_does_not_import_pettingzoo():
-    with ringstep.make_vec("CartPole-v1") as envs:
-        assert envs.apply(lambda env: "pettingzoo" in sys.modules) == [False]
+    script = (
+        "import sys, pettingzoo, ringstep\n"
+        "envs = ringstep.make_vec('CartPole-v1')\n"
+        "print(envs.apply(lambda env: 'pettingzoo' in sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[False]\n"

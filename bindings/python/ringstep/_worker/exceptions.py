@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 
 from ringstep import _pickling
 from ringstep._errors import BadState, BadType, BadValue
+from ringstep._interruptions import unless_it_fails
 
 
 def describe_exception(
@@ -23,11 +24,11 @@ def describe_exception(
     for own, base in ((BadValue, ValueError), (BadType, TypeError), (BadState, RuntimeError)):
         if type(error) is own:
             return base.__name__.encode(), str(error).encode(errors="replace"), b"", b""
-    message, pickled = "<its __str__ failed>", b""
-    with contextlib.suppress(Exception):
-        message = str(error)
-    with contextlib.suppress(Exception):
-        pickled = _pickle(error, known) if kept is None else _pickling.Pickler(()).dumps(kept)
+    message = unless_it_fails(lambda: str(error), "<its __str__ failed>")
+    if kept is None:
+        pickled = unless_it_fails(lambda: _pickle(error, known), b"")
+    else:
+        pickled = _pickling.Pickler(()).dumps(kept)
     texts = type(error).__name__, message, "".join(traceback.format_exception(error))
     return (*(text.encode(errors="replace") for text in texts), pickled)
 

@@ -77,7 +77,7 @@ def _declares(env: Any, name: str) -> bool:
     """Whether the function or class that makes the env has a parameter of this name."""
 
     def look() -> bool:
-        maker = registries.find_spec(env) if isinstance(env, str) else env
+        maker: Any = registries.find_spec(env) if isinstance(env, str) else env
         if isinstance(maker, EnvSpec):
             maker = maker.entry_point
         if isinstance(maker, str):

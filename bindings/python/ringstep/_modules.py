@@ -163,7 +163,7 @@ def _import(name: str, place: Place) -> Any:
         if _finder.places.get(name) is not place or _same(_variables(name).get("__file__"), file):
             return module
     except ModuleNotFoundError as error:
-        if error.name not in _with_packages(name):
+        if error.name not in list(_with_packages(name)):
             raise
     # This runs the module as an import does, and forgets it if it raises.
     return sys.modules["_frozen_importlib"]._load(_spec(name, place))

@@ -92,7 +92,8 @@ def _digest(box: spaces.Box, exactly: bool) -> _Digest:
 
 
 def _compares_as(space: Any, cls: type) -> bool:
-    return isinstance(space, cls) and type(space).__eq__ is cls.__eq__
+    own: Any = type(space).__eq__
+    return isinstance(space, cls) and own is cls.__eq__
 
 
 def outline(space: Any, exactly: bool) -> Any:

@@ -94,7 +94,7 @@ def reshaped(
 ) -> NDArray[np.float64]:
     """A batch of rewards of this shape, from those `given` by value. The other rows are resets'."""
     rewards = np.zeros((len(rows), *shape))
-    odd = rows.reshape(len(rows), rows[:1].size).any(axis=1)
+    odd = np.asarray(rows.reshape(len(rows), rows[:1].size).any(axis=1))
     for row, reward in given.items():
         odd[row] = reward.shape != shape
         if not odd[row]:

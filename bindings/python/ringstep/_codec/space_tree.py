@@ -239,7 +239,9 @@ def _grow(
             )
             for place, key in enumerate(order)
         ]
-    elif isinstance(space, _FIXED) and space.dtype in DTYPES and len(space.shape) <= _MOST_AXES:
+    elif (
+        isinstance(space, _FIXED) and space.dtype in DTYPES and len(space.shape or ()) <= _MOST_AXES
+    ):
         usual = next(each for each in _FIXED if isinstance(space, each))
         node = cls(NodeKind.TENSOR, label, space, "/".join(path))
     else:

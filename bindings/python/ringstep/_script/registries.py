@@ -105,7 +105,9 @@ def _entry(spec: Any, pack: Callable[[Any], int]) -> bytes | int | _Unsent:
         _PlainPickler(file := io.BytesIO()).dump(spec)
         return file.getvalue()
 
-    entry = unless_it_fails(plain, b"") or result_or_error(lambda: pack(spec))
+    if data := unless_it_fails(plain, b""):
+        return data
+    entry = result_or_error(lambda: pack(spec))
     # That it cannot be sent matters only if it is used.
     return _Unsent(_outline(spec), str(entry)) if isinstance(entry, Exception) else entry
 

@@ -13,6 +13,11 @@
 
 namespace ringstep::os {
 
+/// How long in all a process's main thread has had a core, and has waited for one.
+struct CoreTimes {
+  Duration running{}, queued{};
+};
+
 /// A process that is killed, with its descendants, when this is destroyed.
 class Process {
  public:
@@ -24,6 +29,8 @@ class Process {
   virtual bool ended(Duration limit) = 0;
   /// Once it has ended: "was killed by SIGSEGV", "exited with code 3".
   virtual std::string fate() const = 0;
+  /// Zeros where the system does not say.
+  virtual CoreTimes core_times() const { return {}; }
   /// Sends it stack_signal().
   virtual void request_stack() = 0;
   /// Kills what is left of it and of its descendants.

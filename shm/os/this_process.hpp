@@ -16,6 +16,8 @@ int parent_id();
 
 /// Each variable as NAME=value.
 std::vector<std::string> environment();
+/// The words of its command.
+std::vector<std::string> arguments();
 /// Reads a variable and removes it, so that no child inherits it.
 std::optional<std::string> take_variable(const char* name);
 

@@ -5,6 +5,7 @@ import multiprocessing
 import sys
 import traceback as tracebacks
 import warnings
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import gymnasium.error as gym_error
@@ -139,7 +140,7 @@ class _Failure(NamedTuple):
 def from_envs(message: bytes, parts: list[tuple[Any, ...]]) -> BaseException:
     """One env's own exception, chained from an EnvError that tells of all; or that alone."""
     failures = list(map(_Failure._make, parts))
-    # With num_workers=0, Ctrl-C is an env's failure, and must not hide behind another's.
+    # Ctrl-C in an env must not hide behind another env's failure.
     stopping = (each for each in failures if each.type_name in _STOPPING)
     first = next(stopping, failures[0])
     # Without a traceback it is a native env's failure, or a result that ringstep refused.
@@ -169,7 +170,21 @@ def from_envs(message: bytes, parts: list[tuple[Any, ...]]) -> BaseException:
     return unless_it_fails(rebuild, alone)
 
 
+def stopped(stop: BaseException, failure: BaseException) -> BaseException:
+    """`stop` is raised in place of the call's `failure`. See interruptions.hpp."""
+    if isinstance(failure, EnvError):
+        stop.add_note(f"raised by env {failure.env_index} during {failure.operation}")
+    stop.__cause__ = failure
+    return stop
+
+
+warning_listeners: list[Callable[[str], None]] = []
+"""These hear the engine's warnings, however logging is set up."""
+
+
 def log_warning(message: bytes) -> None:
+    for listener in warning_listeners:
+        listener(_text(message))
     logging.getLogger("ringstep").warning("%s", _text(message))
 
 

@@ -1,6 +1,7 @@
 """Telling a signal handler's exception, which can come at any line, from the code's own."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -27,3 +28,13 @@ def unless_it_fails(work: Callable[[], T], default: T) -> T:
     results: list[T] = []
     result_or_error(lambda: results.append(work()))
     return results[0] if results else default
+
+
+@contextlib.contextmanager
+def system_errors_ignored() -> Iterator[None]:
+    """A handler's TimeoutError is an OSError too, but has no errno."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno is None:
+            raise

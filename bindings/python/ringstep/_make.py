@@ -32,6 +32,16 @@ from ringstep._worker.loading import make_wrapped
 Wrappers = Sequence[Callable[[gym.Env[Any, Any]], gym.Env[Any, Any]]]
 EnvName = str | os.PathLike[str] | EnvSpec | Callable[..., Any] | list[str]
 
+
+class _LeftOut(str):
+    """Stands for a default, and shows as it. A spec may supply an argument that is left out."""
+
+    __repr__ = str.__str__
+
+
+_ONE: Any = _LeftOut("1")
+_NEXT_STEP: Any = _LeftOut("AutoresetMode.NEXT_STEP")
+_SAME: Any = _LeftOut("'same'")
 _DEFAULTS: dict[str, Any] = {"autoreset_mode": AutoresetMode.NEXT_STEP, "observation_mode": "same"}
 # Later options go in vector_kwargs, since an env may have a keyword of the same name.
 _POOL_KEYWORDS = ("num_workers", "worker_timeout", "max_restarts", "seed_globals", "opaque_info")
@@ -161,11 +171,11 @@ def _make_python(env: Any, call: Call) -> ShmVectorEnv:
 
 def make_vec(
     env: EnvName = "",
-    num_envs: int = 1,
+    num_envs: int = _ONE,
     *args: Any,
     wrappers: Wrappers | None = None,
-    autoreset_mode: str | AutoresetMode = AutoresetMode.NEXT_STEP,
-    observation_mode: ObservationMode = "same",
+    autoreset_mode: str | AutoresetMode = _NEXT_STEP,
+    observation_mode: ObservationMode = _SAME,
     **kwargs: Any,
 ) -> ShmVectorEnv:
     """Makes `num_envs` copies of `env`, each inside `wrappers`.
@@ -189,20 +199,29 @@ def make_vec(
             raise BadType(f"make_vec takes at most 5 arguments by position, not {len(args) + 2}")
         kwargs |= zip(("vectorization_mode", "vector_kwargs"), args, strict=False)
         wrappers = args[2] if args[2:] else wrappers
-    count = whole_number("num_envs", num_envs, least=1)
+    count = 1 if num_envs is _ONE else whole_number("num_envs", num_envs, least=1)
     mode, vector_kwargs = (
         kwargs.pop(name) if name in kwargs and not _declares(env, name) else None
         for name in ("vectorization_mode", "vector_kwargs")
     )
     options = {name: kwargs.pop(name) for name in _POOL_KEYWORDS if name in kwargs}
     modes = {"autoreset_mode": autoreset_mode, "observation_mode": observation_mode}
+    modes = {name: each for name, each in modes.items() if not isinstance(each, _LeftOut)}
     options |= {name: each for name, each in modes.items() if each != _DEFAULTS[name]}
     if vector_kwargs is not None:
         options = _with_vector_kwargs(options, vector_kwargs)
+    if isinstance(autoreset_mode, AutoresetMode) and autoreset_mode != AutoresetMode.NEXT_STEP:
+        options["autoreset_mode"] = autoreset_mode.value  # The spec's to_json() takes no enum.
     call = Call(count, _mode_name(mode), wrappers or (), kwargs, options)
     if (name := native_name(env)) is not None:
         return _make_native(name, call)
     has_mode = functools.partial(_declares, env, "vectorization_mode")
     if isinstance(env, EnvSpec) and (recorded := _vector_spec.read(env, has_mode)):
-        env, call = recorded[0], _over(recorded[1], call)
+        env, earlier = recorded
+        earlier.options = {
+            name: each for name, each in earlier.options.items() if name not in modes
+        }
+        if num_envs is not _ONE and earlier.mode != "async":
+            earlier.count = count
+        call = _over(earlier, call)
     return _make_python(env, call)

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from multiprocessing.connection import Client, Connection
 from typing import Any
 
-from ringstep._interruptions import unless_it_fails
+from ringstep._interruptions import system_errors_ignored, unless_it_fails
 
 
 class Kind(enum.Enum):
@@ -73,7 +73,7 @@ def ask(*question: Any) -> bytes | None:
 
 def answer(address: str, key: bytes, make_answer: Callable[[], bytes]) -> None:
     # The worker may be gone, or have its answer already.
-    with contextlib.suppress(OSError), Client(address) as connection:
+    with system_errors_ignored(), Client(address) as connection:
         reply = unless_it_fails(make_answer, b"")
         connection.send_bytes(key)
         connection.send_bytes(reply)

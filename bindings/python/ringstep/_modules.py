@@ -3,6 +3,7 @@
 That is so for one that was loaded by its path, or from a directory that has left sys.path.
 """
 
+import contextlib
 import functools
 import importlib
 import importlib.machinery as machinery
@@ -126,9 +127,18 @@ class _Finder:
     def __init__(self) -> None:
         self.places: Places = {}
         self.same_machine = False  # On another, a module of the name is the best that there is.
+        self.scripts_path: list[str] = []
+        self._chosen: set[str] = set()  # names that the worker's own sys.path leads elsewhere
+
+    def _is_chosen(self, name: str, found: Any) -> bool:
+        """Whether the worker has changed sys.path to find this, as a factory may."""
+        if "." in name or sys.path == self.scripts_path:
+            return False
+        usual = machinery.PathFinder.find_spec(name, self.scripts_path)
+        return usual is None or not _same(usual.origin, found.origin)
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        if (place := self.places.get(name)) is None:
+        if (place := self.places.get(name)) is None or name.partition(".")[0] in self._chosen:
             return None
         later = sys.meta_path[sys.meta_path.index(self) + 1 :]
         specs = (each.find_spec(name, path, target) for each in later if hasattr(each, "find_spec"))
@@ -139,15 +149,41 @@ class _Finder:
                 fits = _same(found.origin, file) or bool(found.loader and not found.has_location)
             if fits or not self.same_machine:
                 return found
+            if self._is_chosen(name, found):
+                self._chosen.add(name)
+                return found
         return _spec(name, place)
 
 
 _finder = _Finder()
 
 
-def adopt(places: Places, same_machine: bool) -> None:
-    """In a worker: has imports find these modules where the script did."""
+def working_directory() -> str | None:
+    with contextlib.suppress(FileNotFoundError):
+        return os.getcwd()
+    return None
+
+
+def _follow_rename(places: Places, old: str, new: str) -> Places:
+    def moved(path: str) -> str:
+        inside = os.path.join(path, "").startswith(os.path.join(old, ""))
+        return new + path.removeprefix(old) if inside else path
+
+    return {
+        name: (file and moved(file), directories and list(map(moved, directories)))
+        for name, (file, directories) in places.items()
+    }
+
+
+def adopt(places: Places, same_machine: bool, directory: str | None) -> None:
+    """In a worker: has imports find these modules where the script did.
+
+    `directory`: the script's `working_directory()`, which a replacement may find renamed.
+    """
+    if same_machine and directory and (now := working_directory()) not in (None, directory):
+        places = _follow_rename(places, directory, str(now))
     _finder.places |= places
+    _finder.scripts_path = list(sys.path)
     _finder.same_machine = same_machine
     if _finder not in sys.meta_path:
         sys.meta_path.insert(sys.meta_path.index(machinery.PathFinder), _finder)

@@ -1,7 +1,7 @@
 """`envs.spec`: a record of a call of make_vec, in the form that gym.make_vec writes and reads."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from gymnasium.envs.registration import EnvSpec
@@ -16,6 +16,19 @@ _SYNC_OPTIONS = ("copy", "observation_mode", "autoreset_mode")
 _RESERVED = ("num_envs", "vectorization_mode", "vector_kwargs", "wrappers")
 _FOR_GYM_MAKE = ("max_episode_steps", "disable_env_checker")
 _MODES = ("sync", "async", "vector_entry_point")
+
+
+class _Keywords(dict[str, Any]):
+    """A spec's `kwargs`, of which `**` gives only the env's own, so that gym.make takes it too."""
+
+    def keys(self) -> Any:
+        return {name: None for name in self if name not in _RESERVED + _FOR_GYM_MAKE}.keys()
+
+    def __iter__(self) -> Iterator[str]:  # Without one of its own, `**` would not ask for keys().
+        return super().__iter__()
+
+    def copy(self) -> dict[str, Any]:
+        return dict(self.items())
 
 
 @dataclasses.dataclass
@@ -51,6 +64,8 @@ def write(spec: EnvSpec, call: Call) -> EnvSpec:
         written.kwargs["vector_kwargs"] = theirs
     if call.wrappers:
         written.kwargs["wrappers"] = call.wrappers
+    if call.mode != "async":
+        written.kwargs = _Keywords(written.kwargs)
     setattr(written, _OURS, (call.mode, ours, hidden))
     return written
 

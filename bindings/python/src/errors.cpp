@@ -2,6 +2,7 @@
 
 #include <nanobind/stl/optional.h>
 
+#include "interruptions.hpp"
 #include "pool/pending_error.hpp"
 #include "protocol/env_errors.hpp"
 #include "shm/os/handle.hpp"
@@ -36,9 +37,7 @@ void translate(const std::exception_ptr& thrown, void* /*unused*/) {
   }
 }
 
-}  // namespace
-
-nb::object to_exception(const Error& error) {
+nb::object own_exception(const Error& error) {
   const nb::module_ errors = nb::module_::import_("ringstep._errors");
   if (const auto* env = dynamic_cast<const EnvError*>(&error)) {
     nb::list failures;
@@ -56,6 +55,19 @@ nb::object to_exception(const Error& error) {
         error.what(), pending->op == internal::Op::kCall ? "call" : name_of(pending->op));
   }
   return errors.attr("from_engine")(error.code(), to_bytes(error.what()), error.env_index());
+}
+
+}  // namespace
+
+nb::object to_exception(const Error& error) {
+  nb::object exception = own_exception(error);
+  const nb::object stop = take_stop();
+  if (stop.is_none()) return exception;
+  return nb::module_::import_("ringstep._errors").attr("stopped")(stop, exception);
+}
+
+void raise_stop() {
+  if (const nb::object stop = take_stop(); !stop.is_none()) raise_exception(stop);
 }
 
 void raise_exception(nb::handle exception) {

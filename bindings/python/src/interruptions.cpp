@@ -5,8 +5,20 @@
 namespace ringstep::python {
 namespace {
 
-/// A plain pointer, since a thread may end without the interpreter lock.
+// Plain pointers, since a thread may end without the interpreter lock.
 thread_local nb::python_error* postponed = nullptr;
+thread_local PyObject* stop = nullptr;
+thread_local bool closed_by_handler = false;
+
+int raise_as_pending_call(void* /*unused*/) {
+  try {
+    raise_postponed();
+    return 0;
+  } catch (nb::python_error& error) {
+    error.restore();
+    return -1;
+  }
+}
 
 }  // namespace
 
@@ -19,5 +31,22 @@ void raise_postponed() {
   const std::unique_ptr<nb::python_error> error(std::exchange(postponed, nullptr));
   throw std::move(*error);
 }
+
+void raise_postponed_soon() {
+  if (postponed != nullptr) Py_AddPendingCall(&raise_as_pending_call, nullptr);
+}
+
+bool keep_if_stop(const nb::python_error& error) {
+  if (error.matches(PyExc_Exception) && !closed_by_handler) return false;
+  if (stop != nullptr) return stop == error.value().ptr();
+  stop = error.value().inc_ref().ptr();
+  return true;
+}
+
+nb::object take_stop() {
+  return stop == nullptr ? nb::none() : nb::steal(std::exchange(stop, nullptr));
+}
+
+void set_closed_by_handler(bool closed) { closed_by_handler = closed; }
 
 }  // namespace ringstep::python

@@ -16,6 +16,16 @@ inline bool is_interruption(const nb::python_error& error) {
 /// Keeps an exception that cannot be raised just now, for this thread's raise_postponed().
 void postpone(nb::python_error error);
 void raise_postponed();
+/// Has Python raise it as it would a signal, unless raise_postponed() comes first.
+void raise_postponed_soon();
+
+/// A *stop* is an exception in an env in this process that must reach the user, even if the env's
+/// result is dropped: Ctrl-C, SystemExit, or whatever follows a handler's close(). Whether `error`
+/// is one, which is then kept for this thread's take_stop().
+bool keep_if_stop(const nb::python_error& error);
+/// The first that was kept, or None.
+nb::object take_stop();
+void set_closed_by_handler(bool closed);
 
 /// Runs `work`, which can be run twice. If it raises the first time only, that exception is
 /// postponed.

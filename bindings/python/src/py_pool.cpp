@@ -143,8 +143,10 @@ void set(PyPool& pool, const EnvIdList& ids, nb::handle arguments, nb::handle va
   take_replies(pool);
 }
 
-void mark_interrupted(PyPool& pool) {
-  pool.now_or_next([](const Turn& turn) {
+/// Does nothing unless a request has been posted since the count was `posted`.
+void mark_interrupted(PyPool& pool, uint64_t posted) {
+  pool.now_or_next([posted](const Turn& turn) {
+    if (turn->sender.posted() == posted) return;
     turn->deliveries.mark_interrupted();
     turn->calls.mark_interrupted();
   });
@@ -165,7 +167,9 @@ PyPool::PyPool(internal::Launch launch, uint32_t size, PoolOptions options, cons
 
 PyPool::~PyPool() {
   remotes_->core = nullptr;
+  const bool closes_here = in_caller_ && !core_->closed();
   unlocked([&] { core_.reset(); });  // Closing may wait for threads that need the lock.
+  if (closes_here) take_stop();      // A finalizer cannot raise it, and another pool must not.
 }
 
 void PyPool::catch_up(const Turn& turn) {
@@ -175,7 +179,10 @@ void PyPool::catch_up(const Turn& turn) {
 void PyPool::close(Timeout timeout) {
   if (core_->forked()) return core_->close(timeout);
   if (inside_call()) {
-    const internal::OnExit note([this] { must_close_ = core_->closed(); });
+    const internal::OnExit note([this] {
+      must_close_ = core_->closed();
+      set_closed_by_handler(must_close_ && in_caller_);
+    });
     return unlocked([&] { core_->close_inside_call(*turn_, timeout); });
   }
   const Turn turn(*core_, true);
@@ -186,8 +193,11 @@ void PyPool::close(Timeout timeout) {
 void PyPool::finish_closing() noexcept {
   if (turn_ != nullptr) return;  // This was a call inside the one that was meant, and was refused.
   must_close_ = false;
+  set_closed_by_handler(false);
   try {
-    close(std::nullopt);
+    const Turn turn(*core_, true);
+    const Driving driving(*this, turn);
+    unlocked([&] { core_->close(turn, std::nullopt); });
   } catch (nb::python_error& error) {
     error.discard_as_unraisable("closing a ringstep pool");
   } catch (const std::exception& error) {
@@ -246,6 +256,9 @@ void bind_pool(nb::module_& module) {
       .def("set", &set, "env_ids"_a.none(), "arguments"_a, "values"_a, "key"_a)
       .def("handover",
            [](PyPool& pool) { return Handover{nb::find(pool), [&pool] { take_replies(pool); }}; })
+      .def_prop_ro(
+          "posted",
+          [](PyPool& pool) { return pool.peek([](auto& parts) { return parts.sender.posted(); }); })
       .def("mark_interrupted", &mark_interrupted)
       .def_prop_ro("held_remotes", [](PyPool& pool) { return pool.remotes()->held; })
       .def(

@@ -4,6 +4,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "errors.hpp"
 #include "gil.hpp"
 #include "interruptions.hpp"
 #include "object_reader.hpp"
@@ -97,16 +98,24 @@ class PyPool {
     PyPool& pool_;
   };
 
-  /// What PythonGroup has postponed comes first.
+  static bool has_failed(const Batch& batch) { return batch.internals().failed; }
+  static bool has_failed(const std::optional<Batch>& batch) { return batch && has_failed(*batch); }
+  static bool has_failed(const std::shared_ptr<const internal::Calls::Replies>& replies) {
+    return !replies->failures.empty();
+  }
+
+  /// What PythonGroup has postponed comes first. A stop comes with a result's failure, if any.
   template <class Work>
   static std::invoke_result_t<Work> with_postponed(Work&& work) {
     try {
       if constexpr (std::is_void_v<std::invoke_result_t<Work>>) {
         work();
-        return raise_postponed();
+        raise_postponed();
+        return raise_stop();
       } else {
         auto result = work();
         raise_postponed();
+        if (!has_failed(result)) raise_stop();
         return result;
       }
     } catch (const Error&) {

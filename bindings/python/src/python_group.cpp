@@ -261,7 +261,9 @@ class PythonGroup final : public internal::EnvGroup {
     try {
       return work();
     } catch (const nb::python_error& error) {
-      const nb::object parts = converting([&] { return python_.attr("explain")(error.value()); });
+      const bool is_stop = local_ && keep_if_stop(error);
+      const nb::object parts =
+          converting([&] { return python_.attr("explain")(error.value(), is_stop); });
       const auto text = [&](int index) {
         return std::string(view_of(nb::bytes(nb::object(parts[index]))));
       };

@@ -10,6 +10,7 @@
 #include "api/env_source.hpp"
 #include "bind.hpp"
 #include "gil.hpp"
+#include "interruptions.hpp"
 #include "python_group.hpp"
 #include "supervise/relay.hpp"
 #include "transport/stream_transport.hpp"
@@ -51,7 +52,8 @@ WorkerProgram python_program(const std::vector<nb::str>& command,
           group_maker(std::move(make_envs))};
 }
 
-/// Calls Python for the engine, to which an OSError is a refusal.
+/// Calls Python for the engine, to which an OSError is a refusal. One that is neither the system's
+/// nor ringstep's, such as a bare TimeoutError, is a signal handler's.
 template <class Call>
 auto refusing(Call&& call) {
   const HeldGil lock;
@@ -59,21 +61,23 @@ auto refusing(Call&& call) {
     return call();
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_OSError)) throw;
+    const nb::object ours = nb::module_::import_("ringstep._errors").attr("Error");
+    if (!error.matches(ours) && error.value().attr("errno").is_none()) throw;
     const nb::bytes text(nb::str(error.value()).attr("encode")("utf-8", "backslashreplace"));
     throw os::Refused(std::string(view_of(text)));
   }
 }
 
-/// Calls Python from a destructor, so Ctrl-C is raised again at the next opportunity.
+/// Calls Python from a destructor, so a handler's exception is raised at the next opportunity.
 template <class Call>
 void without_throwing(Call&& call) {
   const HeldGil lock;
   try {
-    call();
+    despite_interruption(call);
   } catch (nb::python_error& error) {
-    if (!error.matches(PyExc_KeyboardInterrupt)) return error.discard_as_unraisable("ringstep");
-    PyErr_SetInterrupt();
+    is_interruption(error) ? postpone(std::move(error)) : error.discard_as_unraisable("ringstep");
   }
+  raise_postponed_soon();
 }
 
 /// `start(handles, caller_id, first, count, directory)` starts the worker of those envs, which must

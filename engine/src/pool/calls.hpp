@@ -38,6 +38,8 @@ class Calls {
   std::shared_ptr<const Replies> finish();
 
   bool can_wait() const { return replies_ != nullptr; }
+  /// Forgets a call that has timed out or was interrupted.
+  void drop() { replies_.reset(); }
   bool async_pending() const { return async_pending_; }
   /// Lets other things start, as after a wait that was cut short.
   void mark_interrupted() { async_pending_ = false; }

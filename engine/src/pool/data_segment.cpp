@@ -44,6 +44,8 @@ EnvErrors BatchData::errors() const {
   std::vector<EnvError> all;
   for (const RecordPlace& place : places) {
     if (place.kind != RecordKind::kFailure) continue;
+    // It may have failed again in a replacement for its worker.
+    if (!all.empty() && all.back().env_index() == env_ids[place.row]) continue;
     all.push_back(decode_failure(env_ids[place.row], text(place)));
   }
   return EnvErrors(all);

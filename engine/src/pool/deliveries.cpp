@@ -67,7 +67,8 @@ void Deliveries::on_finished(const Pending& pending, uint32_t count) {
 
 void Deliveries::on_lost(const Pending& pending) {
   for (uint32_t i = pending.command.skip; i < pending.command.count; ++i) {
-    table_.forget_records(pending.row(i));
+    // An env's failure that has come is still told. It is what has taken the row from its driver.
+    if (table_.driver(pending.row(i)) != RowTable::kNobody) table_.forget_records(pending.row(i));
   }
 }
 

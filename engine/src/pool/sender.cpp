@@ -72,6 +72,7 @@ void Sender::prepare(const Request& request) {
 }
 
 void Sender::post(const Rows& rows) {
+  ++posted_;
   WorkerSet& workers = supervisor_.workers();
   for (const uint32_t worker : workers.posting_order()) {
     if (rows.is_all() || !positions_[worker].empty()) workers.link(worker).post();

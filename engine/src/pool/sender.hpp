@@ -30,6 +30,8 @@ class Sender {
   void prepare(const Request& request);
   /// Posts what has just been prepared for these rows. It needs no memory.
   void post(const Rows& rows);
+  /// How many requests it has posted.
+  uint64_t posted() const { return posted_; }
 
   /// For each worker, where its envs stand in `rows`. Valid until the next call of any method.
   const std::vector<std::vector<uint32_t>>& group_by_worker(const Rows& rows);
@@ -37,6 +39,7 @@ class Sender {
  private:
   Supervisor& supervisor_;
   Releases& releases_;
+  uint64_t posted_ = 0;
   std::vector<std::vector<uint32_t>> positions_;  // kept, so that a step allocates nothing
 };
 

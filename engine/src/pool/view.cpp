@@ -50,6 +50,7 @@ void View::post_reset(const Turn& turn, const Rows& rows, const Arguments& argum
   turn->sender.prepare(request);
 
   drop();
+  turn->calls.drop();
   for (size_t i = 0; i < rows.size(); ++i) turn->table.set_driver(rows[i], id_);
   if (seed) turn->supervisor.set_seed(*seed);
   turn->deliveries.expect(request.command, id_, rows, delivery);
@@ -76,6 +77,7 @@ void View::send(const Turn& turn, const Rows& rows, const StepActions& actions, 
   turn->deliveries.address(request.command, delivery);
   turn->sender.prepare(request);
 
+  turn->calls.drop();
   turn->deliveries.expect(request.command, id_, rows, delivery);
   turn->sender.post(rows);
 }

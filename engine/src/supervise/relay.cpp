@@ -1,5 +1,6 @@
 #include "supervise/relay.hpp"
 
+#include "transport/stopwatch.hpp"
 #include "values/spec_codec.hpp"
 
 namespace ringstep::internal {
@@ -113,6 +114,7 @@ void Relay::wait() {
   Stopwatch stopwatch;
   const Seconds limit = WorkerSet::kExitPatience;
   for (const auto& link : links) {
+    if (link->process() == nullptr) continue;
     while (stopwatch.read(os::Clock::now(), limit) < limit && !link->ended(10ms)) {
     }
     link->kill();

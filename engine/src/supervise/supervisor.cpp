@@ -6,6 +6,7 @@
 #include "protocol/env_errors.hpp"
 #include "supervise/on_exit.hpp"
 #include "supervise/placement.hpp"
+#include "transport/stopwatch.hpp"
 #include "values/cast.hpp"
 #include "values/spec_codec.hpp"
 

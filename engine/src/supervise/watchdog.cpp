@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "shm/os/scheduler.hpp"
+#include "transport/stopwatch.hpp"
 #include "values/cast.hpp"
 
 namespace ringstep::internal {
@@ -70,20 +70,29 @@ bool Watchdog::has_moved(const Link& link) {
   if (link.traffic() == traffic_ && activity == activity_) return false;
   traffic_ = link.traffic();
   activity_ = activity;
-  stopwatch_ = {};
-  without_core_.reset();
+  counted_ = {};
+  counted_to_.reset();
+  core_times_.reset();
   return true;
 }
 
 bool Watchdog::is_overdue(const Link& link, os::Time now, Seconds limit) {
-  const Seconds time = stopwatch_.read(now, limit);
-  const auto without_core = [&] { return os::time_without_core(link.process()->id()); };
+  if (!counted_to_) counted_to_ = now;
+  const Seconds gap = now - *counted_to_;
   // Most operations end long before this, and are spared the system calls.
-  if (!without_core_ && time > limit / 20) without_core_ = without_core();
-  if (time <= limit || time - (without_core() - *without_core_) <= limit) return false;
-  stopwatch_ = {};
-  without_core_.reset();
-  stopwatch_.read(now, limit);
+  if (gap < limit / 20 && counted_ + gap <= limit) return false;
+  const os::CoreTimes times = link.process()->core_times();
+  const os::CoreTimes before = core_times_.value_or(times);
+  counted_to_ = now;
+  core_times_ = times;
+  // A long gap may have been a suspension, except for as long as the worker ran in it.
+  const Seconds most =
+      std::max<Seconds>(Stopwatch::longest_gap(limit), times.running - before.running);
+  // A wait for a core shows only once it is over, so this may take back some of an earlier gap.
+  const Seconds own = gap - (times.queued - before.queued);
+  counted_ = std::max(counted_ + std::min(own, most), Seconds(0));
+  if (counted_ <= limit) return false;
+  counted_ = {};
   return true;
 }
 

@@ -1,7 +1,6 @@
 // Finding out that a worker has failed, and saying so.
 #pragma once
 
-#include "transport/stopwatch.hpp"
 #include "transport/transport.hpp"
 
 namespace ringstep::internal {
@@ -21,8 +20,11 @@ class Watchdog {
 
   uint64_t traffic_ = 0;
   uint64_t activity_ = 0;
-  Stopwatch stopwatch_;
-  std::optional<os::Duration> without_core_;  // early in this operation
+
+  // Of the current operation:
+  Seconds counted_{};
+  std::optional<os::Time> counted_to_;
+  std::optional<os::CoreTimes> core_times_;  // at that time
 };
 
 /// Error kCorrupt, naming the worker and what it was doing.

@@ -1,6 +1,7 @@
 // The part of local_transport.hpp that spawns workers, and their replacements in the same way.
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 #include <set>
 
 #include "shm/os/this_process.hpp"
@@ -51,7 +52,7 @@ std::vector<std::string> worker_environment(const std::vector<std::string>& give
 }
 
 /// Whether the program is told of the handle: by an argument such as "7", "--fd=7" or "/dev/fd/7",
-/// or by a variable such as SIM_FD=7.
+/// or by a variable such as SIM_FD=7. Or whether the caller was given its path, as by `<(command)`.
 bool is_told_of(const os::Program& program, os::RawHandle handle) {
   const std::string number = std::to_string(handle);
   const auto in_argument = [&](const std::string& word) {
@@ -60,8 +61,19 @@ bool is_told_of(const os::Program& program, os::RawHandle handle) {
   const auto in_variable = [&](const std::string& text) {
     return text.ends_with("FD=" + number) || text.ends_with("/fd/" + number);
   };
+  const auto is_path = [&](const std::string& word) { return word.ends_with("/fd/" + number); };
   return std::ranges::any_of(program.command, in_argument) ||
+         std::ranges::any_of(os::arguments(), is_path) ||
          std::ranges::any_of(program.environment, in_variable);
+}
+
+bool same_bytes(const std::string& path, const std::string& other_path) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(other_path, ignored)) return false;
+  std::ifstream file(path, std::ios::binary);
+  std::ifstream other(other_path, std::ios::binary);
+  using Bytes = std::istreambuf_iterator<char>;
+  return file && other && std::equal(Bytes(file), Bytes(), Bytes(other), Bytes());
 }
 
 /// Where a file that the first workers loaded is now.
@@ -72,7 +84,10 @@ std::string locate_unchanged(const os::HeldPath& file) {
                       " has been overwritten since the pool opened. To replace it under a running "
                       "pool, remove it first");
   }
-  return file.locate();
+  // A copy at the old path is better, since a program may look for files beside itself.
+  const std::string located = file.locate();
+  return located != file.original() && same_bytes(located, file.original()) ? file.original()
+                                                                            : located;
 }
 
 class Spawner {

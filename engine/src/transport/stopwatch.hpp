@@ -13,9 +13,13 @@ namespace ringstep::internal {
 /// more than a tenth of the limit.
 class Stopwatch {
  public:
-  Seconds read(os::Time now, Seconds limit) {
+  static Seconds longest_gap(Seconds limit) {
     constexpr Seconds kUsualGap = std::chrono::milliseconds(20);
-    counted_ += std::min<Seconds>(now - last_.value_or(now), std::max(limit / 10, kUsualGap));
+    return std::max(limit / 10, kUsualGap);
+  }
+
+  Seconds read(os::Time now, Seconds limit) {
+    counted_ += std::min<Seconds>(now - last_.value_or(now), longest_gap(limit));
     last_ = now;
     return counted_;
   }

@@ -17,6 +17,8 @@ class Worker {
   bool can_advance() const;
   /// Runs one command at most, or moves bytes. Throws if shared memory is corrupt.
   void advance();
+  /// Whether its envs are built, and have their rows.
+  bool attached() const { return stepper_.has_value(); }
   /// Whether it has closed its envs and said so.
   bool closed() const { return closing_ && !reporter_.stalled(); }
 

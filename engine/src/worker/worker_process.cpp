@@ -98,8 +98,7 @@ void WorkerProcess::serve(EnvGroup& envs) {
   const auto ready = [&] { return worker.can_advance(); };
   shm::Waiter waiter(control.wait_policy.first_stage);
   HomeCore home(control.wait_policy.home_core);
-  // After each call of a policy, the caller's OpenMP threads spin on the workers' cores.
-  os::prefer_short_slices();
+  bool starting = true;
 
   while (!worker.closed()) {
     if (!waiter.spin_then_yield(ready)) {
@@ -114,6 +113,12 @@ void WorkerProcess::serve(EnvGroup& envs) {
     }
     home.return_if_away();
     worker.advance();
+    if (starting && worker.attached()) {
+      starting = false;
+      // After each call of a policy, the caller's OpenMP threads spin on the workers' cores. This
+      // comes only now, since it keeps an env from choosing a scheduling policy.
+      os::prefer_short_slices();
+    }
   }
 }
 

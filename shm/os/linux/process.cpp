@@ -11,6 +11,7 @@
 #include <csignal>
 #include <cstring>
 #include <filesystem>
+#include <fstream>
 #include <map>
 #include <sstream>
 
@@ -73,6 +74,13 @@ class LinuxProcess final : public Process {
           "foreground, or give the env what it asks for in another way)";
     }
     return wait(limit);
+  }
+
+  CoreTimes core_times() const override {
+    int64_t running = 0;
+    int64_t queued = 0;
+    std::ifstream("/proc/" + std::to_string(pid_) + "/schedstat") >> running >> queued;
+    return {std::chrono::nanoseconds(running), std::chrono::nanoseconds(queued)};
   }
 
   void request_stack() override {
@@ -145,8 +153,11 @@ std::unique_ptr<Process> spawn(const Program& program, std::span<const RawHandle
       posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_WRONLY, 0);
     }
   }
+  // What takes their place can be neither read nor written. A number that was merely closed would
+  // go to another file, which an env that has been told the number would then write to.
   for (const int fd : withheld) {
-    if (std::ranges::count(inherited, fd) == 0) posix_spawn_file_actions_addclose(&actions, fd);
+    if (std::ranges::count(inherited, fd) != 0) continue;
+    posix_spawn_file_actions_addopen(&actions, fd, "/", O_PATH, 0);
   }
   if (!directory.empty()) posix_spawn_file_actions_addchdir_np(&actions, directory.c_str());
   // Duplicating a descriptor onto itself clears its close-on-exec flag, in the child alone.

@@ -1,6 +1,5 @@
 // The part of this_process.hpp that is about signals.
 #include <fcntl.h>
-#include <termios.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -65,12 +64,8 @@ void pass_on_interrupt(int number, siginfo_t* about, void* /*unused*/) {
   errno = error;
 }
 
-/// Whether `stty tostop` is set, under which printing from the background stops a process.
-bool terminal_stops_writers() {
-  termios settings{};
-  return std::ranges::any_of(std::array{STDOUT_FILENO, STDERR_FILENO}, [&](int fd) {
-    return tcgetattr(fd, &settings) == 0 && (settings.c_lflag & TOSTOP) != 0;
-  });
+bool has_terminal() {
+  return static_cast<bool>(Handle(open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC)));
 }
 
 const Handle* stack_file = nullptr;
@@ -103,8 +98,9 @@ void leave_interrupts_to(int id) {
   action.sa_sigaction = &pass_on_interrupt;
   action.sa_flags = SA_SIGINFO | SA_RESTART;
   sigaction(SIGINT, &action, nullptr);
-  // Here those programs need it too.
-  if (getpgrp() != getpgid(id) && terminal_stops_writers()) signal(SIGTTOU, SIG_IGN);
+  // In the background this stops whoever sets the terminal's modes, or prints under `stty tostop`.
+  // Those programs need it ignored too.
+  if (getpgrp() != getpgid(id) && has_terminal()) signal(SIGTTOU, SIG_IGN);
 }
 
 void restore_write_signals_for_children() {

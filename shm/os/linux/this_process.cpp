@@ -84,6 +84,13 @@ std::vector<std::string> environment() {
   return variables;
 }
 
+std::vector<std::string> arguments() {
+  std::vector<std::string> words;
+  std::ifstream file("/proc/self/cmdline");
+  for (std::string word; std::getline(file, word, '\0');) words.push_back(word);
+  return words;
+}
+
 std::optional<std::string> take_variable(const char* name) {
   const char* found = std::getenv(name);
   if (found == nullptr) return std::nullopt;

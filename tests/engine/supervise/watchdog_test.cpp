@@ -73,6 +73,18 @@ TEST_F(Watchdogs, CountASuspensionAsATenthOfTheLimit) {
   EXPECT_NE(after(1s), "");
 }
 
+TEST_F(Watchdogs, CountWhatAWorkerRanOnASharedCoreHoweverRarelyTheyCheck) {
+  const auto after_sharing = [&](os::Duration gap) {
+    link.child.times.running += gap / 2;
+    link.child.times.queued += gap / 2;
+    return after(gap);
+  };
+  EXPECT_EQ(at(1s), "");
+  EXPECT_EQ(after_sharing(8s), "");
+  EXPECT_EQ(after_sharing(8s), "");
+  EXPECT_NE(after_sharing(8s), "");
+}
+
 TEST_F(Watchdogs, DoNotCountTheWaitForATurn) {
   link.doing.op = Op::kQueued;
   EXPECT_EQ(at(100s), "");

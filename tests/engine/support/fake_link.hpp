@@ -11,12 +11,14 @@ struct FakeProcess final : os::Process {
   int id() const override { return 41; }
   bool ended(os::Duration) override { return !end.empty(); }
   std::string fate() const override { return end; }
+  os::CoreTimes core_times() const override { return times; }
   void request_stack() override { stack = "line 7, in step"; }
   void kill() override {
     if (end.empty()) end = "was killed by SIGKILL";
   }
 
   std::string end, stack;
+  os::CoreTimes times;
 };
 
 /// It answers start-up and close by itself, and other commands once `finishable` allows.

@@ -113,7 +113,7 @@ TEST_F(StreamThreads, GiveALocalPoolsRowsInLockStepAndFirstReady) {
     EXPECT_EQ(remote.pool().stats().steps, 360U);
     EXPECT_GT(remote.pool().stats().env_time, 0);
     remote.pool().close();
-    EXPECT_TRUE(warnings.empty());
+    EXPECT_EQ(warnings, std::vector<std::string>());
   }
 }
 

@@ -1,5 +1,7 @@
 """Results under keys that are no agent's, which PettingZoo allows."""
 
+import warnings
+
 import numpy as np
 import pytest
 from numpy.testing import assert_equal
@@ -89,3 +91,21 @@ def test_a_reward_or_flag_that_is_no_agents_warns():
             step(envs), step(envs)
     names = [str(each.message).split()[2] for each in warned]
     assert names == ["rewards['team']", "terminations['__all__']"]
+
+
+@pytest.mark.parametrize("as_sb3", [False, True])
+def test_a_warning_that_is_made_an_error_leaves_no_step_pending(as_sb3):
+    class Teamed(Quiz):
+        def step(self, actions):
+            observations, rewards, *rest = super().step(actions)
+            return observations, rewards | {"team": 1.0}, *rest
+
+    with ParallelVectorEnv([Teamed], num_workers=0) as envs:
+        envs.reset(seed=0)
+        rows = envs.as_sb3() if as_sb3 else envs
+        rows.reset()
+        with warnings.catch_warnings(action="error"), pytest.raises(UserWarning, match="team"):
+            rows.step(np.zeros(2, int)) if as_sb3 else step(envs)
+        with warnings.catch_warnings(action="ignore"):
+            rows.step(np.zeros(2, int)) if as_sb3 else step(envs)
+        assert envs.stats()["steps"] == 2

@@ -57,7 +57,12 @@ def test_a_command_that_was_cut_short_says_so(arguments, ending, status, text):
 
 @pytest.mark.parametrize(
     ("ending", "text"),
-    [("step interrupt", "raised KeyboardInterrupt"), ("close os._exit(0)", "code 0 during close")],
+    [
+        ("step interrupt", "raised KeyboardInterrupt"),
+        ("close os._exit(0)", "code 0 during close"),
+        ("close quietly", "code 0 during close"),
+        ("close raise", "raised OSError"),
+    ],
 )
 def test_check_counts_these_as_the_envs_failure(ending, text):
     status, out, _ = run([*CHECK, "--json"], ending)

@@ -120,3 +120,18 @@ else:
 def test_an_env_may_print_under_tostop():
     with Terminal('print(play(pool("print"), 1))', stops_writers=True) as terminal:
         assert "printed" in terminal.expect("['on']")
+
+
+def test_an_env_may_set_the_terminals_modes_while_the_job_is_in_the_background():
+    source = """
+def set_modes(env):
+    return termios.tcsetattr(1, termios.TCSANOW, termios.tcgetattr(1)) or "set"
+
+if os.fork():
+    os.wait()
+else:
+    os.setpgid(0, 0)
+    print(pool("print").apply(set_modes))
+"""
+    with Terminal(source) as terminal:
+        terminal.expect("['set']")

@@ -3,6 +3,8 @@
 import contextlib
 import functools
 import gc
+import logging
+import os
 import resource
 import signal
 import traceback
@@ -15,8 +17,9 @@ import pytest
 from gymnasium.error import NoAsyncCallError, ResetNeeded
 
 import ringstep
-from faulty import arm, assert_works, kill, make, release, signalled_once_gone
+from faulty import arm, assert_works, kill, make, release, signalled_once_gone, wait_until
 from interrupting import Busy, Solver
+from script_pools import Holder, open_pool
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*not plain data")
 MIB = 2**20
@@ -213,3 +216,45 @@ def test_too_little_address_space_for_a_result_leaves_it_pending():
             with room_for(room * MIB), pytest.raises(MemoryError):
                 envs.step([0])
             assert len(envs.step_wait()[4]["log"][0]) == 70 * MIB
+
+
+@pytest.mark.parametrize("pending", ["call", "step"])
+def test_a_reset_with_a_bad_seed_leaves_what_is_pending_alone(pending):
+    with busy(1) as envs:
+        envs.reset()
+        envs.call_async("stir") if pending == "call" else envs.step_async([1])
+        with pytest.raises(TypeError):
+            envs.reset(seed=np.array(3))
+        with pytest.raises(gym.error.AlreadyPendingCallError):
+            envs.reset()
+        getattr(envs, f"{pending}_wait")()
+
+
+@pytest.mark.parametrize("then", [lambda envs: envs.reset(), lambda envs: envs.step([0] * 4)])
+def test_a_call_that_was_dropped_cannot_be_waited_for(then, tmp_path):
+    with make("python", plan=tmp_path) as envs:
+        envs.reset()
+        arm(tmp_path, "get", 0, "wait")
+        envs.call_async("gain")
+        with pytest.raises(ringstep.WorkerTimeout):
+            envs.call_wait(0.01)
+        release(tmp_path)
+        then(envs)
+        with pytest.raises(NoAsyncCallError):
+            envs.call_wait()
+
+
+def test_a_failure_is_told_though_its_worker_then_crashes(tmp_path, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("sim"), "filters", [lambda record: release(tmp_path)])
+
+    def crash(env):
+        logging.getLogger("sim").error("This takes the failure with it.")
+        wait_until((tmp_path / "go").exists)
+        os.abort()
+
+    factories = [lambda: Holder(on_step=lambda env: 1 / 0), lambda: Holder(on_step=crash)]
+    with open_pool("fast", factories, max_restarts=1) as envs:
+        envs.reset()
+        with pytest.raises(ZeroDivisionError):
+            envs.step([0, 0])
+        assert envs.stats()["restarts"] == 1

@@ -1,5 +1,6 @@
 """A replacement starts as the first worker did, whatever has gone or changed since."""
 
+import multiprocessing
 import os
 import shutil
 from pathlib import Path
@@ -124,3 +125,67 @@ REMOVES_ITSELF = """
 
 def test_a_script_that_a_drop_in_would_import_again_is_named(tmp_path):
     assert "train.py, which is gone" in run_script(tmp_path, REMOVES_ITSELF)[0]
+
+
+def test_a_module_that_the_script_imported_is_found_in_the_renamed_directory(trial):
+    (trial / "local_env.py").write_text("import script_pools\nclass Env(script_pools.Holder): ...")
+    source = """
+        import os, local_env
+        from faulty import kill
+        from script_pools import open_pool
+
+        envs = open_pool("fast", [local_env.Env], max_restarts=1)
+        os.rename(os.getcwd(), os.getcwd() + "-renamed")
+        kill(envs.worker_pids[0])
+        print(envs.reset()[0])
+    """
+    assert run_script(trial, source)[0] == "[0]\n"
+
+
+def test_a_program_that_was_installed_again_finds_the_files_beside_it(trial):
+    def install():
+        (trial / "wrap").unlink(missing_ok=True)
+        (trial / "wrap").write_text('#!/bin/sh\ncd "$(dirname "$0")" && exec ./worker ./env.so')
+        (trial / "wrap").chmod(0o755)
+
+    install()
+    with ringstep.make_vec(["./wrap"], 4, **KEYWORDS) as envs:
+        install()
+        restart(envs)
+
+
+def test_a_shared_object_that_only_the_envs_still_hold_is_set_again():
+    with open_pool("fast", [Holder] * 2, max_restarts=1) as envs:
+        ours, theirs = multiprocessing.Pipe()
+        envs.set_attr("pipe", theirs)
+        del theirs
+        for _ in range(4):
+            envs.apply(lambda env, other: None, multiprocessing.Pipe()[0])
+        restart(envs)
+        envs.apply(lambda env: env.pipe.send("still here"), env_ids=1)
+        assert ours.recv() == "still here"
+
+
+@pytest.mark.parametrize(
+    ("kind", "loss"),
+    [
+        ("forkserver", "shutil.rmtree(util.get_temp_dir()), atexit.register(os._exit, 0)"),
+        ("fast", "os.kill(tracker._pid, 9), wait_until_gone([tracker._pid]), ensure_running()"),
+    ],
+)
+def test_it_needs_none_of_multiprocessings_first_helpers(kind, loss, tmp_path):
+    source = f"""
+        import atexit, os, shutil
+        from multiprocessing import util
+        from multiprocessing.resource_tracker import _resource_tracker as tracker, ensure_running
+        from faulty import kill, wait_until_gone
+        from script_pools import Holder, open_pool
+
+        if __name__ == "__main__":
+            ensure_running()
+            with open_pool("{kind}", [Holder], max_restarts=1) as envs:
+                {loss}
+                kill(envs.worker_pids[0])
+                print(envs.reset()[0], flush=True)
+    """
+    assert run_script(tmp_path, source)[0] == "[0]\n"

@@ -12,6 +12,7 @@ import gymnasium as gym
 import pytest
 
 import ringstep
+from script_pools import run_script
 
 SOURCE = """
 import enum
@@ -126,3 +127,24 @@ def test_pytests_importlib_mode_works(tmp_path):
     command = [sys.executable, "-P", "-m", "pytest", "--import-mode=importlib", "suite"]
     variables = {"PYTHONPATH": os.pathsep.join(sys.path), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     subprocess.run(command, cwd=tmp_path, env=os.environ | variables, check=True)
+
+
+def test_a_factory_that_changes_the_path_gets_the_module_that_it_asks_for(tmp_path):
+    for version in ("one", "two"):
+        (tmp_path / version / "sim").mkdir(parents=True)
+        (tmp_path / version / "sim/__init__.py").touch()
+        (tmp_path / version / "sim/rules.py").write_text(f"VERSION = {version!r}")
+    source = """
+        import sys
+        from script_pools import Holder, open_pool
+
+        def factory(folder):
+            sys.path.insert(0, folder)
+            from sim import rules
+            return Holder(version=rules.VERSION)
+
+        factory("one")
+        factories = [lambda: factory("one"), lambda: factory("two")]
+        print(open_pool("fast", factories, num_workers=2).get_attr("version"))
+    """
+    assert run_script(tmp_path, source)[0] == "('one', 'two')\n"

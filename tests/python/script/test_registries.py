@@ -176,3 +176,23 @@ def test_a_worker_of_gymnasium_envs_does_not_import_pettingzoo():
         "print(envs.apply(lambda env: 'pettingzoo' in sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[False]\n"
+
+
+def test_a_factory_may_register_what_is_missing(write):
+    def factory():
+        if "Guarded-v0" not in gym.registry:
+            lock = threading.Lock()
+            gym.register("Guarded-v0", lambda: lock and Counting(), max_episode_steps=6)
+        return gym.make("Guarded-v0")
+
+    factory().close()
+    with ringstep.ShmVectorEnv([factory]) as envs:
+        assert envs.apply(lambda env: env.spec.max_episode_steps) == [6]
+
+
+@pytest.mark.filterwarnings("ignore:.*disagree on mazes.ID")
+def test_an_id_that_differs_in_each_process_is_found(write):
+    own = "import os\nID = f'Maze{os.getpid()}-v0'\ngym.register(ID, Maze, max_episode_steps=4)"
+    write(mazes=MAZES + own)
+    importlib.import_module("mazes")
+    assert limits(lambda: gym.make(importlib.import_module("mazes").ID)) == [4] * 3

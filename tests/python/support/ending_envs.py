@@ -3,6 +3,7 @@
 import asyncio
 import atexit
 import ctypes
+import logging
 import os
 import signal
 import sys
@@ -35,6 +36,8 @@ WAYS = {
     "print": lambda: ctypes.CDLL(None).printf(b"from C"),
     "parse": lambda: __import__("argparse").ArgumentParser().parse_args(),
     "linger": linger,
+    "quietly": lambda: os._exit(0),
+    "raise": lambda: throw(OSError("the disk is full")),
 }
 
 
@@ -43,6 +46,8 @@ def reach(place):
         WAYS[HOW]()
 
 
+if HOW == "quietly":
+    logging.disable()
 reach("import")
 atexit.register(reach, "exit")
 

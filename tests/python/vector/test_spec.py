@@ -3,6 +3,7 @@
 import contextlib
 import pickle
 import sys
+from collections import OrderedDict
 
 import gymnasium as gym
 import numpy as np
@@ -85,3 +86,20 @@ def test_a_module_that_only_workers_import_gives_its_spec(tmp_path, monkeypatch)
     with ringstep.make_vec("moons:Moon-v0", 2, num_workers=1) as envs:
         assert "moons" not in sys.modules
         np.testing.assert_equal(gym.make_vec(envs.spec).get_attr("g"), (1.6, 1.6))
+
+
+def test_it_still_makes_a_single_env_and_yields_to_arguments_that_equal_their_defaults():
+    given = {"g": 1.6, "max_episode_steps": 2, "autoreset_mode": AutoresetMode.SAME_STEP}
+    with ringstep.make_vec("Pendulum-v1", 3, num_workers=0, **given) as envs:
+        spec = envs.spec
+    assert gym.make(spec).unwrapped.g == spec.make().unwrapped.g == 1.6
+    with ringstep.make_vec(EnvSpec.from_json(spec.to_json()), num_workers=0) as envs:
+        assert (envs.num_envs, envs.autoreset_mode) == (3, AutoresetMode.SAME_STEP)
+    with ringstep.make_vec(spec, 1, autoreset_mode=AutoresetMode.NEXT_STEP) as envs:
+        assert (envs.num_envs, envs.autoreset_mode) == (1, AutoresetMode.NEXT_STEP)
+
+
+def test_a_registered_spec_is_left_alone_whatever_the_class_of_its_keywords():
+    spec = EnvSpec("Moon-v0", gym.spec("Pendulum-v1").entry_point, kwargs=OrderedDict(g=1.6))
+    ringstep.make_vec(spec, 2, num_workers=0, g=3.7).close()
+    assert spec.kwargs == {"g": 1.6}

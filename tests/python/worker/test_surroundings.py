@@ -51,11 +51,48 @@ def test_a_program_gets_a_descriptor_that_its_command_names(argument, tmp_path):
         assert Path(f"/proc/{envs.worker_pids[0]}/fd/{file}").samefile(tmp_path / "given")
 
 
+def test_the_number_of_a_withheld_descriptor_goes_to_no_other_file(tmp_path):
+    def write(env):
+        for _ in range(file + 1):
+            os.open(tmp_path / "other", os.O_WRONLY | os.O_CREAT)
+        os.write(file, b"meant for the log")
+
+    file = locked_file(tmp_path / "log")
+    with open_pool("fast", [Holder]) as envs, pytest.raises(OSError, match="Bad file descriptor"):
+        envs.apply(write)
+    os.close(file)
+
+
+def test_an_env_can_open_a_descriptor_whose_path_the_script_was_given(tmp_path):
+    source = """
+        import os, sys
+        from script_pools import Holder, open_pool
+
+        if not sys.argv[1:]:
+            os.execvp("bash", ["bash", "-c", f"exec {sys.executable} train.py <(printf level)"])
+        print(open_pool("fast", [Holder]).apply(lambda env: open(sys.argv[1]).read()))
+    """
+    assert run_script(tmp_path, source)[0] == "['level']\n"
+
+
+def test_a_factory_may_choose_a_scheduling_policy():
+    def factory():
+        resets_on_fork = os.sched_getscheduler(0) & os.SCHED_RESET_ON_FORK  # Only root may undo it.
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+        return Holder(resets_on_fork=resets_on_fork)
+
+    with open_pool("fast", [factory]) as envs:
+        assert envs.get_attr("resets_on_fork") == (0,)
+        assert os.sched_getscheduler(envs.worker_pids[0]) == os.SCHED_BATCH
+
+
 @pytest.mark.parametrize("kind", ["fast", "fork"])
 def test_an_envs_child_has_the_signals_and_time_slice_of_the_callers_own(kind):
     def settings_of_a_child(env=None):
         pattern = r"^(SigIgn|SigBlk|se\.slice|policy|prio)"
         command = ["grep", "-shE", pattern, "/proc/self/status", "/proc/self/sched"]
+        # A worker that has a terminal ignores SIGTTOU on purpose.
+        command = ["sh", "-c", 'trap "" TTOU; exec "$@"', "sh", *command]
         return subprocess.run(command, capture_output=True, text=True).stdout
 
     with open_pool(kind, [Holder]) as envs:

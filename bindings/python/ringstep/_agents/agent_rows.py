@@ -13,10 +13,10 @@ from stable_baselines3.common.vec_env.base_vec_env import (
 )
 
 from ringstep._agents.adapter import PRESENT, STATUS, TERMINATED, TRUNCATED
-from ringstep._agents.extras import EXTRAS, observations_of
+from ringstep._agents.extras import EXTRAS, hand_over, observations_of
 from ringstep._codec import space_tree
 from ringstep._core import NodeKind
-from ringstep._errors import BadValue, warn
+from ringstep._errors import BadValue
 from ringstep._pool.options import env_id_list
 from ringstep._vector.sb3_env import as_sb3
 from ringstep._vector.vector_env import ShmVectorEnv
@@ -67,11 +67,12 @@ class AgentRows(VecEnv):
     def reset(self) -> VecEnvObs:
         self._venv.set_options(self._options[:: len(self._agents)])
         observations, self._venv.reset_infos[:], handover = self._venv._reset()
+        warnings: list[str] = []
         for env in range(self._venv.num_envs):
-            self._take_reset_infos(env)
+            self._take_reset_infos(env, warnings)
         rows, present = self._rows(observations)
         plain: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
-        return handover.setting(self, _present=present, _options=plain)[rows]
+        return hand_over(handover.setting(self, _present=present, _options=plain), rows, warnings)
 
     def step_async(self, actions: np.ndarray) -> None:
         if len(actions) != self.num_envs:
@@ -95,11 +96,12 @@ class AgentRows(VecEnv):
             for info in env_infos
             for agent in self._agents
         ]
+        warnings: list[str] = []
         if not all(map(self._usual_keys.issuperset, env_infos)):
             for env, info in enumerate(env_infos):
-                self._share(info, infos[env * count : (env + 1) * count])
+                self._share(info, infos[env * count : (env + 1) * count], warnings)
         for env in env_dones.nonzero()[0].tolist():
-            self._take_reset_infos(env)
+            self._take_reset_infos(env, warnings)
             status[env] = env_infos[env]["terminal_observation"][STATUS]
             if env_infos[env].get("restarted"):
                 status[env] = self._present.reshape(-1, count)[env] * TRUNCATED
@@ -118,25 +120,25 @@ class AgentRows(VecEnv):
             )
         rows, present = self._rows(observations)
         handover = self._venv._handover.setting(self, _present=present)
-        return handover[rows, rewards.ravel(), dones, infos]
+        return hand_over(handover, (rows, rewards.ravel(), dones, infos), warnings)
 
-    def _take_reset_infos(self, env: int) -> None:
+    def _take_reset_infos(self, env: int, warnings: list[str]) -> None:
         info, count = self._venv.reset_infos[env], len(self._agents)
         rows = [dict(info.get(agent, {})) for agent in self._agents]
-        self._share(info, rows)
+        self._share(info, rows, warnings)
         self.reset_infos[env * count : (env + 1) * count] = rows
 
-    def _share(self, info: dict[Any, Any], rows: list[dict[Any, Any]]) -> None:
+    def _share(self, info: dict[Any, Any], rows: list[dict[Any, Any]], warnings: list[str]) -> None:
         """Gives each of an env's rows what its info has under keys that are no agent's."""
-        for key in observations_of(info.get(EXTRAS)):
-            warn(
+        for key in observations_of(info.get(EXTRAS), warnings):
+            warnings.append(
                 f"the env's observations[{key!r}] is dropped, since SB3's rows hold only the "
                 "agents' own. To show it to the policy, add it to each agent's observation."
             )
         for key in [key for key in info if key not in self._usual_keys and key != EXTRAS]:
             for row in rows:
                 if row.setdefault(key, info[key]) is not info[key]:
-                    warn(
+                    warnings.append(
                         f"the env's infos[{key!r}] is dropped where an agent's own info has that "
                         "key too. Rename one of them."
                     )

@@ -4,22 +4,35 @@ They have no space, and so no place in a row. The adapter sends them in the info
 """
 
 import copy
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
+from ringstep._core import Handover
 from ringstep._errors import warn
 
+T = TypeVar("T")
 EXTRAS = "ringstep.extras"
 """Its value is a pair: those observations, and the names of results that cannot be delivered."""
 ByEnv = dict[int, dict[Any, Any]]
 
 
-def observations_of(extras: Any) -> dict[Any, Any]:
+def hand_over(handover: Handover, result: T, warnings: list[str]) -> T:
+    """A warning that is made an error costs the result, and the pool goes on."""
+    try:
+        for message in warnings:
+            warn(message)
+    except Warning:
+        handover[None]
+        raise
+    return handover[result]
+
+
+def observations_of(extras: Any, warnings: list[str]) -> dict[Any, Any]:
     """`extras`: one env's value under EXTRAS, or None."""
     observations, dropped = extras or ({}, ())
     for name in dropped:
-        warn(
+        warnings.append(
             f"the env's {name} is dropped, since that key is not one of its possible_agents. "
             "Report the value in the infos."
         )
@@ -54,15 +67,19 @@ def are_due(before: ByEnv, infos: dict[Any, Any]) -> bool:
 
 
 def deliver(
-    before: ByEnv, observations: dict[Any, Any], infos: dict[Any, Any], left_alone: np.ndarray
+    before: ByEnv,
+    observations: dict[Any, Any],
+    infos: dict[Any, Any],
+    left_alone: np.ndarray,
+    warnings: list[str],
 ) -> ByEnv:
     """Moves them from a batch's infos to its observations, and to its final ones.
 
     Returns each env's latest, which are `before` next time: an env that a call leaves alone repeats
     its observations.
     """
-    latest = {env: each for env, each in before.items() if left_alone[env]} | _take(infos)
-    for env, each in _take(infos.get("final_info", {})).items():
+    latest = {env: each for env, each in before.items() if left_alone[env]} | _take(infos, warnings)
+    for env, each in _take(infos.get("final_info", {}), warnings).items():
         infos["final_obs"][env].update(each)
     by_key: dict[Any, dict[int, Any]] = {}
     for env, own in latest.items():
@@ -76,7 +93,7 @@ def deliver(
     return latest
 
 
-def _take(infos: dict[Any, Any]) -> ByEnv:
+def _take(infos: dict[Any, Any], warnings: list[str]) -> ByEnv:
     infos.pop(f"_{EXTRAS}", None)
     column = enumerate(infos.pop(EXTRAS, ()))
-    return {env: own for env, each in column if (own := observations_of(each))}
+    return {env: own for env, each in column if (own := observations_of(each, warnings))}

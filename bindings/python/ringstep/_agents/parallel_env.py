@@ -116,13 +116,15 @@ class ParallelVectorEnv:
             present[:, picked] = observations.pop(STATUS).T[:, picked] & PRESENT
             done[picked] = False
             latest = self._extras
+            warnings: list[str] = []
             if extras.are_due(latest, infos):
                 left_alone = np.ones(self.num_envs, bool)
                 left_alone[picked] = False
-                latest = extras.deliver(latest, observations, infos, left_alone)
+                latest = extras.deliver(latest, observations, infos, left_alone, warnings)
             state = {"_present": present, "_done": done, "_extras": latest}
             handover = self._envs._handover.setting(self, **state)
-            return handover[observations, self._with_every_agent(infos)]
+            result = observations, self._with_every_agent(infos)
+            return extras.hand_over(handover, result, warnings)
 
         return self._envs._pool.in_one(lambda: self._envs.reset_async(seed, options), wait)
 
@@ -173,9 +175,10 @@ class ParallelVectorEnv:
                 # Only an episode that was lost with its worker ends with agents in it.
                 status[:, env] = self._present[:, env] * TRUNCATED
         latest = self._extras
+        warnings: list[str] = []
         if extras.are_due(latest, infos):
             parked = self._done & (self.autoreset_mode == AutoresetMode.DISABLED)
-            latest = extras.deliver(latest, observations, infos, parked)
+            latest = extras.deliver(latest, observations, infos, parked, warnings)
         if "final_info" in infos:
             self._with_every_agent(infos["final_info"])
         result = (
@@ -185,9 +188,10 @@ class ParallelVectorEnv:
             self._by_agent(status & TRUNCATED != 0),
             self._with_every_agent(infos),
         )
-        return self._envs._handover.setting(
+        handover = self._envs._handover.setting(
             self, _present=present, _endings=status, _done=done, _extras=latest
-        )[result]
+        )
+        return extras.hand_over(handover, result, warnings)
 
     def _by_agent(self, rows: NDArray[Any]) -> ByAgent:
         return dict(zip(self.possible_agents, rows, strict=True))

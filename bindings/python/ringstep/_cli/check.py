@@ -3,7 +3,6 @@
 import contextlib
 import copy
 import hashlib
-import logging
 import pickle
 import re
 import statistics
@@ -18,10 +17,11 @@ import numpy as np
 from ringstep._checks import findings
 from ringstep._cli.measure import short
 from ringstep._cli.spy import Spy
-from ringstep._errors import EnvError, Error
+from ringstep._errors import EnvError, Error, warning_listeners
 from ringstep._make import EnvName, make_vec, native_name
 from ringstep._pool.remote import Remote
 from ringstep._progress import Progress
+from ringstep._vector.vector_env import ShmVectorEnv
 
 Findings = dict[str, str]  # what was seen, by the name of its check
 
@@ -133,16 +133,30 @@ def _closing_failures() -> Iterator[Findings]:
     """A pool only logs a worker that dies as it closes."""
     found: Findings = {}
 
-    def note(record: logging.LogRecord) -> bool:
-        if re.match(r"while closing, .* during close", record.getMessage()):
-            found.setdefault("failure", record.getMessage())
-        return True
+    def note(message: str) -> None:
+        if re.match(r"while closing, .* during close", message):
+            found.setdefault("failure", message)
 
-    logging.getLogger("ringstep").addFilter(note)
+    warning_listeners.append(note)
     try:
         yield found
     finally:
-        logging.getLogger("ringstep").removeFilter(note)
+        warning_listeners.remove(note)
+
+
+def _close(envs: ShmVectorEnv, found: Findings) -> None:
+    try:
+        envs.close()
+    except BaseException as error:
+        found.setdefault("failure", str(_own_error(error)))
+
+
+def _own_error(error: BaseException) -> Error:
+    """ringstep's account of an env's failure, which may be a KeyboardInterrupt. Raises all else."""
+    own = error.__cause__ if isinstance(error.__cause__, EnvError) else error
+    if not isinstance(own, Error):
+        raise error
+    return own
 
 
 def check(env: EnvName, keywords: dict[str, Any], steps: int) -> Findings:
@@ -150,7 +164,7 @@ def check(env: EnvName, keywords: dict[str, Any], steps: int) -> Findings:
         found = _check_alone(env, keywords, steps)
         if native_name(env) is None:
             try:
-                make_vec(env, 2, num_workers=1, **keywords).close()
+                _close(make_vec(env, 2, num_workers=1, **keywords), found)
             except BaseException as error:
                 if not isinstance(error, Exception) and not isinstance(error.__cause__, EnvError):
                     raise
@@ -181,13 +195,11 @@ def _check_alone(env: EnvName, keywords: dict[str, Any], steps: int) -> Findings
             for other, how in ((envs.as_single(1), "in another process"), (first, "run again")):
                 found.update(_parting(reference, _play(other, actions, infos, progress), how))
             first.reset()
-        except BaseException as error:  # An env may raise a KeyboardInterrupt of its own.
-            own = error.__cause__ if isinstance(error.__cause__, EnvError) else error
-            if not isinstance(own, Error):
-                raise
-            found["failure"] = str(own)
+        except BaseException as error:
+            found["failure"] = str(_own_error(error))
         with contextlib.suppress(Error):  # The notes go with a worker that dies.
             found.update(_from_notes(first.get_wrapper_attr("spy_notes")))
+        _close(envs, found)
     return found | dict(infos.findings())
 
 

@@ -60,7 +60,7 @@ class DropInPool(PythonPool):
             reach = Reach(memory=True, inheritance=True)
             pickled = Factories(env_fns, options.initializer, reach, with_registry=False)
             known = pickled.known
-        self._hooks = hooks = CallerHooks(self, known, lends=True)
+        hooks = CallerHooks(self, known, lends=True)
         hooks.protocol = 4
         hooks.merge_column = functools.partial(infos.merge_column, loosely=True)
         if pickled is not None:

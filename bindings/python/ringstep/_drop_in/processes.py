@@ -2,20 +2,22 @@
 
 import contextlib
 import functools
+import multiprocessing
 import os
 import signal
 import sys
 import time
 import weakref
 from collections.abc import Callable, Iterator
+from multiprocessing import forkserver
 from multiprocessing.process import BaseProcess
 from multiprocessing.reduction import DupFd
-from typing import Any
+from typing import Any, cast
 
 from gymnasium.vector.utils import clear_mpi_env_vars
 
 from ringstep import _core
-from ringstep._errors import BadState
+from ringstep._errors import BadState, OutOfResources
 from ringstep._pool.pool import let_go_of_parents_pools
 from ringstep._pool.site import Site
 from ringstep._script.interpreter import hash_seed
@@ -121,9 +123,13 @@ def _require_script(start_method: str) -> None:
     # From Python 3.13 on a fork server may have it loaded.
     imports = start_method == "spawn" or sys.version_info < (3, 13)
     if imports and path is not None and os.path.isabs(path) and not os.path.exists(path):
-        raise FileNotFoundError(
-            f"cannot start a worker: {start_method} needs {path}, which is gone"
-        )
+        raise OutOfResources(f"cannot start a worker: {start_method} needs {path}, which is gone")
+
+
+def _fork_server_is_out_of_reach() -> bool:
+    """Its socket lies in a temporary directory, which the system may have cleaned."""
+    address = cast(Any, forkserver)._forkserver._forkserver_address
+    return bool(address) and address[0] != "\0" and not os.path.exists(address)
 
 
 class Processes(Site):
@@ -161,7 +167,10 @@ class Processes(Site):
         replaces = first in self._by_first_env
         if not self._by_first_env:
             self._environment = dict(os.environb)
-        process = self._context.Process(
+        context, method = self._context, self.start_method
+        if replaces and method == "forkserver" and _fork_server_is_out_of_reach():
+            context, method = multiprocessing.get_context("spawn"), "spawn"
+        process = context.Process(
             target=_work,
             name=self._name and f"{self._name}-{first}",
             args=(
@@ -175,15 +184,20 @@ class Processes(Site):
         with contextlib.ExitStack() as stack:
             if replaces:
                 stack.enter_context(_environment(self._environment))
-            if replaces and self.start_method != "fork":
-                _require_script(self.start_method)
+            if replaces and method != "fork":
+                _require_script(method)
                 stack.enter_context(_in_some_directory())
             if self._hides_mpi:
                 stack.enter_context(clear_mpi_env_vars())
-            if self.start_method == "spawn":  # Forks have their parent's or their server's.
+            if method == "spawn":  # Forks have their parent's or their server's.
                 stack.enter_context(_one_hash_seed())
-            process.start()
-        if self.start_method != "fork":
+            try:
+                process.start()
+            except BaseException:
+                if process.pid is not None:  # It was interrupted, and nobody else has the process.
+                    process.kill()
+                raise
+        if method != "fork":
             process.terminate = functools.partial(_terminate, weakref.proxy(process))
         self._by_first_env[first] = process
         return process.pid, functools.partial(_collect, process)

@@ -29,6 +29,9 @@ class CallerHooks(Hooks):
         self._lends = lends
         # What the latest calls have lent, which the user need not keep alive.
         self._lent: deque[list[Any]] = deque(maxlen=pool.num_envs + 1)
+        # What settings have lent, by their keys, with the envs for which each still holds.
+        self._kept: dict[str, list[tuple[frozenset[int], list[Any]]]] = {}
+        self._keeping: list[Any] | None = None
         self._pool = weakref.ref(pool)
         self._many = _MANY_REMOTES + 4 * pool.num_envs
         self._warned_of_first = self._warned_of_many = False
@@ -57,7 +60,22 @@ class CallerHooks(Hooks):
         self.sent.update(pickler.sent.values())
         if lent:
             self._lent.append(lent)
+            if self._keeping is not None:
+                self._keeping += lent
         return data
+
+    def keeping_lent(self, key: str, envs: frozenset[int], send: Callable[[], None]) -> None:
+        """Keeps what `send` lends alive, until these envs have got another setting of that key."""
+        lent: list[Any] = []
+        earlier = [each for each in self._kept.get(key, []) if each[1]]
+        self._kept[key] = [*earlier, (envs, lent)]  # If it fails, an env may have either.
+        try:
+            self._keeping = lent
+            send()
+        finally:
+            self._keeping = None
+        others = [(rest, objects) for held, objects in earlier if (rest := held - envs)]
+        self._kept[key] = [*others, (envs, lent)]
 
     def on_message(self, data: bytes) -> None:
         kind, *parts = pickle.loads(data)

@@ -58,7 +58,7 @@ class Pool:
         hooks: CallerHooks,
         options: PoolOptions,
     ) -> None:
-        self.site = site
+        self.site, self._hooks, self._restarts = site, hooks, options.max_restarts > 0
         with site.prepare(make_program) as where:
             self.core = _core.Pool(
                 where, config, self.num_envs, hooks, options, site.exit_is_part_of_close
@@ -100,17 +100,26 @@ class Pool:
         path: tuple[str, ...] = (),
     ) -> None:
         self.copies.forget(values)
-        self.core.set(env_ids, (name, path), values, ".".join((*path, name)))
+        key = ".".join((*path, name))
+        self.lasting(f".{key}", env_ids, lambda: self.core.set(env_ids, (name, path), values, key))
+
+    def lasting(self, key: str, env_ids: Sequence[int] | None, send: Callable[[], None]) -> None:
+        """Sends a setting, which a replacement for a worker will get too."""
+        if not self._restarts:
+            return send()
+        envs = frozenset(range(self.num_envs) if env_ids is None else env_ids)
+        return self._hooks.keeping_lent(key, envs, send)
 
     def in_one(self, start: Callable[[], object], wait: Callable[[], T]) -> T:
         """Both halves of an operation. An interruption between them counts as one of the wait."""
+        posted = self.core.posted
         try:
             start()
             return wait()
         except Error:
             raise
         except BaseException:
-            self.core.mark_interrupted()
+            self.core.mark_interrupted(posted)
             raise
 
     def check_spaces(

@@ -6,7 +6,7 @@ import logging
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ringstep import _core
+from ringstep import _core, _modules
 from ringstep._checks import user_code
 from ringstep._checks.findings import ONE_FOR_EACH_PROCESS, Finding
 from ringstep._checks.watcher import Plan
@@ -32,7 +32,11 @@ def _program(local: bool, handles: list[int]) -> _core.Program:
 
 def script_settings(same_machine: bool, forked: bool = False) -> dict[str, Any]:
     """What a worker takes over from the script. See ringstep._worker.loading."""
-    settings = {"prints": prints.capture(), "same_machine": same_machine}
+    settings = {
+        "prints": prints.capture(),
+        "same_machine": same_machine,
+        "directory": _modules.working_directory(),
+    }
     if not forked:
         settings |= {"interpreter": interpreter.capture(), "logging": log_records.capture()}
     return settings
@@ -40,6 +44,8 @@ def script_settings(same_machine: bool, forked: bool = False) -> dict[str, Any]:
 
 class PythonPool(Pool):
     """The fast classes' pool: it packs envs into workers that are fresh interpreters."""
+
+    _rights: rights.Rights | None = None
 
     def __init__(
         self, env_fns: Sequence[EnvFactory], options: PoolOptions, for_sb3: bool, site: Site = HERE
@@ -62,8 +68,9 @@ class PythonPool(Pool):
             settings |= {"script": script_settings(site.is_local), "checks": tuple(plan)}
         handles = []
         if site.is_local and not local:
-            settings["rights"] = rights.capture()
-            handles = [factories.arrays.handle, rights.tracker_handle()]
+            self._rights = rights.Rights()
+            settings["rights"] = self._rights.capture()
+            handles = [factories.arrays.handle, self._rights.tracker]
         make_program = functools.partial(_program, local, [each for each in handles if each])
 
         def start(options: PoolOptions, **overrides: Any) -> None:
@@ -95,6 +102,13 @@ class PythonPool(Pool):
             )
         with self.close_on_error():
             findings.announce()
+
+    def close(self, timeout: float | None) -> None:
+        try:
+            super().close(timeout)
+        finally:
+            if self._rights is not None and self.core.closed:
+                self._rights.close()
 
     def _more_processes(self, options: PoolOptions, site: Site) -> int:
         """How many it may add, if the envs turn out to need one each."""

@@ -11,10 +11,11 @@ import logging
 import pickle
 import traceback
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ringstep import _messages
+from ringstep._interruptions import result_or_error
 
 _left_to_caller: list[logging.Handler] = []
 
@@ -49,7 +50,8 @@ def adopt(settings: dict[str, Any] | None) -> None:
     # A handler on the root would miss loggers that don't propagate, and would silence an env's
     # own basicConfig.
     def call_handlers(self: logging.Logger, record: logging.LogRecord) -> None:
-        _dispatch(self, record, met=[], last=None, filtered=settings is None)
+        for handler in _route(self, record, met=[], last=None, filtered=settings is None):
+            handler.handle(record)
 
     logging.Logger.callHandlers = call_handlers  # type: ignore[method-assign]
 
@@ -91,14 +93,14 @@ def _describe(owner: logging.Logger, handler: logging.Handler) -> str:
     return f"{owner.name} {type(handler).__qualname__} {target}"
 
 
-def _dispatch(
+def _route(
     logger: logging.Logger,
     record: logging.LogRecord,
     met: list[str],
     last: str | None,
     filtered: bool,
-) -> None:
-    """Runs this process's handlers, up to those of the logger `last`, and passes the record on."""
+) -> list[logging.Handler]:
+    """Passes the record on. Gives this process's handlers for it, up to the logger `last`."""
     owners = list(_chain(logger, last))
     new = [
         (description, handler)
@@ -114,9 +116,7 @@ def _dispatch(
     handlers = [handler for _, handler in (own if sent else new)]
     if not (sent or new or met) and logging.lastResort is not None:
         handlers = [logging.lastResort]
-    for handler in handlers:
-        if record.levelno >= handler.level:
-            handler.handle(record)
+    return [handler for handler in handlers if record.levelno >= handler.level]
 
 
 def _plain(record: logging.LogRecord) -> dict[str, Any]:
@@ -146,8 +146,15 @@ def deliver(fields: dict[str, Any], met: list[str], last: str, source: str, filt
     # A level that only the worker has set, as an env may for its own logger, is left to stand.
     least = logger.getEffectiveLevel() if logging.getLogger(source).level else 0
     wanted = record.levelno >= max(least, logging.root.manager.disable + 1) and not logger.disabled
-    try:
-        if wanted and (filtered or logger.filter(record)):
-            _dispatch(logger, record, met, last, filtered=False)
-    except Exception:  # As in Handler.handleError. It must not end the wait for a step or a close.
-        traceback.print_exc()
+    if wanted and (filtered or _printing_errors(logger.filter, record)):
+        for handler in _route(logger, record, met, last, filtered=False):
+            _printing_errors(handler.handle, record)
+
+
+def _printing_errors(work: Callable[[logging.LogRecord], Any], record: logging.LogRecord) -> Any:
+    """As in Handler.handleError: a faulty one must not end the wait for a step or a close."""
+    result = result_or_error(lambda: work(record))
+    if not isinstance(result, Exception):
+        return result
+    traceback.print_exception(result)
+    return False

@@ -1,12 +1,12 @@
 """A worker's prints: line by line, and to wherever the script's own go."""
 
 import codecs
-import contextlib
 import io
 import sys
 from typing import Any
 
 from ringstep import _messages
+from ringstep._interruptions import result_or_error, system_errors_ignored
 
 _STREAMS = ("stdout", "stderr")
 
@@ -60,6 +60,10 @@ def deliver(name: str, text: str) -> None:
 
 
 def _write(stream: Any, text: str) -> None:
-    with contextlib.suppress(AttributeError, OSError, ValueError):  # It is None, or closed.
-        stream.write(text)
-        stream.flush()
+    def attempt(method: str, *arguments: str) -> None:
+        with system_errors_ignored():
+            getattr(stream, method)(*arguments)
+
+    # The stream may be None, or closed.
+    result_or_error(lambda: attempt("write", text))
+    result_or_error(lambda: attempt("flush"))

@@ -14,7 +14,7 @@ import io
 import pickle
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, NoReturn
 
 import gymnasium as gym
@@ -76,8 +76,9 @@ def _with_own_containers(value: Any, depth: int = _DEEPEST) -> Any:
 def copy_of(spec: Any) -> Any:
     """A spec that can be edited. Unlike a deep copy, it shares arrays and other objects."""
     twin = copy.copy(spec)
-    with contextlib.suppress(AttributeError):
-        object.__setattr__(twin, "kwargs", _with_own_containers(spec.kwargs))  # It may be frozen.
+    if isinstance(keywords := getattr(spec, "kwargs", None), Mapping):
+        own = _with_own_containers(dict(keywords.items()))
+        object.__setattr__(twin, "kwargs", own)  # It may be frozen.
     return twin
 
 
@@ -143,15 +144,15 @@ class _Registry:
     def __init__(self, live: dict[str, Any], entries: Entries, spec_class: Any) -> None:
         self.live, self._entries, self._spec_class = live, entries, spec_class
         self.used: set[str] = set()
-        self._stand_ins: dict[str, tuple[Any, str]] = {}  # with the outline of the script's spec
+        # For each spec that could not come, one that says why, and the outline of the script's.
+        self._stand_ins: dict[str, tuple[Any, str | None]] = {}
         self._aside: dict[str, Any] = dict(live)  # whichever of the two `live` does not hold
         live.clear()
         for env_id, entry in entries.items():
             if isinstance(entry, bytes):
                 self._add(env_id, pickle.loads(entry))
             elif isinstance(entry, _Unsent):
-                live[env_id] = self._stand_in(env_id, entry.reason)
-                self._stand_ins[env_id] = live[env_id], entry.outline
+                self._stand_ins[env_id] = self._stand_in(env_id, entry.reason), entry.outline
         self._replace_stand_ins()
 
     def _add(self, env_id: str, spec: Any) -> None:
@@ -164,7 +165,7 @@ class _Registry:
         """A spec that could not be sent is good if an import here has registered its like."""
         for env_id, (stand_in, outline) in self._stand_ins.items():
             own = self._aside.get(env_id)
-            if self.live.get(env_id) is stand_in and own and _outline(own) == outline:
+            if self.live.get(env_id, stand_in) is stand_in and own and _outline(own) == outline:
                 self._add(env_id, own)
 
     def load_parcels(self, load: Callable[[int], Any]) -> None:
@@ -174,7 +175,7 @@ class _Registry:
                     self._add(env_id, load(entry))
                 except Exception as error:  # It matters only if it is used.
                     reason = f"the script's {env_id} cannot be loaded in a worker: {error!r}"
-                    self.live[env_id] = self._stand_in(env_id, reason)
+                    self._stand_ins[env_id] = self._stand_in(env_id, reason), None
         in_order = {env_id: self.live[env_id] for env_id in self._entries if env_id in self.live}
         _refill(self.live, in_order | self.live)
 
@@ -190,6 +191,18 @@ class _Registry:
     def show_specs(self) -> None:
         self._swap()
         self._replace_stand_ins()
+
+    @contextlib.contextmanager
+    def showing_stand_ins(self) -> Iterator[None]:
+        """Only make() sees them, so that `if id not in registry: register(id, ...)` works."""
+        for env_id, (stand_in, _) in self._stand_ins.items():
+            self.live.setdefault(env_id, stand_in)
+        try:
+            yield
+        finally:
+            for env_id, (stand_in, _) in self._stand_ins.items():
+                if self.live.get(env_id) is stand_in:
+                    del self.live[env_id]
 
     @contextlib.contextmanager
     def keeping_used(self) -> Iterator[None]:
@@ -237,13 +250,28 @@ class Adopted:
             registry.show_scratch()
 
         def look_up(*args: Any, **kwargs: Any) -> Any:
-            spec = original(*args, **kwargs)
-            for registry in () if self._repeats else own:
-                registry.used.add(spec.id)
-            return spec
+            find = functools.partial(original, *args, **kwargs)
+            return find() if self._repeats else self._look_up(own, find)
 
         if (original := vars(module).get(library.look_up, look_up)) is not look_up:
             setattr(module, library.look_up, look_up)
+
+    def _look_up(self, registries: list[_Registry], find: Callable[[], Any]) -> Any:
+        try:
+            with contextlib.ExitStack() as stack:
+                for registry in registries:
+                    stack.enter_context(registry.showing_stand_ins())
+                spec = find()
+        except Exception as missing:
+            if not type(missing).__module__.startswith(tuple(_LIBRARIES)):
+                raise  # It comes from an import, which must not run twice.
+            # An import here may have registered another id than the script's, as one with a pid.
+            with self._repeating(), contextlib.suppress(Exception):
+                return find()
+            raise
+        for registry in registries:
+            registry.used.add(spec.id)
+        return spec
 
     def _import(self, spec: Any) -> Any:
         repeated = self._repeats or spec.name in self._scripts_modules

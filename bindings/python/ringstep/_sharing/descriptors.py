@@ -19,3 +19,7 @@ class Watched:
     def intact(self) -> bool:
         """Whether it still stands for the same file."""
         return self._identity is not None and _identity(self._descriptor) == self._identity
+
+    def close(self) -> None:
+        if self.intact:
+            os.close(self._descriptor)

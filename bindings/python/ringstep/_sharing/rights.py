@@ -3,6 +3,7 @@
 import functools
 import multiprocessing
 import os
+import weakref
 from collections.abc import Callable
 from multiprocessing import resource_tracker, shared_memory
 from typing import Any
@@ -18,11 +19,16 @@ def tracker_handle() -> int | None:
     return handle
 
 
-def capture() -> dict[str, Any]:
-    return {
-        "authkey": bytes(multiprocessing.current_process().authkey),
-        "tracker": tracker_handle(),
-    }
+class Rights:
+    """In the caller. It has its own copy of the tracker's pipe, which a restart will need."""
+
+    def __init__(self) -> None:
+        self.tracker = None if (shared := tracker_handle()) is None else os.dup(shared)
+        self.close = weakref.finalize(self, Watched(self.tracker or -1).close)
+
+    def capture(self) -> dict[str, Any]:
+        authkey = bytes(multiprocessing.current_process().authkey)
+        return {"authkey": authkey, "tracker": self.tracker}
 
 
 def adopt(authkey: bytes, tracker: int | None) -> None:

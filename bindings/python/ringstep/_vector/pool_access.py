@@ -77,7 +77,9 @@ class PoolAccess:
             raise BadValue(f"{len(options)} options came for {len(ids)} envs")
         else:
             keywords = [{} if each is None else {"options": each} for each in options]
-        self._view.plan(ids, reset_call(seed, keywords, ids), bool(once))
+        call = reset_call(seed, keywords, ids)
+        key = "once" if once else "standing"
+        self._pool.lasting(key, ids, lambda: self._view.plan(ids, call, bool(once)))
 
     def __enter__(self) -> Self:
         return self

@@ -218,8 +218,11 @@ class PythonEnvs:
             raise BadType(f"the info is {reprlib.repr(value)} instead of a dict")
         return dict(value.items())
 
-    def explain(self, error: BaseException) -> tuple[bytes, ...]:
-        """An exception as its type's name, message, traceback and pickle."""
+    def explain(self, error: BaseException, is_stop: bool) -> tuple[bytes, ...]:
+        """An exception as its type's name, message, traceback and pickle.
+
+        A stop needs no pickle: see interruptions.hpp.
+        """
         in_child = os.getpid() != self._pid  # of an env's fork; it is about to be ended
         if isinstance(error, SystemExit) and (in_child or self._may_exit):
             exit_at_once(error)
@@ -227,7 +230,7 @@ class PythonEnvs:
             traceback.print_exception(error)
         if not self.local:
             return describe_exception(debugging.explained(error), self.hooks.known, None)
-        self._raised.append(Kept(error))
+        self._raised.append(Kept(None if is_stop else error))
         return describe_exception(error, self.hooks.known, self._raised[-1])
 
 

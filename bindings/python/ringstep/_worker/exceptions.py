@@ -63,7 +63,7 @@ class Kept:
     _all: ClassVar[weakref.WeakValueDictionary[int, "Kept"]] = weakref.WeakValueDictionary()
     _serials = itertools.count()
 
-    def __init__(self, error: BaseException) -> None:
+    def __init__(self, error: BaseException | None) -> None:
         self._errors, self._serial = [error], next(self._serials)
         self._all[self._serial] = self
 
@@ -71,7 +71,7 @@ class Kept:
         return Kept._take, (self._serial,)
 
     @staticmethod
-    def _take(serial: int) -> BaseException:
+    def _take(serial: int) -> BaseException | None:
         return Kept._all[serial]._errors.pop()
 
 

@@ -78,7 +78,8 @@ def load_factories(
         return obj, own_globals
 
     if "script" in config:
-        _modules.adopt(config["places"], config["script"]["same_machine"])
+        script = config["script"]
+        _modules.adopt(config["places"], script["same_machine"], script["directory"])
     adopted = registries.Adopted(config["registries"]) if config["registries"] else None
 
     # It runs before the factories' imports, since it may be there to set what those read.

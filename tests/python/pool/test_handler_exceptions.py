@@ -1,0 +1,111 @@
+"""A handler's exception arrives once: in messages, restarts, and results that are dropped."""
+
+import contextlib
+import io
+import logging
+import multiprocessing
+import signal
+import sys
+
+import pytest
+
+import ringstep
+from faulty import kill
+from script_pools import Holder, open_pool, step
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*fork")
+
+
+class Once:
+    """Raises the first time that it is called, as a handler that runs in that place would."""
+
+    def __init__(self, kind, then=lambda *_: None):
+        self.errors, self._then = [kind("interrupted")], then
+
+    def __call__(self, *arguments):
+        if self.errors:
+            raise self.errors.pop()
+        return self._then(*arguments)
+
+
+@pytest.mark.parametrize("kind", [TimeoutError, ValueError, AttributeError])
+def test_in_a_workers_print(kind, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", stream := type("Stream", (io.StringIO,), {})())
+    with open_pool("fast", [lambda: Holder(on_step=lambda env: print("said") or 3)]) as envs:
+        envs.reset()
+        stream.write = Once(kind, stream.write)
+        with pytest.raises(kind, match="interrupted"):
+            step(envs)
+        assert envs.step_wait()[4]["value"] == 3 and stream.getvalue() == "said\n"
+
+
+def test_in_a_workers_log_record(monkeypatch):
+    heard, handler = [], logging.Handler()
+    handler.emit = Once(TimeoutError, lambda record: heard.append(record.msg))
+    monkeypatch.setattr(logging.getLogger("sim"), "handlers", [handler])
+
+    def log(env):
+        return logging.getLogger("sim").error("said") or 3
+
+    with open_pool("fast", [lambda: Holder(on_step=log)]) as envs:
+        envs.reset()
+        with pytest.raises(TimeoutError, match="interrupted"):
+            step(envs)
+        assert envs.step_wait()[4]["value"] == 3 and heard == ["said"]
+
+
+@pytest.mark.parametrize("kind", [TimeoutError, KeyboardInterrupt, SystemExit])
+@pytest.mark.parametrize("place", ["start", "exitcode"])
+def test_in_the_restart_of_a_drop_in(kind, place, monkeypatch):
+    with open_pool("fork", [Holder], max_restarts=1) as envs:
+        envs.reset()
+        kill(envs.worker_pids[0])
+        process = multiprocessing.process.BaseProcess
+        original = getattr(process, place)
+        once = Once(kind, getattr(original, "fget", original))
+        raising = property(once) if place == "exitcode" else lambda self: once(self)
+        monkeypatch.setattr(process, place, raising)
+        with pytest.raises(kind, match="interrupted"):
+            step(envs)
+        assert envs.step_wait()[4]["restarted"] == [True]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda envs: envs.reset(),
+        lambda envs: envs.get_attr("used"),
+        lambda envs: envs.as_single(1).reset(),
+        lambda envs: envs.close(),
+    ],
+    ids=["reset", "get_attr", "single", "close"],
+)
+def test_in_the_callers_own_env_whose_step_was_sent_earlier(call):
+    factories = [lambda: Holder(on_step=Once(KeyboardInterrupt)), Holder]
+    with ringstep.ShmVectorEnv(factories, num_workers=0) as envs:
+        envs.reset()
+        envs.send([0], [0])
+        with pytest.raises(KeyboardInterrupt):
+            call(envs)
+        if not envs.closed:
+            with pytest.raises(ringstep.Error):  # The row has failed, or was dropped.
+                envs.recv()
+            assert envs.get_attr("used") == (True, True)
+
+
+@pytest.mark.parametrize("kind", [SystemExit, TimeoutError])
+def test_after_the_handler_has_closed_the_callers_own_envs(kind):
+    def handler(*_):
+        envs.close()
+        raise kind(0)
+
+    def signalled():
+        return Holder(on_step=lambda env: signal.raise_signal(signal.SIGUSR1))
+
+    envs = ringstep.ShmVectorEnv([signalled, Holder], num_workers=0)
+    envs.reset()
+    with contextlib.ExitStack() as stack:
+        stack.callback(signal.signal, signal.SIGUSR1, signal.signal(signal.SIGUSR1, handler))
+        with pytest.raises(kind):
+            step(envs)
+    assert envs.closed

@@ -74,7 +74,7 @@ nb::object BatchReader::reshaped_rewards() {
     if (!values.done()) given[nb::int_(row)] = reader_.read(values);
   }
   const nb::handle hooks = reader_.hooks();
-  if (given.size() == 0 && hooks.attr("reward_shape").is_none()) return {};
+  if (given.empty() && hooks.attr("reward_shape").is_none()) return {};
   return hooks.attr("reshape_rewards")(
       array(layout_.rewards(), DType::kFloat64, spec_.reward_shape), given, env_ids());
 }

@@ -117,9 +117,9 @@ void Calls::on_record(uint32_t worker, const Record& record) {
 void Calls::count_finished(uint16_t serial, uint32_t count) {
   if (is_current(serial)) unfinished_ -= count;
   const auto setting = settings_.find(serial);
-  if (setting != settings_.end() && (setting->second.unfinished -= count) == 0) {
-    settings_.erase(setting);
-  }
+  if (setting == settings_.end()) return;
+  setting->second.unfinished -= count;
+  if (setting->second.unfinished == 0) settings_.erase(setting);
 }
 
 void Calls::on_finished(const Command& command, uint32_t count) {

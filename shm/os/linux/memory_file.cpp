@@ -76,10 +76,11 @@ FileAnchor::FileAnchor(const Handle& file) {
   const auto page = static_cast<size_t>(getpagesize());
   void* start = mmap(nullptr, page, PROT_READ | PROT_WRITE, MAP_SHARED, file.checked(), 0);
   if (start == MAP_FAILED) refuse("map shared memory", errno);
-  mapping_.reset(new std::span(static_cast<std::byte*>(start), page), [](auto* mapping) {
+  const auto unmap = [](std::span<std::byte>* mapping) {
     munmap(mapping->data(), mapping->size());
     delete mapping;
-  });
+  };
+  mapping_ = {new std::span(static_cast<std::byte*>(start), page), unmap};
 }
 
 std::shared_ptr<std::byte> FileAnchor::map(size_t bytes) {

@@ -12,7 +12,9 @@ thread_local size_t until_failure = 0;  // The allocation that takes it from 1 t
 // NOLINTBEGIN(misc-new-delete-overloads)
 void* operator new(size_t size, const std::nothrow_t&) noexcept {
   allocations.fetch_add(1, std::memory_order_relaxed);
-  return until_failure != 0 && --until_failure == 0 ? nullptr : std::malloc(size);
+  const bool fails = until_failure == 1;
+  if (until_failure != 0) --until_failure;
+  return fails ? nullptr : std::malloc(size);
 }
 void* operator new(size_t size) {
   if (void* memory = operator new(size, std::nothrow)) return memory;

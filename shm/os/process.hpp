@@ -30,7 +30,7 @@ class Process {
   /// Once it has ended: "was killed by SIGSEGV", "exited with code 3".
   virtual std::string fate() const = 0;
   /// Zeros where the system does not say.
-  virtual CoreTimes core_times() const { return {}; }
+  virtual CoreTimes core_times() const = 0;
   /// Sends it stack_signal().
   virtual void request_stack() = 0;
   /// Kills what is left of it and of its descendants.

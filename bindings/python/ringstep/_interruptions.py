@@ -1,6 +1,8 @@
 """Telling a signal handler's exception, which can come at any line, from the code's own."""
 
 import contextlib
+import itertools
+import traceback
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
@@ -28,6 +30,17 @@ def unless_it_fails(work: Callable[[], T], default: T) -> T:
     results: list[T] = []
     result_or_error(lambda: results.append(work()))
     return results[0] if results else default
+
+
+def is_signal_handlers(error: Exception) -> bool:
+    """For work that may fail just once. A handler is known by its argument: its caller's frame."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return any(
+        argument is caller
+        for caller, called in itertools.pairwise(frames)
+        for value in called.f_locals.values()
+        for argument in (value if type(value) is tuple else [value])
+    )
 
 
 @contextlib.contextmanager

@@ -19,6 +19,7 @@ class ServingProcess final : public os::Process {
       : process_(std::move(process)), link_(link), file_(file) {}
 
   int id() const override { return process_->id(); }
+  os::CoreTimes core_times() const override { return process_->core_times(); }
   void request_stack() override { process_->request_stack(); }
   void kill() override { process_->kill(); }
   std::string fate() const override {

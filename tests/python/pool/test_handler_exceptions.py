@@ -39,9 +39,12 @@ def test_in_a_workers_print(kind, monkeypatch):
         assert envs.step_wait()[4]["value"] == 3 and stream.getvalue() == "said\n"
 
 
-def test_in_a_workers_log_record(monkeypatch):
+@pytest.mark.parametrize("wrap", [lambda once: once, lambda once: lambda number, frame: once()])
+def test_in_a_workers_log_record(wrap, monkeypatch, request):
+    before = signal.signal(signal.SIGUSR1, wrap(Once(TimeoutError)))
+    request.addfinalizer(lambda: signal.signal(signal.SIGUSR1, before))
     heard, handler = [], logging.Handler()
-    handler.emit = Once(TimeoutError, lambda record: heard.append(record.msg))
+    handler.emit = lambda record: signal.raise_signal(signal.SIGUSR1) or heard.append(record.msg)
     monkeypatch.setattr(logging.getLogger("sim"), "handlers", [handler])
 
     def log(env):

@@ -5,6 +5,7 @@ import re
 import shutil
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import pytest
 
@@ -58,8 +59,11 @@ def test_processes_changes_a_model_in_its_worker():
 def test_the_native_and_restart_examples_open_their_envs():
     with run(*snippets("docs/native-envs.md"))["envs"] as envs:
         assert envs.get_attr("gravity") == (3.7,) * 4096
-    with run(*snippets("docs/reliability.md"))["envs"] as envs:
+    [resume, restart] = snippets("docs/reliability.md")
+    with run(restart)["envs"] as envs:
         assert envs.reset(seed=0)[0].shape == (16, 17)
+        names = {"envs": envs, "actions": np.zeros((16, 6)), "gymnasium": gymnasium}
+        assert run(resume, **names)["result"][0].shape == (16, 17)
 
 
 def test_writing_envs_opens_a_plug_in_and_a_program(tmp_path, monkeypatch):

@@ -539,10 +539,10 @@ def test_time_in_which_the_job_is_suspended_is_no_silence(cluster):
 def test_a_replacement_needs_no_working_directory(monkeypatch, tmp_path):
     monkeypatch.setattr(sys, "path", [*sys.path, "relative"])
     monkeypatch.chdir(tmp_path)
-    with RayVectorEnv(FACTORIES, num_nodes=1, num_workers=0, max_restarts=1) as envs:
+    with RayVectorEnv(FACTORIES, num_nodes=1, num_workers=1, max_restarts=1) as envs:
         envs.reset(seed=0)
         tmp_path.rmdir()
-        os.kill(*(actor := envs.apply(lambda _: os.getpid(), env_ids=[0])), signal.SIGKILL)
+        os.kill(*(actor := envs.apply(lambda _: os.getppid(), env_ids=[0])), signal.SIGKILL)
         assert_ended(actor)
         assert envs.step(actions())[4]["restarted"].all()
 

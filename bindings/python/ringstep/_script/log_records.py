@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ringstep import _messages
-from ringstep._interruptions import result_or_error
+from ringstep._interruptions import is_signal_handlers
 
 _left_to_caller: list[logging.Handler] = []
 
@@ -153,8 +153,11 @@ def deliver(fields: dict[str, Any], met: list[str], last: str, source: str, filt
 
 def _printing_errors(work: Callable[[logging.LogRecord], Any], record: logging.LogRecord) -> Any:
     """As in Handler.handleError: a faulty one must not end the wait for a step or a close."""
-    result = result_or_error(lambda: work(record))
-    if not isinstance(result, Exception):
-        return result
-    traceback.print_exception(result)
-    return False
+    try:
+        return work(record)
+    except Exception as error:
+        if not is_signal_handlers(error):
+            traceback.print_exc()
+            return False
+        _printing_errors(work, record)
+        raise

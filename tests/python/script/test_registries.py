@@ -169,9 +169,20 @@ def test_pettingzoos_ids_are_the_scripts_too(write, entry_point):
         assert envs.apply(lambda _: type(pettingzoo.make("parallel", "plain-v0")))[0] is Quiz
 
 
+def test_pettingzoos_ids_are_there_when_a_worker_imports_it_late():
+    pettingzoo.register("parallel", "late-v0", Quiz)
+
+    def make(_):
+        return type(importlib.import_module("pettingzoo").make("parallel", "late-v0"))
+
+    with ringstep.make_vec("CartPole-v1") as envs:
+        assert envs.apply(make) == [Quiz]
+
+
 def test_a_worker_of_gymnasium_envs_does_not_import_pettingzoo():
     script = (
         "import sys, pettingzoo, ringstep\n"
+        "pettingzoo.register('parallel', 'bare-v0', pettingzoo.ParallelEnv)\n"
         "envs = ringstep.make_vec('CartPole-v1')\n"
         "print(envs.apply(lambda env: 'pettingzoo' in sys.modules))"
     )

@@ -222,6 +222,8 @@ class Adopted:
         self._waiting, modules = pickle.loads(captured)
         self._scripts_modules = set(modules)
         self._registries: list[_Registry] = []
+        self._incomplete: list[_Registry] = []  # They lack the specs that are in parcels.
+        self._load_parcel: Callable[[int], Any] | None = None
         self._repeats = 0  # imports under way that the script has done before
         self._in_new_import = False
         for package in self._waiting.keys() & sys.modules.keys():
@@ -232,13 +234,14 @@ class Adopted:
         warnings.filterwarnings("ignore", ".*Overriding environment")
 
     def load_parcels(self, load: Callable[[int], Any]) -> None:
-        """Adds the specs that are not plain data, which may import the script's modules."""
-        for package, registries in list(self._waiting.items()):
-            if any(type(each) is int for own in registries.values() for each in own.values()):
-                with contextlib.suppress(ImportError):
-                    importlib.import_module(package)
-        for registry in list(self._registries):
-            registry.load_parcels(load)
+        """Adds the specs that are not plain data, which may import the script's modules. Those of
+        a library that this worker has not imported are left until it does."""
+        self._load_parcel = load
+        self._complete_registries()
+
+    def _complete_registries(self) -> None:
+        while self._load_parcel is not None and self._incomplete and not self._repeats:
+            self._incomplete.pop(0).load_parcels(self._load_parcel)
 
     def _adopt(self, package: str) -> None:
         library, sent = _LIBRARIES[package], self._waiting.pop(package)
@@ -246,6 +249,7 @@ class Adopted:
             return
         own = [_Registry(getattr(module, name), sent[name], module.EnvSpec) for name in sent]
         self._registries += own
+        self._incomplete += own
         for registry in own if self._repeats else ():
             registry.show_scratch()
 
@@ -279,7 +283,8 @@ class Adopted:
             module = self._load_module(spec)
             if spec.name in self._waiting:
                 self._adopt(spec.name)
-            return module
+        self._complete_registries()
+        return module
 
     @contextlib.contextmanager
     def _repeating(self) -> Iterator[None]:

@@ -79,6 +79,11 @@ nb::object borrowed_array(DType dtype, Shape shape, void* data, nb::handle owner
 }
 
 nb::object make_scalar(DType dtype, const void* data) {
+  if (dtype == DType::kInt64) {  // A Discrete action. PyArray_Scalar would look for its type again.
+    nb::object scalar = own(PyArrayScalar_New(Int64));
+    std::memcpy(&PyArrayScalar_VAL(scalar.ptr(), Int64), data, sizeof(int64_t));
+    return scalar;
+  }
   uint64_t aligned = 0;
   std::memcpy(&aligned, data, size_of(dtype));
   return own(PyArray_Scalar(&aligned, descriptor(dtype), nullptr));

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <algorithm>
+#include <cstring>
+#include <functional>
 
 #include "space_tree.hpp"
 #include "values/cast.hpp"
@@ -12,8 +14,13 @@ namespace ringstep::python {
 inline bool copy_quickly(nb::handle value, DType dtype, Shape shape, size_t count, void* target) {
   using internal::checked_cast;
   if (const auto given = array_dtype(value)) {
-    return std::ranges::equal(shape_of(value), shape) &&
-           !checked_cast(data_of(contiguous(value)), *given, target, dtype, count);
+    // With a predicate this is a loop, which for so few axes is quicker than a call of memcmp.
+    if (!std::ranges::equal(shape_of(value), shape, std::equal_to<int64_t>())) return false;
+    if (*given == dtype && count != 0 && PyArray_IS_C_CONTIGUOUS(as_array(value))) {
+      std::memcpy(target, data_of(value), count * size_of(dtype));
+      return true;
+    }
+    return !checked_cast(data_of(contiguous(value)), *given, target, dtype, count);
   }
   if (!shape.empty()) return false;
   PyObject* raw = value.ptr();

@@ -9,7 +9,8 @@ target_include_directories(ringstep_engine PRIVATE src PUBLIC
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 target_link_libraries(ringstep_engine
   PUBLIC ringstep_env Threads::Threads $<BUILD_INTERFACE:ringstep_eigen>
-  PRIVATE ringstep_shm $<BUILD_INTERFACE:ringstep_concurrentqueue>)
+  PRIVATE ringstep_shm $<BUILD_INTERFACE:ringstep_concurrentqueue>
+          $<BUILD_INTERFACE:ringstep_boost>)
 
 # The engine with its private headers, for the bindings, tests and benchmarks.
 add_library(ringstep_internals INTERFACE)
@@ -25,7 +26,8 @@ target_compile_options(ringstep_engine PRIVATE
   $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=100>)
 # Never built: it gives clang-tidy and editors the flags of each file.
 add_library(ringstep_engine_files OBJECT EXCLUDE_FROM_ALL ${sources})
-target_link_libraries(ringstep_engine_files PRIVATE ringstep_internals ringstep_concurrentqueue)
+target_link_libraries(ringstep_engine_files
+  PRIVATE ringstep_internals ringstep_concurrentqueue ringstep_boost)
 
 add_executable(ringstep-worker src/plugin/main.cpp)
 target_link_libraries(ringstep-worker PRIVATE ringstep_internals)

@@ -14,7 +14,8 @@ class Probe {
     host.action(plugin::discrete(2));
   }
 
-  Probe(Host, const ringstep_value& config, uint32_t) : size_(read_size(config)) {}
+  Probe(Host host, const ringstep_value& config, uint32_t)
+      : host_(host), size_(read_size(config)) {}
 
   void reset(std::optional<uint64_t>, const ringstep_value*) { steps_ = 0; }
   void step(ringstep_transition&) { ++steps_; }
@@ -24,12 +25,21 @@ class Probe {
     std::fill_n(static_cast<float*>(observations[0]), size_, static_cast<float>(steps_));
   }
 
+  static constexpr const char* kStateName = "ringstep/Probe-v0";
+  void save() const { host_.state(&steps_, sizeof steps_); }
+  void load(std::string_view state) {
+    if (state.size() != sizeof steps_)
+      throw std::invalid_argument("the saved state has the wrong size");
+    state.copy(reinterpret_cast<char*>(&steps_), sizeof steps_);
+  }
+
  private:
   static int64_t read_size(const ringstep_value& config) {
     const ringstep_value* size = ringstep_find(&config, "size");
     return size ? read_integer("size", *size, 1, INT32_MAX) : 1;
   }
 
+  Host host_;
   int64_t size_;
   int64_t steps_ = 0;
 };

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "common/random.hpp"
+#include "common/state.hpp"
 #include "common/values.hpp"
 
 namespace ringstep::envs {
@@ -132,7 +132,27 @@ class Quadrotor {
     return parameter != nullptr;
   }
 
+  static constexpr const char* kStateName = "ringstep/Quadrotor-v0";
+
+  void save() const {
+    const StateHead head{random_.words(), steps_, kNumbers};
+    host_.state(&head, sizeof head);
+    host_.state(state_.data(), kStates * sizeof(double));
+    host_.state(slots_.data(), sizeof slots_);
+  }
+
+  void load(std::string_view state) {
+    std::array<double, kNumbers> numbers{};
+    const StateHead head = read_state(state, numbers, kNumbers);
+    random_.set_words(head.random);
+    steps_ = head.steps;
+    state_ = State(numbers.data());
+    std::copy_n(&numbers[kStates], kSlots, slots_.begin());
+  }
+
  private:
+  static constexpr uint32_t kNumbers = kStates + kSlots;
+
   State derivative(const State& state, double thrust, const Vector3d& torque) const {
     const Vector3d inertia(&slots_[kInertia]);
     const Vector3d velocity = state.segment<3>(kVelocity);

@@ -16,9 +16,14 @@ class Arrival {
 
   /// Publishes `units` more, and all that was written for them.
   void arrive(uint32_t units) {
+    arrive_quietly(units);
+    bell_.ring(worker_);
+  }
+
+  /// The same, for progress that is no reason to wake the caller.
+  void arrive_quietly(uint32_t units) {
     count_ += units;
     finished_->store(count_, std::memory_order_release);  // Pairs with Barrier::collect.
-    bell_.ring(worker_);
   }
 
  private:

@@ -82,6 +82,9 @@ class ChannelReader {
   /// and says whether anything came. If it throws Corrupt or std::bad_alloc, nothing has moved.
   bool fill();
 
+  /// Makes room for a message of this size, so that no buffer is copied as it arrives.
+  void expect(size_t count) { received_.reserve(count + kChannelBytes); }
+
   /// What has come and is not consumed; valid until the next fill or consume.
   std::string_view bytes() const { return std::string_view(received_).substr(consumed_); }
   void consume(size_t count);

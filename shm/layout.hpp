@@ -16,7 +16,7 @@ struct Corrupt : std::runtime_error {
 };
 
 inline constexpr uint64_t kMagic = 0x70657473676e6972;  // "ringstep"
-inline constexpr uint32_t kLayoutVersion = 4;
+inline constexpr uint32_t kLayoutVersion = 5;
 inline constexpr size_t kLine = 128;
 inline constexpr uint32_t kCommandCells = 32;
 inline constexpr size_t kCommandBytes = 56;
@@ -93,6 +93,7 @@ struct Control {
   // By the caller, before the worker starts.
   alignas(kLine) uint32_t worker;  // its number, as a waker of the caller's bell
   WaitPolicy wait_policy;
+  Word halted;  // by the caller, seldom: the serial of a rollout that nobody will read
 
   Gauges gauges;
 
@@ -115,6 +116,7 @@ static_assert(offsetof(Control, mailbox) == 4232);
 static_assert(offsetof(Control, down_read) == 4352 && offsetof(Control, stalled) == 4480);
 static_assert(offsetof(Control, down_written) == 4608 && offsetof(Control, up_read) == 4736);
 static_assert(offsetof(Control, worker_bell) == 4864 && offsetof(Control, worker) == 5120);
+static_assert(offsetof(Control, halted) == 5132);
 static_assert(offsetof(Control, gauges) == 5248 && offsetof(Control, down) == 5376);
 static_assert(sizeof(Control) == 5376 + 2 * size_t{kChannelBytes});
 

@@ -1,5 +1,6 @@
 #include "shm/segment.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 namespace ringstep::shm {
@@ -44,9 +45,13 @@ Segment Segment::open(const os::Handle& file) {
 
 Segment LateSegment::open() {
   std::optional<os::FileAnchor> anchor = std::exchange(anchor_, std::nullopt);
-  if (file_.intact() || !anchor) return Segment::open(file_);
-  const auto bytes = read<uint64_t>({anchor->start(), sizeof(Header)}, offsetof(Header, bytes));
-  Segment segment(anchor->map(bytes), bytes);
+  const bool intact = file_.intact();
+  const size_t most = intact ? os::size_of_file(file_) : SIZE_MAX;
+  if (!anchor || most < sizeof(Header)) return Segment::open(file_);
+  const size_t bytes =
+      std::clamp<size_t>(read<uint64_t>({anchor->start(), sizeof(Header)}, offsetof(Header, bytes)),
+                         sizeof(Header), most);
+  Segment segment(intact ? os::map(file_, bytes) : anchor->map(bytes), bytes);
   segment.check();
   return segment;
 }

@@ -49,8 +49,9 @@ class LateSegment {
  public:
   /// `file` must outlive it. Throws os::Refused.
   explicit LateSegment(const os::Handle& file) : file_(file), anchor_(file) {}
-  /// As Segment::open, once it has been created.
+  /// As Segment::open, once it has been created. The file may go on after it; see Regions.
   Segment open();
+  const os::Handle& file() const { return file_; }
 
  private:
   const os::Handle& file_;

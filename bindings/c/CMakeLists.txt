@@ -1,4 +1,5 @@
-add_library(ringstep_c SHARED src/batch.cpp src/boundary.cpp src/pool.cpp src/views.cpp)
+file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
+add_library(ringstep_c SHARED ${sources})
 add_library(ringstep::c ALIAS ringstep_c)
 target_include_directories(ringstep_c PUBLIC
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)

@@ -48,6 +48,15 @@ int set(void* handle, const char* name, const ringstep_value* value) {
   return known ? status : RINGSTEP_ENV_UNKNOWN;
 }
 
+int save(void* handle) {
+  return call(handle, [](Group& group, auto& env) { group.save(env); });
+}
+
+int load(void* handle, const void* state, size_t count) {
+  const std::string_view bytes(static_cast<const char*>(state), count);
+  return call(handle, [&](Group& group, auto& env) { group.load(env, bytes); });
+}
+
 int create_many(const ringstep_host* host, const ringstep_value* config, uint32_t, uint32_t count,
                 void** handle, void** envs) {
   return Host(host).guard([&] {
@@ -64,17 +73,20 @@ int step_many(void* handle, const ringstep_transitions* transitions) {
   return group.host().guard([&] { group.step_all(*transitions); });
 }
 
-constexpr ringstep_env kTable{.abi_version = RINGSTEP_ENV_ABI_VERSION,
-                              .size = sizeof(ringstep_env),
-                              .describe = describe,
-                              .reset = reset,
-                              .step = step,
-                              .observe = observe,
-                              .get = get,
-                              .set = set,
-                              .create_many = create_many,
-                              .destroy_many = destroy_many,
-                              .step_many = step_many};
+const ringstep_env kTable{.abi_version = RINGSTEP_ENV_ABI_VERSION,
+                          .size = sizeof(ringstep_env),
+                          .describe = describe,
+                          .reset = reset,
+                          .step = step,
+                          .observe = observe,
+                          .get = get,
+                          .set = set,
+                          .create_many = create_many,
+                          .destroy_many = destroy_many,
+                          .step_many = step_many,
+                          .state_name = kModel.id,
+                          .save = save,
+                          .load = load};
 
 }  // namespace
 }  // namespace ringstep::envs

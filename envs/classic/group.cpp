@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "common/state.hpp"
+
 namespace ringstep::envs {
 namespace {
 
@@ -116,6 +118,33 @@ bool Group::set(Member& env, std::string_view name, const ringstep_value& value)
     return false;
   }
   return true;
+}
+
+void Group::save(const Member& env) const {
+  struct {
+    StateHead head;
+    double numbers[kMaxRows + kMaxSlots];
+  } saved;
+  size_t count = 0;
+  for (; count < kModel.rows; ++count) saved.numbers[count] = state_.get(count, env.index);
+  const std::span<const double> slots = parameters_.of(env.index);
+  if (std::memcmp(slots.data(), settings_.slots.data(), slots.size_bytes()) != 0) {
+    for (const double slot : slots) saved.numbers[count++] = slot;
+  }
+  saved.head = {env.random.words(), steps_[env.index], static_cast<uint32_t>(count)};
+  host_.state(&saved, sizeof saved.head + count * sizeof(double));
+}
+
+void Group::load(Member& env, std::string_view state) {
+  double room[kMaxRows + kMaxSlots];
+  const std::span<double> numbers(room, kModel.rows + kModel.slots);
+  const StateHead head = read_state(state, numbers, kModel.rows);
+  parameters_.set(env.index,
+                  head.numbers == kModel.rows ? settings_.slots : numbers.subspan(kModel.rows));
+  state_.column(env.index).fill(numbers.first(kModel.rows));
+  env.random.set_words(head.random);
+  steps_[env.index] = head.steps;
+  env.has_state = true;
 }
 
 }  // namespace ringstep::envs

@@ -52,6 +52,10 @@ class Group {
   bool get(const Member& env, std::string_view name) const;
   bool set(Member& env, std::string_view name, const ringstep_value& value);
 
+  // The numbers of a state are the rows, and then the parameters unless they are the config's.
+  void save(const Member& env) const;
+  void load(Member& env, std::string_view state);
+
  private:
   void run(size_t first, const ringstep_transitions& transitions);
 

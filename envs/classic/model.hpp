@@ -10,9 +10,11 @@
 namespace ringstep::envs {
 
 inline constexpr size_t kMaxRows = 8;
+inline constexpr size_t kMaxSlots = 24;
 
 // What sets one classic env apart from the others.
 struct Model {
+  const char* id;
   std::span<const double> low, high;  // of the observation
   ringstep_tensor (*action)();
   uint32_t max_episode_steps;
@@ -33,6 +35,7 @@ extern const Model kModel;
 template <class Dynamics>
 Kernels choose_kernels(bool float32, [[maybe_unused]] bool use_avx2) {
   static_assert(Dynamics::kRows <= kMaxRows && Dynamics::kObservations <= kMaxRows);
+  static_assert(Dynamics::kSlots <= kMaxSlots);
 #ifdef RINGSTEP_HAS_AVX2_KERNELS
   if (use_avx2) return avx2::kernels<Dynamics>(float32);
 #endif

@@ -28,7 +28,8 @@ void start(Random& random, const ringstep_value* options, Table::Column state) {
 
 }  // namespace
 
-constinit const Model kModel{.low = kLow,
+constinit const Model kModel{.id = "ringstep/MountainCar-v0",
+                             .low = kLow,
                              .high = kHigh,
                              .action = [] { return plugin::discrete(3); },
                              .max_episode_steps = 200,

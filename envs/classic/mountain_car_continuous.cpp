@@ -30,7 +30,8 @@ void start(Random& random, const ringstep_value* options, Table::Column state) {
 
 }  // namespace
 
-constinit const Model kModel{.low = kLow,
+constinit const Model kModel{.id = "ringstep/MountainCarContinuous-v0",
+                             .low = kLow,
                              .high = kHigh,
                              .action = [] { return plugin::box({1}, -1, 1); },
                              .max_episode_steps = 999,

@@ -27,7 +27,8 @@ void start(Random& random, const ringstep_value* options, Table::Column state) {
 
 }  // namespace
 
-constinit const Model kModel{.low = kLow,
+constinit const Model kModel{.id = "ringstep/Pendulum-v1",
+                             .low = kLow,
                              .high = kHigh,
                              .action = [] { return plugin::box({1}, -2, 2); },
                              .max_episode_steps = 200,

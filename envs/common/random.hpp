@@ -13,6 +13,17 @@ class Random {
   // Seeded from std::random_device, which may throw.
   static Random from_entropy();
 
+  // The state and then the increment, each with its low half first.
+  using Words = std::array<uint64_t, 4>;
+  Words words() const {
+    return {static_cast<uint64_t>(state_), static_cast<uint64_t>(state_ >> 64U),
+            static_cast<uint64_t>(increment_), static_cast<uint64_t>(increment_ >> 64U)};
+  }
+  void set_words(const Words& words) {
+    state_ = join(words[1], words[0]);
+    increment_ = join(words[3], words[2]);
+  }
+
   // A generator on another stream, for a small part of the cost of a system call.
   Random split() { return Random({next(), next(), next(), next()}); }
 

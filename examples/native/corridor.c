@@ -78,6 +78,25 @@ static void observe(const void* env, void* const* observations) {
   *(float*)observations[0] = (float)self->cell / (float)self->length;
 }
 
+/* These two are optional, and give the env snapshots. */
+static int save(void* env) {
+  const corridor* self = env;
+  const int64_t state[] = {self->length, self->cell, (int64_t)self->next_start};
+  self->host->state(self->host, state, sizeof state);
+  return RINGSTEP_ENV_OK;
+}
+
+static int load(void* env, const void* bytes, size_t count) {
+  corridor* self = env;
+  int64_t state[3] = {0};
+  if (count == sizeof state) memcpy(state, bytes, count);
+  if (state[0] < 1) return self->host->fail(self->host, RINGSTEP_ENV_INVALID, "a bad state");
+  self->length = state[0];
+  self->cell = state[1];
+  self->next_start = (uint64_t)state[2];
+  return RINGSTEP_ENV_OK;
+}
+
 const ringstep_env* ringstep_env_entry(void) {
   static const ringstep_env table = {.abi_version = RINGSTEP_ENV_ABI_VERSION,
                                      .size = sizeof table,
@@ -88,6 +107,9 @@ const ringstep_env* ringstep_env_entry(void) {
                                      .step = step,
                                      .observe = observe,
                                      .get = get,
-                                     .set = set};
+                                     .set = set,
+                                     .state_name = "corridor 1",
+                                     .save = save,
+                                     .load = load};
   return &table;
 }

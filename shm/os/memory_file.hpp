@@ -14,13 +14,18 @@ namespace ringstep::os {
 /// shrink under a mapping.
 Handle anonymous_file(const char* label);
 
-/// Gives an empty file `bytes` of real memory, so that no later access to it can fault.
-void allocate(const Handle& file, size_t bytes);
+/// Offsets into a file are multiples of this, which is a whole number of pages on every system.
+inline constexpr size_t kMappingUnit = size_t{64} << 10;
+
+/// Gives a part of a file real memory, so that no later access to it can fault.
+void allocate(const Handle& file, size_t bytes, size_t offset = 0);
+/// Takes the memory of a mapped part back, from every process. It does not throw.
+void deallocate(std::span<std::byte> mapping);
 
 size_t size_of_file(const Handle& file);
 
-/// The file's first `bytes`, mapped until the last copy of the pointer goes. The handle may close.
-std::shared_ptr<std::byte> map(const Handle& file, size_t bytes);
+/// A part of the file, mapped until the last copy of the pointer goes. The handle may close.
+std::shared_ptr<std::byte> map(const Handle& file, size_t bytes, size_t offset = 0);
 
 /// Keeps a way to a file that is still empty, which closing its handle does not cut off.
 class FileAnchor {

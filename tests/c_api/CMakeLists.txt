@@ -1,4 +1,5 @@
-add_executable(c_api_test allocation_test.cpp c_api_test.cpp misuse_test.cpp)
+add_executable(c_api_test allocation_test.cpp c_api_test.cpp misuse_test.cpp
+               snapshot_test.cpp)
 target_compile_options(c_api_test PRIVATE -O0)
 target_compile_definitions(c_api_test PRIVATE SPRING_ENV="$<TARGET_FILE:spring>"
                            THERMOSTAT="$<TARGET_FILE:example_thermostat>")

@@ -19,8 +19,9 @@ static const struct { const char* name; double actual, published; } pins[] = {
     AT(value, count, 48), AT(value, rank, 56), AT(value, shape, 64), AT(value, first, 72),
     AT(value, next, 80),
 
-    SIZE(host, 56), AT(host, size, 0), AT(host, observation, 8), AT(host, action, 16),
+    SIZE(host, 64), AT(host, size, 0), AT(host, observation, 8), AT(host, action, 16),
     AT(host, rewards, 24), AT(host, info, 32), AT(host, reply, 40), AT(host, fail, 48),
+    AT(host, state, 56),
 
     SIZE(transition, 32), AT(transition, size, 0), AT(transition, actions, 8),
     AT(transition, reward, 16), AT(transition, terminated, 24), AT(transition, truncated, 25),
@@ -29,10 +30,11 @@ static const struct { const char* name; double actual, published; } pins[] = {
     AT(transitions, mask, 16), AT(transitions, actions, 24), AT(transitions, observations, 32),
     AT(transitions, rewards, 40), AT(transitions, terminated, 48), AT(transitions, truncated, 56),
 
-    SIZE(env, 96), AT(env, abi_version, 0), AT(env, size, 4), AT(env, describe, 8),
+    SIZE(env, 120), AT(env, abi_version, 0), AT(env, size, 4), AT(env, describe, 8),
     AT(env, create, 16), AT(env, destroy, 24), AT(env, reset, 32), AT(env, step, 40),
     AT(env, observe, 48), AT(env, get, 56), AT(env, set, 64), AT(env, create_many, 72),
-    AT(env, destroy_many, 80), AT(env, step_many, 88),
+    AT(env, destroy_many, 80), AT(env, step_many, 88), AT(env, state_name, 96),
+    AT(env, save, 104), AT(env, load, 112),
 
     SIZE(options, 56), AT(options, size, 0), AT(options, config, 8), AT(options, num_workers, 16),
     AT(options, max_restarts, 20), AT(options, worker_timeout, 24), AT(options, on_warning, 32),
@@ -58,6 +60,13 @@ static const struct { const char* name; double actual, published; } pins[] = {
     SIZE(batch, 72), AT(batch, size, 0), AT(batch, count, 8), AT(batch, env_ids, 16),
     AT(batch, observations, 24), AT(batch, rewards, 32), AT(batch, terminated, 40),
     AT(batch, truncated, 48), AT(batch, internal, 56),
+
+    SIZE(rollout_options, 24), AT(rollout_options, size, 0), AT(rollout_options, start, 8),
+    AT(rollout_options, infos, 16),
+
+    SIZE(rollout, 56), AT(rollout, size, 0), AT(rollout, steps, 8), AT(rollout, num_envs, 12),
+    AT(rollout, observations, 16), AT(rollout, rewards, 24), AT(rollout, terminated, 32),
+    AT(rollout, truncated, 40), AT(rollout, internal, 48),
 
     IS(BOOL, 0), IS(INT8, 1), IS(INT16, 2), IS(INT32, 3), IS(INT64, 4), IS(UINT8, 5), IS(UINT16, 6),
     IS(UINT32, 7), IS(UINT64, 8), IS(FLOAT16, 9), IS(FLOAT32, 10), IS(FLOAT64, 11),

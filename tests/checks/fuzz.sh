@@ -3,14 +3,14 @@
 # `-runs=-1 -seed=0 -max_total_time=600` makes a long run.
 set -euo pipefail
 out=build-fuzz
-targets=(value spec header record)
+targets=(value spec header record snapshot)
 rm -rf "$out"
 mkdir "$out"
 python tests/fuzz/seeds.py "$out/corpus"
 
 # Only the readers are compiled, as one file: that is quick, and an old Clang can do it.
-printf '#include "%s.cpp"\n' shm/{channel,segment} shm/os/linux/{fork,handle,memory_file} \
-  engine/src/protocol/{data_layout,record} \
+printf '#include "%s.cpp"\n' shm/{channel,segment} shm/os/linux/{durable_file,fork,handle,memory_file} \
+  engine/src/protocol/{data_layout,record,saved_state} engine/src/pool/snapshot_file \
   engine/src/values/{cast,decoder,encoder,spec_codec,value} >"$out/readers.cpp"
 clang=(clang++ -std=c++20 -O0 -gline-tables-only -D_GLIBCXX_ASSERTIONS -fno-sanitize-recover=all
   '-fsanitize=fuzzer,address,undefined' -I. -Iengine/src -Iengine/include -Iengine/env/include

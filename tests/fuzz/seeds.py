@@ -37,6 +37,7 @@ def channel(*records):
 
 
 layout = Path(__file__).parents[2] / "shm/layout.hpp"
+stored = Path(__file__).parents[1] / "python/snapshots/version-1"
 version = int(re.search(r"kLayoutVersion = (\d+)", layout.read_text())[1])
 values = [None, True, -3, 0.5, "text", b"\0", np.float16(2), np.uint64(2**63), np.eye(2), 1j, int]
 info, failure = 0, 4  # RecordKind
@@ -48,6 +49,7 @@ seeds = {
     ],
     "header": [struct.pack("8sIIQ104x", b"ringstep", version, 0, 128)],
     "record": [channel((info, encode({"a": 1})), (failure, encode(["step", "E", "", "", b""])))],
+    "snapshot": [path.read_bytes() for path in sorted(stored.glob("native-*"))],
 }
 for target, inputs in seeds.items():
     directory = Path(sys.argv[1], target)

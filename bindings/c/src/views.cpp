@@ -1,13 +1,11 @@
 // The three kinds of view. Each call checks all its arguments before it starts any env.
-#include "boundary.hpp"
+#include "views.hpp"
+
 #include "values/c_value.hpp"
 
 using namespace ringstep;
 using namespace ringstep::c;
 
-struct ringstep_vector : VectorEnv {
-  using VectorEnv::VectorEnv;
-};
 struct ringstep_single : SingleEnv {
   using SingleEnv::SingleEnv;
 };
@@ -36,31 +34,6 @@ ResetRequest to_request(const ringstep_reset_request* request) {
   return {.seed = from.seed ? std::optional(*from.seed) : std::nullopt,
           .seeds = {seeds.begin(), seeds.end()},
           .options = internal::from_c_value(from.options)};
-}
-
-Actions to_tensor(const ringstep_actions& item) {
-  const ringstep_actions& from = sized(&item, "actions");
-  if (from.dtype < 0 || from.dtype >= kDTypeCount) refuse("actions", "has an unknown dtype");
-  return {from.data, static_cast<DType>(from.dtype), from.count};
-}
-
-/// Valid until this thread's next call. The list is kept, so that a step allocates nothing.
-std::span<const Actions> to_actions(const ringstep_actions* actions, size_t tensors) {
-  thread_local std::vector<Actions> kept;
-  std::vector<Actions>& list = kept;
-  list.clear();
-  for (const ringstep_actions& item : array(actions, tensors, "actions")) {
-    list.push_back(to_tensor(item));
-  }
-  return list;
-}
-
-template <class Call>
-int fill(ringstep_batch* batch, Call&& call) {
-  return guard([&] {
-    ringstep_batch& out = sized(batch, "batch");
-    hand_over(call(), out);
-  });
 }
 
 template <class View, class Argument>

@@ -6,7 +6,11 @@ from ringstep._errors import EnvError, Error, WorkerDied, WorkerTimeout
 from ringstep._make import make_vec
 from ringstep._paths import get_include, get_library
 from ringstep._pool.remote import Remote
+from ringstep._state.registry import register_state
+from ringstep._state.replay import Replay
 from ringstep._vector.episodes import Episode, run_episodes
+from ringstep._vector.rollout import Rollout
+from ringstep._vector.snapshot import Snapshot
 from ringstep._vector.vector_env import Batch, ShmVectorEnv
 
 __all__ = [
@@ -16,13 +20,17 @@ __all__ = [
     "Episode",
     "Error",
     "Remote",
+    "Replay",
+    "Rollout",
     "ShmVectorEnv",
+    "Snapshot",
     "WorkerDied",
     "WorkerTimeout",
     "__version__",
     "get_include",
     "get_library",
     "make_vec",
+    "register_state",
     "run_episodes",
 ]
 
@@ -34,7 +42,9 @@ for _class in (
     Episode,
     Error,
     Remote,
+    Rollout,
     ShmVectorEnv,
+    Snapshot,
     WorkerDied,
     WorkerTimeout,
 ):

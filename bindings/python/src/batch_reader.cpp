@@ -9,13 +9,6 @@ namespace ringstep::python {
 using internal::Decoder;
 using internal::RecordKind;
 
-namespace {
-
-/// Below this a copy costs about a microsecond, and leaves the slot free for the next step.
-constexpr size_t kLeastLeasedBytes = size_t{32} * 1024;
-
-}  // namespace
-
 BatchReader::BatchReader(Batch batch, const SpaceTree& space, ObjectReader& reader)
     : data_(batch.internals()),
       layout_(*data_.layout),
@@ -39,9 +32,7 @@ nb::object BatchReader::env_ids() const {
 }
 
 nb::object BatchReader::array(const internal::Field& which, DType dtype, Shape shape) {
-  // Whoever keeps a small part of a batch, such as its rewards, must not keep the whole alive.
-  const size_t bytes = which.row_bytes * rows();
-  if (bytes < kLeastLeasedBytes || bytes < layout_.bytes / 8) {
+  if (!is_worth_leasing(which.row_bytes * rows(), layout_.bytes)) {
     return copied_array(dtype, BatchShape(rows(), shape), field(which));
   }
   return borrowed_array(dtype, BatchShape(rows(), shape), field(which), owner());

@@ -6,6 +6,13 @@
 
 namespace ringstep::python {
 
+/// Whether an array views the memory of its result, or is a copy. Below 32 KiB a copy costs about a
+/// microsecond, and leaves the memory free for the next step. And whoever keeps a small part of a
+/// result, such as its rewards, must not keep the whole alive.
+inline bool is_worth_leasing(size_t bytes, size_t whole_bytes) {
+  return bytes >= size_t{32} * 1024 && bytes >= whole_bytes / 8;
+}
+
 /// Turns one Batch into what Python's callers expect. Small arrays are copies; large ones
 /// view the batch, and keep it alive.
 class BatchReader {
@@ -22,6 +29,8 @@ class BatchReader {
   nb::tuple for_single();
   /// Each row's info.
   nb::list infos();
+  /// From a record of that kind.
+  nb::object final_observation(std::string_view bytes);
 
  private:
   size_t rows() const { return data_.env_ids.size(); }
@@ -35,7 +44,6 @@ class BatchReader {
   /// The rewards, if the envs give another shape than the spec's; otherwise an invalid object.
   nb::object reshaped_rewards();
   nb::object observation(uint32_t row);
-  nb::object final_observation(std::string_view bytes);
   template <class Locate>
   nb::object one_observation(std::string_view values, Locate&& locate);
   nb::handle owner();

@@ -12,5 +12,7 @@ void bind_memory(nb::module_& module);
 void bind_handover(nb::module_& module);
 void bind_pool(nb::module_& module);
 void bind_view(nb::module_& module);
+void bind_snapshot(nb::module_& module);
+void bind_rollout(nb::module_& module);
 
 }  // namespace ringstep::python

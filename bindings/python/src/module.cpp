@@ -45,6 +45,8 @@ void bind(nb::module_& module) {
   bind_handover(module);
   bind_pool(module);
   bind_view(module);
+  bind_snapshot(module);
+  bind_rollout(module);
   nb::class_<internal::WorkerProcess>(module, "WorkerProcess")
       .def(nb::init<>())
       .def("__init__", &init_invited)

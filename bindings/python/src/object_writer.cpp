@@ -139,7 +139,10 @@ ObjectWriter::Outcome ObjectWriter::info_items(nb::handle dict, Encoder& encoder
     const size_t remotes = remotes_.size();
     const Outcome outcome = PyDict_CheckExact(item.ptr()) ? info_items(item, encoder, depth + 1)
                                                           : plain(item, encoder, depth + 1);
-    if (outcome == Outcome::kWritten) continue;
+    if (outcome == Outcome::kWritten) {
+      if (depth == 0 && remotes_.size() > remotes) keys_with_remotes_.push_back(key);
+      continue;
+    }
     if (outcome == Outcome::kTooDeep && depth == 0 &&
         !nb::cast<bool>(hooks_.attr("pickles_deep_infos"))) {
       throw internal::EnvRaised({"ValueError", std::string("info[") + nb::repr(key).c_str() +
@@ -151,12 +154,20 @@ ObjectWriter::Outcome ObjectWriter::info_items(nb::handle dict, Encoder& encoder
     encoder.buffer().resize(start);
     forget_remotes(remotes);
     opaque(item, key, encoder);
+    if (depth == 0 && remotes_.size() > remotes) keys_with_remotes_.push_back(key);
   }
   if (left != 0) throw std::runtime_error("the info changed size while it was being sent");
   return Outcome::kWritten;
 }
 
+nb::object ObjectWriter::copy_without_remotes(nb::handle dict) {
+  nb::object copy = own(PyDict_Copy(dict.ptr()));
+  for (const nb::object& key : std::exchange(keys_with_remotes_, {})) nb::del(copy[key]);
+  return copy;
+}
+
 void ObjectWriter::info(nb::handle dict, std::string& out) {
+  keys_with_remotes_.clear();
   if (PyDict_GET_SIZE(dict.ptr()) == 0) return;
   remotes_.clear();
   Encoder encoder(out);

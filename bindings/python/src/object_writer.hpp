@@ -20,6 +20,10 @@ class ObjectWriter {
   /// Throws EnvRaised if it is nested too deeply, unless the hooks take that too. If it throws, it
   /// has appended and kept nothing.
   void info(nb::handle dict, std::string& out);
+  /// The dict that info() has just written, without the items that hold a Remote's object.
+  nb::object without_remotes(nb::handle dict) {
+    return keys_with_remotes_.empty() ? nb::borrow(dict) : copy_without_remotes(dict);
+  }
   /// Lets go of an object that info() has kept. It runs no Python that could be interrupted.
   void release(uint64_t remote) const;
 
@@ -32,9 +36,11 @@ class ObjectWriter {
   Outcome info_items(nb::handle dict, internal::Encoder& encoder, int depth);
   void opaque(nb::handle object, nb::handle key, internal::Encoder& encoder);
   void forget_remotes(size_t keep);
+  nb::object copy_without_remotes(nb::handle dict);
 
   nb::object hooks_;
-  std::vector<uint64_t> remotes_;  // made for the info being written
+  std::vector<uint64_t> remotes_;              // made for the info being written
+  std::vector<nb::object> keys_with_remotes_;  // of its top level
 };
 
 }  // namespace ringstep::python

@@ -103,6 +103,9 @@ class PyPool {
   static bool has_failed(const std::shared_ptr<const internal::Calls::Replies>& replies) {
     return !replies->failures.empty();
   }
+  static bool has_failed(const std::shared_ptr<const internal::RolloutData>& rollout) {
+    return rollout->failed();
+  }
 
   /// What PythonGroup has postponed comes first. A stop comes with a result's failure, if any.
   template <class Work>

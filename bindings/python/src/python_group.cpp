@@ -1,13 +1,17 @@
 #include "python_group.hpp"
 
+#include <nanobind/stl/string.h>
+
 #include <algorithm>
 #include <limits>
 
+#include "as_given.hpp"
 #include "interruptions.hpp"
 #include "messenger.hpp"
 #include "object_reader.hpp"
 #include "object_writer.hpp"
 #include "protocol/record.hpp"
+#include "python_policy.hpp"
 #include "space_tree.hpp"
 #include "tensor_copy.hpp"
 #include "values/spec_codec.hpp"
@@ -27,7 +31,9 @@ class PythonGroup final : public internal::EnvGroup {
   void enter() override {
     lock_.emplace();
     messenger_->begin_command();
+    stopped_ = false;
   }
+  bool was_stopped() const override { return stopped_; }
   void leave() override {
     messenger_->end_command();
     if (closing_) messenger_->connect(nullptr);
@@ -51,6 +57,8 @@ class PythonGroup final : public internal::EnvGroup {
   void load(std::string_view config, uint32_t first, uint32_t count) override {
     guarded([&] { python_.attr("load")(reader_.read(config), first, count); });
     observations_.resize(count);
+    infos_.resize(count);
+    first_ = first;
     reshaped_rewards_.resize(count);
   }
 
@@ -85,6 +93,7 @@ class PythonGroup final : public internal::EnvGroup {
       const nb::object trees = python_.attr("adapt")(!spec.actions.empty());
       observation_.emplace(nb::object(trees[0]), spec.observations);
       action_.emplace(nb::object(trees[1]), spec.actions);
+      spec_ = spec;
       return true;
     });
   }
@@ -96,11 +105,7 @@ class PythonGroup final : public internal::EnvGroup {
           keywords.empty() ? nb::dict() : converting([&] { return reader_.read(keywords); });
       if (seed) arguments["seed"] = *seed;
       const nb::object given = stepper(env).attr(reset_name_)(**arguments);
-      converting([&] {
-        const nb::object result = unpack(given, 2);
-        observations_[env] = nb::borrow(PyTuple_GET_ITEM(result.ptr(), 0));
-        write_info(PyTuple_GET_ITEM(result.ptr(), 1), info);
-      });
+      take_reset(env, given, info);
     });
   }
 
@@ -131,6 +136,54 @@ class PythonGroup final : public internal::EnvGroup {
     });
   }
 
+  void begin_states(std::string_view context) override {
+    context_ = context;
+    saving_ = false;
+  }
+
+  const std::string& kind(uint32_t env) override {
+    return kind_ = guarded([&] { return nb::cast<std::string>(states().attr("kind")(env)); });
+  }
+  void save(uint32_t env, std::string& out) override {
+    guarded([&] {
+      if (!std::exchange(saving_, true)) states().attr("begin_saving")();
+      out += view_of(nb::bytes(states().attr("save")(env, *latest(env))));
+    });
+  }
+  void check_state(uint32_t env, std::string_view state) override {
+    guarded([&] { states().attr("check")(env, to_bytes(state)); });
+  }
+  void restore(uint32_t env, std::string_view state, std::string& info) override {
+    guarded([&] { take_reset(env, states().attr("restore")(env, to_bytes(state)), info); });
+  }
+  void repeat(uint32_t env, std::string& info) override {
+    if (!keeps_) return;
+    guarded([&] {
+      converting([&] { writer_.info(python_.attr("aside_again")(*latest(env)), info); });
+    });
+  }
+  std::string portable(std::string_view keywords) override {
+    if (keywords.empty()) return {};
+    return guarded([&] {
+      return std::string(view_of(nb::bytes(states().attr("portable")(reader_.read(keywords)))));
+    });
+  }
+
+  void set_policy(std::string_view policy) override {
+    guarded([&] {
+      policy_.reset();
+      if (policy.empty()) return static_cast<void>(python_.attr("watch_generators")());
+      const internal::Range envs{first_, static_cast<uint32_t>(infos_.size())};
+      policy_.emplace(python_.attr("load_policy")(*reader_.read(policy)), envs, *observation_,
+                      ActionSplitter(action_->node, spec_, writer_), writer_);
+    });
+  }
+  internal::StepActions act(void* const* tensors, std::string& record) override {
+    return guarded([&] {
+      return policy_.value().act(tensors, [&](uint32_t env) { return latest(env); }, record);
+    });
+  }
+
   void close(uint32_t env) override {
     closing_ = true;
     guarded([&] { python_.attr("close")(env); });
@@ -149,12 +202,6 @@ class PythonGroup final : public internal::EnvGroup {
   }
 
  private:
-  /// A drop-in's ringstep._codec.as_given.Keeps.
-  struct Keeps {
-    bool types;
-    bool final;
-  };
-
   nb::object stepper(uint32_t env) const {
     return nb::borrow(PyList_GET_ITEM(steppers_.ptr(), env));
   }
@@ -171,7 +218,30 @@ class PythonGroup final : public internal::EnvGroup {
     reward_shape_ = spec.reward_shape;
     reward_count_ = spec.reward_count();
     rewards_fit_ = reward_shape_.empty();
+    spec_ = internal::without_bounds(spec);
     return spec;
+  }
+
+  void take_reset(uint32_t env, const nb::object& given, std::string& info) {
+    converting([&] {
+      const nb::object result = unpack(given, 2);
+      observations_[env] = nb::borrow(PyTuple_GET_ITEM(result.ptr(), 0));
+      write_info(env, PyTuple_GET_ITEM(result.ptr(), 1), info);
+    });
+  }
+
+  /// The env's latest observation and info, or None for each.
+  nb::tuple latest(uint32_t env) const {
+    if (!infos_[env].is_valid()) return nb::make_tuple(nb::none(), nb::none());
+    return nb::make_tuple(observations_[env], infos_[env].is_none() ? nb::dict() : infos_[env]);
+  }
+
+  /// The worker's ringstep._worker.states.States, which has heard of the command's context.
+  nb::object states() {
+    nb::object states = python_.attr("states");
+    if (!context_.empty()) states.attr("adopt")(converting([&] { return reader_.read(context_); }));
+    context_.clear();
+    return states;
   }
 
   internal::Ending take_step(uint32_t env, nb::handle result, double* reward, std::string& info) {
@@ -183,7 +253,7 @@ class PythonGroup final : public internal::EnvGroup {
       write_reward(env, item(1), reward);
     }
     const internal::Ending ending{flag(item(2), "terminated"), flag(item(3), "truncated")};
-    write_info(item(4), info);
+    write_info(env, item(4), info);
     return ending;
   }
 
@@ -208,30 +278,6 @@ class PythonGroup final : public internal::EnvGroup {
     if (rewards_fit_) return;
     std::fill_n(row, reward_count_, std::numeric_limits<double>::quiet_NaN());
     reshaped_rewards_[env] = std::move(converted);
-  }
-
-  /// For a drop-in: where the row alone would not give what the original class makes of a reset's
-  /// or a step's result, has Python add the result's own parts to its info.
-  void set_aside_odd_parts(nb::object& result) const {
-    const auto item = [&](Py_ssize_t index) { return PyTuple_GET_ITEM(result.ptr(), index); };
-    const Py_ssize_t size = PyTuple_GET_SIZE(result.ptr());
-    bool rest_fits = !keeps_->types || PyDict_CheckExact(item(size - 1));
-    bool may_end = false;
-    if (size == 5) {
-      double reward = 0;
-      const bool plain = PyFloat_Check(item(1)) && PyBool_Check(item(2)) && PyBool_Check(item(3));
-      std::array<bool, 2> flags{item(2) == Py_True, item(3) == Py_True};
-      const bool readable = plain || (copy_quickly(item(1), DType::kFloat64, {}, 1, &reward) &&
-                                      copy_quickly(item(2), DType::kBool, {}, 1, flags.data()) &&
-                                      copy_quickly(item(3), DType::kBool, {}, 1, &flags[1]));
-      rest_fits = rest_fits && (keeps_->types ? plain : readable);
-      may_end = !readable || flags[0] || flags[1];
-    }
-    const bool observation_fits =
-        (!keeps_->types || observation_->keeps_its_types(item(0), false)) &&
-        (!keeps_->final || !may_end || observation_->keeps_its_types(item(0), true));
-    if (!rest_fits || !observation_fits)
-      result = python_.attr("set_aside")(result, observation_fits);
   }
 
   /// For ringstep's own code around an env's, which has no side effects. In the caller's process a
@@ -262,6 +308,7 @@ class PythonGroup final : public internal::EnvGroup {
       return work();
     } catch (const nb::python_error& error) {
       const bool is_stop = local_ && keep_if_stop(error);
+      stopped_ = stopped_ || is_stop;
       const nb::object parts =
           converting([&] { return python_.attr("explain")(error.value(), is_stop); });
       const auto text = [&](int index) {
@@ -298,7 +345,10 @@ class PythonGroup final : public internal::EnvGroup {
     if (!PyTuple_Check(result.ptr()) || PyTuple_GET_SIZE(result.ptr()) != count) {
       result = python_.attr("unpack")(result, count);
     }
-    if (keeps_) set_aside_odd_parts(result);
+    if (const auto fit = keeps_ ? fit_of(result, *keeps_, *observation_) : Fit{};
+        !fit.observation || !fit.rest) {
+      result = python_.attr("set_aside")(result, fit.observation);
+    }
     return result;
   }
 
@@ -309,9 +359,14 @@ class PythonGroup final : public internal::EnvGroup {
     return nb::cast<bool>(python_.attr("flag")(value, name));
   }
 
-  void write_info(nb::handle info, std::string& out) {
-    if (PyDict_CheckExact(info.ptr())) return writer_.info(info, out);
-    writer_.info(python_.attr("info")(info), out);
+  void write_info(uint32_t env, nb::handle info, std::string& out) {
+    if (!PyDict_CheckExact(info.ptr())) return write_info(env, python_.attr("info")(info), out);
+    if (PyDict_GET_SIZE(info.ptr()) == 0) {  // Python reuses it at once if nothing keeps it.
+      if (!infos_[env].is_none()) infos_[env] = nb::none();
+      return;
+    }
+    writer_.info(info, out);
+    infos_[env] = writer_.without_remotes(info);
   }
 
   nb::object python_;  // the PythonEnvs
@@ -329,8 +384,16 @@ class PythonGroup final : public internal::EnvGroup {
   std::shared_ptr<Messenger> messenger_ = std::make_shared<Messenger>();
   bool local_ = nb::cast<bool>(python_.attr("local"));
   bool closing_ = false;
+  // In this command:
+  bool saving_ = false;
+  bool stopped_ = false;
   std::vector<nb::object> observations_;      // the latest, which observe() copies
+  std::vector<nb::object> infos_;             // the latest, for a snapshot; None if empty
   std::vector<nb::object> reshaped_rewards_;  // the latest, if they have another shape
+  Spec spec_;
+  uint32_t first_ = 0;
+  std::string context_, kind_;
+  std::optional<PythonPolicy> policy_;
   std::optional<nb::gil_scoped_acquire> lock_;
 };
 

@@ -3,6 +3,22 @@
 #include "api/requests.hpp"
 
 namespace ringstep {
+namespace {
+
+Batch restore_and_wait(internal::View& view, const internal::Turn& turn,
+                       const internal::RestoreRequest& request) {
+  view.start_restore(turn, request);
+  return view.take(turn, view.wait(turn, std::nullopt));
+}
+
+Rollout wait_and_take(internal::View& view, const internal::Turn& turn, Timeout timeout) {
+  std::shared_ptr<const internal::RolloutData> data = view.wait_rollout(turn, timeout);
+  view.take(turn, data->failed());
+  if (data->failed()) throw data->errors();
+  return Rollout(std::move(data));
+}
+
+}  // namespace
 
 using internal::EncodedReset;
 using internal::with_data;
@@ -58,6 +74,38 @@ Batch VectorEnv::recv(uint32_t min_envs, uint32_t max_envs, Timeout timeout) {
 void VectorEnv::set_autoreset(const ResetRequest& request, EnvIds envs, bool once) {
   const internal::Turn turn = view_->turn();
   view_->plan(turn, envs, EncodedReset(request).arguments(), once);
+}
+
+Snapshot VectorEnv::snapshot() {
+  return Snapshot(view_->snapshot(view_->turn(), pool_.internals().all(), {}));
+}
+
+Snapshot VectorEnv::snapshot(EnvIds envs) {
+  return Snapshot(view_->snapshot(view_->turn(), envs, {}));
+}
+
+Batch VectorEnv::restore(const Snapshot& snapshot) {
+  return restore_and_wait(*view_, view_->turn(), {snapshot.internals()});
+}
+
+Batch VectorEnv::restore(const Snapshot& snapshot, EnvIds envs) {
+  return restore_and_wait(*view_, view_->turn(), {snapshot.internals(), envs});
+}
+
+Rollout VectorEnv::rollout(std::span<const Actions> actions, uint32_t steps,
+                           const RolloutOptions& options) {
+  const internal::Turn turn = view_->turn();
+  with_data(actions);
+  if (options.start == nullptr) view_->require_ready(turn);
+  const internal::View::Staged staged =
+      view_->stage_rollout(turn, {.steps = steps, .tensors = actions, .infos = options.infos});
+  if (options.start != nullptr) restore_and_wait(*view_, turn, {options.start->internals()});
+  view_->start_rollout(turn, staged);
+  return wait_and_take(*view_, turn, std::nullopt);
+}
+
+Rollout VectorEnv::rollout_wait(Timeout timeout) {
+  return wait_and_take(*view_, view_->turn(), timeout);
 }
 
 }  // namespace ringstep

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "plugin/native_kind.hpp"
 #include "plugin/plugin_services.hpp"
 #include "shm/os/handle.hpp"
 #include "shm/os/library.hpp"
@@ -42,6 +43,10 @@ ringstep_env checked_table(const ringstep_env* table) {
   if (many != (env.destroy_many != nullptr) || many != (env.step_many != nullptr)) {
     reject("the env's table needs all of create_many, destroy_many and step_many, or none");
   }
+  const bool saves = env.save != nullptr;
+  if (saves != (env.load != nullptr) || saves != (env.state_name != nullptr)) {
+    reject("the env's table needs all of state_name, save and load, or none");
+  }
   return env;
 }
 
@@ -74,6 +79,7 @@ class NativeGroup final : public EnvGroup {
     end_if_child();
     table_ = checked_table(table);
     config_.emplace(decode(config));
+    if (table_.save != nullptr) kind_ = native_kind(table_.state_name, decode(config));
     first_ = first;
     check(table_.describe(&services_, config_->get()));
     spec_ = services_.declared;
@@ -143,6 +149,23 @@ class NativeGroup final : public EnvGroup {
     check(status);
   }
 
+  const std::string& kind(uint32_t /*env*/) override {
+    if (table_.save != nullptr) return kind_;
+    throw EnvRaised({"TypeError",
+                     "it has no snapshots: its plug-in needs state_name, save and load (see "
+                     "ringstep/env.h)"});
+  }
+
+  void save(uint32_t env, std::string& out) override {
+    const ScopedBuffer scoped(services_.state_buffer, out);
+    check(table_.save(envs_[env]));
+  }
+
+  void restore(uint32_t env, std::string_view state, std::string& /*info*/) override {
+    if (table_.load == nullptr) kind(env);  // It throws.
+    check(table_.load(envs_[env], state.data(), state.size()));
+  }
+
   void close(uint32_t env) override {
     if (can_step_many()) {
       if (env + 1 == envs_.size()) table_.destroy_many(group_);
@@ -182,7 +205,7 @@ class NativeGroup final : public EnvGroup {
   Spec spec_;
   size_t reward_count_ = 1;
   std::optional<CValue> config_, options_;
-  std::string keywords_;
+  std::string keywords_, kind_;
   uint32_t first_ = 0;
   void* group_ = nullptr;
   std::vector<void*> envs_;

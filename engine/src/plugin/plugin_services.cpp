@@ -87,6 +87,13 @@ PluginServices::PluginServices() : ringstep_host{sizeof(ringstep_host)} {
     serve(host, [&](PluginServices& self) { self.message_ = message != nullptr ? message : ""; });
     return status;
   };
+  state = [](const ringstep_host* host, const void* data, size_t count) {
+    serve(host, [&](PluginServices& self) {
+      expect(self.state_buffer != nullptr, "host->state works only in save");
+      expect(data != nullptr || count == 0, "host->state needs data");
+      if (count != 0) self.state_buffer->append(static_cast<const char*>(data), count);
+    });
+  };
 }
 
 void PluginServices::raise(int status) {

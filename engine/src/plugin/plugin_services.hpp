@@ -19,9 +19,10 @@ class PluginServices : public ringstep_host {
   }
 
   Spec declared;
-  /// Where infos and a reply go during the callbacks that may give them; null otherwise.
+  /// Where infos, a reply and a state go during the callbacks that may give them; null otherwise.
   std::string* info_buffer = nullptr;
   std::string* reply_buffer = nullptr;
+  std::string* state_buffer = nullptr;
 
  private:
   template <class Work>

@@ -6,8 +6,8 @@
 namespace ringstep::internal {
 namespace {
 
-Command call_command(uint16_t serial, Verb verb) {
-  Command command{.op = Op::kCall};
+Command call_command(uint16_t serial, Verb verb, Op op = Op::kCall) {
+  Command command{.op = op};
   command.call = {serial, verb};
   return command;
 }
@@ -27,15 +27,16 @@ void Calls::Replies::throw_if_failed() const {
   throw EnvErrors(all);
 }
 
-void Calls::start(const Rows& rows, Verb verb, const Arguments& arguments) {
+void Calls::start(const Rows& rows, Verb verb, const Arguments& arguments, Op op) {
   require_no_async();
   check_arguments(rows, arguments, pool_size_);
   auto replies = std::make_shared<Replies>();
   replies->values.resize(rows.size());
   auto positions = sender_.group_by_worker(rows);
   received_.resize(positions.size());
-  sender_.prepare({call_command(next_serial(), verb), rows, arguments});
+  sender_.prepare({call_command(next_serial(), verb, op), rows, arguments});
 
+  ++started_;
   serial_ = next_serial();
   replies_ = std::move(replies);
   positions_ = std::move(positions);

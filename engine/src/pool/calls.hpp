@@ -22,8 +22,9 @@ class Calls {
   Calls(Supervisor& supervisor, Sender& sender, uint32_t pool_size)
       : supervisor_(supervisor), sender_(sender), pool_size_(pool_size) {}
 
-  /// Rows may repeat. If it throws, nothing has changed.
-  void start(const Rows& rows, Verb verb, const Arguments& arguments);
+  /// Rows may repeat. If it throws, nothing has changed. With another `op` than kCall, a worker may
+  /// have fewer replies than rows, which stand at the places of its first rows.
+  void start(const Rows& rows, Verb verb, const Arguments& arguments, Op op = Op::kCall);
   /// A kSet that a replacement worker gets too, for each env that accepts it, unless a later one
   /// has the same key.
   void start_set(const Rows& rows, const Arguments& arguments, const std::string& key);
@@ -37,6 +38,7 @@ class Calls {
   /// Waits for the replies, takes them, and throws if any failed.
   std::shared_ptr<const Replies> finish();
 
+  uint64_t started() const { return started_; }
   bool can_wait() const { return replies_ != nullptr; }
   /// Forgets a call that has timed out or was interrupted.
   void drop() { replies_.reset(); }
@@ -70,6 +72,7 @@ class Calls {
   Sender& sender_;
   uint32_t pool_size_;
 
+  uint64_t started_ = 0;
   uint16_t serial_ = 0;
   bool async_pending_ = false;
   bool shown_ = false;

@@ -25,12 +25,14 @@ void make_copy_room(BatchData& data, size_t bytes) {
 }  // namespace
 
 void BatchData::add_records(uint32_t row, std::string_view records) {
-  while (const std::optional<Record> record = take_record(records)) {
-    record_bytes.resize(round_up(record_bytes.size(), 8));  // A final observation is read in place.
-    places.push_back({row, record->header.kind, record_bytes.size(), record->body.size()});
-    record_bytes.append(record->body);
-    failed = failed || record->header.kind == RecordKind::kFailure;
-  }
+  while (const std::optional<Record> record = take_record(records)) add_record(row, *record);
+}
+
+void BatchData::add_record(uint32_t row, const Record& record) {
+  record_bytes.resize(round_up(record_bytes.size(), 8));  // A final observation is read in place.
+  places.push_back({row, record.header.kind, record_bytes.size(), record.body.size()});
+  record_bytes.append(record.body);
+  failed = failed || record.header.kind == RecordKind::kFailure;
 }
 
 std::optional<std::string_view> BatchData::find(uint32_t row, RecordKind kind) const {
@@ -55,6 +57,7 @@ void Recycle::operator()(BatchData* data) const noexcept {
   const std::shared_ptr<DataSegment> owner = std::move(data->owner);
   if (data->leased_slot != shm::SlotLeases::kReserve) owner->slots_.release(data->leased_slot);
   data->leased_slot = shm::SlotLeases::kReserve;
+  data->rollout.reset();
   data->places.clear();
   shm::recycle(data->record_bytes);
   data->failed = false;

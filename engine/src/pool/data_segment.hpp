@@ -24,6 +24,7 @@ struct BatchData {
 
   /// Adds a row's records. Rows must come in order.
   void add_records(uint32_t row, std::string_view records);
+  void add_record(uint32_t row, const Record& record);
   std::string_view text(const RecordPlace& place) const {
     return {&record_bytes[place.offset], place.bytes};
   }
@@ -46,6 +47,7 @@ struct BatchData {
   std::vector<uint32_t> own_ids;
   std::unique_ptr<std::byte[]> copy;
   size_t copy_capacity = 0;
+  std::shared_ptr<std::byte> rollout;  // for one step of a rollout: the memory that `base` is in
 };
 
 /// A pool's data segment, which makes batches and lives as long as the last of them.
@@ -60,6 +62,8 @@ class DataSegment : public std::enable_shared_from_this<DataSegment> {
   const DataLayout& layout() const { return layout_; }
   const shm::SlotLeases& slots() const { return slots_; }
   const shm::Segment& segment() const { return slots_.segment(); }
+
+  std::span<const uint32_t> all_ids() const { return all_ids_; }
 
   BatchPointer new_batch();
   /// Gives a new batch all rows of a slot: leased if it may be, and else copied.

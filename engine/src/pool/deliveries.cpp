@@ -8,6 +8,7 @@ namespace ringstep::internal {
 
 void Deliveries::open(std::shared_ptr<DataSegment> data) {
   data_ = std::move(data);
+  rollouts_.open(data_);
   const auto& links = supervisor_.workers().links();
   uses_mailbox_ = links.size() == 1 && links[0]->mailbox() != nullptr &&
                   data_->layout().slot.truncated().offset + table_.size() <= sizeof(shm::Mailbox);
@@ -15,8 +16,10 @@ void Deliveries::open(std::shared_ptr<DataSegment> data) {
 
 void Deliveries::require_idle(const Rows& rows) {
   if (lock_step_.op != Op::kIdle) {
-    throw PendingError(lock_step_.op, std::string("a ") + name_of(lock_step_.op) +
-                                          " is still pending: wait for it, or reset");
+    throw PendingError(lock_step_.op,
+                       std::string("a ") + name_of(lock_step_.op) + " is still pending: " +
+                           (lock_step_.op == Op::kRestore ? "restore again" : "wait for it") +
+                           ", or reset");
   }
   table_.require_idle(rows);
 }
@@ -42,12 +45,20 @@ void Deliveries::expect(const Command& command, uint32_t view, const Rows& rows,
   }
 }
 
-void Deliveries::on_record(const Record& record) {
+void Deliveries::expect_rollout(std::shared_ptr<RolloutData> rollout, uint32_t view) noexcept {
+  steps_ += uint64_t{rollout->steps} * table_.size();
+  lock_step_ = {Op::kRollout, view, shm::SlotLeases::kReserve,
+                (rollout->steps + 1) * supervisor_.assignment().workers()};
+  rollouts_.begin(std::move(rollout));
+}
+
+void Deliveries::on_record(uint32_t worker, const Record& record) {
   if (!data_) throw shm::Corrupt("it sent a result before any was asked for");
   if (record.header.kind == RecordKind::kFinalObservation &&
       record.body.size() < data_->layout().final_offsets.back()) {
     throw shm::Corrupt("it sent a final observation that is too short");
   }
+  if (rollouts_.under_way()) return rollouts_.on_record(worker, record);
   table_.add_record(record);
 }
 
@@ -59,26 +70,31 @@ void Deliveries::on_finished(const Pending& pending, uint32_t count) {
     return;
   }
   lock_step_.unfinished -= count;
-  if (uses_mailbox_) {
+  if (pending.command.has(Command::kMailbox)) {
     std::memcpy(data_->slots().slot(lock_step_.slot), supervisor_.workers().link(0).mailbox(),
                 sizeof(shm::Mailbox));
   }
 }
 
-void Deliveries::on_lost(const Pending& pending) {
+void Deliveries::on_lost(uint32_t worker, const Pending& pending) {
+  if (pending.command.op == Op::kRollout) return rollouts_.on_lost(worker, pending);
   for (uint32_t i = pending.command.skip; i < pending.command.count; ++i) {
     // An env's failure that has come is still told. It is what has taken the row from its driver.
     if (table_.driver(pending.row(i)) != RowTable::kNobody) table_.forget_records(pending.row(i));
   }
 }
 
-Batch Deliveries::batch_of(BatchPointer batch) {
+void Deliveries::check_segment() {
   try {
     data_->segment().check();
   } catch (const shm::Corrupt& corrupt) {
     supervisor_.break_pool({ErrorCode::kCorrupt,
                             std::string("a worker has damaged shared memory: ") + corrupt.what()});
   }
+}
+
+Batch Deliveries::batch_of(BatchPointer batch) {
+  check_segment();
   table_.copy_records(*batch);
   ++(batch->leased_slot != shm::SlotLeases::kReserve ? leased_ : copied_);
   return Batch(std::move(batch));
@@ -97,6 +113,27 @@ Batch Deliveries::wait_lock_step(Timeout timeout) {
   // The arrays of an earlier attempt may still hold the slot's lease.
   data_->take_slot(lock_step_.slot, !std::exchange(lock_step_.shown, true), *batch);
   return batch_of(std::move(batch));
+}
+
+std::shared_ptr<const RolloutData> Deliveries::wait_rollout(Timeout timeout) {
+  const os::Time deadline = deadline_after(timeout);
+  const auto done = [&] { return lock_step_.unfinished == 0; };
+  lock_step_.interrupted = true;
+  // Workers keep reporting progress, for which a caller that spins would never give up its core.
+  WorkerSet& workers = supervisor_.workers();
+  const os::Time spin_end = os::Clock::now() + std::chrono::milliseconds(1);
+  if (!workers.wait(done, std::min(deadline, spin_end), Wake::kOnAll) &&
+      !workers.wait(done, deadline, Wake::kOnAll, false)) {
+    supervisor_.throw_timeout("the rollout", *timeout);
+  }
+  check_segment();
+  if (rollouts_.halted()) {
+    drop_all();
+    throw Error(ErrorCode::kNotPending, "a reset or a restore has dropped the rollout");
+  }
+  std::shared_ptr<const RolloutData> rollout = rollouts_.result();
+  lock_step_.shown = true;
+  return rollout;
 }
 
 Batch Deliveries::wait_rows(std::span<const uint32_t> rows) {
@@ -132,18 +169,20 @@ void Deliveries::wait_for_all() {
     while (next < table_.size() && !table_.in_flight(next)) ++next;
     return next == table_.size() && lock_step_.unfinished == 0;
   };
-  if (!done()) supervisor_.workers().wait(done, os::Time::max(), Wake::kOnAny);
+  if (done()) return;
+  supervisor_.workers().wait(done, os::Time::max(), Wake::kOnAny, !rollouts_.under_way());
 }
 
 void Deliveries::retire_lock_step(bool unread) {
   if (unread) return drop_all();
+  if (rollouts_.under_way()) rollouts_.retire(false);
   lock_step_ = {};
   table_.retire_all();
 }
 
 void Deliveries::retire_rows(std::span<const uint32_t> rows, bool unread) {
   for (size_t i = 0; unread && i < rows.size(); ++i) {
-    releases_.add_all_in(rows[i], table_.records(rows[i]));
+    releases_.add_all_in(table_.records(rows[i]));
   }
   table_.retire(rows);
 }
@@ -155,8 +194,9 @@ void Deliveries::retire_ready_rows(bool unread) {
 
 void Deliveries::drop_all() {
   for (uint32_t row = 0; table_.has_records() && row < table_.size(); ++row) {
-    releases_.add_all_in(row, table_.records(row));
+    releases_.add_all_in(table_.records(row));
   }
+  rollouts_.retire(true);
   lock_step_ = {};
   ready_rows_.clear();
   table_.retire_all();

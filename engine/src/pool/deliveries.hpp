@@ -2,6 +2,7 @@
 
 #include "pool/latency.hpp"
 #include "pool/releases.hpp"
+#include "pool/rollouts.hpp"
 #include "pool/row_table.hpp"
 #include "supervise/supervisor.hpp"
 
@@ -25,11 +26,18 @@ class Deliveries {
   };
 
   Deliveries(Supervisor& supervisor, RowTable& table, Releases& releases)
-      : supervisor_(supervisor), table_(table), releases_(releases) {}
+      : supervisor_(supervisor),
+        table_(table),
+        releases_(releases),
+        rollouts_(supervisor, table, releases) {}
 
   /// The data segment is there from open() to close().
   void open(std::shared_ptr<DataSegment> data);
-  void close() { data_.reset(); }
+  void close() {
+    rollouts_.close();
+    data_.reset();
+  }
+  Rollouts& rollouts() { return rollouts_; }
   const DataSegment& data() const { return *data_; }
   const LockStep& lock_step() const { return lock_step_; }
   void mark_interrupted() { lock_step_.interrupted = lock_step_.op != Op::kIdle; }
@@ -40,9 +48,11 @@ class Deliveries {
   void address(Command& command, Delivery delivery) const;
   /// Notes that the command is about to be posted.
   void expect(const Command& command, uint32_t view, const Rows& rows, Delivery delivery) noexcept;
+  void expect_rollout(std::shared_ptr<RolloutData> rollout, uint32_t view) noexcept;
 
-  /// For Delivery::kBatch, which must be under way.
+  /// For Delivery::kBatch, which must be under way: the second if it is a rollout.
   Batch wait_lock_step(Timeout timeout);
+  std::shared_ptr<const RolloutData> wait_rollout(Timeout timeout);
   /// For Delivery::kHeld.
   Batch wait_rows(std::span<const uint32_t> rows);
   /// For Delivery::kQueue. At the timeout it gives what is ready, which may be nothing.
@@ -62,16 +72,18 @@ class Deliveries {
   void add_stats(Stats& stats) const;
 
   // PoolParts forwards these from Listener.
-  void on_record(const Record& record);
+  void on_record(uint32_t worker, const Record& record);
   void on_finished(const Pending& pending, uint32_t count);
-  void on_lost(const Pending& pending);
+  void on_lost(uint32_t worker, const Pending& pending);
 
  private:
+  void check_segment();
   Batch batch_of(BatchPointer batch);
 
   Supervisor& supervisor_;
   RowTable& table_;
   Releases& releases_;
+  Rollouts rollouts_;
   std::shared_ptr<DataSegment> data_;
   bool uses_mailbox_ = false;
   LockStep lock_step_;

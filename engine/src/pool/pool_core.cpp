@@ -23,18 +23,18 @@ void PoolParts::on_record(uint32_t worker, const Record& record) {
     case RecordKind::kCallFailure:
       return calls.on_record(worker, record);
     default:
-      return deliveries.on_record(record);
+      return deliveries.on_record(worker, record);
   }
 }
 
 void PoolParts::on_finished(uint32_t /*worker*/, const Pending& pending, uint32_t count) {
   if (pending.delivery != Delivery::kNone) return deliveries.on_finished(pending, count);
-  if (pending.command.op == Op::kCall) calls.on_finished(pending.command, count);
+  if (is_call(pending.command.op)) calls.on_finished(pending.command, count);
 }
 
 void PoolParts::on_lost(uint32_t worker, const Pending& pending, const Error* crash) {
-  if (pending.delivery != Delivery::kNone) return deliveries.on_lost(pending);
-  if (pending.command.op == Op::kCall) calls.on_lost(worker, pending.command, crash);
+  if (pending.delivery != Delivery::kNone) return deliveries.on_lost(worker, pending);
+  if (is_call(pending.command.op)) calls.on_lost(worker, pending.command, crash);
 }
 
 PoolCore::Turn::Turn(PoolCore& core, bool even_if_closed) : core_(core) {

@@ -17,12 +17,14 @@ void Releases::add(uint32_t env, uint64_t id) {
   has_any_.store(true, std::memory_order_release);  // Pairs with the exchange in post.
 }
 
-void Releases::add_all_in(uint32_t env, std::string_view records) {
-  while (const std::optional<Record> record = take_record(records)) {
-    const RecordKind kind = record->header.kind;
-    if (kind != RecordKind::kInfo && kind != RecordKind::kFinalInfo) continue;
-    for_each_remote(record->body, [&](uint64_t id) { add(env, id); });
-  }
+void Releases::add_all_in(std::string_view records) {
+  while (const std::optional<Record> record = take_record(records)) add_all_in(*record);
+}
+
+void Releases::add_all_in(const Record& record) {
+  const RecordKind kind = record.header.kind;
+  if (kind != RecordKind::kInfo && kind != RecordKind::kFinalInfo) return;
+  for_each_remote(record.body, [&](uint64_t id) { add(record.header.row, id); });
 }
 
 void Releases::post(Supervisor& supervisor) {

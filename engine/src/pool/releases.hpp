@@ -13,7 +13,8 @@ class Releases {
   /// `env` is any env of the worker that holds the object. Any thread may call this, at any time.
   void add(uint32_t env, uint64_t id);
   /// Adds those in an env's records, which nobody will read.
-  void add_all_in(uint32_t env, std::string_view records);
+  void add_all_in(std::string_view records);
+  void add_all_in(const Record& record);
 
   bool empty() const { return !has_any_.load(std::memory_order_relaxed); }
   void post(Supervisor& supervisor);

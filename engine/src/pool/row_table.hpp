@@ -1,7 +1,7 @@
 #pragma once
 
 #include "pool/data_segment.hpp"
-#include "pool/rows.hpp"
+#include "protocol/rows.hpp"
 #include "transport/link.hpp"
 
 namespace ringstep::internal {

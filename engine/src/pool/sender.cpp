@@ -5,6 +5,8 @@
 namespace ringstep::internal {
 namespace {
 
+constexpr size_t kRoomForTags = 16;
+
 /// Puts a step's actions into the command itself, if they fit.
 void inline_actions(const DataSegment& data, Command& command) {
   const std::vector<Field>& fields = data.layout().actions;
@@ -61,12 +63,22 @@ void Sender::prepare(const Request& request) {
       pending.payload.append(bytes_of(rows[position(i)]));
     }
     if (request.actions != nullptr) inline_actions(*request.actions, command);
+    if (!arguments.borrowed.empty()) {  // Saved states, which may be too many to copy as it grows.
+      size_t bytes = arguments.shared.size() + kRoomForTags;
+      for (uint32_t i = 0; i < count; ++i)
+        bytes += arguments.borrowed[position(i)].size() + kRoomForTags;
+      pending.payload.reserve(bytes);
+    }
     if (!arguments.empty()) {
       write_shared(pending.payload, arguments,
                    request.globals_seed ? Seed(mix(*request.globals_seed, worker)) : Seed());
       for (uint32_t i = 0; arguments.per_row() && i < count; ++i) {
         write_row(pending.payload, arguments, position(i));
       }
+    }
+    if (request.rollout_steps != 0) {
+      command.count = request.rollout_steps;
+      pending.region = request.rollout_region;
     }
   }
 }

@@ -2,7 +2,7 @@
 
 #include "pool/data_segment.hpp"
 #include "pool/releases.hpp"
-#include "pool/rows.hpp"
+#include "protocol/rows.hpp"
 
 namespace ringstep::internal {
 
@@ -19,6 +19,8 @@ class Sender {
     Delivery delivery = Delivery::kNone;
     Seed globals_seed;  // each worker's global generators get a seed made from it
     const DataSegment* actions = nullptr;  // for a step: where its actions have been written
+    uint32_t rollout_steps = 0;            // for a rollout, step 0 included
+    std::byte* rollout_region = nullptr;
   };
 
   Sender(Supervisor& supervisor, Releases& releases)

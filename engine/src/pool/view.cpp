@@ -1,6 +1,6 @@
 #include "pool/view.hpp"
 
-#include "pool/action_writer.hpp"
+#include "worker/action_writer.hpp"
 
 namespace ringstep::internal {
 namespace {
@@ -70,10 +70,12 @@ void View::send(const Turn& turn, const Rows& rows, const StepActions& actions, 
   turn->deliveries.require_idle(rows);
   turn->table.require_driver(rows, id_);
   const DataSegment& data = turn->deliveries.data();
-  write_actions(data, rows, actions.tensors, dtypes_);
+  write_actions({data.spec(), data.layout(), data.segment().data()}, rows, actions.tensors,
+                dtypes_);
   const Arguments arguments{.shared = dtypes_, .own = actions.values};
-  Sender::Request request{
-      {.op = Op::kStep, .mode = mode_, .flags = step_flags_}, rows, arguments, delivery, {}, &data};
+  const Command step{.op = Op::kStep, .mode = mode_, .flags = step_flags_};
+  // With every member given, GCC does not first clear it with a slow `rep stos`.
+  Sender::Request request{step, rows, arguments, delivery, std::nullopt, &data, 0, nullptr};
   turn->deliveries.address(request.command, delivery);
   turn->sender.prepare(request);
 
@@ -90,6 +92,8 @@ Batch View::receive(const Turn& turn, size_t least, size_t most, Timeout timeout
 
 void View::start_reset(const Turn& turn, const Arguments& arguments) {
   check_reset(turn, core_.all(), arguments);
+  // An env that the mask leaves out must not stop at just any step of a rollout.
+  if (std::ranges::count(arguments.mask, 0) == 0) turn->deliveries.rollouts().halt();
   turn->deliveries.wait_for_all();
   check_reset(turn, core_.all(), arguments);  // An env that the mask leaves out may have failed.
   post_reset(turn, core_.all(), arguments, Delivery::kBatch, [&] { turn->deliveries.drop_all(); });
@@ -100,7 +104,8 @@ void View::start_step(const Turn& turn, const StepActions& actions) {
 }
 
 Batch View::wait(const Turn& turn, Timeout timeout) {
-  if (turn->deliveries.lock_step().view != id_) {
+  const Deliveries::LockStep& under_way = turn->deliveries.lock_step();
+  if (under_way.view != id_ || under_way.op == Op::kRollout) {
     throw Error(ErrorCode::kNotPending, "there is no step or reset to wait for");
   }
   shown_ = Delivery::kBatch;

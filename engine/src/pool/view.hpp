@@ -1,15 +1,27 @@
 #pragma once
 
 #include "pool/pool_core.hpp"
-#include "ringstep/engine/actions.hpp"
+#include "pool/snapshot_data.hpp"
+#include "worker/env_group.hpp"
 
 namespace ringstep::internal {
 
-/// The actions of a step.
-struct StepActions {
-  std::span<const Actions> tensors;
-  /// For each row, the encoded parts of its action that have no tensor; or empty.
-  std::span<const std::string> values;
+/// A snapshot, and where its states go.
+struct RestoreRequest {
+  const SnapshotData& snapshot;
+  /// One for each state, or any number if there is one state. By default one state goes to
+  /// all envs, and several go back to their own; or, in a pool of another size, to all in order.
+  std::optional<std::span<const uint32_t>> envs;
+  std::string_view context;  // for EnvGroup::begin_states
+};
+
+struct RolloutRequest {
+  uint64_t steps = 0;
+  // One of these three gives the actions.
+  std::span<const Actions> tensors;                      // with one step after another
+  std::function<StepActions(uint32_t step)> actions_of;  // called for each step in turn, from 0
+  std::string_view policy;                               // for EnvGroup::set_policy
+  bool infos = false;
 };
 
 /// One autoreset mode on a pool, and the rules for stepping it. Python's, C's and C++'s classes
@@ -72,7 +84,31 @@ class View {
   /// Sets the arguments of automatic resets; see Autoreset::plan.
   void plan(const Turn& turn, const Rows& rows, const Arguments& arguments, bool once);
 
+  // Snapshots; see view_snapshots.cpp.
+  /// Rows may repeat. `context`: for EnvGroup::begin_states.
+  SnapshotPointer snapshot(const Turn& turn, const Rows& rows, std::string_view context);
+  /// Lock-step, like a reset, whose wait it shares. It first asks each env if it can take its
+  /// state.
+  void start_restore(const Turn& turn, const RestoreRequest& request);
+
+  // Rollouts, which are lock-step too; see view_rollouts.cpp.
+  /// A rollout whose actions have been checked and written.
+  struct Staged {
+    std::shared_ptr<RolloutData> data;
+    Command command;
+    std::string shared;
+    std::vector<std::string> own;
+  };
+  /// Changes nothing, so a restore may come between this and the start.
+  Staged stage_rollout(const Turn& turn, const RolloutRequest& request);
+  /// Throws unless a rollout could start now.
+  void require_ready(const Turn& turn) const;
+  void start_rollout(const Turn& turn, const Staged& staged);
+  /// As wait(). If it has failures, throw its errors() after take().
+  std::shared_ptr<const RolloutData> wait_rollout(const Turn& turn, Timeout timeout);
+
  private:
+  void check_restore(const Turn& turn, const RestoreRequest& request, const Rows& rows);
   void check_reset(const Turn& turn, const Rows& rows, const Arguments& arguments) const;
   /// `drop` makes way for it, once nothing can fail.
   template <class Drop>

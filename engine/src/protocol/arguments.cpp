@@ -26,6 +26,7 @@ void write_row(std::string& out, const Arguments& arguments, size_t position) {
   Encoder encoder(out);
   write_seed(encoder, arguments.seeds.empty() ? std::nullopt : arguments.seeds[position]);
   encoder.boolean(arguments.mask.empty() || arguments.mask[position] != 0);
+  if (!arguments.borrowed.empty()) return encoder.blob(Tag::kBytes, arguments.borrowed[position]);
   encoder.blob(Tag::kBytes, arguments.own.empty() ? std::string_view() : arguments.own[position]);
 }
 

@@ -24,11 +24,10 @@ struct Arguments {
   std::span<const uint8_t> mask;  // 0: do not reset this env, but report its observation again
   std::string_view shared;
   std::span<const std::string> own;
+  std::span<const std::string_view> borrowed;  // in place of `own`
 
-  bool empty() const {
-    return !seed && seeds.empty() && mask.empty() && shared.empty() && own.empty();
-  }
-  bool per_row() const { return !seeds.empty() || !mask.empty() || !own.empty(); }
+  bool empty() const { return !seed && shared.empty() && !per_row(); }
+  bool per_row() const { return (seeds.size() | mask.size() | own.size() | borrowed.size()) != 0; }
 };
 
 /// One row's part of Arguments. Only the env reads the bytes. For a reset they are a dict of

@@ -6,6 +6,7 @@
 #include <cstddef>
 
 #include "ringstep/engine/autoreset_mode.hpp"
+#include "shm/regions.hpp"
 
 namespace ringstep::internal {
 
@@ -20,7 +21,12 @@ enum class Op : uint8_t {
   kCall,     // has a reply for each row
   kRelease,  // payload: the ids of remote objects
   kClose,
-  kQueued,  // never sent: the activity of an env that waits for its turn to run
+  kQueued,   // never sent: the activity of an env that waits for its turn to run
+  kSave,     // a call whose replies each hold the states of many envs; see worker/states.hpp
+  kCheck,    // a call that fails for each env that could not take its state
+  kRestore,  // as kReset, with each row's SavedRow for its keywords
+  kRollout,  // all of a worker's envs; `count` and `skip` are of steps. See rollout.hpp
+  kPolicy,   // never sent: the part of kRollout that chooses actions
 };
 
 inline const char* name_of(Op op) {
@@ -31,6 +37,10 @@ inline const char* name_of(Op op) {
     case Op::kStep: return "step";
     case Op::kCall: return "a call";
     case Op::kClose: return "close";
+    case Op::kSave: return "snapshot";
+    case Op::kCheck: case Op::kRestore: return "restore";
+    case Op::kRollout: return "rollout";
+    case Op::kPolicy: return "the policy";
     default: return "a wait";
   }  // clang-format on
 }
@@ -38,7 +48,9 @@ inline const char* name_of(Op op) {
 /// Whether it reads its envs' rows of actions, and whether it gives each env a row in the slot.
 /// These say what must be copied to and from another machine.
 inline bool reads_actions(Op op) { return op == Op::kStep; }
-inline bool writes_rows(Op op) { return op == Op::kStep || op == Op::kReset; }
+inline bool writes_rows(Op op) { return op == Op::kStep || op == Op::kReset || op == Op::kRestore; }
+/// Whether its results are replies, which Calls collects.
+inline bool is_call(Op op) { return op == Op::kCall || op == Op::kSave || op == Op::kCheck; }
 
 /// What a kCall asks of an env. The call's shared argument is the list that each comment shows.
 /// A native env knows only the first two. A path is the attribute names that lead to an object.
@@ -64,11 +76,19 @@ struct Command {
     kMailbox = 8,    // the whole slot goes through the mailbox, which saves a cache miss
     kOnce = 16,      // a plan for the next automatic reset only
     kAnyState = 32,  // step also an env that was never reset, or that kDisabled would park
+    kNoInfos = 64,   // a rollout whose infos nobody wants
+    kHalted = 128,   // a rollout that nobody will read, so its remaining steps are left out
   };
 
   struct Call {
     uint16_t serial;  // so that a late reply is never taken for a later call's; 0 if none awaits it
     Verb verb;
+  };
+
+  struct Rollout {
+    shm::Extent region;
+    uint32_t serial;  // never 0; see Control::halted
+    bool has_policy;  // or else its actions are in the region
   };
 
   Op op = Op::kIdle;
@@ -82,6 +102,7 @@ struct Command {
   union {
     alignas(8) std::array<std::byte, 32> actions{};
     Call call;
+    Rollout rollout;
   };
 
   bool has(Flag flag) const { return (flags & flag) != 0; }

@@ -20,8 +20,11 @@ enum class RecordKind : uint16_t {
   kReply,
   kCallFailure,
   kSpec,
-  kWorkerFailure,  // start-up or close failed
-  kMessage,        // for the caller's binding, at once: a line of output, a log record, a finding
+  kWorkerFailure,   // start-up or close failed
+  kMessage,         // for the caller's binding, at once: a line of output, a log record, a finding
+  kActions,         // in a rollout: what the policy chose, which only a Python caller reads
+  kEndOfStep,       // in a rollout: a uint32, the step that the records before it belong to
+  kRolloutFailure,  // the worker has left a rollout, through no fault of an env's
   kCount,
 };
 

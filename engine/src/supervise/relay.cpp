@@ -1,5 +1,6 @@
 #include "supervise/relay.hpp"
 
+#include "shm/os/machine.hpp"
 #include "transport/stopwatch.hpp"
 #include "values/spec_codec.hpp"
 
@@ -52,7 +53,9 @@ void Relay::act_on(const Frame& frame) {
       return workers_->set_time_limits({limit("operation"), limit("close")});
     }
     case FrameKind::kSpec:
-      layout_.emplace(spec_from_value(decode(body)), envs_.count);
+      spec_ = spec_from_value(decode(body));
+      layout_.emplace(spec_, envs_.count);
+      regions_.emplace(layout_->bytes(1));
       segment_ = shm::Segment::create(workers_->transport().data_file(), layout_->bytes(1));
       return;
     case FrameKind::kConnect:
@@ -60,6 +63,8 @@ void Relay::act_on(const Frame& frame) {
       return workers_->install(workers_->connect(worker, take_item<Range>(body)));
     case FrameKind::kCommand:
       return post(workers_->link(worker), body);
+    case FrameKind::kHalt:
+      return workers_->link(worker).halt_rollout();
     case FrameKind::kKill:
       workers_->link(worker).kill();
       return workers_->link(worker).drop_pending();
@@ -82,8 +87,28 @@ void Relay::post(Link& link, std::string_view body) {
   if (reads_actions(command.op)) {
     RowArrays{layout_->actions, segment_.data(), envs_.first}.unpack(pending, command.units(),
                                                                      body);
+  } else if (command.op == Op::kRollout) {
+    place_rollout(pending);
+    if (rollout_) {
+      RolloutArrays(spec_, pending, envs_, link.envs()).copy_actions(RolloutArrays::out_of(body));
+    }
   }
   link.post();
+}
+
+void Relay::place_rollout(Pending& pending) {
+  Command::Rollout& rollout = pending.command.rollout;
+  if (!regions_) throw shm::Corrupt("a rollout before the spec");
+  if (!rollout_ || rollout_serial_ != rollout.serial) {
+    rollout_.reset();
+    const size_t bytes = rollout_layout(spec_, pending.command, envs_.count).bytes(1);
+    if (regions_->has_free(bytes) || bytes <= os::memory_headroom())
+      rollout_ = regions_->take(workers_->transport().data_file(), bytes);
+    rollout_serial_ = rollout.serial;
+  }
+  // Without a region, the worker reports the failure in its turn, and steps nothing.
+  rollout.region = rollout_ ? rollout_->extent() : shm::Extent{};
+  pending.region = rollout_ ? rollout_->data() : nullptr;
 }
 
 bool Relay::in_lock_step() const {
@@ -109,7 +134,9 @@ void Relay::wait() {
   };
   finished_rows_ = false;
   workers_->wait(done, os::Clock::now() + patience, Wake::kOnAny);
-  if (!closing_ || !workers_->all_idle()) return;
+  if (!workers_->all_idle()) return;
+  rollout_.reset();
+  if (!closing_) return;
   // After this reply the caller ends the node's process, so let the workers exit first.
   Stopwatch stopwatch;
   const Seconds limit = WorkerSet::kExitPatience;
@@ -133,12 +160,16 @@ void Relay::on_finished(uint32_t worker, const Pending& pending, uint32_t count)
   if (writes_rows(op)) segment_.check();
   append_frame(reply_, header(worker, FrameKind::kProgress), [&] {
     reply_ += bytes_of(Progress{link.load(), count, link.process_id().value_or(0)});
+    if (op == Op::kRollout && pending.region != nullptr && !pending.command.has(Command::kHalted)) {
+      RolloutArrays(spec_, pending, envs_, link.envs())
+          .copy_results(count, RolloutArrays::into(reply_));
+    }
     if (!writes_rows(op)) return;
     RowArrays{layout_->slot.fields, segment_.data() + layout_->first_slot, envs_.first}.pack(
         pending, count, reply_);
   });
   finished_rows_ = true;
-  urgent_ = urgent_ || op == Op::kCall || op == Op::kClose;
+  urgent_ = urgent_ || is_call(op) || op == Op::kClose;
 }
 
 void Relay::on_fault(uint32_t worker, const Error& error) {

@@ -23,6 +23,8 @@ class Relay final : private Listener, private WorkerSet::Owner {
 
   void act_on(const Frame& frame);
   void post(Link& link, std::string_view body);
+  /// Gives a rollout its place on this node.
+  void place_rollout(Pending& pending);
   void wait();
   bool in_lock_step() const;
   FrameHeader header(uint32_t worker, FrameKind kind) const {
@@ -36,6 +38,10 @@ class Relay final : private Listener, private WorkerSet::Owner {
   // The node's rows, in one slot: each is copied into a reply as soon as it is finished.
   shm::Segment segment_;
   std::optional<DataLayout> layout_;
+  Spec spec_;
+  std::optional<shm::Regions> regions_;
+  std::shared_ptr<shm::Regions::Lease> rollout_;  // which all workers share, while any is busy
+  uint32_t rollout_serial_ = 0;
 
   std::optional<Error> failure_;  // of the relay itself, which then does nothing more
   std::string reply_;

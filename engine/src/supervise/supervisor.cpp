@@ -27,18 +27,6 @@ PoolOptions checked(PoolOptions options, uint32_t size) {
   return options;
 }
 
-/// An image's bounds can be as large as the image, and workers need only the shapes.
-Spec without_bounds(Spec spec) {
-  for (std::vector<TensorSpec>* tensors : {&spec.observations, &spec.actions}) {
-    for (TensorSpec& tensor : *tensors) {
-      for (std::vector<double>* bound : {&tensor.low, &tensor.high}) {
-        if (!bound->empty()) bound->erase(bound->begin() + 1, bound->end());
-      }
-    }
-  }
-  return spec;
-}
-
 Error with_line(const Error& error, ErrorCode code, const std::string& line) {
   return {code, error.what() + ('\n' + line), error.env_index()};
 }
@@ -236,13 +224,13 @@ void Supervisor::take_over(std::unique_ptr<Link> link, const Error& error) {
 
   // The new worker's envs are fresh, so it answers the old one's steps as restarted. A call that
   // took the worker down is not tried again.
-  const bool died_in_call = old.activity().op == Op::kCall;
+  const bool died_in_call = is_call(old.activity().op);
   for (size_t i = 0; i < old.pending().size(); ++i) {
     const Pending& pending = old.pending()[i];
-    const bool is_call = pending.command.op == Op::kCall;
+    const bool calls = is_call(pending.command.op);
     // Start-up and the journal's settings have just been posted anew.
-    if (pending.command.count == 0 || (is_call && pending.command.call.serial == 0)) continue;
-    const bool fatal = is_call && i == 0 && died_in_call;
+    if (pending.command.count == 0 || (calls && pending.command.call.serial == 0)) continue;
+    const bool fatal = calls && i == 0 && died_in_call;
     listener_.on_lost(worker, pending, fatal ? &error : nullptr);
     if (fatal) continue;
     link->new_command({}) = pending;
@@ -261,6 +249,7 @@ void Supervisor::close(Timeout timeout) {
   for (const auto& link : workers_.links()) {
     link->failures.clear();
     if (link->ended(0s)) continue;
+    link->halt_rollout();
     link->new_command({.op = Op::kClose});
     link->post();
   }

@@ -67,9 +67,9 @@ class WorkerSet {
   /// worker that wakes there may take the core before the others have been told.
   std::span<const uint32_t> posting_order();
 
-  /// Returns true once `done()`, or false at the deadline.
+  /// Returns true once `done()`, or false at the deadline. Unless it `spins`, it sleeps at once.
   template <class Done>
-  bool wait(Done&& done, os::Time deadline, Wake wake) {
+  bool wait(Done&& done, os::Time deadline, Wake wake, bool spins = true) {
     const auto news = [&] { return has_news() || (wake == Wake::kOnAnyOrThread && done()); };
     // Envs in the caller run only while it waits, so it must not give up on them.
     if (transport_->kind() == Transport::Kind::kInCaller) deadline = os::Time::max();
@@ -81,7 +81,8 @@ class WorkerSet {
       if (done()) return true;
       if (shut_) throw_shut();
       if (deadline != os::Time::max() && os::Clock::now() >= deadline) return false;
-      if (std::exchange(may_spin, false) && waiter_.spin_then_yield(news, deadline)) continue;
+      if (std::exchange(may_spin, false) && spins && waiter_.spin_then_yield(news, deadline))
+        continue;
       transport_->bell().sleep(sleep_limit(deadline), news, awaited(wake));
     }
   }

@@ -3,7 +3,7 @@
 // Numbers are little-endian. A change here needs a new shm::kLayoutVersion.
 #pragma once
 
-#include "protocol/data_layout.hpp"
+#include "protocol/rollout.hpp"
 #include "transport/transport.hpp"
 #include "values/codec.hpp"
 
@@ -15,11 +15,12 @@ enum class FrameKind : uint16_t {
   kTimeLimit,  // a value: seconds, or none
   kSpec,       // a value: the spec, from which the node lays out a data segment of its own
   kConnect,    // a Range: start a worker for these envs
-  kCommand,    // a Command, a Delivery, the payload, and for a step its rows of actions
+  kCommand,    // a Command, a Delivery, the payload, and any rows of actions that it reads
   kKill,
+  kHalt,  // see Link::halt_rollout
   // From the node:
   kRecord,    // a worker's record, with its header
-  kProgress,  // a Progress, and for a step or a reset the rows that were finished
+  kProgress,  // a Progress, and any rows that were finished
   kFault,     // a worker has died, overrun its time or damaged memory; see encode_fault
   kLost,      // the same for the whole node
 };
@@ -92,6 +93,56 @@ struct RowArrays {
       }
     }
   }
+};
+
+/// The same for a rollout: one worker's rows, step after step, in one side's region.
+class RolloutArrays {
+ public:
+  /// The region has the rows of `region_envs`.
+  RolloutArrays(const Spec& spec, const Pending& pending, Range region_envs, Range own_envs)
+      : pending_(pending),
+        layout_(rollout_layout(spec, pending.command, region_envs.count)),
+        rows_in_step_(region_envs.count),
+        rows_{own_envs.first - region_envs.first, own_envs.count} {}
+
+  /// Of all unfinished steps, unless a policy chooses them.
+  template <class Copy>
+  void copy_actions(Copy&& copy) const {
+    const Command& command = pending_.command;
+    if (command.rollout.has_policy) return;
+    for_each(layout_.actions, pending_.region, std::max(command.skip, 1U), command.count, copy);
+  }
+  /// Of the next `count` unfinished steps.
+  template <class Copy>
+  void copy_results(uint32_t count, Copy&& copy) const {
+    const uint32_t first = pending_.command.skip;
+    for_each(layout_.slot.fields, pending_.region + layout_.first_slot, first, first + count, copy);
+  }
+
+  // What to copy with.
+  static auto into(std::string& out) {
+    return [&out](char* at, size_t size) { out.append(at, size); };
+  }
+  static auto out_of(std::string_view& body) {
+    return [&body](char* at, size_t size) { take_bytes(body, size).copy(at, size); };
+  }
+
+ private:
+  template <class Copy>
+  void for_each(std::span<const Field> fields, std::byte* base, uint32_t first, uint32_t end,
+                Copy& copy) const {
+    for (size_t step = first; step < end; ++step) {
+      for (const Field& field : fields) {
+        copy(reinterpret_cast<char*>(field.row(base, step * rows_in_step_ + rows_.first)),
+             rows_.count * field.row_bytes);
+      }
+    }
+  }
+
+  const Pending& pending_;
+  DataLayout layout_;
+  uint32_t rows_in_step_;
+  Range rows_;
 };
 
 struct Fault {

@@ -17,6 +17,15 @@ void Link::drop_pending() {
   sent_ = 0;
 }
 
+void Link::halt_rollout() {
+  for (size_t i = 0; i < pending_.size(); ++i) {
+    Command& command = pending_[i].command;
+    if (command.op != Op::kRollout) continue;
+    command.flags |= Command::kHalted;  // for a replacement
+    send_halt(command.rollout.serial);
+  }
+}
+
 void Link::pass_record(const Record& record, Listener& listener) {
   const RecordHeader& header = record.header;
   if (!envs_.contains(header.row) || header.kind >= RecordKind::kCount) {

@@ -24,6 +24,7 @@ struct Pending {
   Command command;  // `skip` counts the rows that are finished
   Delivery delivery = Delivery::kNone;
   std::string payload;
+  std::byte* region = nullptr;  // of a rollout, in this process
 
   uint32_t row(uint32_t index) const {
     return command.has(Command::kListed) ? item_at<uint32_t>(payload, index)
@@ -83,6 +84,8 @@ class Link {
   const Fifo<Pending>& pending() const { return pending_; }
   /// For a worker that has been killed and will not be replaced.
   void drop_pending();
+  /// Has the worker leave out the remaining steps of a pending rollout.
+  void halt_rollout();
 
   /// Whether pump() has something to do. It is called in a spin, so it must be cheap.
   virtual bool has_news() const = 0;
@@ -125,6 +128,7 @@ class Link {
  protected:
   /// Sends those of the pending commands that it has not sent yet, if there is room.
   virtual void send() = 0;
+  virtual void send_halt(uint32_t /*serial*/) {}
   /// For pump(): the worker has sent this record; it has finished so many more rows.
   void pass_record(const Record& record, Listener& listener);
   void pass_finished(uint32_t units, Listener& listener);

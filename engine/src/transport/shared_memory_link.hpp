@@ -28,6 +28,9 @@ class SharedMemoryLink : public Link {
 
  private:
   void send() final;
+  void send_halt(uint32_t serial) final {
+    control_.halted.store(serial, std::memory_order_relaxed);
+  }
   bool write_payload(const Pending& pending);
   void receive(Listener& listener);
 

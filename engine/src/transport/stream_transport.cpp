@@ -12,6 +12,8 @@ namespace {
 struct CallerData {
   shm::Segment segment;
   std::optional<DataLayout> layout;
+  Spec spec;
+  uint32_t envs = 0;
 };
 
 /// One stream to one node, which the links of the node's workers share.
@@ -134,6 +136,12 @@ class StreamLink final : public Link {
     connection_->or_lose([&] { write_frames(); });
   }
 
+  void send_halt(uint32_t /*serial*/) override { connection_->send(header(FrameKind::kHalt), {}); }
+
+  RolloutArrays arrays_of(const Pending& rollout) const {
+    return {data_.spec, rollout, {0, data_.envs}, envs()};
+  }
+
   void read_frames(Listener& listener) {
     connection_->receive();
     std::swap(frames_, inbox_.frames);
@@ -161,6 +169,7 @@ class StreamLink final : public Link {
       if (next.command.op == Op::kClose) close_sent_ = true;
       append_frame(out, header(FrameKind::kCommand), [&] {
         out.append(bytes_of(next.command)).append(bytes_of(next.delivery)).append(next.payload);
+        if (next.command.op == Op::kRollout) arrays_of(next).copy_actions(RolloutArrays::into(out));
         if (!reads_actions(next.command.op)) return;
         RowArrays{data_.layout->actions, data_.segment.data(), 0}.pack(next, next.command.units(),
                                                                        out);
@@ -176,6 +185,9 @@ class StreamLink final : public Link {
     if (const Pending& oldest = pending()[0]; writes_rows(oldest.command.op)) {
       std::byte* slot = data_.segment.data() + data_.layout->bytes(oldest.command.slot);
       RowArrays{data_.layout->slot.fields, slot, 0}.unpack(oldest, progress_.units, body);
+    } else if (oldest.command.op == Op::kRollout &&
+               !body.empty()) {  // A node may have left it out.
+      arrays_of(oldest).copy_results(progress_.units, RolloutArrays::out_of(body));
     }
     fault_.reset();  // It can only have been an overrun, which is now past.
     activity_ = {};
@@ -216,7 +228,8 @@ class StreamTransport final : public Transport {
   }
 
   void set_data(const Spec& spec, const shm::Segment& segment) override {
-    data_ = {segment, DataLayout(spec, nodes().back().envs.end())};
+    const uint32_t envs = nodes().back().envs.end();
+    data_ = {segment, DataLayout(spec, envs), spec, envs};
     announce(FrameKind::kSpec, spec_to_value(spec));
   }
 

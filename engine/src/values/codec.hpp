@@ -1,6 +1,7 @@
 // The one encoding of infos, options, arguments and specs. Each value begins with its tag, and no
 // message depends on an earlier one, so a reply that is dropped or a worker that is replaced leaves
-// no state to repair. Numbers are little-endian.
+// no state to repair. Numbers are little-endian. Snapshot files hold values too, so no tag may
+// change.
 #pragma once
 
 #include <array>

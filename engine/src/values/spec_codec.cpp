@@ -128,6 +128,17 @@ void validate(const Spec& spec) {
   if (spec.reward_count() == 0) impossible("the reward is empty");
 }
 
+Spec without_bounds(Spec spec) {
+  for (std::vector<TensorSpec>* tensors : {&spec.observations, &spec.actions}) {
+    for (TensorSpec& tensor : *tensors) {
+      for (std::vector<double>* bound : {&tensor.low, &tensor.high}) {
+        if (!bound->empty()) *bound = std::vector{bound->front()};
+      }
+    }
+  }
+  return spec;
+}
+
 std::string describe_shapes(const Spec& spec) {
   std::string text;
   const auto add = [&](std::string_view role, const std::vector<TensorSpec>& tensors) {

@@ -15,6 +15,9 @@ std::string nesting_in(const Value& value);
 /// Throws Error (kInvalidArgument) unless the value is a possible spec.
 Spec spec_from_value(const Value& value);
 
+/// An image's bounds can be as large as the image, and workers need only the shapes.
+Spec without_bounds(Spec spec);
+
 /// Throws Error (kInvalidArgument), saying what is impossible about it.
 void validate(const Spec& spec);
 

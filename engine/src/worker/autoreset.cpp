@@ -48,6 +48,7 @@ void Autoreset::guarded(uint32_t env, Work&& work) {
   } catch (const std::exception&) {
     running_[env] = 0;
     endings_[env] = {};
+    ++failures_;
     writer_.report_failure(env);
   }
 }
@@ -66,6 +67,11 @@ void Autoreset::reset(uint32_t env, const RowArguments& arguments) {
     writer_.set_flags(env, endings_[env]);
     writer_.report(env);
   });
+}
+
+void Autoreset::repeat(uint32_t env) {
+  if (!fresh(env)) guarded(env, [&] { writer_.repeat(env); });
+  reset(env, {.selected = false});
 }
 
 void Autoreset::step(uint32_t env, AutoresetMode mode, const RowArguments& arguments) {
@@ -171,6 +177,45 @@ void Autoreset::plan(uint32_t env, const RowArguments& arguments, bool once) {
   } else {
     plans.erase(env);
   }
+}
+
+SavedRow Autoreset::saved(uint32_t env) const {
+  if (fresh(env)) {
+    throw EnvRaised({"RuntimeError", recovery_seed_
+                                         ? "it has no episode to save, since its worker was "
+                                           "replaced: step, reset or restore it first"
+                                         : "it has no episode to save: reset it first"});
+  }
+  const auto plan_in = [&](const Plans& plans) -> std::optional<SavedPlan> {
+    const auto found = plans.empty() ? plans.end() : plans.find(env);
+    if (found == plans.end()) return std::nullopt;
+    return SavedPlan{found->second.seed, found->second.keywords};
+  };
+  return {endings_[env].terminated, endings_[env].truncated, plan_in(next_plans_),
+          plan_in(standing_plans_)};
+}
+
+void Autoreset::restore(uint32_t env, const RowArguments& arguments) {
+  if (!arguments.selected) return repeat(env);
+  guarded(env, [&] {
+    const SavedRow row = read_saved_row(arguments.own);
+    writer_.restore(env, row.state);
+    const auto put = [&](Plans& plans, const std::optional<SavedPlan>& plan) {
+      if (plan) {
+        plans[env] = {plan->seed, std::string(plan->keywords)};
+      } else if (!plans.empty()) {
+        plans.erase(env);
+      }
+    };
+    put(next_plans_, row.once);
+    put(standing_plans_, row.standing);
+    ever_reset_[env] = 1;  // Its generator is the snapshot's, so it needs no recovery seed.
+    endings_[env] = {row.terminated, row.truncated};
+    running_[env] = endings_[env] ? 0 : 1;
+    writer_.zero_reward(env);
+    writer_.set_flags(env, endings_[env]);
+    writer_.report(env);
+  });
 }
 
 }  // namespace ringstep::internal

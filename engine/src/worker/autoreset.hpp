@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "protocol/saved_state.hpp"
 #include "ringstep/engine/autoreset_mode.hpp"
 #include "worker/row_writer.hpp"
 
@@ -19,6 +20,8 @@ class Autoreset {
 
   /// Resets the env if it is selected, and otherwise repeats its observation.
   void reset(uint32_t env, const RowArguments& arguments);
+  /// Gives the observation and the flags of an env that a restore or a rollout leaves as it is.
+  void repeat(uint32_t env);
   void step(uint32_t env, AutoresetMode mode, const RowArguments& arguments);
   /// The same for every env, through the batched callback.
   void step_many(AutoresetMode mode);
@@ -28,11 +31,21 @@ class Autoreset {
   /// Sets the seed and keywords of the env's next automatic reset, or of all from now on.
   void plan(uint32_t env, const RowArguments& arguments, bool once);
 
+  /// What a snapshot holds of an env besides its state. Throws EnvRaised for a fresh one.
+  SavedRow saved(uint32_t env) const;
+  /// As reset(), with a SavedRow for the keywords.
+  void restore(uint32_t env, const RowArguments& arguments);
+
+  /// How often envs have failed, and whether this one has no episode, as after a failure.
+  uint64_t failures() const { return failures_; }
+  bool fresh(uint32_t env) const { return running_[env] == 0 && !endings_[env]; }
+
  private:
   struct Plan {
     Seed seed;
     std::string keywords;
   };
+  using Plans = std::unordered_map<uint32_t, Plan>;
 
   template <class Work>
   void guarded(uint32_t env, Work&& work);
@@ -40,7 +53,6 @@ class Autoreset {
   void step_stopped(uint32_t env, AutoresetMode mode);
   void begin_episode(uint32_t env, const Seed& seed, std::string_view keywords);
   void begin_planned_episode(uint32_t env);
-  bool fresh(uint32_t env) const { return running_[env] == 0 && !endings_[env]; }
 
   RowWriter& writer_;
   Seed recovery_seed_;
@@ -48,7 +60,8 @@ class Autoreset {
   std::vector<uint8_t> running_;  // doubles as the batched callback's mask
   std::vector<Ending> endings_;
   std::vector<uint32_t> flagged_;  // room for step_many
-  std::unordered_map<uint32_t, Plan> next_plans_, standing_plans_;
+  Plans next_plans_, standing_plans_;
+  uint64_t failures_ = 0;
 };
 
 }  // namespace ringstep::internal

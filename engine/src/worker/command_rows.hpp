@@ -21,6 +21,7 @@ class CommandRows {
   }
 
   const Command& command() const { return command_; }
+  Range envs() const { return envs_; }
   /// Whether it is every env of the worker, with no arguments.
   bool all_and_plain() const { return payload_.empty() && command_.units() == envs_.count; }
   Seed globals_seed() const { return reader().globals_seed(); }

@@ -8,6 +8,7 @@
 
 #include "protocol/arguments.hpp"
 #include "protocol/command.hpp"
+#include "ringstep/engine/actions.hpp"
 #include "ringstep/engine/error.hpp"
 #include "ringstep/engine/spec.hpp"
 #include "ringstep/env.h"
@@ -46,6 +47,13 @@ struct Action {
   std::string_view values;
 
   static constexpr char kByValue = 127;
+};
+
+/// The actions of a step, for several envs.
+struct StepActions {
+  std::span<const Actions> tensors;
+  /// For each row, the encoded parts of its action that have no tensor; or empty.
+  std::span<const std::string> values;
 };
 
 /// The envs of one worker, numbered from 0, with single-env semantics: none resets itself. Native
@@ -89,6 +97,36 @@ class EnvGroup {
 
   /// Encodes one value in `reply`.
   virtual void call(uint32_t env, Verb verb, const RowArguments& request, std::string& reply) = 0;
+  // Snapshots.
+  /// Comes before the others in each command, with what the caller's binding has added to it. It
+  /// only keeps that, and does not fail.
+  virtual void begin_states(std::string_view /*context*/) {}
+  /// What made the env. It takes only states of the same kind.
+  virtual const std::string& kind(uint32_t env) = 0;
+  /// Appends the env's state, and has no side effects.
+  virtual void save(uint32_t env, std::string& out) = 0;
+  /// Throws if restore() would, and has no side effects. A native env is not asked.
+  virtual void check_state(uint32_t /*env*/, std::string_view /*state*/) {}
+  /// As reset(), in that observe() follows.
+  virtual void restore(uint32_t env, std::string_view state, std::string& info) = 0;
+  /// Comes before observe() where that repeats an observation, in a restore or a rollout. Leaves in
+  /// `info` any part of the observation that travels there.
+  virtual void repeat(uint32_t /*env*/, std::string& /*info*/) {}
+  /// A reset's keywords, in a form that the workers of another pool can read.
+  virtual std::string portable(std::string_view keywords) { return std::string(keywords); }
+
+  // Rollouts with a policy, which only Python envs have.
+  /// Empty to drop it.
+  virtual void set_policy(std::string_view /*policy*/) {}
+  /// Its actions, valid until the next call, for these observations: an array for each tensor.
+  /// Leaves in `record` what the caller is to know of them.
+  virtual StepActions act(void* const* /*tensors*/, std::string& /*record*/) {
+    throw EnvRaised({"TypeError", "its worker cannot run a policy"});
+  }
+
+  /// Whether an env's failure in this command was the user's Ctrl-C, which ends a rollout.
+  virtual bool was_stopped() const { return false; }
+
   /// Called for each env that was built.
   virtual void close(uint32_t env) = 0;
 

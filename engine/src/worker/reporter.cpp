@@ -16,10 +16,13 @@ void Reporter::send_failure(uint32_t row, RecordKind kind, uint16_t serial) {
   } catch (const std::exception& error) {
     failure = {"RuntimeError", error.what()};
   }
+  if (rollout_step_ != 0) {
+    failure.message += " (at step " + std::to_string(rollout_step_ - 1) + " of a rollout)";
+  }
   send(row, kind, encode_failure(op_, failure), serial);
 }
 
-void Reporter::publish() {
+void Reporter::publish(bool quietly) {
   if (!channel_.idle()) channel_.flush();
   if (stalled_ == channel_.idle()) {
     stalled_ = !stalled_;
@@ -30,6 +33,7 @@ void Reporter::publish() {
   if (stalled_) return caller_bell_.ring();
   // The caller polls this cache line. Written back to back with `finished`, it moves only once.
   if (mail_ != nullptr) control_.mailbox = *std::exchange(mail_, nullptr);
+  if (quietly) return arrival_.arrive_quietly(std::exchange(unpublished_, 0));
   arrival_.arrive(std::exchange(unpublished_, 0));
 }
 

@@ -31,12 +31,19 @@ class Reporter {
 
   void send(uint32_t row, RecordKind kind, std::string_view body, uint16_t serial = 0) {
     channel_.append(bytes_of(RecordHeader{body.size(), row, kind, serial}), body);
+    ++sent_;
   }
+  /// How many records it has sent.
+  uint64_t sent() const { return sent_; }
 
   /// A kMessage record, which does not wait for publish(): the env may yet hang or crash. An
   /// empty `body` only sends on what has not fitted so far.
   void send_message(uint32_t row, std::string_view body) {
     if (!body.empty()) send(row, RecordKind::kMessage, body);
+    flush();
+  }
+  /// Has the caller take what fits into the channel, in the middle of a command.
+  void flush() {
     if (!channel_.idle()) channel_.flush();
     caller_bell_.ring();
   }
@@ -44,12 +51,16 @@ class Reporter {
   /// Sends the exception that is being handled, as a failure of the current activity.
   void send_failure(uint32_t row, RecordKind kind, uint16_t serial = 0);
 
+  /// Which step of a rollout it is in, for failures to name; 0 outside of any.
+  void set_rollout_step(uint32_t step) { rollout_step_ = step; }
+
   /// Counts finished rows, which the caller learns of at the next publish().
   void finish(uint32_t units) { unpublished_ += units; }
   /// The result of a kMailbox command, which must stay as it is until it is published.
   void post_mail(const shm::Mailbox& result) { mail_ = &result; }
   /// Arrives at the barrier, unless the channel is too full for the records that must come first.
-  void publish();
+  /// `quietly`: it does not wake the caller for that.
+  void publish(bool quietly = false);
   /// Whether publish() must be called again, and whether that would now move something.
   bool stalled() const { return stalled_; }
   bool can_publish() const { return channel_.can_flush(); }
@@ -62,6 +73,8 @@ class Reporter {
   Op op_ = Op::kIdle;
   uint16_t serial_ = 0;
   const shm::Mailbox* mail_ = nullptr;
+  uint64_t sent_ = 0;
+  uint32_t rollout_step_ = 0;
   uint32_t unpublished_ = 0;
   bool stalled_ = false;
 };

@@ -2,6 +2,9 @@
 
 #include <cstring>
 
+#include "protocol/rollout.hpp"
+#include "worker/action_writer.hpp"
+
 namespace ringstep::internal {
 
 RowWriter::RowWriter(EnvGroup& envs, Reporter& reporter, shm::Segment segment, const Spec& spec,
@@ -9,9 +12,13 @@ RowWriter::RowWriter(EnvGroup& envs, Reporter& reporter, shm::Segment segment, c
     : envs_(envs),
       reporter_(reporter),
       segment_(std::move(segment)),
+      spec_(spec),
       layout_(spec, segment_rows.count),
+      base_(segment_.data()),
+      segment_rows_(segment_rows.count),
       first_(own_rows.first),
       first_in_segment_(own_rows.first - segment_rows.first),
+      first_in_step_(first_in_segment_),
       can_step_many_(envs.can_step_many()),
       actions_(spec.actions.size()),
       observations_(spec.observations.size()),
@@ -25,6 +32,40 @@ void RowWriter::begin(const Command& command) {
                                          : segment_.data() + layout_.bytes(command.slot);
 }
 
+void RowWriter::enter_rollout(const Command& command, std::byte* region) {
+  DataLayout layout = rollout_layout(spec_, command, segment_rows_);
+  if (layout.bytes(1) > command.rollout.region.bytes) throw shm::Corrupt("a region is too small");
+  segment_layout_ = std::exchange(layout_, std::move(layout));
+  command_ = &command;
+  base_ = region;
+  slot_ = region + layout_.first_slot;
+}
+
+void RowWriter::leave_rollout() {
+  if (!segment_layout_) return;
+  layout_ = std::move(*segment_layout_);
+  segment_layout_.reset();
+  base_ = segment_.data();
+  go_to_step(0);
+}
+
+void* const* RowWriter::observations() {
+  point_at_observations(0);
+  return observations_.data();
+}
+
+void RowWriter::repeat_observation(uint32_t env) {
+  for (size_t i = 0; i < observations_.size(); ++i) {
+    const Field& field = layout_.slot.fields[i];
+    const uint32_t row = first_in_segment_ + env;
+    std::memcpy(field.row(slot_, row), field.row(slot_, row - segment_rows_), field.row_bytes);
+  }
+}
+
+void RowWriter::put_actions(std::span<const Actions> tensors, std::string& dtypes) {
+  write_actions({spec_, layout_, base_, first_in_segment_}, Rows::all(size()), tensors, dtypes);
+}
+
 void RowWriter::point_at_actions(uint32_t env) {
   if (command_->has(Command::kInline)) {
     actions_[0] =
@@ -32,7 +73,7 @@ void RowWriter::point_at_actions(uint32_t env) {
     return;
   }
   for (size_t i = 0; i < actions_.size(); ++i) {
-    actions_[i] = layout_.actions[i].row(segment_.data(), first_in_segment_ + env);
+    actions_[i] = layout_.actions[i].row(base_, first_in_segment_ + env);
   }
 }
 
@@ -65,6 +106,11 @@ void RowWriter::reset(uint32_t env, const Seed& seed, std::string_view keywords)
   envs_.reset(env, seed, keywords, info_);
 }
 
+void RowWriter::restore(uint32_t env, std::string_view state) {
+  reporter_.set_activity(Op::kRestore, first_ + env);
+  envs_.restore(env, state, info_);
+}
+
 void RowWriter::mark_restarted() {
   grow_dict(info_);
   Encoder encoder(info_);
@@ -73,7 +119,11 @@ void RowWriter::mark_restarted() {
 }
 
 void RowWriter::send_info(uint32_t env, RecordKind kind) {
-  reporter_.send(first_ + env, kind, info_);
+  if (command_->has(Command::kNoInfos)) {
+    envs_.discard_info(info_);
+  } else {
+    reporter_.send(first_ + env, kind, info_);
+  }
   shm::recycle(info_);
 }
 

@@ -16,6 +16,7 @@ namespace ringstep::internal {
 class RowWriter {
  public:
   /// The segment holds `segment_rows` of the pool's rows, and this worker writes `own_rows`.
+  /// `spec` must outlive it.
   RowWriter(EnvGroup& envs, Reporter& reporter, shm::Segment segment, const Spec& spec,
             Range segment_rows, Range own_rows);
 
@@ -26,11 +27,25 @@ class RowWriter {
   /// `command` must outlive its rows.
   void begin(const Command& command);
 
+  /// Until leave_rollout(), rows lie in this region. Throws shm::Corrupt if it is too small.
+  void enter_rollout(const Command& command, std::byte* region);
+  void leave_rollout();
+  /// Moves on to the rows of one step of the rollout.
+  void go_to_step(uint32_t step) { first_in_segment_ = first_in_step_ + step * segment_rows_; }
+  /// Of all envs in that step: an array for each tensor.
+  void* const* observations();
+  /// Gives an env that is not stepped the observation that it had a step before.
+  void repeat_observation(uint32_t env);
+  /// Writes what a policy has chosen for all envs. `dtypes`: as for write_actions.
+  void put_actions(std::span<const Actions> tensors, std::string& dtypes);
+
   Ending step(uint32_t env, const RowArguments& arguments);
   /// Steps every env whose mask is 1, and writes all that report() would.
   void step_many(const uint8_t* mask);
   void prefetch(std::span<const uint32_t> envs) const { envs_.prefetch(envs); }
   void reset(uint32_t env, const Seed& seed, std::string_view keywords);
+  void restore(uint32_t env, std::string_view state);
+  void repeat(uint32_t env) { envs_.repeat(env, info_); }
   /// Adds "restarted" to the info that is reported next.
   void mark_restarted();
 
@@ -62,9 +77,14 @@ class RowWriter {
   EnvGroup& envs_;
   Reporter& reporter_;
   shm::Segment segment_;
+  const Spec& spec_;
   DataLayout layout_;
+  std::optional<DataLayout> segment_layout_;  // while `layout_` is a rollout's
+  std::byte* base_;                           // where `layout_` starts
+  uint32_t segment_rows_;
   uint32_t first_;             // the number of env 0 in the pool
   uint32_t first_in_segment_;  // and its row in the segment
+  uint32_t first_in_step_;     // which in a rollout counts from the start of each step
   bool can_step_many_;
   const Command* command_ = nullptr;
   std::byte* slot_ = nullptr;

@@ -2,11 +2,14 @@
 
 namespace ringstep::internal {
 
-Stepper::Stepper(RowWriter writer, Reporter& reporter, shm::Gauges& gauges, Seed recovery_seed)
-    : writer_(std::move(writer)),
+Stepper::Stepper(EnvGroup& envs, RowWriter writer, Reporter& reporter, shm::Control& control,
+                 const os::Handle& data_file, Seed recovery_seed)
+    : envs_(envs),
+      writer_(std::move(writer)),
       reporter_(reporter),
       autoreset_(writer_, recovery_seed),
-      meter_(gauges, writer_.envs()) {}
+      meter_(control.gauges, writer_.envs()),
+      rollouts_({envs, writer_, autoreset_, reporter, meter_}, control.halted, data_file) {}
 
 inline void Stepper::finish(const Command& command, uint32_t env, uint32_t count) {
   writer_.copy_flags(env, count);
@@ -62,6 +65,15 @@ uint32_t Stepper::reset(const CommandRows& rows) {
   writer_.begin(rows.command());
   return write_each(rows,
                     [&](uint32_t env, const RowArguments& own) { autoreset_.reset(env, own); });
+}
+
+uint32_t Stepper::restore(const CommandRows& rows) {
+  writer_.begin(rows.command());
+  bool begun = false;
+  return write_each(rows, [&](uint32_t env, const RowArguments& own) {
+    if (!std::exchange(begun, true)) envs_.begin_states(own.shared);
+    autoreset_.restore(env, own);
+  });
 }
 
 void Stepper::plan(const CommandRows& rows) {

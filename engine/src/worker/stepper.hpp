@@ -3,6 +3,7 @@
 #include "worker/autoreset.hpp"
 #include "worker/command_rows.hpp"
 #include "worker/load_meter.hpp"
+#include "worker/rollout_loop.hpp"
 
 namespace ringstep::internal {
 
@@ -11,14 +12,20 @@ namespace ringstep::internal {
 class Stepper {
  public:
   /// `recovery_seed`: set in a replacement worker; see Autoreset.
-  Stepper(RowWriter writer, Reporter& reporter, shm::Gauges& gauges, Seed recovery_seed);
+  Stepper(EnvGroup& envs, RowWriter writer, Reporter& reporter, shm::Control& control,
+          const os::Handle& data_file, Seed recovery_seed);
   Stepper(const Stepper&) = delete;
 
-  /// These two return how many rows are left. A first-ready command stops after a row whose records
-  /// do not fit into the channel, since the caller would otherwise get it only after the next.
+  /// These three return how many rows are left. A first-ready command stops after a row whose
+  /// records do not fit into the channel, since the caller would otherwise get it only after the
+  /// next.
   uint32_t step(const CommandRows& rows);
   uint32_t reset(const CommandRows& rows);
+  uint32_t restore(const CommandRows& rows);
   void plan(const CommandRows& rows);
+
+  RolloutLoop& rollouts() { return rollouts_; }
+  const Autoreset& autoreset() const { return autoreset_; }
 
  private:
   void take_as_running(const CommandRows& rows);
@@ -26,10 +33,12 @@ class Stepper {
   uint32_t write_each(const CommandRows& rows, Work&& work);
   void finish(const Command& command, uint32_t env, uint32_t count);
 
+  EnvGroup& envs_;
   RowWriter writer_;
   Reporter& reporter_;
   Autoreset autoreset_;
   LoadMeter meter_;
+  RolloutLoop rollouts_;
 };
 
 }  // namespace ringstep::internal

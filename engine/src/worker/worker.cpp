@@ -1,6 +1,7 @@
 #include "worker/worker.hpp"
 
 #include "values/spec_codec.hpp"
+#include "worker/states.hpp"
 
 namespace ringstep::internal {
 namespace {
@@ -52,6 +53,7 @@ void Worker::advance() {
 
   if (!resumed_) {
     stage_ = Stage::kAwaitingPayload;
+    if (command_.op == Op::kRestore) payloads_.expect(command_.payload_bytes);
     payloads_.fill();
     // The channel has room for more now.
     if (payloads_.bytes().size() < command_.payload_bytes) return caller_bell_.ring();
@@ -71,6 +73,8 @@ void Worker::execute(std::string_view payload) {
     const Entered entered(envs_);
     if (command_.count == 0) {
       run_without_rows(payload);
+    } else if (command_.op == Op::kRollout) [[unlikely]] {
+      left = stepper_->rollouts().run(command_, payload, resumed_);
     } else {
       left = run_rows({command_, payload, rows_});
     }
@@ -78,7 +82,7 @@ void Worker::execute(std::string_view payload) {
   stage_ = left == 0 ? Stage::kNone : Stage::kPaused;
   command_.skip = command_.count - left;
   reporter_.set_activity(Op::kIdle);
-  reporter_.publish();
+  reporter_.publish(left != 0 && command_.op == Op::kRollout);
 }
 
 void Worker::run_without_rows(std::string_view payload) {
@@ -118,6 +122,14 @@ uint32_t Worker::run_rows(const CommandRows& rows) {
       return stepper_->reset(rows);
     case Op::kPlan:
       stepper_->plan(rows);
+      return 0;
+    case Op::kRestore:
+      return stepper_->restore(rows);
+    case Op::kSave:
+      save_states(rows, envs_, stepper_->autoreset(), reporter_, reply_);
+      return 0;
+    case Op::kCheck:
+      check_states(rows, envs_, reporter_);
       return 0;
     case Op::kCall:
       rows.for_each([&](uint32_t env, const RowArguments& own) { call(env, own); });
@@ -161,8 +173,9 @@ void Worker::attach(const Value& request) {
   Seed recovery;
   if (const Value* seed = request.find("recovery_seed")) recovery = seed->as<int64_t>();
   if (recovery && request["seed_globals"].as<bool>()) envs_.seed_globals(*recovery);
-  stepper_.emplace(RowWriter(envs_, reporter_, data_.open(), *spec_, range_in(request), rows_),
-                   reporter_, control_.gauges, recovery);
+  stepper_.emplace(envs_,
+                   RowWriter(envs_, reporter_, data_.open(), *spec_, range_in(request), rows_),
+                   reporter_, control_, data_.file(), recovery);
 }
 
 void Worker::call(uint32_t env, const RowArguments& arguments) {

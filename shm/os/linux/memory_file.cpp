@@ -40,20 +40,24 @@ Handle anonymous_file(const char* label) {
   return file;
 }
 
-void allocate(const Handle& file, size_t bytes) {
+void allocate(const Handle& file, size_t bytes, size_t offset) {
   const RawHandle raw = file.checked();
-  require_size_allowed(bytes);
+  require_size_allowed(offset + bytes);
   // A signal undoes a whole call of fallocate. Under a profiler's timer a large one would never
   // finish, so allocate in pieces.
   constexpr size_t kPiece = size_t{1} << 20;
   for (size_t done = 0; done < bytes;) {
     const size_t piece = std::min(kPiece, bytes - done);
-    if (fallocate(raw, 0, static_cast<off_t>(done), static_cast<off_t>(piece)) == 0) {
+    if (fallocate(raw, 0, static_cast<off_t>(offset + done), static_cast<off_t>(piece)) == 0) {
       done += piece;
     } else if (errno != EINTR) {
       refuse("allocate " + std::to_string(bytes) + " bytes of shared memory", errno);
     }
   }
+}
+
+void deallocate(std::span<std::byte> mapping) {
+  madvise(mapping.data(), mapping.size(), MADV_REMOVE);
 }
 
 size_t size_of_file(const Handle& file) {
@@ -62,10 +66,10 @@ size_t size_of_file(const Handle& file) {
   return static_cast<size_t>(status.st_size);
 }
 
-std::shared_ptr<std::byte> map(const Handle& file, size_t bytes) {
+std::shared_ptr<std::byte> map(const Handle& file, size_t bytes, size_t offset) {
   try {
-    const auto region =
-        std::make_shared<ipc::mapped_region>(Mappable{file.checked()}, ipc::read_write, 0, bytes);
+    const auto region = std::make_shared<ipc::mapped_region>(
+        Mappable{file.checked()}, ipc::read_write, static_cast<ipc::offset_t>(offset), bytes);
     return {region, static_cast<std::byte*>(region->get_address())};
   } catch (const ipc::interprocess_exception& error) {
     refuse("map " + std::to_string(bytes) + " bytes of shared memory", error.get_native_error());

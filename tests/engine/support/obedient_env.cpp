@@ -55,6 +55,16 @@ class Env {
                       static_cast<int64_t*>(observations[0]));
   }
 
+  static constexpr const char* kStateName = "obedient";
+  void save() const {
+    host_.state(&seed_, sizeof seed_);
+    host_.state(&steps_, sizeof steps_);
+  }
+  void load(std::string_view state) {
+    state.copy(reinterpret_cast<char*>(&seed_), sizeof seed_);
+    state.copy(reinterpret_cast<char*>(&steps_), sizeof steps_, sizeof seed_);
+  }
+
  private:
   Host host_;
   int64_t index_;

@@ -26,6 +26,9 @@ struct Echoes final : EnvGroup {
   void call(uint32_t, Verb, const RowArguments& request, std::string& reply) override {
     reply = request.shared;
   }
+  const std::string& kind(uint32_t) override { throw std::logic_error("no snapshots"); }
+  void save(uint32_t, std::string&) override {}
+  void restore(uint32_t, std::string_view, std::string&) override {}
   void close(uint32_t) override {}
 };
 

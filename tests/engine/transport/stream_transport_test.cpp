@@ -117,6 +117,43 @@ TEST_F(StreamThreads, GiveALocalPoolsRowsInLockStepAndFirstReady) {
   }
 }
 
+TEST_F(StreamThreads, GiveALocalPoolsRolloutsThroughARestart) {
+  VectorEnv remote(open({.max_restarts = 1}), AutoresetMode::kSameStep);
+  const Value config = Value::Dict{{"gate", gate.path()}};
+  const PoolOptions options{.num_workers = 3, .max_restarts = 1, .on_warning = [](auto&) {}};
+  VectorEnv local(Pool(EnvSource::native(OBEDIENT_ENV, config), 6, options),
+                  AutoresetMode::kSameStep);
+  local.reset({.seed = 3});
+  remote.reset({.seed = 3});
+  local.step(with(1, obedient::kEnd));
+  const Snapshot start = local.snapshot();
+  Orders orders;
+  for (uint32_t step = 0; step < 20; ++step) {
+    const Orders own = with(step % 6, step == 9 ? obedient::kDie : obedient::kEnd);
+    orders.insert(orders.end(), own.begin(), own.end());
+  }
+  const Rollout got = remote.rollout(orders, 20, {.start = &start, .infos = true});
+  const Rollout expected = local.rollout(orders, 20, {.infos = true});
+  EXPECT_EQ(restarted(got.step(9)), (Envs{2, 3}));
+  for (uint32_t at = 0; at < 20 * 6; ++at) {
+    ASSERT_EQ(describe(got.step(at / 6), at % 6), describe(expected.step(at / 6), at % 6));
+  }
+  EXPECT_EQ(remote.snapshot().to_bytes(), local.snapshot().to_bytes());
+}
+
+TEST_F(StreamThreads, AResetEndsARolloutThatIsStillPending) {
+  VectorEnv envs(open({.worker_timeout = Seconds(0.2)}));
+  envs.reset();
+  Orders orders = with(4, obedient::kBlock);
+  orders.resize(size_t{6} * 50);
+  EXPECT_EQ(code_of([&] { envs.rollout(orders, 50); }), ErrorCode::kTimeout);
+  gate.open();
+  std::optional<Batch> batch;
+  while (!batch) code_of([&] { batch = envs.reset({.seed = 1}); });
+  EXPECT_EQ(batch->observations<int64_t>()[3 * 4 + 1], 5);
+  EXPECT_EQ(envs.rollout(Orders(12), 2).observations<int64_t>().back(), 2);
+}
+
 TEST_F(StreamThreads, TakeOneMessageEachWayForANodesStepHoweverManyWorkersItHas) {
   VectorEnv envs(open());
   envs.reset();

@@ -179,6 +179,7 @@ def test_a_setting_that_was_not_waited_for_outlasts_a_restart(tmp_path):
 
 @contextlib.contextmanager
 def room_for(size):
+    gc.collect()  # A later collection would make more room.
     limits, process, filling = resource.getrlimit(resource.RLIMIT_AS), psutil.Process(), []
     start = process.memory_info().vms
     while (used := process.memory_info().vms) < start + 70 * MIB:

@@ -17,7 +17,7 @@ import ringstep
 import ringstep.pettingzoo
 import ringstep.sb3
 from compare import assert_same
-from interrupting import Busy, Interruption, Solver, plain
+from interrupting import Busy, Interruption, Solver, constant, plain
 from parallel_envs import Party
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*not plain data", "ignore:.*fork")
@@ -211,6 +211,37 @@ def test_one_env(kind, pair):
             assert_same(plain(in_plain_types(result)), plain(in_plain_types(reference.step(3))))
 
 
+@pytest.mark.parametrize(
+    ("kind", "name"),
+    [
+        (MemoryError, "ringstep/CartPole-v1"),
+        (Alarm, "ringstep/CartPole-v1"),
+        pytest.param(KeyboardInterrupt, "CartPole-v1", marks=pytest.mark.heavy),
+    ],
+)
+def test_snapshots_and_rollouts(kind, name):
+    make = functools.partial(
+        ringstep.make_vec, name, 2, num_workers=1, autoreset_mode="SameStep", max_episode_steps=3
+    )
+    sweep = Sweep(kind)
+    with make() as envs, make(num_workers=0) as twin:
+        envs.reset(seed=1), twin.reset(seed=1)
+        start = twin.snapshot()
+        policy = functools.partial(constant, 1)
+        for _ in sweep:
+            for given in (
+                {"actions": np.ones((2, 2), int), "start": start},
+                {"actions": [[0, 1]], "infos": True},
+                {"policy": policy, "steps": 1},
+            ):
+                call = functools.partial(envs.rollout, **given)
+                result = sweep.run(call, functools.partial(resumed, envs.rollout_wait, call))
+                assert_same(vars(result), vars(twin.rollout(**given)))
+            saved = sweep.run(envs.snapshot)
+            envs.step([0, 0])
+            sweep.check(twin.restore(saved), functools.partial(envs.restore, saved))
+
+
 @pytest.fixture(scope="module", params=["fast", "drop-in"])
 def sb3_pool(request):
     if request.param == "fast":
@@ -298,6 +329,7 @@ def test_real_signals(pair):
     delays, actions = random.Random(1), np.array([1, 0])
     before = signal.signal(signal.SIGALRM, signal.default_int_handler)
     timeout = signal.setitimer(signal.ITIMER_REAL, 0)  # pytest-timeout's
+    gc.disable()  # Python drops an exception in a collection's callback, and Hypothesis has one.
     try:
         for _ in range(300):
             results = []
@@ -311,5 +343,6 @@ def test_real_signals(pair):
             for result in results:
                 assert_same(plain(result), plain(reference.step(actions)))
     finally:
+        gc.enable()
         signal.signal(signal.SIGALRM, before)
         signal.setitimer(signal.ITIMER_REAL, *timeout)

@@ -31,6 +31,7 @@ from ringstep import _core
 from ringstep._ray.actor import Actor
 from ringstep.ray import RayVectorEnv
 from ringstep.sb3 import as_sb3
+from snapshot_support import in_mode
 
 FACTORIES = [functools.partial(Varied, index) for index in range(5)]  # 0-1 and 2-4 share a node
 MODES = ["NextStep", "SameStep", "Disabled"]
@@ -115,6 +116,25 @@ def test_a_single_env_equals_a_local_pools(pair):
         pass
     with pytest.raises(ResetNeeded, match="env 3"):
         views[0].step(action)
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_snapshots_and_rollouts_equal_a_local_pools(pair, mode):
+    remote, local = views = [in_mode(each, mode) for each in pair]
+    local.reset(seed=2)
+    steps = [actions(seed=seed) for seed in range(9)]
+    start = local.snapshot()
+    both(views, lambda envs: vars(envs.rollout(steps, start=start, infos=True)))
+
+    def policy(observations, env_ids):
+        return {"push": -observations["place"] / 2, "gear": env_ids % 3}
+
+    later = remote.snapshot([1, 3])
+    both(views, lambda envs: vars(envs.rollout(policy=policy, steps=9, start=start)))
+    both(views, lambda envs: envs.restore(later, [4, 0]))
+    both(views, lambda envs: envs.step(steps[0]))
+    assert remote.get_attr("index") == (3, 1, 2, 3, 1)
+    both(views, lambda envs: envs.restore(start))  # The other cases need each env to be itself.
 
 
 def test_attribute_calls_reach_the_right_envs(envs):

@@ -115,6 +115,10 @@ class Busy(gym.Env):
         return self._observe(), np.float32(self.state % 64), self.time == 2, False, info
 
 
+def constant(action, observations, env_ids):
+    return np.full(len(env_ids), action)
+
+
 def plain(value):
     """A result in which each Solver, or its Remote, is its state."""
     if isinstance(value, ringstep.Remote):

@@ -106,3 +106,10 @@ class Quiz(ParallelEnv):
         ended = {agent: self._time == (8 if agent == "first" else 4) for agent in self.agents}
         self.agents = [agent for agent in self.agents if not ended[agent]]
         return observations, rewards, ended, {}, {}
+
+
+class TimedQuiz(Quiz):
+    """Its observations have the time too, under a key that is no agent's."""
+
+    def _ask(self):
+        return super()._ask() | {"common": np.array([self._time])}

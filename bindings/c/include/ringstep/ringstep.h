@@ -221,6 +221,69 @@ RINGSTEP_EXPORT int ringstep_vector_set_autoreset(ringstep_vector* vector,
                                                   const ringstep_reset_request* request,
                                                   const uint32_t* envs, size_t env_count, int once);
 
+/* ---- Snapshots: the states of envs, from which the same actions give the same bits ---- */
+
+/* It never changes and needs no pool. The states of Python envs are pickles: trust their source. */
+typedef struct ringstep_snapshot ringstep_snapshot;
+
+/* With `envs` NULL and `env_count` 0, of all envs. Gives a handle for ringstep_snapshot_free. */
+RINGSTEP_EXPORT int ringstep_vector_snapshot(ringstep_vector* vector, const uint32_t* envs,
+                                             size_t env_count, ringstep_snapshot** snapshot);
+/* Like a reset, it drops what is pending and gives every env's observation. One state goes to all
+ * of `envs`, and several go to them in order. With `envs` NULL and `env_count` 0, one state goes to
+ * all envs, and several go back to their own; or, in a pool of another size, to all in order. A
+ * snapshot of other envs is refused, with nothing changed. */
+RINGSTEP_EXPORT int ringstep_vector_restore(ringstep_vector* vector,
+                                            const ringstep_snapshot* snapshot, const uint32_t* envs,
+                                            size_t env_count, ringstep_batch* batch);
+/* If the process is killed meanwhile, the path keeps its old content. A file that cannot be written
+ * or read gives RINGSTEP_ERROR_RESOURCE; one that is damaged, cut, newer or no snapshot gives
+ * RINGSTEP_ERROR_INVALID_ARGUMENT. */
+RINGSTEP_EXPORT int ringstep_snapshot_save(const ringstep_snapshot* snapshot, const char* path);
+RINGSTEP_EXPORT int ringstep_snapshot_load(const char* path, ringstep_snapshot** snapshot);
+/* The env that each state came from. The array is valid as long as the snapshot. */
+RINGSTEP_EXPORT int ringstep_snapshot_envs(const ringstep_snapshot* snapshot, const uint32_t** envs,
+                                           size_t* env_count);
+RINGSTEP_EXPORT void ringstep_snapshot_free(ringstep_snapshot* snapshot);
+
+/* ---- Rollouts: many steps with one barrier ---- */
+
+/* Zero is the default of each field. */
+typedef struct ringstep_rollout_options {
+  size_t size;
+  const ringstep_snapshot* start; /* is restored first; by default the envs go on */
+  uint64_t infos;                 /* 1: the batches of ringstep_rollout_step have infos */
+} ringstep_rollout_options;
+
+/* Each array has the rows of one step after those of the last. They are the caller's on the same
+ * terms as a batch's, until ringstep_rollout_release. */
+typedef struct ringstep_rollout {
+  size_t size;
+  uint32_t steps, num_envs;
+  void* observations; /* the first tensor or NULL, for steps + 1: those at the start come first */
+  double* rewards;
+  uint8_t* terminated;
+  uint8_t* truncated;
+  void* internal;
+} ringstep_rollout;
+
+/* As `steps` calls of ringstep_vector_step. Each tensor has the actions of one step after those of
+ * the last. An env that fails sits out the rest, and then the call fails. `options` may be NULL. */
+RINGSTEP_EXPORT int ringstep_vector_rollout(ringstep_vector* vector,
+                                            const ringstep_actions* actions, size_t tensors,
+                                            uint32_t steps, const ringstep_rollout_options* options,
+                                            ringstep_rollout* rollout);
+/* Goes on waiting for one that RINGSTEP_ERROR_TIMEOUT has left pending. */
+RINGSTEP_EXPORT int ringstep_vector_rollout_wait(ringstep_vector* vector, double timeout,
+                                                 ringstep_rollout* rollout);
+RINGSTEP_EXPORT int ringstep_rollout_observations(const ringstep_rollout* rollout, size_t tensor,
+                                                  void** data);
+/* What one of the steps would have given, final observations included. It views the same rows. */
+RINGSTEP_EXPORT int ringstep_rollout_step(const ringstep_rollout* rollout, uint32_t step,
+                                          ringstep_batch* batch);
+/* Leaves the struct empty, and ready for use. Takes NULL, or an empty one. */
+RINGSTEP_EXPORT void ringstep_rollout_release(ringstep_rollout* rollout);
+
 /* ---- Single views: one env that never resets itself. Its batches have one row. ---- */
 
 typedef struct ringstep_single ringstep_single;

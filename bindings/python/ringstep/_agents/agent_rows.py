@@ -15,10 +15,11 @@ from stable_baselines3.common.vec_env.base_vec_env import (
 from ringstep._agents.adapter import PRESENT, STATUS, TERMINATED, TRUNCATED
 from ringstep._agents.extras import EXTRAS, hand_over, observations_of
 from ringstep._codec import space_tree
-from ringstep._core import NodeKind
+from ringstep._core import Handover, NodeKind
 from ringstep._errors import BadValue
-from ringstep._pool.options import env_id_list
+from ringstep._pool.options import EnvIds, env_id_list
 from ringstep._vector.sb3_env import as_sb3
+from ringstep._vector.snapshot import Snapshot
 from ringstep._vector.vector_env import ShmVectorEnv
 
 
@@ -67,12 +68,23 @@ class AgentRows(VecEnv):
     def reset(self) -> VecEnvObs:
         self._venv.set_options(self._options[:: len(self._agents)])
         observations, self._venv.reset_infos[:], handover = self._venv._reset()
+        plain: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
+        return self._begin(observations, handover.setting(self, _options=plain))
+
+    def snapshot(self, env_ids: EnvIds = None) -> Snapshot:
+        """`env_ids` are of envs and not of rows, here and in `restore`."""
+        return self._venv.snapshot(env_ids)
+
+    def restore(self, snapshot: Snapshot, env_ids: EnvIds = None) -> VecEnvObs:
+        observations, self._venv.reset_infos[:] = self._venv._restore(snapshot, env_ids)
+        return self._begin(observations, self._venv._handover)
+
+    def _begin(self, observations: Any, handover: Handover) -> VecEnvObs:
         warnings: list[str] = []
         for env in range(self._venv.num_envs):
             self._take_reset_infos(env, warnings)
         rows, present = self._rows(observations)
-        plain: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
-        return hand_over(handover.setting(self, _present=present, _options=plain), rows, warnings)
+        return hand_over(handover.setting(self, _present=present), rows, warnings)
 
     def step_async(self, actions: np.ndarray) -> None:
         if len(actions) != self.num_envs:

@@ -1,7 +1,6 @@
 """The PettingZoo face of a pool."""
 
 import functools
-import reprlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
@@ -10,36 +9,34 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
 
+from ringstep import _core
 from ringstep._agents import extras
-from ringstep._agents.adapter import (
-    OBSERVED,
-    PRESENT,
-    STATUS,
-    TERMINATED,
-    TRUNCATED,
-    ParallelAdapter,
-    blank,
-    on_parallel_env,
-)
+from ringstep._agents.adapter import ParallelAdapter, blank, on_parallel_env
+from ringstep._agents.convention import AgentsConvention, completed, require_agent
+from ringstep._agents.results import ByAgent as ByAgent
+from ringstep._agents.results import Results
 from ringstep._codec import space_tree
-from ringstep._errors import BadState, BadType, BadValue
+from ringstep._errors import BadState, warn
 from ringstep._pool.factories import EnvFactory, check_factories
 from ringstep._pool.options import EnvIds, PoolKeywords
 from ringstep._pool.reset import Seeds
+from ringstep._vector.rollout import Rollout
+from ringstep._vector.rollouts import Rollouts
+from ringstep._vector.snapshot import Snapshot, restored_envs
 from ringstep._vector.vector_env import ShmVectorEnv
 
 if TYPE_CHECKING:
     from stable_baselines3.common.vec_env import VecEnv
 
-ByAgent = dict[Any, Any]
 
-
-class ParallelVectorEnv:
+class ParallelVectorEnv(Rollouts):
     """Batches parallel envs: each value is a dict from agent to an array over envs.
 
     Each possible agent has a fixed place, with zeros while it is absent. An env's episode ends when
     it has no agent left. The pool's options are as for ShmVectorEnv.
     """
+
+    _reads_infos = True
 
     def __init__(
         self,
@@ -65,11 +62,10 @@ class ParallelVectorEnv:
         self.metadata, self.render_mode = envs.metadata, envs.render_mode
         actions = space_tree.tree_of(envs.single_action_space, "action")
         self._no_actions = blank(actions, self.num_envs)
-        shape = len(self.possible_agents), self.num_envs
-        self._present = np.zeros(shape, bool)
-        self._endings = np.zeros(shape, np.uint8)
-        self._done = np.zeros(self.num_envs, bool)
-        self._extras: extras.ByEnv = {}
+        self._results = Results(self.possible_agents, self.autoreset_mode)
+        self._seen = self._results.nothing_seen(self.num_envs)
+        self._pool, self._view, self._handover = envs._pool, envs._view, envs._handover
+        self._convention = AgentsConvention(self.possible_agents, envs.single_action_space)
 
     def single_observation_space(self, agent: Any) -> gym.Space[Any]:
         return self._space(self._envs.single_observation_space, agent)
@@ -86,120 +82,77 @@ class ParallelVectorEnv:
         return self._space(self._envs.action_space, agent)
 
     def _space(self, spaces: Any, agent: Any) -> gym.Space[Any]:
-        self._require_agent(agent)
+        require_agent(agent, self._no_actions)
         space: gym.Space[Any] = spaces[agent]
         return space
-
-    def _require_agent(self, agent: Any) -> None:
-        if agent not in self._no_actions:
-            raise BadValue(f"there is no agent {agent!r}; the envs have {self.possible_agents}")
 
     @property
     def agent_mask(self) -> dict[Any, NDArray[np.bool_]]:
         """For each agent, the envs in which it is present, and so acts in the next step."""
-        return self._by_agent(self._present.copy())
+        return self._results.by_agent(self._seen.present.copy())
 
     @property
     def env_done(self) -> NDArray[np.bool_]:
         """The envs whose episode ended in the last step, or that are parked."""
-        return self._done.copy()
+        return self._seen.done.copy()
 
     def reset(
         self, *, seed: Seeds = None, options: dict[str, Any] | None = None
     ) -> tuple[ByAgent, ByAgent]:
         """Env i gets an int seed plus i. `options["reset_mask"]` picks envs."""
+        return self._pool.in_one(
+            lambda: self._envs.reset_async(seed, options),
+            lambda: self._begin("reset", (options or {}).get("reset_mask", slice(None))),
+        )
 
-        def wait() -> tuple[ByAgent, ByAgent]:
-            observations, _, _, _, infos = self._envs._wait("reset", None)
-            picked = (options or {}).get("reset_mask", slice(None))
-            present, done = self._present.copy(), self._done.copy()
-            present[:, picked] = observations.pop(STATUS).T[:, picked] & PRESENT
-            done[picked] = False
-            latest = self._extras
-            warnings: list[str] = []
-            if extras.are_due(latest, infos):
-                left_alone = np.ones(self.num_envs, bool)
-                left_alone[picked] = False
-                latest = extras.deliver(latest, observations, infos, left_alone, warnings)
-            state = {"_present": present, "_done": done, "_extras": latest}
-            handover = self._envs._handover.setting(self, **state)
-            result = observations, self._with_every_agent(infos)
-            return extras.hand_over(handover, result, warnings)
+    def snapshot(self, env_ids: EnvIds = None) -> Snapshot:
+        """The states of all envs, or of these, for `restore`. It changes nothing."""
+        return self._envs.snapshot(env_ids)
 
-        return self._envs._pool.in_one(lambda: self._envs.reset_async(seed, options), wait)
+    def restore(self, snapshot: Snapshot, env_ids: EnvIds = None) -> tuple[ByAgent, ByAgent]:
+        """As in ShmVectorEnv. It returns what `reset` does."""
+        given = env_ids if env_ids is None else self._envs._ids(env_ids)
+        picked = restored_envs(self._pool, snapshot, given)
+        return self._pool.in_one(
+            lambda: self._envs._start_restore(snapshot, given),
+            lambda: self._begin("restore", picked),
+        )
+
+    def _begin(self, operation: str, picked: Any) -> tuple[ByAgent, ByAgent]:
+        warnings: list[str] = []
+        pending = self._envs._wait(operation, None)
+        result, seen = self._results.of_reset(self._seen, pending, picked, warnings)
+        return extras.hand_over(self._handover.setting(self, _seen=seen), result, warnings)
 
     def step(self, actions: Mapping[Any, Any]) -> tuple[ByAgent, ...]:
         """An action is dropped where its agent is absent; one absent everywhere needs none."""
         self._envs._pool.copies.check()
-        return self._results(self._envs._view.step(self._completed(actions)))
+        return self._stepped(self._envs._view.step(self._completed(actions)))
 
     def step_async(self, actions: Mapping[Any, Any]) -> None:
         self._envs.step_async(self._completed(actions))
 
     def step_wait(self, timeout: float | None = None) -> tuple[ByAgent, ...]:
         """After a timeout or Ctrl-C the step is still pending: wait again, or reset."""
-        return self._results(self._envs._wait("step", timeout))
+        return self._stepped(self._envs._wait("step", timeout))
 
     def _completed(self, actions: Mapping[Any, Any]) -> Mapping[Any, Any]:
-        if not isinstance(actions, Mapping):
-            raise BadType(
-                f"actions must be a dict from agent to a batch, not {reprlib.repr(actions)}"
-            )
-        if actions.keys() == self._no_actions.keys():
+        if isinstance(actions, Mapping) and actions.keys() == self._no_actions.keys():
             return actions
-        for agent in actions:
-            self._require_agent(agent)
-        for agent, present in self._by_agent(self._present).items():
-            if agent not in actions and present.any():
-                raise BadValue(f"env {present.argmax()}: {agent!r} is present and has no action")
-        return {**self._no_actions, **actions}
+        return completed(actions, self._no_actions, self.agent_mask)
 
-    def _results(self, pending: tuple[Any, ...]) -> tuple[ByAgent, ...]:
-        observations, rewards, terminated, truncated, infos = pending
-        status = observations.pop(STATUS).T.copy()
-        present, done = status & PRESENT != 0, terminated | truncated
-        for env in done.nonzero()[0]:
-            if self.autoreset_mode == AutoresetMode.SAME_STEP:
-                final = infos["final_obs"][env]
-                status[:, env] = final[STATUS]
-                infos["final_obs"][env] = {
-                    agent: final[agent]
-                    for agent, flags in self._by_agent(final[STATUS]).items()
-                    if flags & OBSERVED
-                }
-            else:
-                present[:, env] = False
-            if self.autoreset_mode == AutoresetMode.DISABLED and self._done[env]:
-                status[:, env] = self._endings[:, env]
-            elif (status[:, env] & PRESENT).any():
-                # Only an episode that was lost with its worker ends with agents in it.
-                status[:, env] = self._present[:, env] * TRUNCATED
-        latest = self._extras
+    def _stepped(self, pending: tuple[Any, ...]) -> tuple[ByAgent, ...]:
         warnings: list[str] = []
-        if extras.are_due(latest, infos):
-            parked = self._done & (self.autoreset_mode == AutoresetMode.DISABLED)
-            latest = extras.deliver(latest, observations, infos, parked, warnings)
-        if "final_info" in infos:
-            self._with_every_agent(infos["final_info"])
-        result = (
-            observations,
-            self._by_agent(rewards.T.copy()),
-            self._by_agent(status & TERMINATED != 0),
-            self._by_agent(status & TRUNCATED != 0),
-            self._with_every_agent(infos),
-        )
-        handover = self._envs._handover.setting(
-            self, _present=present, _endings=status, _done=done, _extras=latest
-        )
-        return extras.hand_over(handover, result, warnings)
+        result, seen = self._results.of_step(self._seen, pending, warnings)
+        return extras.hand_over(self._handover.setting(self, _seen=seen), result, warnings)
 
-    def _by_agent(self, rows: NDArray[Any]) -> ByAgent:
-        return dict(zip(self.possible_agents, rows, strict=True))
-
-    def _with_every_agent(self, infos: ByAgent) -> ByAgent:
-        for agent in self.possible_agents:
-            infos.setdefault(agent, {})
-        return infos
+    def _read_rollout(self, done: _core.Rollout, infos: bool) -> tuple[Rollout, _core.Handover]:
+        warnings: list[str] = []
+        tree = self._pool.observation_tree
+        result, seen = self._results.of_rollout(self._seen, done, tree, warnings)
+        for message in dict.fromkeys(warnings):
+            warn(message)
+        return result, self._handover.setting(self, _seen=seen)
 
     def as_sb3(self) -> "VecEnv":
         """The same envs as an SB3 VecEnv with a row for each agent of each, to share a policy.

@@ -20,6 +20,9 @@ class Finding(enum.Enum):
     SEED_REPLACED = "seed-replaced"
     SCRIPT_CHANGED = "script-changed"
     NOT_SHARED = "not-shared"
+    GLOBAL_DRAW = "global-draw"
+    STALE_POLICY = "stale-policy"
+    POLICY_GENERATOR = "policy-generator"
 
 
 ONE_FOR_EACH_PROCESS = (
@@ -43,6 +46,12 @@ ADVICE = {
     'context="fork".',
     Finding.NOT_SHARED: "Each env gets a copy, which no later write will reach. Capture the "
     'SharedMemory or the shared tensor itself, or use ringstep.AsyncVectorEnv with context="fork".',
+    Finding.GLOBAL_DRAW: "A snapshot does not hold it, so the envs will not repeat themselves "
+    "after a restore. Have them draw from self.np_random.",
+    Finding.STALE_POLICY: "Workers keep their own copies of globals and class attributes. Keep "
+    "what changes in the policy object, or pass it with functools.partial.",
+    Finding.POLICY_GENERATOR: "Each worker, in each call, draws the same numbers from its copy. "
+    "Capture a seed instead, and make a generator from it and the env_ids.",
 }
 
 _collected: contextvars.ContextVar[dict[Finding, str] | None] = contextvars.ContextVar(

@@ -28,12 +28,12 @@ def _values(module: str) -> dict[str, Any]:
     }
 
 
-def _digest(value: Any) -> int:
+def digest(value: Any) -> int:
     return zlib.crc32(ascii(_fingerprints.of(value)).encode())
 
 
 def _summarize(module: str) -> Summary:
-    return {name: _digest(value) for name, value in _values(module).items()}
+    return {name: digest(value) for name, value in _values(module).items()}
 
 
 class ImportWatch:
@@ -80,7 +80,7 @@ def changed_variables(workers: Sequence[Summaries]) -> Iterator[str]:
             continue
         pairs = [each[module] for each in workers if module in each]
         for name, value in _values(module).items():
-            if _digest(value) in (summary.get(name) for pair in pairs for summary in pair):
+            if digest(value) in (summary.get(name) for pair in pairs for summary in pair):
                 continue
             # A number or a name that differs between workers too is a time, an id or the like.
             if is_scalar(value) and len({fresh.get(name) for fresh, _ in pairs}) > 1:

@@ -104,6 +104,30 @@ def set_aside(
     return observation, *numbers, {**info, ASIDE: tuple(aside.items())}
 
 
+def put_back(observation: Any, info: Any) -> tuple[Any, Any]:
+    """The observation and the info that the env gave, if `set_aside` has replaced them."""
+    if not isinstance(info, dict) or ASIDE not in info:
+        return observation, info
+    rest = dict(info)
+    aside = dict(rest.pop(ASIDE))
+    return aside.get("observation", observation), aside.get("info", rest)
+
+
+def aside_again(observation: Any, info: Any) -> dict[str, Any]:
+    """The info for a row that repeats this observation."""
+    own = put_back(observation, info)[0]
+    return {} if own is observation else {ASIDE: (("observation", own),)}
+
+
+def stack(space: Any, observations: list[Any]) -> Any:
+    """As SubprocVecEnv does."""
+    if isinstance(space, spaces.Dict):
+        return {key: np.stack([each[key] for each in observations]) for key in space.spaces}
+    if isinstance(space, spaces.Tuple):
+        return tuple(np.stack([each[i] for each in observations]) for i in range(len(space)))
+    return np.stack(observations)
+
+
 def _for_row(observation: Any, tree: space_tree.Node) -> Any:
     """A later reset's mask may repeat the row, so it holds as much of the truth as it can."""
 

@@ -5,7 +5,6 @@ rewards of the env that declared it. Such rewards travel by value.
 """
 
 import contextlib
-import inspect
 import reprlib
 from collections.abc import Mapping, Set
 from typing import Any
@@ -14,6 +13,7 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
+from ringstep._codec.attributes import own_attribute
 from ringstep._codec.space_tree import numbers_of
 from ringstep._errors import BadType, BadValue
 
@@ -40,7 +40,7 @@ class Rewards:
         shape = tuple(getattr(space, "shape", None) or ())
         self.declared: Shape = () if 0 in shape else shape
         self._shape: Shape | None = None if may_differ and self.declared else self.declared
-        own = inspect.getattr_static(env, "reward_space", None) is not None
+        own = own_attribute(env, "reward_space") is not None
         self._wrapped = isinstance(env, gym.Wrapper) and not own
         self._label = "the reward"
         if space is None:

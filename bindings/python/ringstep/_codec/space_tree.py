@@ -77,9 +77,9 @@ class Node:
             child.map(function, *[self.child_of(nest, index) for nest in nests])
             for index, child in enumerate(self.children)
         ]
-        return self._nest(parts)
+        return self.nest(parts)
 
-    def _nest(self, parts: list[Any]) -> Any:
+    def nest(self, parts: list[Any]) -> Any:
         return (
             dict(zip(self.keys, parts, strict=True)) if self.kind == NodeKind.DICT else tuple(parts)
         )
@@ -192,7 +192,7 @@ class Node:
         if self.kind in (NodeKind.TENSOR, NodeKind.VALUE):
             return batch
         if not isinstance(batch, PerEnv):
-            return self._nest(
+            return self.nest(
                 [
                     child._by_leaf(self.child_of(batch, index), count)
                     for index, child in enumerate(self.children)
@@ -214,7 +214,7 @@ class Node:
         if not self.children:
             return batch
         pairs = zip(self.keys, self.children, strict=True)
-        return self._nest([child.put_together(batch[key], count) for key, child in pairs])
+        return self.nest([child.put_together(batch[key], count) for key, child in pairs])
 
 
 def _grow(

@@ -10,6 +10,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_differing_spaces, batch_space
 
+from ringstep import _core
 from ringstep._codec import space_tree
 from ringstep._codec.as_given import Keeps
 from ringstep._core import NodeKind
@@ -20,6 +21,7 @@ from ringstep._errors import BadType, BadValue, WorkerTimeout
 from ringstep._pool.factories import EnvFactory, check_factories
 from ringstep._pool.options import PoolKeywords, autoreset_mode_of, seconds
 from ringstep._pool.reset import Seeds
+from ringstep._vector.rollout import Rollout
 from ringstep._vector.vector_env import (
     ObservationMode,
     ShmVectorEnv,
@@ -138,6 +140,12 @@ class AsyncVectorEnv(Members, ShmVectorEnv, gym.vector.AsyncVectorEnv):  # type:
 
     def _wait(self, operation: str, timeout: float | None) -> Step:
         return self._keep(super()._wait(operation, timeout))
+
+    def _read_rollout(self, done: _core.Rollout, infos: bool) -> tuple[Rollout, _core.Handover]:
+        result, handover = super()._read_rollout(done, infos)
+        last = self._tree.map(lambda _, steps: steps[-1], result.observations)
+        self.observations = self._tree.map(_write_into, self.observations, last)
+        return result, handover
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         return self._pool.in_one(lambda: self.call_async(name, *args, **kwargs), self.call_wait)

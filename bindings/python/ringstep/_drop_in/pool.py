@@ -14,6 +14,7 @@ from ringstep._checks.findings import Finding
 from ringstep._checks.watcher import Plan
 from ringstep._codec import infos
 from ringstep._codec.as_given import Keeps, Whole, action_tree
+from ringstep._codec.space_tree import Node
 from ringstep._core import Verb
 from ringstep._drop_in.processes import Descriptor, Processes
 from ringstep._drop_in.view import AsGiven
@@ -36,6 +37,8 @@ def drop_in_options(keywords: PoolKeywords, num_envs: int) -> PoolOptions:
 
 class DropInPool(PythonPool):
     """`permits`: how many envs may reset or step at once, or 0 for all."""
+
+    results_in_infos = True
 
     def __init__(
         self,
@@ -110,8 +113,13 @@ class DropInPool(PythonPool):
 
     def view(self, mode: AutoresetMode) -> _core.View:
         amend = AsGiven(mode, self.observation_space, self._keeps)
-        actions = action_tree(self.action_space, self._keeps)
-        return _core.View(self.core, _core.AutoresetMode[mode.name], amend.tree, actions, amend)
+        return _core.View(
+            self.core, _core.AutoresetMode[mode.name], amend.tree, self.action_tree, amend
+        )
+
+    @functools.cached_property
+    def action_tree(self) -> Node:
+        return action_tree(self.action_space, self._keeps)
 
     @contextlib.contextmanager
     def _as_through_a_pipe(self, sent: Any) -> Iterator[None]:

@@ -10,15 +10,18 @@ from gymnasium.vector import AutoresetMode
 from stable_baselines3.common import vec_env
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvObs, VecEnvStepReturn
 
-from ringstep._codec.as_given import Keeps, action_tree
-from ringstep._codec.space_tree import PerEnv
+from ringstep import _core
+from ringstep._codec.as_given import Keeps
+from ringstep._codec.conventions import SubprocConvention
 from ringstep._core import DType, Handover, NodeKind, Verb
 from ringstep._drop_in.members import Members
 from ringstep._drop_in.pool import DropInPool, drop_in_options
 from ringstep._drop_in.processes import Processes
 from ringstep._pool.factories import EnvFactory, check_factories
-from ringstep._pool.options import PoolKeywords
-from ringstep._vector.sb3_env import ShmVecEnv
+from ringstep._pool.options import EnvIds, PoolKeywords
+from ringstep._vector.rollout import Rollout, read_sb3
+from ringstep._vector.sb3_env import PASS_BY_WRAPPERS, ShmVecEnv
+from ringstep._vector.snapshot import Snapshot
 from ringstep._vector.vector_env import ShmVectorEnv
 
 _FLOAT64 = DType.float64
@@ -54,7 +57,7 @@ class SubprocVecEnv(Members, ShmVecEnv, vec_env.SubprocVecEnv):
             self.autoreset_mode = AutoresetMode.SAME_STEP
             self._open_view(pool, self.autoreset_mode)
             self._view.step_in_any_state()
-            self._whole_actions = action_tree(spaces[1], keeps).kind == NodeKind.VALUE
+            self._convention = SubprocConvention(pool.action_tree.kind == NodeKind.VALUE)
             # A copy, since VecNormalize edits a Dict space in place.
             VecEnv.__init__(self, pool.num_envs, copy.deepcopy(spaces[0]), spaces[1])
         self.waiting = self.closed = False
@@ -67,22 +70,38 @@ class SubprocVecEnv(Members, ShmVecEnv, vec_env.SubprocVecEnv):
 
     def getattr_depth_check(self, name: str, already_found: bool) -> str | None:
         """A wrapper's attribute is not ambiguous for having the name of one that ringstep adds."""
-        added = hasattr(Members, name) and name != "processes" and name not in vars(self)
+        added = (
+            hasattr(Members, name)
+            and name not in ("processes", *PASS_BY_WRAPPERS)
+            and name not in vars(self)
+        )
         return None if added else super().getattr_depth_check(name, already_found)
 
     def reset(self) -> VecEnvObs:
-        observations, self._reset_infos, handover = self._reset()
+        return self._begin(*self._reset())
+
+    def restore(self, snapshot: Snapshot, env_ids: EnvIds = None) -> VecEnvObs:
+        observations, infos = self._restore(snapshot, env_ids)
+        return self._begin(observations, infos, self._handover)
+
+    def _begin(self, observations: Any, infos: list[Any], handover: Handover) -> VecEnvObs:
+        self._reset_infos = infos
         self._finished.clear()
         self.waiting, self.reset_infos = False, tuple(self._reset_infos)
         result: VecEnvObs = observations
         return handover[result]
+
+    def _read_rollout(self, done: _core.Rollout, infos: bool) -> tuple[Rollout, Handover]:
+        result = read_sb3(done, self._pool.observation_tree, True, self._reset_infos, _FLOAT64)
+        result.infos = list(map(tuple, result.infos or ()))
+        return result, self._handover.setting(self, reset_infos=tuple(self._reset_infos))
 
     def step_async(self, actions: np.ndarray) -> None:
         if self._pool.copies:
             self._pool.copies.check()
         if self._view.pending == "step":  # The original's pipes queue steps.
             self._finished.append(self._handover[self._wait()])
-        self._view.start_step(PerEnv(actions) if self._whole_actions else actions)
+        self._view.start_step(self._convention.actions(actions))
         self.waiting = True
 
     def step_wait(self) -> VecEnvStepReturn:

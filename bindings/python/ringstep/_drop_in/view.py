@@ -46,15 +46,6 @@ def _as_array(values: list[Any], dtype: type) -> NDArray[Any]:
     )
 
 
-def _stack(space: gym.Space[Any], observations: list[Any]) -> Any:
-    """As SubprocVecEnv does."""
-    if isinstance(space, gym.spaces.Dict):
-        return {key: np.stack([each[key] for each in observations]) for key in space.spaces}
-    if isinstance(space, gym.spaces.Tuple):
-        return tuple(np.stack([each[i] for each in observations]) for i in range(len(space)))
-    return np.stack(observations)
-
-
 class AsGiven:
     """A `_core.View`'s `amend`, with a method for each kind of result."""
 
@@ -104,7 +95,7 @@ class AsGiven:
     def _for_sb3(self, observations: Any, asides: Asides, count: int) -> Any:
         if not any("observation" in aside for aside in asides.values()):
             return observations
-        return _stack(self._space, self._rows(observations, asides, count))
+        return as_given.stack(self._space, self._rows(observations, asides, count))
 
     def sb3_reset(self, result: tuple[Any, ...]) -> tuple[Any, ...]:
         observations, infos = result

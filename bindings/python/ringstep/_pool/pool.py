@@ -39,6 +39,7 @@ class Pool:
     action_space: gym.Space[Any]
     metadata: dict[str, Any]
     render_mode: str | None
+    results_in_infos = False  # whether parts of other results travel in the infos
 
     def __init__(self, num_envs: int) -> None:
         self.num_envs = num_envs
@@ -71,13 +72,21 @@ class Pool:
         self.copies.check(last=True)
 
     def view(self, mode: AutoresetMode) -> _core.View:
-        return _core.View(self.core, _core.AutoresetMode[mode.name], *self._trees)
+        return _core.View(
+            self.core, _core.AutoresetMode[mode.name], self.observation_tree, self.action_tree
+        )
 
     @functools.cached_property
-    def _trees(self) -> tuple[space_tree.Node, space_tree.Node]:
+    def observation_tree(self) -> space_tree.Node:
         """Made once: the user may edit the spaces later, and workers keep the first keys."""
-        observation = space_tree.tree_of(self.observation_space, "observation")
-        return observation, space_tree.tree_of(self.action_space, "action")
+        return space_tree.tree_of(self.observation_space, "observation")
+
+    @functools.cached_property
+    def action_tree(self) -> space_tree.Node:
+        return space_tree.tree_of(self.action_space, "action")
+
+    def pack_policy(self, policy: object) -> tuple[tuple[Any, ...], object]:
+        return self._hooks.pack_policy(policy, self.core.num_workers)
 
     def call(self, verb: Verb, *arguments: Any, env_ids: Sequence[int] | None = None) -> list[Any]:
         return self.core.handover()[self.ask(verb, *arguments, env_ids=env_ids)]

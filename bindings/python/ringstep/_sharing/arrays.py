@@ -10,7 +10,7 @@ import pickle
 import sys
 import weakref
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -107,6 +107,52 @@ class CapturedArrays:
         self._compact.clear()
 
 
+class Captured(NamedTuple):
+    """One buffer in a worker, as the env has it and as the factory captured it."""
+
+    current: NDArray[np.uint8]
+    original: NDArray[np.uint8]
+
+
+class _Mapping(NamedTuple):
+    memory: weakref.ref[NDArray[np.uint8]]
+    original: NDArray[np.uint8]  # another mapping of the file, to which nobody writes
+    places: list[Place]
+
+
+_mappings: dict[int, _Mapping] = {}  # by address, for as long as the memory is in use
+_originals: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()  # by inode
+
+
+def _map(handle: int, size: int) -> Any:
+    memory: Any = _core.map_privately(handle, size)
+    original: Any = _originals.get(inode := os.fstat(handle).st_ino)
+    if original is None:
+        original = _originals[inode] = _core.map_privately(handle, size)
+    key, forget = _address(memory), _mappings.pop
+    _mappings[key] = _Mapping(weakref.ref(memory, lambda _: forget(key)), original, [])
+    return memory
+
+
+def has_captured() -> bool:
+    return bool(_mappings)
+
+
+def captured(array: NDArray[Any]) -> Captured | None:
+    """The buffer from `private_buffers` that the array is a view of, if there is one."""
+    address = _address(array)
+    for start, mapping in list(_mappings.items()):
+        if (
+            0 <= address - start < len(mapping.original)
+            and (memory := mapping.memory()) is not None
+        ):
+            for offset, length in mapping.places:
+                if 0 <= address - start - offset < length:
+                    part = slice(offset, offset + length)
+                    return Captured(memory[part], mapping.original[part])
+    return None
+
+
 def private_buffers(handle: int, size: int, places: Sequence[Place]) -> list[NDArray[np.uint8]]:
     """In a worker: the buffers of one pickle, in mappings of their own.
 
@@ -121,9 +167,10 @@ def private_buffers(handle: int, size: int, places: Sequence[Place]) -> list[NDA
             buffers[index] = mappings[0][offset : offset + length].copy()
             continue
         if free == len(mappings):
-            mappings.append(_core.map_privately(handle, size))
+            mappings.append(_map(handle, size))
             used_to.append(0)
         used_to[free] = offset + length
+        _mappings[_address(mappings[free])].places.append((offset, length))
         buffers[index] = mappings[free][offset : offset + length]
     return buffers
 

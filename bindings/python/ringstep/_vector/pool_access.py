@@ -12,17 +12,18 @@ from ringstep._pool.options import EnvIds, env_id_list
 from ringstep._pool.pool import Pool
 from ringstep._pool.reset import Seeds, reset_call
 from ringstep._vector.proxy import EnvProxies
+from ringstep._vector.rollouts import Rollouts
 from ringstep._vector.single_env import SingleEnv
+from ringstep._vector.snapshot import Snapshot, take_snapshot
 
 
-class PoolAccess:
-    _pool: Pool
-    _view: _core.View
-    _handover: _core.Handover  # A method's result is pending until `return self._handover[result]`.
+class PoolAccess(Rollouts):
+    """A method's result is pending until `return self._handover[result]`."""
 
     def _open_view(self, pool: Pool, mode: AutoresetMode) -> None:
         self._pool, self._view = pool, pool.view(mode)
         self._handover = self._view.handover()
+        self._reads_infos |= pool.results_in_infos
 
     @property
     def envs(self) -> Sequence[Any]:
@@ -80,6 +81,10 @@ class PoolAccess:
         call = reset_call(seed, keywords, ids)
         key = "once" if once else "standing"
         self._pool.lasting(key, ids, lambda: self._view.plan(ids, call, bool(once)))
+
+    def snapshot(self, env_ids: EnvIds = None) -> Snapshot:
+        """The states of all envs, or of these, for `restore`. It changes nothing."""
+        return take_snapshot(self._pool, self._view, env_ids)
 
     def __enter__(self) -> Self:
         return self

@@ -17,19 +17,24 @@ from stable_baselines3.common.vec_env.base_vec_env import (
     VecEnvStepReturn,
 )
 
+from ringstep import _core
 from ringstep._codec import space_tree
+from ringstep._codec.conventions import DummyConvention
 from ringstep._codec.values import importable_name
 from ringstep._core import DType, Handover, Verb
-from ringstep._errors import BadType, BadValue
+from ringstep._errors import BadType, BadValue, warn
 from ringstep._pool.factories import EnvFactory, check_factories
-from ringstep._pool.options import PoolKeywords, PoolOptions, autoreset_mode_of
+from ringstep._pool.options import EnvIds, PoolKeywords, PoolOptions, autoreset_mode_of
 from ringstep._pool.pool import Pool
 from ringstep._pool.python_pool import PythonPool
 from ringstep._pool.reset import reset_call
 from ringstep._vector.pool_access import PoolAccess
+from ringstep._vector.rollout import Rollout, read_sb3
+from ringstep._vector.snapshot import Snapshot, restored_envs, start_restore
 from ringstep._vector.vector_env import ShmVectorEnv
 
 _FLOAT32 = DType.float32
+PASS_BY_WRAPPERS = ("snapshot", "restore", "rollout", "rollout_wait")
 
 
 def _sb3_mode(autoreset_mode: str | AutoresetMode) -> AutoresetMode:
@@ -45,6 +50,8 @@ class ShmVecEnv(PoolAccess, VecEnv):
     `start_method` is checked and has no effect. The pool's options are as for ShmVectorEnv. With
     `autoreset_mode="Disabled"`, a finished env is parked until `reset`.
     """
+
+    _reads_infos = True
 
     def __init__(
         self,
@@ -66,7 +73,9 @@ class ShmVecEnv(PoolAccess, VecEnv):
     def _adopt(self, pool: Pool, mode: AutoresetMode) -> None:
         self._open_view(pool, mode)
         self.autoreset_mode = mode
-        self._actions = space_tree.tree_of(pool.action_space, "action")
+        actions = space_tree.tree_of(pool.action_space, "action")
+        by_env = bool(actions.children or actions.has_own_batch)
+        self._convention = DummyConvention(pool.action_space.shape == (), by_env)
         # A copy, since VecNormalize edits a Dict space in place and other views need the true one.
         observation_space = copy.deepcopy(pool.observation_space)
         VecEnv.__init__(self, pool.num_envs, observation_space, pool.action_space)
@@ -90,16 +99,45 @@ class ShmVecEnv(PoolAccess, VecEnv):
         plain: list[dict[str, Any]] = [{} for _ in keywords]
         return observations, infos, self._handover.setting(self, _seeds=unseeded, _options=plain)
 
+    def restore(self, snapshot: Snapshot, env_ids: EnvIds = None) -> VecEnvObs:
+        """As in ShmVectorEnv, but like `reset` it returns observations, and sets `reset_infos`."""
+        observations, self.reset_infos[:] = self._restore(snapshot, env_ids)
+        return self._handover[_as_dummy_gives(observations)]
+
+    def _restore(self, snapshot: Snapshot, env_ids: EnvIds) -> tuple[Any, ...]:
+        """Gives the observations, and what `reset_infos` is to be."""
+        given = env_ids if env_ids is None else self._ids(env_ids)
+        restored = set(restored_envs(self._pool, snapshot, given))
+        start_restore(self._pool, self._view, snapshot, given)
+        observations, infos = self._view.wait_sb3_reset()
+        pairs = enumerate(zip(self.reset_infos, infos, strict=True))
+        return observations, [new if env in restored else old for env, (old, new) in pairs]
+
+    def _read_rollout(self, done: _core.Rollout, infos: bool) -> tuple[Rollout, Handover]:
+        same_step = self.autoreset_mode is AutoresetMode.SAME_STEP
+        result = read_sb3(done, self._pool.observation_tree, same_step, self.reset_infos, _FLOAT32)
+        result.observations = _as_dummy_gives(result.observations)
+        return result, self._handover
+
+    def _infos_of_step(self, infos: dict[str, Any]) -> Any:
+        return self._wait_for_step()[3]
+
+    def getattr_depth_check(self, name: str, already_found: bool) -> str | None:
+        """SB3 calls this when a VecEnvWrapper looks for an attribute that it does not have."""
+        if name not in PASS_BY_WRAPPERS or name in vars(self):
+            return super().getattr_depth_check(name, already_found)
+        if not already_found:
+            warn(
+                f"{name} goes past the VecEnvWrappers around these envs, such as VecNormalize: it "
+                "neither saves nor updates their state, and they do not see its results. Call "
+                f"venv.unwrapped.{name}, and keep the wrappers' state yourself."
+            )
+        return None
+
     def step_async(self, actions: np.ndarray) -> None:
         if self._pool.copies:
             self._pool.copies.check()
-        if self.action_space.shape == () and getattr(actions, "shape", ())[1:] == (1,):
-            actions = actions[:, 0]  # PPO and A2C give a Box of shape () an axis of one.
-        # SB3 indexes actions by env first, where Gymnasium indexes by key first.
-        by_env = self._actions.children or self._actions.has_own_batch
-        if by_env and not isinstance(actions, dict) and np.iterable(actions):
-            actions = space_tree.PerEnv(actions)  # type: ignore[assignment]
-        self._view.start_step(actions)
+        self._view.start_step(self._convention.actions(actions))
 
     def step_wait(self) -> VecEnvStepReturn:
         return self._handover[self._wait_for_step()]

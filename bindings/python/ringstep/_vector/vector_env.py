@@ -10,6 +10,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_differing_spaces, batch_space
 from numpy.typing import NDArray
 
+from ringstep import _core
 from ringstep._core import Verb
 from ringstep._errors import BadType, BadValue, Closed, NotPending
 from ringstep._pool.factories import EnvFactory, check_factories
@@ -29,6 +30,8 @@ from ringstep._pool.reset import Seeds, reset_call, take_mask
 from ringstep._pool.site import HERE, Site
 from ringstep._vector.pool_access import PoolAccess
 from ringstep._vector.proxy import refuse_stepping
+from ringstep._vector.rollout import Rollout, read_gymnasium
+from ringstep._vector.snapshot import Snapshot, start_restore
 
 ObservationMode = str | tuple[gym.Space[Any], gym.Space[Any]]
 Step = tuple[Any, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], dict[str, Any]]
@@ -158,6 +161,27 @@ class ShmVectorEnv(PoolAccess, VectorEnv[Any, Any, Any]):
     def reset_wait(self, timeout: float | None = None) -> tuple[Any, dict[str, Any]]:
         observations, _, _, _, infos = self._wait("reset", timeout)
         return self._handover[observations, infos]
+
+    def restore(self, snapshot: Snapshot, env_ids: EnvIds = None) -> tuple[Any, dict[str, Any]]:
+        """From now on the same actions give the same bits. Returns what `reset` does, for all envs.
+
+        One state goes to all of `env_ids`, and several go to them in order. By default one state
+        goes to all envs, and several go back to their own; or, in a pool of another size, to all.
+        """
+
+        def wait() -> tuple[Any, dict[str, Any]]:
+            observations, _, _, _, infos = self._wait("restore", None)
+            return self._handover[observations, infos]
+
+        return self._pool.in_one(lambda: self._start_restore(snapshot, env_ids), wait)
+
+    def _start_restore(self, snapshot: Snapshot, env_ids: EnvIds) -> None:
+        self._require_no_pending("restore")
+        start_restore(self._pool, self._view, snapshot, env_ids)
+
+    def _read_rollout(self, done: _core.Rollout, infos: bool) -> tuple[Rollout, _core.Handover]:
+        same_step = self.autoreset_mode is AutoresetMode.SAME_STEP
+        return read_gymnasium(done, self._pool.observation_tree, same_step, infos), self._handover
 
     def step(self, actions: Any) -> Step:
         if self._pool.copies:

@@ -16,8 +16,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ringstep import _core, _messages
+from ringstep._checks.global_draws import GlobalDraws
 from ringstep._checks.watcher import UNBUILT, Plan, Watcher
 from ringstep._codec import as_given, key_order, space_tree
+from ringstep._codec.attributes import own_attribute
 from ringstep._codec.key_order import Nesting
 from ringstep._codec.rewards import Rewards, flag
 from ringstep._codec.tensor_specs import tensor_specs
@@ -45,6 +47,7 @@ class PythonEnvs:
     rewards: Rewards
     flag = staticmethod(flag)
     in_order = staticmethod(key_order.in_order)
+    aside_again = staticmethod(as_given.aside_again)
 
     def __init__(self, local: bool, may_exit: bool, heritage: Heritage | None = None) -> None:
         self.hooks = WorkerHooks(local)
@@ -59,6 +62,8 @@ class PythonEnvs:
         self._permits = 0
         self._watcher: Watcher | None = None
         self._raised: deque[Kept] = deque()
+        # In the caller's process, the envs' draws cannot be told from the script's.
+        self._draws = None if local else GlobalDraws()
 
     def load(self, config: dict[str, Any], first: int, count: int) -> None:
         self.hooks.first_env = first
@@ -110,6 +115,7 @@ class PythonEnvs:
             self._watcher.watch_first_steps(self.steppers)
 
     def describe(self) -> Description:
+        self.watch_generators()
         env = self._envs[0]
         declared = self.keeps is None and verbs.has(env, "reward_space")
         space = verbs.read(env, "reward_space") if declared else None
@@ -197,10 +203,34 @@ class PythonEnvs:
     def seed_globals(self, seed: int) -> None:
         if self._watcher is not None:
             self._watcher.before_seeding_globals()
+        if self._draws is not None:
+            self._draws.look()
         random.seed(seed)
         np.random.seed(divmod(seed, 2**32))
         if (torch := sys.modules.get("torch")) is not None:
             torch.manual_seed(seed)
+        self.watch_generators()
+
+    def watch_generators(self) -> None:
+        if self._draws is not None:
+            self._draws.watch()
+
+    @functools.cached_property
+    def states(self) -> Any:
+        from ringstep._worker.states import States  # Here, since most workers never need it.
+
+        return States(self._envs, self._draws)
+
+    def load_policy(self, *packed: Any) -> Any:
+        """It may draw from the global generators, until watch_generators()."""
+        from ringstep._worker.policy import Policy, unpack_policy
+
+        if self._draws is not None:
+            self._draws.look()
+        function, convention = unpack_policy(self.hooks.received, packed)
+        envs = range(self.hooks.first_env, self.hooks.first_env + len(self._envs))
+        space = self._envs[0].observation_space
+        return Policy(function, convention, self._observation, space, envs)
 
     def unpack(self, result: Any, count: int) -> tuple[Any, ...]:
         if isinstance(result, list) and len(result) == count:
@@ -243,5 +273,5 @@ def check_env(env: Any) -> None:
 def _innermost(env: Any) -> Any:
     core = getattr(env, "unwrapped", env)
     # shimmy's adapter for an old gym env is new each time, and `unwrapped` stops at it.
-    old = getattr(core, "__dict__", {}).get("gym_env", core)
+    old = own_attribute(core, "gym_env", core)
     return getattr(old, "unwrapped", old)

@@ -12,6 +12,7 @@ from typing import Any
 
 import gymnasium as gym
 
+from ringstep._codec.attributes import own_attribute
 from ringstep._codec.large_spaces import alike, packed
 from ringstep._core import Verb
 
@@ -98,7 +99,7 @@ def _compare(
         difference = "observation", str(env.observation_space)
     elif actions is not None and not alike(env.action_space, actions, exact_actions):
         difference = "action", str(env.action_space)
-    writers = [getattr(layer, "__dict__", {}).get("results_writer") for layer in _layers(env)]
+    writers = [own_attribute(layer, "results_writer") for layer in _layers(env)]
     names = [getattr(getattr(writer, "file_handler", None), "name", None) for writer in writers]
     return difference, [os.path.realpath(name) for name in names if isinstance(name, str)]
 

@@ -155,6 +155,8 @@ struct ringstep_host {
   void (*reply)(const ringstep_host* host, const ringstep_value* value);
   /* Says why the callback fails, and returns `status`: return host->fail(host, status, "why"); */
   int (*fail)(const ringstep_host* host, int status, const char* message);
+  /* In save: append bytes to the state. */
+  void (*state)(const ringstep_host* host, const void* data, size_t count);
 };
 
 /* One step of one env. The results start as zeros. */
@@ -211,6 +213,15 @@ typedef struct ringstep_env {
                      uint32_t count, void** group, void** envs);
   void (*destroy_many)(void* group);
   int (*step_many)(void* group, const ringstep_transitions* transitions);
+
+  /* Optional, all three or none: snapshots. save gives, through host->state, all that later steps,
+   * resets and observations depend on, generators and parameters included. load gets those bytes,
+   * not aligned, in any env of any process, even one that was never reset. It gets only states that
+   * were saved under the same config and `state_name`, so change the name when their layout does.
+   */
+  const char* state_name;
+  int (*save)(void* env);
+  int (*load)(void* env, const void* state, size_t count);
 } ringstep_env;
 
 /* The one function that a plug-in defines. The table must live as long as the plug-in. */

@@ -12,6 +12,11 @@
 //     // Optional. Both return false if no parameter has that name.
 //     bool get(std::string_view name);  // answers through Host::reply
 //     bool set(std::string_view name, const ringstep_value& value);
+//
+//     // Optional, for snapshots. It is the name that turns the other two on.
+//     static constexpr const char* kStateName = "MyEnv 1";
+//     void save();  // answers through Host::state
+//     void load(std::string_view state);
 //   };
 //
 // To fail, throw: std::invalid_argument for bad input, anything else for a fault.
@@ -38,6 +43,7 @@ class Host {
   void rewards(uint32_t count) const { host_->rewards(host_, count); }
   void info(const ringstep_value& item) const { host_->info(host_, &item); }
   void reply(const ringstep_value& value) const { host_->reply(host_, &value); }
+  void state(const void* data, size_t count) const { host_->state(host_, data, count); }
 
   // Runs `body` and turns what it throws into a status, for callbacks written by hand.
   template <class Body>
@@ -100,10 +106,18 @@ class Adapter {
                      .set = nullptr,
                      .create_many = nullptr,
                      .destroy_many = nullptr,
-                     .step_many = nullptr};
+                     .step_many = nullptr,
+                     .state_name = nullptr,
+                     .save = nullptr,
+                     .load = nullptr};
     // By name alone, so that a wrong signature is a compile error instead of a missing callback.
     if constexpr (requires { &Env::get; }) env.get = get;
     if constexpr (requires { &Env::set; }) env.set = set;
+    if constexpr (requires { Env::kStateName; }) {
+      env.state_name = Env::kStateName;
+      env.save = save;
+      env.load = load;
+    }
     return env;
   }
 
@@ -146,6 +160,12 @@ class Adapter {
     bool known = true;
     const int status = call(handle, [&](Env& env) { known = env.set(name, *value); });
     return known ? status : RINGSTEP_ENV_UNKNOWN;
+  }
+  static int save(void* handle) {
+    return call(handle, [](Env& env) { env.save(); });
+  }
+  static int load(void* handle, const void* state, size_t count) {
+    return call(handle, [&](Env& env) { env.load({static_cast<const char*>(state), count}); });
   }
 
   Host host_;

@@ -5,6 +5,7 @@
 #include "ringstep/engine/batch.hpp"
 #include "ringstep/engine/pool.hpp"
 #include "ringstep/engine/reset_request.hpp"
+#include "ringstep/engine/rollout.hpp"
 
 namespace ringstep {
 
@@ -50,6 +51,28 @@ class VectorEnv {
   /// Gives the envs' automatic resets a seed and options: only the next if `once`, else all from
   /// now on. An empty request takes that back.
   void set_autoreset(const ResetRequest& request, EnvIds envs, bool once = false);
+
+  /// The states of all envs, or of these, which may repeat. Each must be in this view's episode,
+  /// with no result pending. Throws EnvError, and changes nothing, if one cannot be saved.
+  Snapshot snapshot();
+  Snapshot snapshot(EnvIds envs);
+  /// From then on the same actions give the same bits. Like reset(), it drops what is pending, and
+  /// gives every env's observation. A snapshot of other envs is refused, with nothing changed.
+  ///
+  /// One state goes to all of `envs`, and several go to them in order. Without `envs`, one state
+  /// goes to all, and several go back to their own; or, in a pool of another size, to all in order.
+  Batch restore(const Snapshot& snapshot);
+  Batch restore(const Snapshot& snapshot, EnvIds envs);
+
+  /// As `steps` calls of step(), with one barrier. Each tensor has the actions of one step after
+  /// those of the last. An env that fails sits out the rest, and then EnvError is thrown.
+  Rollout rollout(std::span<const Actions> actions, uint32_t steps,
+                  const RolloutOptions& options = {});
+  Rollout rollout(const Actions& actions, uint32_t steps, const RolloutOptions& options = {}) {
+    return rollout({&actions, 1}, steps, options);
+  }
+  /// Goes on waiting for a rollout that `worker_timeout` has left pending.
+  Rollout rollout_wait(Timeout timeout = {});
 
  private:
   Pool pool_;

@@ -1,4 +1,4 @@
-#include "pool/action_writer.hpp"
+#include "worker/action_writer.hpp"
 
 #include "values/cast.hpp"
 #include "values/spec_codec.hpp"
@@ -71,9 +71,9 @@ std::optional<size_t> find_outside(const TensorSpec& spec, const std::byte* valu
 
 }  // namespace
 
-void write_actions(const DataSegment& data, const Rows& rows, std::span<const Actions> actions,
+void write_actions(const ActionRows& target, const Rows& rows, std::span<const Actions> actions,
                    std::string& dtypes) {
-  const Spec& spec = data.spec();
+  const Spec& spec = target.spec;
   if (actions.size() != spec.actions.size()) {
     throw Error(ErrorCode::kInvalidArgument,
                 "an action has " + std::to_string(spec.actions.size()) + " tensors, and " +
@@ -97,8 +97,8 @@ void write_actions(const DataSegment& data, const Rows& rows, std::span<const Ac
       foreign = foreign || by_value || given.dtype != tensor.dtype;
     }
     if (by_value) continue;
-    const Field& field = data.layout().actions[i];
-    std::byte* base = data.segment().data();
+    const Field& field = target.layout.actions[i];
+    std::byte* base = target.base + target.first * field.row_bytes;
     if (rows.is_all() && copy_if_within(tensor, given, field.row(base, 0))) continue;
     write_tensor(tensor, field, base, rows, given, spec.uncast_actions);
   }

@@ -1,0 +1,131 @@
+"""From the results of the adapters' vector env to those of ParallelVectorEnv, by agent."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium.vector import AutoresetMode
+from numpy.typing import NDArray
+
+from ringstep import _core
+from ringstep._agents import extras
+from ringstep._agents.adapter import OBSERVED, PRESENT, STATUS, TERMINATED, TRUNCATED
+from ringstep._codec.space_tree import Node
+from ringstep._vector.rollout import Rollout, finals_in
+from ringstep._vector.stacking import stack
+
+ByAgent = dict[Any, Any]
+
+
+class Seen(NamedTuple):
+    """What the latest results have left. Arrays are by agent and then env, or by env."""
+
+    present: NDArray[np.bool_]
+    endings: NDArray[np.uint8]
+    done: NDArray[np.bool_]
+    extras: extras.ByEnv
+
+
+class Results:
+    """Each method edits the results that it is given, adds to `warnings`, and gives a new Seen."""
+
+    def __init__(self, agents: list[Any], mode: AutoresetMode) -> None:
+        self._agents, self._mode = agents, mode
+
+    def nothing_seen(self, envs: int) -> Seen:
+        shape = len(self._agents), envs
+        return Seen(np.zeros(shape, bool), np.zeros(shape, np.uint8), np.zeros(envs, bool), {})
+
+    def by_agent(self, rows: NDArray[Any]) -> ByAgent:
+        return dict(zip(self._agents, rows, strict=True))
+
+    def _with_every_agent(self, infos: ByAgent) -> ByAgent:
+        for agent in self._agents:
+            infos.setdefault(agent, {})
+        return infos
+
+    def of_reset(
+        self, seen: Seen, pending: tuple[Any, ...], picked: Any, warnings: list[str]
+    ) -> tuple[tuple[ByAgent, ByAgent], Seen]:
+        """Or of a restore, which may leave an env at its episode's end. `picked` indexes envs."""
+        observations, _, terminated, truncated, infos = pending
+        present, endings, done = seen.present.copy(), seen.endings.copy(), seen.done.copy()
+        done[picked] = (terminated | truncated)[picked]
+        endings[:, picked] = observations.pop(STATUS).T[:, picked]
+        present[:, picked] = (endings[:, picked] & PRESENT != 0) & ~done[picked]
+        latest = seen.extras
+        if extras.are_due(latest, infos):
+            left_alone = np.ones(len(done), bool)
+            left_alone[picked] = False
+            latest = extras.deliver(latest, observations, infos, left_alone, warnings)
+        return (observations, self._with_every_agent(infos)), Seen(present, endings, done, latest)
+
+    def of_step(
+        self, seen: Seen, pending: tuple[Any, ...], warnings: list[str]
+    ) -> tuple[tuple[ByAgent, ...], Seen]:
+        observations, rewards, terminated, truncated, infos = pending
+        status = observations.pop(STATUS).T.copy()
+        present, done = status & PRESENT != 0, terminated | truncated
+        for env in done.nonzero()[0]:
+            if self._mode == AutoresetMode.SAME_STEP:
+                final = infos["final_obs"][env]
+                status[:, env] = final[STATUS]
+                infos["final_obs"][env] = {
+                    agent: final[agent]
+                    for agent, flags in self.by_agent(final[STATUS]).items()
+                    if flags & OBSERVED
+                }
+            else:
+                present[:, env] = False
+            if self._mode == AutoresetMode.DISABLED and seen.done[env]:
+                status[:, env] = seen.endings[:, env]
+            elif (status[:, env] & PRESENT).any():
+                # Only an episode that was lost with its worker ends with agents in it.
+                status[:, env] = seen.present[:, env] * TRUNCATED
+        latest = seen.extras
+        if extras.are_due(latest, infos):
+            parked = seen.done & (self._mode == AutoresetMode.DISABLED)
+            latest = extras.deliver(latest, observations, infos, parked, warnings)
+        if "final_info" in infos:
+            self._with_every_agent(infos["final_info"])
+        result = (
+            observations,
+            self.by_agent(rewards.T.copy()),
+            self.by_agent(status & TERMINATED != 0),
+            self.by_agent(status & TRUNCATED != 0),
+            self._with_every_agent(infos),
+        )
+        return result, Seen(present, status, done, latest)
+
+    def of_rollout(
+        self, seen: Seen, done: _core.Rollout, tree: Node, warnings: list[str]
+    ) -> tuple[Rollout, Seen]:
+        """`tree` is of the adapters' observations. The actions are left out."""
+        count, envs = done.arrays()[2].shape
+        (first, _), seen = self.of_reset(seen, done.step(0), [], warnings)
+        steps = []
+        for step in range(count):
+            result, seen = self.of_step(seen, done.step(1 + step), warnings)
+            steps.append(result)
+
+        def stacked(place: int, dtype: type) -> ByAgent:
+            return {
+                agent: np.array([each[place][agent] for each in steps], dtype).reshape(count, envs)
+                for agent in self._agents
+            }
+
+        batches = [first, *(each[0] for each in steps)]
+        nodes = dict(zip(tree.keys, tree.children, strict=True))
+        observations = {}
+        for key in dict.fromkeys(key for batch in batches for key in batch):
+            parts = [batch.get(key) for batch in batches]
+            observations[key] = stack(nodes[key], parts) if key in nodes else _stack_extra(parts)
+        infos = [each[4] for each in steps]
+        finals = finals_in(infos) if self._mode == AutoresetMode.SAME_STEP else {}
+        numbers = stacked(1, np.float64), stacked(2, bool), stacked(3, bool)
+        return Rollout(observations, None, *numbers, finals, infos), seen
+
+
+def _stack_extra(parts: list[Any]) -> Any:
+    """An array if every step has one of the same shape; or else each step's value, or None."""
+    alike = all(isinstance(each, np.ndarray) and each.shape == parts[0].shape for each in parts)
+    return np.stack(parts) if alike else tuple(parts)

@@ -1,0 +1,114 @@
+"""The Arcade Learning Environment's emulator.
+
+Its own state lacks the action that a sticky step repeats, the picture, and the part of the video
+chip that draws the next one. atari_memory.py finds those.
+"""
+
+import re
+import struct
+import sys
+import zlib
+from typing import Any
+
+from ringstep._errors import BadValue
+from ringstep._state import atari_memory
+from ringstep._state.atari_memory import MASKS, Memory
+from ringstep._state.objects import package_of
+
+_STICKY = struct.Struct("iiff")
+_MASK_BYTES = 160  # one line's worth
+_SETTINGS = {
+    "getFloat": ("repeat_action_probability",),
+    "getInt": ("frame_skip", "max_num_frames_per_episode"),
+    "getBool": ("color_averaging", "truncate_on_loss_of_life"),
+}
+
+
+def handles(cls: type) -> bool:
+    names = ((package_of(each), each.__name__) for each in cls.__mro__)
+    return ("ale_py", "ALEInterface") in names
+
+
+def _emulator(ale: Any) -> Any:
+    return ale.cloneState(include_rng=True).__getstate__()
+
+
+def _as_bytes(emulator: Any) -> bytes:
+    return emulator if isinstance(emulator, bytes) else bytes(emulator[0])
+
+
+def _settings(ale: Any, emulator: bytes) -> dict[str, Any]:
+    found = {key: getattr(ale, get)(key) for get, keys in _SETTINGS.items() for key in keys}
+    checksum = re.search(rb"[0-9a-f]{32}", emulator)
+    return found | {"the game's checksum": checksum and checksum[0].decode()}
+
+
+def _pieces(memory: Memory, ale: Any, places: atari_memory.Places) -> list[tuple[int, int]]:
+    """The address and size of each part that is copied as it is."""
+    height, width = ale.getScreenDims()
+    pictures = [(each, height * width) for each in (places.screen, *memory.words(places.frames, 2))]
+    return [*pictures, (places.ram, ale.getRAMSize()), (places.unfinished, 1), (places.greyed, 1)]
+
+
+def _masks(offsets: list[int]) -> list[int]:
+    return [spare + at for spare, at in zip(atari_memory.layout().masks, offsets, strict=True)]
+
+
+def _shapes(memory: Memory, masks: list[int]) -> int:
+    return zlib.crc32(b"".join(memory.read(each, _MASK_BYTES) for each in masks))
+
+
+def save(ale: Any) -> dict[str, Any]:
+    if ale.getBool("sound_obs"):
+        raise BadValue("ALE does not save the state of its sound, which sound_obs=True observes")
+    with atari_memory.opened() as memory:
+        places = atari_memory.places(memory, ale)
+        emulator = _as_bytes(_emulator(ale))
+        frame, _, pixel = memory.words(places.frames, 3)
+        masks = memory.words(places.masks, MASKS)
+        pieces = (memory.read(*each) for each in _pieces(memory, ale, places))
+        return {
+            "version": sys.modules["ale_py"].__version__,
+            "settings": _settings(ale, emulator),
+            "emulator": emulator,
+            "seed": ale.getInt("random_seed"),
+            "sticky": _STICKY.unpack(memory.read(places.sticky, _STICKY.size)),
+            "pieces": zlib.compress(b"".join(pieces), 1),
+            "pixel": pixel - frame,
+            "masks": [a - b for a, b in zip(masks, atari_memory.layout().masks, strict=True)],
+            "shapes": _shapes(memory, masks),
+        }
+
+
+def check(ale: Any, state: dict[str, Any]) -> None:
+    with atari_memory.opened() as memory:
+        atari_memory.places(memory, ale)
+        same_shapes = _shapes(memory, _masks(state["masks"])) == state["shapes"]
+    emulator, version = _as_bytes(_emulator(ale)), sys.modules["ale_py"].__version__
+    for key, own in _settings(ale, emulator).items():
+        if (saved := state["settings"][key]) != own:
+            raise BadValue(f"{key} was {saved} in the saved emulator, and is {own} in this one")
+    if not same_shapes or (state["version"] != version and len(state["emulator"]) != len(emulator)):
+        raise BadValue(
+            f"it was saved with ale_py {state['version']}, whose states differ from those of this "
+            f"build of ale_py {version}; install the same"
+        )
+
+
+def load(ale: Any, state: dict[str, Any]) -> None:
+    cls = sys.modules["ale_py"].ALEState
+    emulator = cls.__new__(cls)
+    is_bare = isinstance(_emulator(ale), bytes)
+    emulator.__setstate__(state["emulator"] if is_bare else (state["emulator"],))
+    ale.restoreState(emulator)
+    ale.setInt("random_seed", state["seed"])
+    with atari_memory.opened() as memory:
+        places = atari_memory.places(memory, ale)
+        rest = zlib.decompress(state["pieces"])
+        for address, size in _pieces(memory, ale, places):
+            memory.write(address, rest[:size])
+            rest = rest[size:]
+        pixel = memory.words(places.frames, 1)[0] + state["pixel"]
+        memory.write(places.frames + 16, struct.pack("Q", pixel))
+        memory.write(places.masks, struct.pack(f"{MASKS}Q", *_masks(state["masks"])))
+        memory.write(places.sticky, _STICKY.pack(*state["sticky"]))

@@ -1,0 +1,226 @@
+"""MuJoCo's models and data, copied as the memory that they are.
+
+mj_getState leaves out what the last step derived, such as body positions and contacts, which envs
+read before their next step. MuJoCo's own pickles have it, but take longer than ten steps.
+"""
+
+import ctypes
+import functools
+import hashlib
+import importlib
+import sys
+import weakref
+import zlib
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ringstep._errors import BadValue
+from ringstep._state.buffers import address
+from ringstep._state.objects import package_of, per_class
+
+_LARGE_BYTES = 32 * 1024
+_NUMBERS = (bool, int, float)
+# These belong to one process, or describe the memory and not its contents.
+_NOT_STATE = {"plugin_data", "threadpool", "signature", "narena", "nbuffer", "nplugin", "_address"}
+
+# The latest large field of each name, and the same compressed. Textures and meshes seldom change.
+_packed: dict[str, tuple[bytearray, bytes]] = {}
+
+
+def _memory(start: int, size: int) -> memoryview:
+    return memoryview((ctypes.c_char * size).from_address(start)).cast("B")
+
+
+@functools.cache
+def _pointer_names(struct: str) -> list[str]:
+    """The pointers that end the C struct, from `buffer` on."""
+    try:
+        fields = importlib.import_module("mujoco.introspect.structs").STRUCTS[struct].fields
+    except ImportError:
+        raise BadValue("snapshots need a release of MuJoCo that has mujoco.introspect") from None
+    names = [each.name for each in fields if type(each.type).__name__ == "PointerType"]
+    return names[names.index("buffer") :]
+
+
+@per_class
+def _properties(cls: type) -> dict[str, bool]:
+    """Whether each can be set."""
+    found = vars(cls).items()
+    return {name: bool(each.fset) for name, each in found if isinstance(each, property)}
+
+
+def _find_pointers(obj: Any, names: list[str]) -> NDArray[np.uint64]:
+    """The struct's own table of pointers, found by `buffer` and checked by all the rest."""
+    arrays = ((at, getattr(obj, name, None)) for at, name in enumerate(names))
+    known = {at: address(each) for at, each in arrays if type(each) is np.ndarray and each.size}
+    start, buffer = obj._address, known[min(known)]
+    while ctypes.c_uint64.from_address(start).value != buffer:
+        start += 8
+    table = np.frombuffer(_memory(start, 8 * len(names)), np.uint64)
+    # Some arrays of the arena reach Python as copies.
+    if any(table[at] != each for at, each in known.items() if 0 <= each - buffer < obj.nbuffer):
+        raise BadValue("this release of MuJoCo lays out its memory in a way that ringstep lacks")
+    return table
+
+
+class _Layout:
+    """Where the state of one model or data lies. It must not outlive the object."""
+
+    def __init__(self, obj: Any) -> None:
+        self.is_model = type(obj).__name__ == "MjModel"
+        names = _pointer_names("mjModel" if self.is_model else "mjData")
+        self.struct, self.pointers = obj._address, _find_pointers(obj, names)
+        self.start, self.size = int(self.pointers[0]), int(obj.nbuffer)
+        offsets = {
+            name: int(at) - self.start for name, at in zip(names, self.pointers, strict=True)
+        }
+        del offsets["buffer"]
+        offsets.pop("arena", None)
+        fields = sorted((at, name) for name, at in offsets.items() if 0 <= at < self.size)
+        self.in_arena = np.array([not 0 <= offsets.get(name, 0) <= self.size for name in names])
+
+        # Neighbours are copied as one run, which has no name. A model's large field stands alone.
+        runs: list[list[Any]] = []
+        ends = [at for at, _ in fields[1:]] + [self.size]
+        for (at, name), end in zip(fields, ends, strict=True):
+            if name in _NOT_STATE and getattr(obj, name).size:
+                continue
+            if self.is_model and end - at >= _LARGE_BYTES:
+                runs.append([name, at, end])
+            elif runs and not runs[-1][0] and runs[-1][2] == at:
+                runs[-1][2] = end
+            else:
+                runs.append(["", at, end])
+        self.runs = [(name, _memory(self.start + at, end - at)) for name, at, end in runs]
+
+        # The numbers and small arrays in the struct itself.
+        self.numbers: list[tuple[str, str]] = []
+        self.arrays: list[memoryview] = []
+        sizes = {}
+        for part in ("", "opt", "stat") if self.is_model else ("",):
+            owner = getattr(obj, part) if part else obj
+            for name, settable in sorted(_properties(type(owner)).items()):
+                if name in offsets or name in _NOT_STATE:
+                    continue
+                if type(value := getattr(owner, name)) is np.ndarray:
+                    self.arrays.append(_memory(address(value), value.nbytes))
+                elif type(value) in _NUMBERS and settable:
+                    self.numbers.append((part, name))
+                elif type(value) is int and name != "ngravcomp":
+                    sizes[name] = value
+        self.format = _digest((names, self.numbers, [len(each) for each in self.arrays]))
+        self.structure = _digest((sizes, runs, obj.names if self.is_model else obj.narena))
+
+
+def _digest(value: Any) -> bytes:
+    return hashlib.sha256(repr(value).encode()).digest()[:16]
+
+
+_layouts: weakref.WeakKeyDictionary[Any, _Layout] = weakref.WeakKeyDictionary()
+
+
+def _layout(obj: Any) -> _Layout:
+    layout = _layouts.get(obj)
+    # Compiling a model again may move its memory.
+    if layout is None or layout.struct != obj._address or layout.pointers[0] != layout.start:
+        layout = _layouts[obj] = _Layout(obj)
+    return layout
+
+
+def may_own(owner: object) -> bool:
+    """Whether an array with this base may be one of MuJoCo's, or have come from `memory_at`."""
+    is_like = type(owner).__name__ == "PyCapsule" or hasattr(owner, "mujoco_object")
+    return is_like and "mujoco" in sys.modules
+
+
+def handles(cls: type) -> bool:
+    return cls.__name__ in ("MjModel", "MjData") and package_of(cls) == "mujoco"
+
+
+def is_accessor(cls: type) -> bool:
+    """Such as `model.opt` or `data.body("torso")`, which only point into a model or its data."""
+    names = ("_MjModel", "_MjData", "_MjContactList", "MjOption", "MjStatistic", "MjVisual")
+    return package_of(cls) == "mujoco" and cls.__name__.startswith(names)
+
+
+def offset_in(obj: Any, start: int) -> int | None:
+    """Where an address lies in the object's arrays, if it does."""
+    layout = _layout(obj)
+    if 0 <= start - layout.start < layout.size:
+        return start - layout.start
+    before = layout.size
+    for each in layout.arrays:
+        if 0 <= (offset := start - address(np.asarray(each))) < len(each):
+            return before + offset
+        before += len(each)
+    return None
+
+
+def memory_at(obj: Any, offset: int) -> tuple[NDArray[np.uint8], int]:
+    """The reverse of `offset_in`: memory that keeps the object alive, and the offset in it."""
+    layout = _layout(obj)
+    for each in _memory(layout.start, layout.size), *layout.arrays:
+        if offset < len(each):
+            raw: Any = _memory(address(np.asarray(each)), len(each)).obj
+            raw.mujoco_object = obj
+            return np.frombuffer(raw, np.uint8), offset
+        offset -= len(each)
+    raise BadValue("the saved state has a view that lies outside its MuJoCo model")
+
+
+def _pack(name: str, memory: memoryview) -> bytes:
+    if name not in _packed or _packed[name][0] != memory:
+        _packed[name] = bytearray(memory), zlib.compress(memory, 1)
+    return _packed[name][1]
+
+
+def _unpack(name: str, packed: bytes) -> bytearray:
+    if name not in _packed or _packed[name][1] != packed:
+        _packed[name] = bytearray(zlib.decompress(packed)), packed
+    return _packed[name][0]
+
+
+def save(obj: Any) -> dict[str, Any]:
+    layout = _layout(obj)
+    parts = {"": obj, "opt": obj.opt, "stat": obj.stat} if layout.is_model else {"": obj}
+    state = {
+        "version": sys.modules["mujoco"].__version__,
+        "format": layout.format,
+        "structure": layout.structure,
+        "runs": [_pack(name, each) if name else bytes(each) for name, each in layout.runs],
+        "arrays": [bytes(each) for each in layout.arrays],
+        "numbers": [getattr(parts[part], name) for part, name in layout.numbers],
+    }
+    if not layout.is_model:  # The arena has the contacts and the constraints.
+        arena, pointers = int(layout.pointers[1]), layout.pointers[layout.in_arena].astype("<i8")
+        state["arena"] = ctypes.string_at(arena, obj.parena)
+        state["pointers"] = np.where(pointers == 0, -1, pointers - arena).tobytes()
+    return state
+
+
+def check(obj: Any, state: dict[str, Any]) -> None:
+    layout = _layout(obj)
+    if state["format"] != layout.format:
+        raise BadValue(
+            f"it was saved with MuJoCo {state['version']}, whose data has other fields than that "
+            f"of MuJoCo {sys.modules['mujoco'].__version__}; install the same release"
+        )
+    if state["structure"] != layout.structure:
+        raise BadValue("the saved MuJoCo model has other bodies, joints, geoms or assets")
+
+
+def load(obj: Any, state: dict[str, Any]) -> None:
+    layout = _layout(obj)
+    for (name, memory), saved in zip(layout.runs, state["runs"], strict=True):
+        memory[:] = _unpack(name, saved) if name else saved
+    for memory, saved in zip(layout.arrays, state["arrays"], strict=True):
+        memory[:] = saved
+    parts = {"": obj, "opt": obj.opt, "stat": obj.stat} if layout.is_model else {"": obj}
+    for (part, name), value in zip(layout.numbers, state["numbers"], strict=True):
+        setattr(parts[part], name, value)
+    if not layout.is_model:
+        arena, offsets = int(layout.pointers[1]), np.frombuffer(state["pointers"], "<i8")
+        _memory(arena, obj.narena)[: len(state["arena"])] = state["arena"]
+        layout.pointers[layout.in_arena] = np.where(offsets < 0, 0, offsets + arena)

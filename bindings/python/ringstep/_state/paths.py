@@ -1,0 +1,112 @@
+"""Where an object lies in an env, so that its counterpart can be found in another.
+
+A path is a layer's index and then steps: an attribute's name, or a key or index in a 1-tuple.
+"""
+
+import collections
+import functools
+import gc
+import types
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from ringstep._state import objects, registry
+from ringstep._state.objects import ATOMS
+
+Path = tuple[Any, ...]
+MISSING: Any = object()
+
+
+def cells_of(function: types.FunctionType) -> dict[str, types.CellType]:
+    return dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+
+
+def contents_of(cell: types.CellType) -> Any:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return MISSING
+
+
+def _children(obj: Any) -> dict[Any, Any]:
+    cls = type(obj)
+    if issubclass(cls, type | types.ModuleType):
+        return {}
+    found: dict[Any, Any] = objects.attributes(obj)
+    if issubclass(cls, dict):
+        for at, (key, each) in enumerate(dict.items(obj)):
+            found[(key,) if type(key) in ATOMS else (at, "value")] = each
+            found[at, "key"] = key
+    elif issubclass(cls, list | tuple | collections.deque | set | frozenset):
+        found |= {(at,): each for at, each in enumerate(obj)}
+    elif cls is types.FunctionType:
+        found |= {name: contents_of(cell) for name, cell in cells_of(obj).items()}
+        found |= {"__defaults__": obj.__defaults__, "__kwdefaults__": obj.__kwdefaults__}
+    elif cls in (types.MethodType, types.BuiltinMethodType):
+        found |= {"__self__": obj.__self__, "__func__": getattr(obj, "__func__", None)}
+    elif cls is functools.partial:
+        found |= {"func": obj.func, "args": obj.args, "keywords": obj.keywords}
+    return found
+
+
+def walk(
+    starts: Iterable[tuple[Path, Any]], skip: Iterable[Any] = ()
+) -> Iterator[tuple[Path, Any]]:
+    """Each object once, the nearest first."""
+    waiting = collections.deque(starts)
+    seen = {id(each): each for each in (*skip, *(obj for _, obj in waiting))}
+    yield from list(waiting)
+    while waiting:
+        path, obj = waiting.popleft()
+        for step, child in _children(obj).items():
+            if type(child) not in ATOMS and id(child) not in seen:
+                seen[id(child)] = child
+                waiting.append(found := ((*path, step), child))
+                yield found
+
+
+def follow(layers: Sequence[Any], path: Path) -> Any:
+    obj = layers[path[0]]
+    for step in path[1:]:
+        own = objects.dict_of(obj)
+        if (obj := own[step] if step in own else _children(obj).get(step, MISSING)) is MISSING:
+            break
+    return obj
+
+
+def describe(layers: Sequence[Any], path: Path) -> str:
+    steps = (f".{step}" if isinstance(step, str) else f"[{step[0]!r}]" for step in path[1:])
+    return type(layers[path[0]]).__name__ + "".join(steps)
+
+
+def codes_in(code: types.CodeType) -> Iterator[types.CodeType]:
+    yield code
+    for each in code.co_consts:
+        if type(each) is types.CodeType:
+            yield from codes_in(each)
+
+
+def _referents(obj: Any) -> Iterable[Any]:
+    cls = type(obj)
+    if issubclass(cls, types.ModuleType):
+        return ()
+    if issubclass(cls, type):
+        return () if objects.is_trusted(obj) else (*vars(obj).values(), *obj.__bases__)
+    if cls is types.FunctionType:
+        names = (name for code in codes_in(obj.__code__) for name in code.co_names)
+        return *_children(obj).values(), *map(obj.__globals__.get, names)
+    return gc.get_referents(obj)
+
+
+def reachable(starts: Iterable[Any], into_registered: bool = True) -> Iterator[Any]:
+    """All that the objects hold or their code names, the nearest first. Modules end the search."""
+    waiting = collections.deque(starts)
+    seen = {id(each): each for each in waiting}
+    while waiting:
+        yield (obj := waiting.popleft())
+        if not into_registered and registry.entry_of(obj if type(obj) is type else type(obj)):
+            continue
+        for child in _referents(obj):
+            if type(child) not in ATOMS and id(child) not in seen:
+                seen[id(child)] = child
+                waiting.append(child)

@@ -1,0 +1,208 @@
+"""`rollout` and `rollout_wait`, for every vector class."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+from ringstep import _core
+from ringstep._codec.conventions import Convention
+from ringstep._errors import BadType, BadValue, Error, NotPending, warn
+from ringstep._interruptions import result_or_error
+from ringstep._pool.native_pool import NativePool
+from ringstep._pool.options import EnvIds, seconds, whole_number
+from ringstep._pool.pool import Pool
+from ringstep._vector import stacking
+from ringstep._vector.callers_loop import CallersLoop
+from ringstep._vector.rollout import Rollout
+from ringstep._vector.snapshot import Snapshot, require_snapshot
+
+T = TypeVar("T")
+Policy = Callable[[Any, Any], Any]
+
+
+_IN_ROLLOUT = object()  # for actions that need no copy, since the result has them
+
+
+class _Plan(NamedTuple):
+    """What the view keeps of a rollout while it is pending."""
+
+    steps: int
+    infos: bool
+    actions: Any = None  # or else a policy chooses them
+    lent: object = None  # what that policy's workers may ask for
+    loop: CallersLoop | None = None  # which follows it
+
+
+class Rollouts:
+    _pool: Pool
+    _view: _core.View
+    _handover: _core.Handover
+    _convention = Convention()
+    _reads_infos = False  # whether `_read_rollout` needs them, even if the user does not
+    _callers_loop: CallersLoop | None = None  # the latest, until its result is handed over
+
+    def restore(self, snapshot: Snapshot, env_ids: EnvIds = None) -> Any:
+        raise NotImplementedError
+
+    def _read_rollout(self, done: _core.Rollout, infos: bool) -> tuple[Rollout, _core.Handover]:
+        """It must change nothing, except through the handover."""
+        raise NotImplementedError
+
+    def _infos_of_step(self, infos: dict[str, Any]) -> Any:
+        """Those of the pending step as the class gives them, for those that Gymnasium's does."""
+        return infos
+
+    def rollout(
+        self,
+        actions: Any = None,
+        *,
+        policy: Policy | None = None,
+        steps: int | None = None,
+        start: Snapshot | None = None,
+        infos: bool = False,
+    ) -> Rollout:
+        """Many steps with one barrier, with the results that `step` would give.
+
+        `actions` has the axes (steps, envs, ...). Or else a copy of `policy(observations, env_ids)`
+        chooses them, in each worker for its own envs. `start` is restored first, as by
+        `restore`. Episodes end and reset on the way, as in `step`.
+        """
+        if (actions is None) == (policy is None):
+            raise BadType("a rollout takes either actions, or policy= and steps=")
+        if self._pool.copies:
+            self._pool.copies.check()
+        if (method := _own_step_of(type(self))) is not None:  # type: ignore[arg-type]
+            warn(f"a rollout steps the envs in their workers, and does not call {method}")
+        job = _core.Rollout(self._view)
+        if start is None:
+            job.require_ready()
+        else:
+            require_snapshot(start)
+        if policy is None:
+            plan = self._stage_actions(job, actions, steps, bool(infos))
+        else:
+            plan = self._stage_policy(job, policy, steps, bool(infos))
+        if start is not None:
+            self.restore(start)
+        if plan.loop is not None:
+            self._callers_loop = plan.loop
+        return self._pool.in_one(lambda: job.start(plan), lambda: self._finish(job, plan, None))
+
+    def rollout_wait(self, timeout: float | None = None) -> Rollout:
+        """After a timeout or Ctrl-C a rollout is still pending: wait for it with this, or reset."""
+        job = _core.Rollout(self._view)
+        plan: Any = job.pending_plan
+        limit = seconds("timeout", timeout)
+        if plan is not None:
+            return self._finish(job, plan, limit)
+        loop = self._callers_loop
+        if loop is not None and loop.can_go_on(self._view, job.moves):
+            return self._run_loop(loop, limit)
+        if self._pool.core.closed:
+            job.require_ready()  # It says so.
+        raise NotPending("there is no rollout to wait for", "rollout")
+
+    def _stage_actions(self, job: _core.Rollout, actions: Any, steps: Any, infos: bool) -> _Plan:
+        if callable(actions):
+            raise BadType("give a policy by its keyword: rollout(policy=..., steps=...)")
+        tree = self._pool.action_tree
+        count, batch_of = stacking.steps_of(tree, actions)
+        if steps is not None and whole_number("steps", steps) != count:
+            raise BadValue(f"steps is {steps}, and the actions are for {count}")
+        sent = infos or self._reads_infos
+        nested = stacking.is_nest(tree, actions)
+        if nested and tree.children:
+            self._convention.check_nest(actions)
+        if nested and job.stage_arrays(count, actions, sent):
+            if job.holds_actions:
+                return _Plan(count, infos, _IN_ROLLOUT)
+            copied = (
+                tree.map(lambda _, part: part.copy(), actions) if tree.children else actions.copy()
+            )
+            return _Plan(count, infos, copied)
+        current = 0
+
+        def actions_of(step: int) -> Any:
+            nonlocal current
+            current = step
+            return (
+                batch_of(step)
+                if nested and tree.children
+                else self._convention.actions(batch_of(step))
+            )
+
+        try:
+            pieces = job.stage_steps(count, actions_of, sent)
+        except (BadType, BadValue) as error:
+            if "of a rollout" not in str(error):
+                axes = "whose actions have the axes (steps, envs, ...)"
+                error.args = (f"{error} (at step {current} of a rollout, {axes})",)
+            raise
+        return _Plan(count, infos, stacking.join_actions(tree, pieces, count, self._pool.num_envs))
+
+    def _stage_policy(self, job: _core.Rollout, policy: Any, steps: Any, infos: bool) -> _Plan:
+        if not callable(policy):
+            raise BadType(f"policy must be a function of (observations, env_ids), not {policy!r}")
+        if steps is None:
+            raise BadType("a rollout with a policy needs steps=")
+        count, pool = whole_number("steps", steps), self._pool
+        job.require_room(count)
+        if isinstance(pool, NativePool):
+            loop = _pickled(lambda: CallersLoop(pool, policy, self._convention, count))
+            return self._stage_actions(job, [], None, infos)._replace(loop=loop)
+        packed, lent = _pickled(lambda: pool.pack_policy((policy, self._convention)))
+        job.stage_policy(count, packed, infos or self._reads_infos)
+        return _Plan(count, infos, None, lent)
+
+    def _finish(self, job: _core.Rollout, plan: _Plan, timeout: float | None) -> Rollout:
+        result, handover = self._wait_for_rollout(job, plan, timeout)
+        if plan.loop is None:
+            return handover[result]
+        plan.loop.begin(result, handover, job.moves)
+        return self._run_loop(plan.loop, timeout)
+
+    def _wait_for_rollout(
+        self, job: _core.Rollout, plan: _Plan, timeout: float | None
+    ) -> tuple[Rollout, _core.Handover]:
+        job.wait(timeout)
+        outcome = result_or_error(lambda: self._read_rollout(job, plan.infos))
+        if isinstance(outcome, Exception):
+            if not isinstance(outcome, MemoryError):
+                job.drop()  # It can never be read, and the pool must go on.
+            raise outcome
+        result, handover = outcome
+        result.actions, result.infos = plan.actions, result.infos if plan.infos else None
+        if plan.actions is _IN_ROLLOUT:
+            result.actions = job.actions()
+        elif plan.actions is None:
+            pool = self._pool
+            result.actions = stacking.join_actions(
+                pool.action_tree, job.chosen(), plan.steps, pool.num_envs
+            )
+        return result, handover
+
+    def _run_loop(self, loop: CallersLoop, timeout: float | None) -> Rollout:
+        result = loop.run(self._view, self._infos_of_step, timeout)
+        return _core.Handover().setting(self, _callers_loop=None)[result]
+
+
+@functools.lru_cache(64)
+def _own_step_of(cls: type) -> str | None:
+    """A method of stepping that a user's subclass has replaced."""
+    for base in cls.__mro__:
+        if base.__module__.partition(".")[0] == "ringstep":
+            break
+        for name in vars(base).keys() & {"step", "step_async", "step_wait"}:
+            return f"{base.__name__}.{name}"
+    return None
+
+
+def _pickled(work: Callable[[], T]) -> T:
+    outcome = result_or_error(work)
+    if not isinstance(outcome, Exception):
+        return outcome
+    if isinstance(outcome, Error | MemoryError):
+        raise outcome
+    raise BadType(
+        f"the policy cannot be pickled, so it cannot run beside the envs: {outcome}"
+    ) from outcome

@@ -1,0 +1,117 @@
+"""Between the batches of a rollout's steps, and arrays whose first axis is the step."""
+
+import itertools
+import reprlib
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ringstep._codec.space_tree import Node, PerEnv
+from ringstep._core import NodeKind
+from ringstep._errors import BadType, BadValue
+
+
+def is_nest(tree: Node, actions: Any) -> bool:
+    """Whether they are nested as the space is, with steps inside; or else a sequence of steps."""
+    if tree.has_own_batch:
+        return False
+    if tree.kind == NodeKind.DICT:
+        return isinstance(actions, Mapping)
+    return isinstance(actions, tuple) if tree.kind == NodeKind.TUPLE else True
+
+
+def _length(label: str, part: Any) -> int:
+    try:
+        if hasattr(part, "__getitem__") and not isinstance(part, str | bytes | Mapping):
+            return len(part)
+    except TypeError:
+        pass
+    raise BadType(f"a rollout's {label} must have an item for each step, not {reprlib.repr(part)}")
+
+
+def steps_of(tree: Node, actions: Any) -> tuple[int, Callable[[int], Any]]:
+    """How many steps there are, and a function that gives the batch of each."""
+    if not (tree.children and is_nest(tree, actions)):
+        return _length(tree.label, actions), actions.__getitem__
+    parts: list[tuple[str, Any]] = []
+    _gather(tree, actions, parts)
+    counts = [(label, _length(label, part)) for label, part in parts] or [(tree.label, 0)]
+    for label, count in counts:
+        if count != counts[0][1]:
+            raise BadValue(
+                f"a rollout's {label} has {count} steps, and {counts[0][0]} has {counts[0][1]}"
+            )
+    return counts[0][1], lambda step: _at(tree, actions, step)
+
+
+def _is_whole(node: Node) -> bool:
+    """Whether it has one item for each step, and is not taken apart further."""
+    return node.has_own_batch or node.kind in (NodeKind.TENSOR, NodeKind.VALUE)
+
+
+def _gather(node: Node, nest: Any, parts: list[tuple[str, Any]]) -> None:
+    if _is_whole(node):
+        return parts.append((node.label, nest))
+    for index, child in enumerate(node.children):
+        _gather(child, node.child_of(nest, index), parts)
+
+
+def _at(node: Node, nest: Any, step: int) -> Any:
+    if _is_whole(node):
+        return nest[step]
+    return node.nest(
+        [_at(each, node.child_of(nest, i), step) for i, each in enumerate(node.children)]
+    )
+
+
+def join_actions(tree: Node, pieces: list[list[Any]], steps: int, envs: int) -> Any:
+    """Each piece has every leaf's actions for some envs. They are in order of steps, then envs."""
+    places = itertools.count()
+
+    def join(leaf: Node) -> Any:
+        place = next(places)
+        parts = [piece[place] for piece in pieces]
+        if leaf.kind == NodeKind.TENSOR and not parts:
+            return leaf.blank(0, envs)
+        if leaf.kind == NodeKind.TENSOR:
+            try:
+                whole = np.concatenate(parts)
+                return whole.reshape(steps, envs, *whole.shape[1:])
+            except ValueError:  # A drop-in passes on actions of any shape.
+                pass
+        items = itertools.chain.from_iterable(parts)
+        return tuple(tuple(itertools.islice(items, envs)) for _ in range(steps))
+
+    def join_node(node: Node) -> Any:
+        if not node.has_own_batch:
+            return join(node) if _is_whole(node) else node.nest(list(map(join_node, node.children)))
+        # Its own format is known only by how to take it apart, so each step has a list by env.
+        by_leaf = node.map(join)
+
+        def action(step: int, env: int) -> Any:
+            return node.map(lambda _, rows: rows[step][env], by_leaf)
+
+        return tuple(PerEnv(action(step, env) for env in range(envs)) for step in range(steps))
+
+    return join_node(tree)
+
+
+def stack(tree: Node, batches: Sequence[Any]) -> Any:
+    """An array at each tensor; and where a space has none, a tuple with each step's batch."""
+    if tree.kind == NodeKind.VALUE or tree.has_own_batch:
+        return tuple(batches)
+    # SubprocVecEnv gives an array of objects for a nest inside a nest.
+    if tree.kind == NodeKind.TENSOR or isinstance(batches[0], np.ndarray):
+        return np.stack(batches)
+    pairs = zip(tree.keys, tree.children, strict=True)
+    return tree.nest([stack(child, [each[key] for each in batches]) for key, child in pairs])
+
+
+def stack_numbers(steps: Sequence[Any], like: Any) -> Any:
+    """Rewards or flags. A step in which every env reset has scalars, whatever the others have."""
+    shape = max((each.shape for each in steps), key=len, default=None)
+    if shape is None:
+        return like
+    grown = [each.reshape(each.shape + (1,) * (len(shape) - each.ndim)) for each in steps]
+    return np.stack([np.broadcast_to(each, shape) for each in grown])

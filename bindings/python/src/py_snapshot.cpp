@@ -1,0 +1,74 @@
+#include <nanobind/stl/filesystem.h>
+
+#include "bind.hpp"
+#include "py_view.hpp"
+#include "ringstep/engine/snapshot.hpp"
+
+namespace ringstep::python {
+namespace {
+
+using namespace nb::literals;
+namespace fs = std::filesystem;
+
+/// Raises the OSError that Python's own functions would.
+template <class Work>
+auto on_file(const fs::path& path, Work&& work) {
+  try {
+    return without_gil(work);
+  } catch (const std::system_error& error) {
+    raise_exception(nb::handle(PyExc_OSError)(error.code().value(), error.code().message(),
+                                              nb::str(nb::cast(path))));
+  }
+}
+
+}  // namespace
+
+/// A Snapshot, and a view's calls that have to do with one. `registered` is what
+/// ringstep._state.registry has, or None.
+struct PySnapshot {
+  static PySnapshot take(PyView& view, const EnvIdList& ids, nb::handle registered) {
+    PyPool& pool = view.pool_;
+    const std::string context = registered.is_none() ? "" : pool.encode(registered);
+    internal::SnapshotPointer data;
+    pool.drive([&](const Turn& turn) {
+      pool.unlocked([&] { data = view.view_->snapshot(turn, pool.rows(ids), context); });
+    });
+    return {Snapshot(std::move(data))};
+  }
+
+  void start_restore(PyView& view, const EnvIdList& ids, nb::handle registered) const {
+    const std::string context = registered.is_none() ? "" : view.pool_.encode(registered);
+    internal::RestoreRequest request{snapshot.internals(), {}, context};
+    if (ids) request.envs = *ids;
+    view.start([&](const Turn& turn) {
+      view.pool_.unlocked([&] { view.view_->start_restore(turn, request); });
+    });
+  }
+
+  Snapshot snapshot;
+};
+
+void bind_snapshot(nb::module_& module) {
+  nb::class_<PySnapshot>(module, "Snapshot")
+      .def_static("take", &PySnapshot::take, "view"_a, "env_ids"_a.none(), "registered"_a.none())
+      .def("start_restore", &PySnapshot::start_restore, "view"_a, "env_ids"_a.none(),
+           "registered"_a.none())
+      .def_static("load",
+                  [](const fs::path& path) {
+                    return PySnapshot{
+                        Snapshot(on_file(path, [&] { return internal::load_snapshot(path); }))};
+                  })
+      .def("save",
+           [](const PySnapshot& own, const fs::path& path) {
+             on_file(path, [&] { internal::save_snapshot(own.snapshot.internals(), path); });
+           })
+      .def_static(
+          "from_bytes",
+          [](const nb::bytes& bytes) { return PySnapshot{Snapshot::from_bytes(view_of(bytes))}; })
+      .def("to_bytes", [](const PySnapshot& own) { return to_bytes(own.snapshot.to_bytes()); })
+      .def_prop_ro("pool_size",
+                   [](const PySnapshot& own) { return own.snapshot.internals().pool_size; })
+      .def("env_ids", [](const PySnapshot& own) { return own.snapshot.env_ids(); });
+}
+
+}  // namespace ringstep::python

@@ -1,0 +1,111 @@
+#include "protocol/saved_state.hpp"
+
+#include <bit>
+
+namespace ringstep::internal {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+enum RowFlag : uint8_t { kTerminated = 1, kTruncated = 2, kOncePlan = 4, kStandingPlan = 8 };
+
+struct EntryHead {
+  uint32_t env;
+  uint32_t kind;
+  uint64_t bytes;
+};
+
+void expect_sound(bool condition, const char* problem) {
+  if (!condition) throw Error(ErrorCode::kCorrupt, problem);
+}
+
+std::string_view take_saved(std::string_view& bytes, uint64_t count) {
+  expect_sound(count <= bytes.size(), "a part of a saved state ends too soon");
+  return std::exchange(bytes, bytes.substr(count)).substr(0, count);
+}
+
+template <class T>
+T take_saved(std::string_view& bytes) {
+  return item_at<T>(take_saved(bytes, sizeof(T)));
+}
+
+void write_text(std::string& out, std::string_view text) {
+  out.append(bytes_of(uint64_t{text.size()})).append(text);
+}
+
+std::string_view take_text(std::string_view& bytes) {
+  return take_saved(bytes, take_saved<uint64_t>(bytes));
+}
+
+void write_plan(std::string& out, const SavedPlan& plan) {
+  out.append(1, plan.seed ? '\1' : '\0').append(bytes_of(plan.seed.value_or(0)));
+  write_text(out, plan.keywords);
+}
+
+SavedPlan take_plan(std::string_view& bytes) {
+  const bool seeded = take_saved<uint8_t>(bytes) != 0;
+  const auto seed = take_saved<uint64_t>(bytes);
+  return {seeded ? Seed(seed) : std::nullopt, take_text(bytes)};
+}
+
+}  // namespace
+
+StateListWriter::StateListWriter(std::string& out) : out_(out), count_at_(out.size()) {
+  out_.append(bytes_of(count_));
+}
+
+void StateListWriter::begin(uint32_t env, std::string_view kind) {
+  if (kinds_.empty() || kinds_[kind_] != kind) {
+    kind_ = static_cast<uint32_t>(std::ranges::find(kinds_, kind) - kinds_.begin());
+    if (kind_ == kinds_.size()) kinds_.emplace_back(kind);
+  }
+  out_.append(bytes_of(EntryHead{env, kind_, 0}));
+  start_ = out_.size();
+}
+
+void StateListWriter::end() {
+  const uint64_t bytes = out_.size() - start_;
+  std::memcpy(&out_[start_ - sizeof bytes], &bytes, sizeof bytes);
+  ++count_;
+}
+
+void StateListWriter::finish() {
+  std::memcpy(&out_[count_at_], &count_, sizeof count_);
+  for (const std::string& kind : kinds_) write_text(out_, kind);
+}
+
+void write_row_head(std::string& out, const SavedRow& row) {
+  out.push_back(static_cast<char>((row.terminated ? kTerminated : 0) |
+                                  (row.truncated ? kTruncated : 0) | (row.once ? kOncePlan : 0) |
+                                  (row.standing ? kStandingPlan : 0)));
+  if (row.once) write_plan(out, *row.once);
+  if (row.standing) write_plan(out, *row.standing);
+}
+
+SavedRow read_saved_row(std::string_view bytes) {
+  const auto flags = take_saved<uint8_t>(bytes);
+  expect_sound(flags < 2 * kStandingPlan, "a saved state has an unknown flag");
+  SavedRow row{(flags & kTerminated) != 0, (flags & kTruncated) != 0};
+  if ((flags & kOncePlan) != 0) row.once = take_plan(bytes);
+  if ((flags & kStandingPlan) != 0) row.standing = take_plan(bytes);
+  row.state = bytes;
+  return row;
+}
+
+StateList read_state_list(std::string_view bytes) {
+  const auto count = take_saved<uint32_t>(bytes);
+  expect_sound(count <= bytes.size() / sizeof(EntryHead), "it counts more envs than it has");
+  StateList list;
+  list.entries.resize(count);
+  for (StateList::Entry& entry : list.entries) {
+    const auto head = take_saved<EntryHead>(bytes);
+    entry = {head.env, head.kind, take_saved(bytes, head.bytes)};
+  }
+  while (!bytes.empty()) list.kinds.push_back(take_text(bytes));
+  for (const StateList::Entry& entry : list.entries) {
+    expect_sound(entry.kind < list.kinds.size(), "a saved state is of no listed kind");
+  }
+  return list;
+}
+
+}  // namespace ringstep::internal

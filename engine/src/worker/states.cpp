@@ -1,0 +1,83 @@
+#include "worker/states.hpp"
+
+namespace ringstep::internal {
+namespace {
+
+/// One reply for all envs would pass through several buffers of its size, each with fresh pages.
+constexpr size_t kPartBytes = shm::kChannelBytes / 2;
+
+/// Calls `work(env, arguments)` for each row, and says whether none has failed.
+template <class Work>
+bool for_each_state(const CommandRows& rows, Reporter& reporter, Work&& work) {
+  const Command& command = rows.command();
+  bool sound = true;
+  rows.for_each([&](uint32_t env, const RowArguments& arguments) {
+    const uint32_t row = rows.envs().first + env;
+    reporter.set_activity(command.op, row);
+    try {
+      work(env, arguments);
+    } catch (const std::exception&) {
+      reporter.send_failure(row, RecordKind::kCallFailure, command.call.serial);
+      sound = false;
+    }
+  });
+  reporter.finish(command.units());
+  return sound;
+}
+
+}  // namespace
+
+void save_states(const CommandRows& rows, EnvGroup& envs, const Autoreset& autoreset,
+                 Reporter& reporter, std::string& reply) {
+  const Command& command = rows.command();
+  std::optional<StateListWriter> list;
+  bool begun = false;
+  const auto send = [&] {
+    list->finish();
+    list.reset();
+    reporter.send(command.first, RecordKind::kReply, reply, command.call.serial);
+    shm::recycle(reply);
+  };
+  const bool sound = for_each_state(rows, reporter, [&](uint32_t env, const RowArguments& given) {
+    if (!std::exchange(begun, true)) envs.begin_states(given.shared);
+    if (!list) list.emplace(reply);
+    list->begin(rows.envs().first + env, envs.kind(env));
+    SavedRow row = autoreset.saved(env);
+    std::string once, standing;
+    if (row.once) row.once->keywords = once = envs.portable(row.once->keywords);
+    if (row.standing) row.standing->keywords = standing = envs.portable(row.standing->keywords);
+    write_row_head(reply, row);
+    envs.save(env, reply);
+    list->end();
+    if (reply.size() < kPartBytes) return;
+    send();
+    reporter.flush();
+  });
+  if (sound && list) send();
+  shm::recycle(reply);
+}
+
+void check_states(const CommandRows& rows, EnvGroup& envs, Reporter& reporter) {
+  std::vector<std::string_view> kinds;
+  for_each_state(rows, reporter, [&](uint32_t env, const RowArguments& given) {
+    if (kinds.empty()) {
+      Decoder shared(given.shared);
+      envs.begin_states(shared.next(Tag::kBytes).bytes);
+      while (!shared.done()) kinds.push_back(shared.next(Tag::kBytes).bytes);
+    }
+    const bool has_own = given.own.size() >= sizeof(uint32_t);
+    const std::string_view kind = kinds.at(has_own ? item_at<uint32_t>(given.own) : 0);
+    if (envs.kind(env) != kind) {
+      throw EnvRaised({"ValueError", "the snapshot is of another env. This one is " +
+                                         envs.kind(env) + ", and that was " + std::string(kind)});
+    }
+    if (given.own.size() <= sizeof(uint32_t)) return;
+    const SavedRow row = read_saved_row(given.own.substr(sizeof(uint32_t)));
+    // If this worker cannot read a plan's keywords, it says so now, and not at the next reset.
+    if (row.once) envs.portable(row.once->keywords);
+    if (row.standing) envs.portable(row.standing->keywords);
+    envs.check_state(env, row.state);
+  });
+}
+
+}  // namespace ringstep::internal

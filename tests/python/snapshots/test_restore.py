@@ -1,0 +1,259 @@
+"""Where a snapshot's states go, and what is refused."""
+
+import dataclasses
+import functools
+import random
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.error import AlreadyPendingCallError, ResetNeeded
+
+import faulty
+import ringstep
+from compare import assert_same
+from snapshot_support import random_actions
+
+
+@pytest.fixture(scope="module", params=["CartPole-v1", "ringstep/CartPole-v1"])
+def pool(request):
+    with ringstep.make_vec(request.param, 4, num_workers=2) as envs:
+        yield envs
+
+
+@pytest.fixture
+def start(pool):
+    return pool.reset(seed=0)[0]
+
+
+def test_one_state_goes_to_all_envs_which_then_share_nothing(pool, start):
+    saved = pool.snapshot(env_ids=[2])
+    assert (len(saved), saved.env_ids) == (1, [2])
+    assert_same(pool.restore(saved)[0], start[[2] * 4])
+    rollout = pool.rollout(np.tile([0, 1, 0, 1], (40, 1)))
+    assert rollout.terminated.sum(axis=0).min() >= 2
+    assert_same(rollout.observations[:, :2], rollout.observations[:, 2:])
+    assert (rollout.observations[1, 0] != rollout.observations[1, 1]).any()
+
+
+@pytest.mark.parametrize(
+    ("taken", "given_to", "sources"),
+    [
+        (-1, [0, 2], {0: 3, 2: 3}),
+        ([3, 0], None, {0: 0, 3: 3}),
+        ([3, 0], np.array([1, 2]), {1: 3, 2: 0}),
+        ([1, 1, 0, 3], range(4), {0: 1, 1: 1, 2: 0, 3: 3}),
+        ([2, 0, 3, 1], None, {0: 0, 1: 1, 2: 2, 3: 3}),
+    ],
+)
+def test_states_go_to_the_envs_that_are_named(pool, start, taken, given_to, sources):
+    saved = pool.snapshot(taken)
+    expected = pool.step([0] * 4)[0]
+    for env, source in sources.items():
+        expected[env] = start[source]
+    assert_same(pool.restore(saved, env_ids=given_to)[0], expected)
+
+
+def test_more_states_than_fit_one_reply_keep_their_order():
+    with ringstep.make_vec("ringstep/CartPole-v1", 9000, num_workers=2) as envs:
+        first, order = envs.reset(seed=0)[0], np.random.default_rng(0).permutation(9000)
+        assert_same(envs.restore(envs.snapshot(order), range(9000))[0], first[order])
+
+
+def test_bad_arguments_change_nothing(pool, start, tmp_path):
+    pair = pool.snapshot([0, 1])
+    for call, kind, words in [
+        (lambda: pool.snapshot([]), ValueError, "at least one env"),
+        (lambda: pool.snapshot([4]), IndexError, "no env 4"),
+        (lambda: pool.restore(pair, []), ValueError, "at least one env"),
+        (lambda: pool.restore(pair, [0, 1, 2]), ValueError, "has 2 envs, and 3 were named"),
+        (lambda: pool.restore(pair, [3, 3]), ValueError, "env 3 would get two states"),
+        (lambda: pool.restore(pool.snapshot([1, 1])), ValueError, "env 1 would get two states"),
+        (lambda: pool.restore(tmp_path), TypeError, r"Snapshot\.load"),
+        (ringstep.Snapshot, TypeError, r"envs\.snapshot\(\)"),
+    ]:
+        with pytest.raises(kind, match=words):
+            call()
+    assert_same(pool.rollout([]).observations[0], start)
+
+
+def test_an_env_with_a_result_pending_has_no_snapshot(pool, start):
+    saved = pool.snapshot()
+    pool.step_async([0] * 4)
+    for call in (pool.snapshot, lambda: pool.restore(saved)):
+        with pytest.raises(AlreadyPendingCallError):
+            call()
+    pool.step_wait()
+    pool.send([0], [1])
+    assert len(pool.snapshot([0, 2])) == 2
+    with pytest.raises(AlreadyPendingCallError, match="env 1"):
+        pool.snapshot()
+    assert_same(pool.restore(saved)[0], start)
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "keywords", "words"),
+    [
+        ("CartPole-v0", 4, {}, "snapshot is of another env"),
+        ("Acrobot-v1", 4, {}, "snapshot is of another env"),
+        ("CartPole-v1", 4, {"wrappers": [gym.wrappers.NormalizeReward]}, "NormalizeReward"),
+        ("ringstep/CartPole-v1", 4, {"max_episode_steps": 7}, r"\(max_episode_steps=7\)"),
+        ("ringstep/MountainCar-v0", 4, {}, "This one is native ringstep/MountainCar-v0"),
+        ("CartPole-v1", 5, {}, "has 4 envs, and the pool has 5"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*out of date")
+def test_other_envs_refuse_it_unchanged(pool, start, name, count, keywords, words):
+    with ringstep.make_vec(name, count, num_workers=0, **keywords) as other:
+        before = other.reset(seed=1)[0]
+        with pytest.raises(ValueError, match=words):
+            other.restore(pool.snapshot())
+        assert_same(other.rollout([]).observations[0], before)
+
+
+def test_one_env_that_refuses_leaves_all_workers_unchanged():
+    def bounded(limit):
+        env = gym.make("Pendulum-v1")
+        env.unwrapped.observation_space = gym.spaces.Box(-limit, limit, (3,))
+        return env
+
+    factories = [functools.partial(bounded, limit) for limit in (9, 9, 9, 10)]
+    with ringstep.ShmVectorEnv(factories, num_workers=2, observation_mode="different") as envs:
+        before = envs.reset(seed=0)[0]
+        with pytest.raises(ValueError, match="its observation_space is") as caught:
+            envs.restore(envs.snapshot(0))
+        assert caught.value.env_index == 3
+        assert_same(envs.rollout([]).observations[0], before)
+
+
+def test_envs_need_an_episode_unless_they_get_one():
+    with ringstep.make_vec("CartPole-v1", 2, num_workers=0) as envs:
+        with pytest.raises(ResetNeeded):
+            envs.snapshot()
+        envs.reset(seed=0)
+        saved = envs.snapshot(0)
+    with ringstep.make_vec("CartPole-v1", 2, num_workers=0) as envs:
+        with pytest.raises(ResetNeeded, match="env 1"):
+            envs.restore(saved, [0])
+        envs.restore(saved)
+        assert envs.step([0, 1])[1].tolist() == [1, 1]
+
+
+def test_an_episode_that_has_ended_needs_its_own_mode():
+    make = functools.partial(ringstep.make_vec, "ringstep/CartPole-v1", 2, max_episode_steps=2)
+    with make(num_workers=0) as source, make(num_workers=0, autoreset_mode="SameStep") as target:
+        source.reset(seed=0)
+        running = source.step([0, 0])[0]
+        assert_same(target.restore(source.snapshot())[0], running)
+        source.step([0, 0])
+        with pytest.raises(ValueError, match="had ended in autoreset mode NextStep"):
+            target.restore(source.snapshot())
+
+
+def test_it_returns_the_latest_infos():
+    name = next(each for each in gym.registry if each.startswith("Taxi-"))
+    with ringstep.make_vec(name, 2, num_workers=0) as envs:
+        envs.reset(seed=0)
+        observations, *_, infos = envs.step([1, 2])
+        saved = envs.snapshot()
+        envs.reset(seed=5)
+        assert_same(envs.restore(saved), (observations, infos))
+
+
+def test_a_plug_in_has_snapshots_only_if_it_says_how():
+    with faulty.make("native") as envs:
+        envs.reset(seed=0)
+        with pytest.raises(TypeError, match="needs state_name, save and load"):
+            envs.snapshot()
+        faulty.assert_works(envs)
+    with ringstep.make_vec(faulty.BUILD / "lib/libcorridor.so", 3, length=4) as envs:
+        envs.reset(seed=0)
+        saved, actions = envs.snapshot(), random_actions(envs.action_space, 30)
+        expected = list(map(envs.step, actions))
+        envs.restore(saved)
+        assert_same(list(map(envs.step, actions)), expected)
+
+
+def test_a_local_class_is_found_whether_or_not_it_has_travelled():
+    @dataclasses.dataclass
+    class Note:
+        text: str
+
+    def make():
+        env = gym.make("CartPole-v1")
+        env.unwrapped.note = Note("new")
+        return env
+
+    with (
+        ringstep.ShmVectorEnv([make], num_workers=0) as here,
+        ringstep.ShmVectorEnv([make]) as there,
+    ):
+        for source, target in ((here, there), (there, here)):
+            source.reset()
+            source.set_attr("note", Note(str(source.num_workers)))
+            target.restore(source.snapshot())
+            assert target.get_attr("note") == (Note(str(source.num_workers)),)
+
+
+def test_a_class_that_is_registered_after_the_pool_has_opened():
+    class Handle:
+        def __init__(self):
+            self.raw = memoryview(bytearray(1))
+
+    class Counting(gym.Env):
+        observation_space = action_space = gym.spaces.Discrete(99)
+
+        def __init__(self):
+            self.handle = Handle()
+
+        def reset(self, *, seed=None, options=None):
+            return self.handle.raw[0], {}
+
+        def step(self, action):
+            self.handle.raw[0] += 1
+            return self.handle.raw[0], 0.0, False, False, {}
+
+    with ringstep.ShmVectorEnv([Counting] * 2, num_workers=1) as envs:
+        envs.reset()
+        with pytest.raises(TypeError, match=r"(?s)Counting\.handle.*register_state"):
+            envs.snapshot()
+        ringstep.register_state(
+            Handle, save=lambda own: own.raw[0], load=lambda own, n: own.raw.__setitem__(0, n)
+        )
+        envs.step([0, 0])
+        saved = envs.snapshot()
+        envs.step([0, 0])
+        envs.restore(saved)
+        assert envs.step([0, 0])[0].tolist() == [2, 2]
+
+
+@pytest.mark.parametrize("draw", [lambda: random.random(), lambda: np.random.rand(), float])
+def test_an_env_that_draws_from_a_global_generator_gets_a_warning(draw, recwarn):
+    def make():
+        return gym.wrappers.TransformReward(gym.make("CartPole-v1"), lambda _: draw())
+
+    with ringstep.ShmVectorEnv([make], num_workers=1) as envs:
+        envs.reset(seed=0)
+        envs.rollout(
+            policy=lambda *_: np.random.randint(2, size=1), steps=0 if draw is not float else 3
+        )
+        envs.snapshot()
+        assert not recwarn.list
+        envs.step([0])
+        envs.reset(seed=1)
+        envs.snapshot(), envs.snapshot()
+        warned = [each for each in recwarn if "global generator" in str(each.message)]
+        assert len(warned) == (draw is not float)
+
+
+def test_a_restore_brings_back_what_a_dead_worker_had(tmp_path):
+    with faulty.make("python", plan=tmp_path, max_restarts=2) as envs:
+        envs.reset(seed=0)
+        saved, actions = envs.snapshot(), random_actions(envs.action_space, 15)
+        expected = list(map(envs.step, actions))
+        faulty.kill(envs.worker_pids[1])
+        with pytest.raises(RuntimeError, match=r"env 2: .* its worker was replaced"):
+            envs.snapshot()
+        faulty.kill(envs.worker_pids[0])
+        envs.restore(saved)
+        assert_same(list(map(envs.step, actions)), expected)

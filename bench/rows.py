@@ -4,20 +4,16 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+import branching_rows
 import contestants
 import experiments
 import peers
 import programs
-from arena import Entry, enter, race
+from arena import Entry, race
+from measuring import CARTPOLE, CHEETAH, NATIVE_CARTPOLE, PONG, once_a_process, racing, vector
 from results import Effort, Figure, Row, Target
 
-CARTPOLE, CHEETAH, PONG = "CartPole-v1", "HalfCheetah-v5", "ale_py:ALE/Pong-v5"
-NATIVE_CARTPOLE = "ringstep/CartPole-v1"
 PROBE = "envs=1, workers=1, bytes=4"
-
-
-def vector(kind: str, **keywords: Any) -> Entry:
-    return Entry(contestants.vector_env, {"kind": kind, **keywords})
 
 
 def each_of(function: Callable[..., Any], *kinds: str, **keywords: Any) -> dict[str, Entry]:
@@ -35,10 +31,6 @@ IDEAL = {
 }
 NUMPY = {"Gymnasium's NumPy CartPole": vector("NumPy")}
 TRAINERS = ("ringstep", "DummyVecEnv", "SubprocVecEnv")
-
-
-def racing(env: str, count: int, entries: dict[str, Entry]) -> Callable[[Effort], list[Figure]]:
-    return functools.partial(race, env, count, entries)
 
 
 def beats(**bounds: float) -> list[Target]:
@@ -66,20 +58,6 @@ def idle(effort: Effort) -> list[Figure]:
     return race(CARTPOLE, 16, load, effort, "% of a core") + race(
         CARTPOLE, 16, updates, effort, "ms"
     )
-
-
-def once_a_process(
-    cases: dict[str, tuple[Entry, str, int]], units: dict[str, str], rounds: int, effort: Effort
-) -> list[Figure]:
-    """Each sample has a new process, or freed memory would be used again and not counted."""
-    figures = {
-        case: [Figure(name, unit, [], case) for name, unit in units.items()] for case in cases
-    }
-    for case in [*cases] * min(effort.rounds, rounds):
-        with enter(*cases[case]) as (sample, _):
-            for figure, value in zip(figures[case], sample(effort.seconds), strict=True):
-                figure.samples.append(value)
-    return [figure for each in figures.values() for figure in each]
 
 
 def scaling(env: str, kind: str, sizes: list[int], effort: Effort) -> list[Figure]:
@@ -297,6 +275,7 @@ ROWS = [
             )
         ],
     ),
+    *branching_rows.ROWS,
     Row(
         "barrier", "barrier", "A round trip", functools.partial(programs.latencies, "barrier_bench")
     ),

@@ -42,7 +42,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="./dev bench",
         description=__doc__,
-        epilog="rows:\n" + "\n".join(f"  {row.name:<16}{row.title}" for row in ROWS),
+        epilog="rows:\n" + "\n".join(f"  {row.name:<23}{row.title}" for row in ROWS),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument(

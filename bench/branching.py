@@ -1,0 +1,142 @@
+"""The contestants for snapshots and rollouts. As in contestants.py, each returns its sampler."""
+
+import itertools
+import multiprocessing
+import os
+import time
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+from typing import Any
+
+import numpy as np
+import psutil
+from contestants import open_vector_env
+from gymnasium.vector.utils import batch_space
+from workloads import factory
+
+from ringstep._cli.measure import Sampler, random_actions, stepping
+
+STEPS = 100
+
+
+def _plans(space: Any, count: int, steps: int = STEPS) -> Any:
+    """Without end, the actions of whole rollouts."""
+    actions = random_actions(space, count)
+    return itertools.cycle([np.array(list(itertools.islice(actions, steps))) for _ in range(3)])
+
+
+def _opened(env: str, count: int, **options: Any) -> Any:
+    envs = open_vector_env("ringstep", env, count, **options)
+    envs.reset(seed=0)
+    return envs
+
+
+def rollouts(env: str, count: int, **options: Any) -> Sampler:
+    envs = _opened(env, count, **options)
+    return stepping(envs.rollout, _plans(envs.action_space, count), count * STEPS)
+
+
+def _run_free(env: str, count: int, side: int, keeps: bool, caller: Connection) -> None:
+    os.sched_setaffinity(0, {sorted(os.sched_getaffinity(0))[side]})
+    envs = [factory(env)() for _ in range(count)]
+    for index, each in enumerate(envs):
+        each.reset(seed=side * count + index)
+    ended = [False] * count
+    space = envs[0].observation_space
+    observations = np.zeros((STEPS, count, *space.shape), space.dtype)
+    rewards, terminated, truncated = (np.zeros((STEPS, count), t) for t in (float, bool, bool))
+    for plan in _plans(batch_space(envs[0].action_space, count), count):
+        caller.recv_bytes()
+        for actions, *rows in zip(plan, observations, rewards, terminated, truncated, strict=True):
+            seen, earned, ends, cuts = rows
+            for index, action in enumerate(actions):
+                if ended[index]:
+                    result = envs[index].reset()[0], 0.0, False, False, None
+                else:
+                    result = envs[index].step(action)
+                ended[index] = result[2] or result[3]
+                if keeps:
+                    seen[index], earned[index], ends[index], cuts[index], _ = result
+        caller.send_bytes(b"")
+
+
+def free_running(env: str, count: int, keeps: bool) -> Sampler:
+    """Two processes, each with a core and half of the envs, timed until both have made the steps.
+
+    `keeps`: whether they store the results in arrays, as a rollout does.
+    """
+    pipes = []
+    for side in range(2):
+        ours, theirs = multiprocessing.Pipe()
+        multiprocessing.Process(
+            target=_run_free, args=(env, count // 2, side, keeps, theirs)
+        ).start()
+        pipes.append(ours)
+
+    def run(_: None) -> None:
+        for pipe in pipes:
+            pipe.send_bytes(b"")
+        for pipe in pipes:
+            pipe.recv_bytes()
+
+    return stepping(run, itertools.repeat(None), count * STEPS)
+
+
+def _microseconds(call: Callable[[], object]) -> Sampler:
+    rate = stepping(lambda _: call(), itertools.repeat(None), 1)
+    return lambda seconds: 1e6 / rate(seconds)
+
+
+def call_time(env: str, count: int, call: str) -> Sampler:
+    """Of a step, a snapshot or a restore, in the middle of episodes."""
+    envs = _opened(env, count)
+    actions = random_actions(envs.action_space, count)
+    for _ in range(50):
+        envs.step(next(actions))
+    saved = envs.snapshot()
+    calls = {
+        "step": lambda: envs.step(next(actions)),
+        "snapshot": envs.snapshot,
+        "restore": lambda: envs.restore(saved),
+    }
+    return _microseconds(calls[call])
+
+
+def _memory() -> int:
+    """Of this process and its workers, with shared pages counted once."""
+    own = psutil.Process()
+    return sum(each.memory_full_info().pss for each in (own, *own.children(recursive=True)))
+
+
+def cost_per_row(env: str, count: int, steps: int) -> Callable[[float], list[float]]:
+    """For each step of each env: the time of the first rollout, of later ones, and the memory."""
+    envs = _opened(env, count)
+    plan = next(_plans(envs.action_space, count, steps))
+
+    def sample(seconds: float) -> list[float]:
+        envs.rollout(plan[:1])
+        before, start = _memory(), time.perf_counter_ns()
+        held = envs.rollout(plan)
+        first = time.perf_counter_ns() - start
+        added = _memory() - before
+        envs.rollout(plan)  # A loop that holds a result needs the pages of two.
+        del held
+        later = 1e3 * _microseconds(lambda: envs.rollout(plan))(seconds)
+        return [each / steps / count for each in (first, later, added)]
+
+    return sample
+
+
+def cost_per_state(env: str, count: int) -> Callable[[float], list[float]]:
+    """The times of a snapshot and of a restore, and the memory that they add, for each env."""
+    envs = _opened(env, count)
+
+    def sample(seconds: float) -> list[float]:
+        envs.restore(envs.snapshot([0]), [0])
+        before, saved = _memory(), envs.snapshot()
+        envs.restore(saved)
+        added = _memory() - before
+        calls = envs.snapshot, lambda: envs.restore(saved)
+        return [*(1e3 * _microseconds(call)(seconds) / count for call in calls), added / count]
+
+    return sample

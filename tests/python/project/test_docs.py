@@ -77,6 +77,17 @@ def test_writing_envs_opens_a_plug_in_and_a_program(tmp_path, monkeypatch):
         assert envs.reset(seed=0)[0].tolist() == [[5]] * 8
 
 
+def test_snapshots_saves_branches_and_rolls_out(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    [first, *rest] = snippets("docs/snapshots.md")
+    names = run(first)
+    with names["envs"], names["other"]:
+        assert (names["futures"].observations[0] == names["obs"][4]).all()
+    names = run(*rest, Simulator=type("Simulator", (), {}))
+    with names["envs"]:
+        assert (names["result"].actions == -names["result"].observations[:-1, :, 2:]).all()
+
+
 def test_pettingzoo_steps_every_agent():
     names = run(snippets("docs/pettingzoo.md")[0])
     assert names["observations"]["agent_0"].shape == (16, 18)

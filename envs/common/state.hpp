@@ -1,5 +1,5 @@
 // A built-in env's state as bytes. Snapshot files hold these, so a release must load every layout
-// that an earlier one has saved; tests/python/snapshots/files has an example of each.
+// that an earlier one has saved; tests/python/snapshots/version-1 has an example of each.
 #pragma once
 
 #include <cstring>

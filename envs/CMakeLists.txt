@@ -49,3 +49,10 @@ ringstep_builtin_env(MountainCar-v0 classic/mountain_car.cpp ringstep_envs_class
 ringstep_builtin_env(MountainCarContinuous-v0 classic/mountain_car_continuous.cpp
                      ringstep_envs_classic)
 ringstep_builtin_env(Pendulum-v1 classic/pendulum.cpp ringstep_envs_classic)
+
+add_library(ringstep_envs_mujoco STATIC mujoco/locomotion.cpp mujoco/physics.cpp)
+ringstep_builtin_env(Ant-v5 mujoco/ant.cpp ringstep_envs_mujoco)
+ringstep_builtin_env(HalfCheetah-v5 mujoco/half_cheetah.cpp ringstep_envs_mujoco)
+ringstep_builtin_env(Hopper-v5 mujoco/hopper.cpp ringstep_envs_mujoco)
+ringstep_builtin_env(Humanoid-v5 mujoco/humanoid.cpp ringstep_envs_mujoco)
+ringstep_builtin_env(Walker2d-v5 mujoco/walker2d.cpp ringstep_envs_mujoco)

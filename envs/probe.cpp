@@ -1,6 +1,7 @@
 // An env that does nothing and never ends, so that a benchmark of it measures only the engine.
 #include <algorithm>
 
+#include "common/step_time.hpp"
 #include "common/values.hpp"
 
 namespace ringstep::envs {
@@ -48,3 +49,8 @@ class Probe {
 }  // namespace ringstep::envs
 
 RINGSTEP_PLUGIN(ringstep::envs::Probe)
+
+double ringstep_step_time(const ringstep_value* config) noexcept {
+  const ringstep_value* size = ringstep_find(config, "size");
+  return 20e-9 + 0.1e-9 * static_cast<double>(size ? std::max<int64_t>(size->integer, 0) : 1);
+}

@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "common/state.hpp"
+#include "common/step_time.hpp"
 #include "common/values.hpp"
 
 namespace ringstep::envs {
@@ -45,11 +46,6 @@ constexpr Parameter kParameters[] = {
 
 Quaterniond attitude(const State& state) {
   return {state[kAttitude], state[kAttitude + 1], state[kAttitude + 2], state[kAttitude + 3]};
-}
-
-Random unseeded() {
-  static Random source = Random::from_entropy();
-  return source.split();
 }
 
 class Quadrotor {
@@ -171,7 +167,7 @@ class Quadrotor {
     return rate;
   }
 
-  Random random_ = unseeded();
+  Random random_ = Random::unseeded();
   Host host_;
   State state_ = State::Unit(kAttitude);
   std::array<double, kSlots> slots_{};
@@ -183,3 +179,5 @@ class Quadrotor {
 }  // namespace ringstep::envs
 
 RINGSTEP_PLUGIN(ringstep::envs::Quadrotor)
+
+double ringstep_step_time(const ringstep_value* /*config*/) noexcept { return 200e-9; }

@@ -16,7 +16,7 @@ struct Corrupt : std::runtime_error {
 };
 
 inline constexpr uint64_t kMagic = 0x70657473676e6972;  // "ringstep"
-inline constexpr uint32_t kLayoutVersion = 5;
+inline constexpr uint32_t kLayoutVersion = 6;
 inline constexpr size_t kLine = 128;
 inline constexpr uint32_t kCommandCells = 32;
 inline constexpr size_t kCommandBytes = 56;
@@ -54,11 +54,12 @@ struct CallerBell {
 };
 
 /// The stage at which a wait begins. It goes on to the later ones; see Waiter.
-enum class WaitStage : uint32_t { kSpin, kYield, kSleep };
+enum class WaitStage : uint8_t { kSpin, kYield, kSleep };
 
 /// How a worker waits for commands.
 struct WaitPolicy {
   WaitStage first_stage = WaitStage::kSleep;
+  bool never_sleeps = false;
   int32_t home_core = -1;  // the core that it should prefer, if any
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <thread>
 
 #include "shm/layout.hpp"
 #include "shm/os/clock.hpp"
@@ -48,7 +49,26 @@ class Waiter {
     return false;
   }
 
+  /// For a wait that never sleeps: it stays at the first stage, and returns false only at the
+  /// deadline, or when it is time to see whether the other side is still there.
+  template <class Ready>
+  bool poll(Ready&& ready, os::Time deadline = os::Time::max()) {
+    const auto attempt = [&] {
+      if (first_stage_ == WaitStage::kSpin) return spin(ready);
+      std::this_thread::yield();
+      return ready();
+    };
+    if (ready() || attempt()) return true;
+    // The coarse clock is the quicker to read, and a wait cannot end while it is being read.
+    const os::Time end = os::coarse_now() + kPollTime;
+    while (os::coarse_now() < end && (deadline == os::Time::max() || os::Clock::now() < deadline)) {
+      if (attempt()) return true;
+    }
+    return false;
+  }
+
  private:
+  static constexpr os::Duration kPollTime = std::chrono::milliseconds(10);
   static constexpr os::Duration kSpinTime = std::chrono::microseconds(100);
   static constexpr os::Duration kYieldTime = std::chrono::microseconds(1000);
 

@@ -10,7 +10,7 @@ target_compile_definitions(_core PRIVATE RINGSTEP_VERSION="${PROJECT_VERSION}")
 # NumPy's API is a table of object pointers that it casts to functions.
 target_compile_options(_core PRIVATE -Wno-pedantic)
 # This file has the step of each Python env. At GCC's default limit, even a Py_DECREF stays a call.
-set_source_files_properties(src/python_group.cpp PROPERTIES COMPILE_OPTIONS
+set_source_files_properties(src/gymnasium_group.cpp PROPERTIES COMPILE_OPTIONS
   $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=200>)
 if(TARGET nanobind-static)
   target_compile_options(nanobind-static PRIVATE -w)

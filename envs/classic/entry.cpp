@@ -1,5 +1,6 @@
 // The callbacks of every classic plug-in.
 #include "classic/group.hpp"
+#include "common/step_time.hpp"
 
 namespace ringstep::envs {
 namespace {
@@ -92,3 +93,7 @@ const ringstep_env kTable{.abi_version = RINGSTEP_ENV_ABI_VERSION,
 }  // namespace ringstep::envs
 
 const ringstep_env* ringstep_env_entry() { return &ringstep::envs::kTable; }
+
+double ringstep_step_time(const ringstep_value* /*config*/) noexcept {
+  return ringstep::envs::kModel.step_time;
+}

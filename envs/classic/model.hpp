@@ -18,6 +18,7 @@ struct Model {
   std::span<const double> low, high;  // of the observation
   ringstep_tensor (*action)();
   uint32_t max_episode_steps;
+  double step_time;  // see common/step_time.hpp
   std::span<const Parameter> parameters;
   size_t slots;
   size_t states;  // the first rows, which the parameter `state` shows

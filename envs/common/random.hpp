@@ -12,6 +12,11 @@ class Random {
   static Random from_seed(uint64_t seed);
   // Seeded from std::random_device, which may throw.
   static Random from_entropy();
+  // The same, with one system call for all that a thread makes.
+  static Random unseeded() {
+    thread_local Random source = from_entropy();
+    return source.split();
+  }
 
   // The state and then the increment, each with its low half first.
   using Words = std::array<uint64_t, 4>;
@@ -27,6 +32,13 @@ class Random {
   // A generator on another stream, for a small part of the cost of a system call.
   Random split() { return Random({next(), next(), next(), next()}); }
 
+  uint64_t next() {
+    state_ = state_ * join(0x2360ed051fc65da4, 0x4385df649fccf645) + increment_;
+    const auto folded = static_cast<uint64_t>(state_ >> 64U) ^ static_cast<uint64_t>(state_);
+    const auto rotation = static_cast<unsigned>(state_ >> 122U);
+    return folded >> rotation | folded << (-rotation & 63U);
+  }
+
   double uniform(double low, double high) {
     return low + (high - low) * (static_cast<double>(next() >> 11U) * 0x1p-53);
   }
@@ -40,13 +52,6 @@ class Random {
       : increment_(join(words[2], words[3]) << 1U | 1U),
         state_(increment_ + join(words[0], words[1])) {
     next();
-  }
-
-  uint64_t next() {
-    state_ = state_ * join(0x2360ed051fc65da4, 0x4385df649fccf645) + increment_;
-    const auto folded = static_cast<uint64_t>(state_ >> 64U) ^ static_cast<uint64_t>(state_);
-    const auto rotation = static_cast<unsigned>(state_ >> 122U);
-    return folded >> rotation | folded << (-rotation & 63U);
   }
 
   Wide increment_;

@@ -117,18 +117,22 @@ double read_option(const ringstep_value* options, const char* key, double fallba
   return value ? read_number(key, *value, domain) : fallback;
 }
 
-void reply_numbers(Host host, std::span<const double> numbers) {
-  const int64_t length = std::ssize(numbers);
-  ringstep_value value = ringstep_make_value(nullptr, RINGSTEP_VALUE_ARRAY);
+ringstep_value make_numbers(const char* key, const double* numbers, const int64_t* length) {
+  ringstep_value value = ringstep_make_value(key, RINGSTEP_VALUE_ARRAY);
   value.dtype = RINGSTEP_FLOAT64;
-  value.data = numbers.data();
-  value.count = numbers.size();
+  value.data = numbers;
+  value.count = *length;
   value.rank = 1;
-  value.shape = &length;
-  host.reply(value);
+  value.shape = length;
+  return value;
 }
 
-void check_config(const ringstep_value& config, std::initializer_list<std::string_view> keys,
+void reply_numbers(Host host, std::span<const double> numbers) {
+  const int64_t length = std::ssize(numbers);
+  host.reply(make_numbers(nullptr, numbers.data(), &length));
+}
+
+void check_config(const ringstep_value& config, const std::vector<std::string_view>& keys,
                   std::span<const Parameter> parameters) {
   for (const ringstep_value* item = config.first; item; item = item->next) {
     const std::string_view key = item->key ? item->key : "";

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <cstdint>
-#include <initializer_list>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "common/parameter.hpp"
 #include "ringstep/plugin.hpp"
@@ -24,10 +24,12 @@ int read_choice(std::string_view name, const ringstep_value& value,
 // `options` may be null.
 double read_option(const ringstep_value* options, const char* key, double fallback,
                    Domain domain = Domain::kFinite);
+// An array, which borrows both its numbers and its length.
+ringstep_value make_numbers(const char* key, const double* numbers, const int64_t* length);
 void reply_numbers(Host host, std::span<const double> numbers);
 
 // Refuses any key but `keys`, the parameters' keywords and a `render_mode` of None.
-void check_config(const ringstep_value& config, std::initializer_list<std::string_view> keys,
+void check_config(const ringstep_value& config, const std::vector<std::string_view>& keys,
                   std::span<const Parameter> parameters = {});
 
 // The most steps that an episode can take without being truncated, from `max_episode_steps`.

@@ -1,15 +1,17 @@
-/* Steps a Python env from C, without embedding Python: half_cheetah [INTERPRETER]
- * The interpreter needs the packages ringstep and gymnasium[mujoco]. */
+/* Steps a Python env from C, without embedding Python: half_cheetah [INTERPRETER [ID]]
+ * The interpreter needs the packages ringstep and gymnasium[mujoco]. With the id
+ * ringstep/HalfCheetah-v5 it only builds the model, and the steps are native. */
 #include "check.h"
 
 enum { ENVS = 2, STEPS = 20 };
 
 int main(int argc, char** argv) {
   const char* python = argc > 1 ? argv[1] : NULL;
+  const char* id = argc > 2 ? argv[2] : "HalfCheetah-v5";
   ringstep_pool* pool = NULL;
   ringstep_vector* envs = NULL;
   ringstep_spec spec = {.size = sizeof spec};
-  check(ringstep_pool_open_gymnasium("HalfCheetah-v5", python, ENVS, NULL, &pool));
+  check(ringstep_pool_open_gymnasium(id, python, ENVS, NULL, &pool));
   check(ringstep_pool_spec(pool, &spec));
   check(ringstep_vector_new(pool, RINGSTEP_NEXT_STEP, &envs));
 

@@ -21,6 +21,28 @@ TEST_F(CApi, TheSpecIsWhatTheEnvDeclared) {
   EXPECT_TRUE(order.kind == RINGSTEP_DISCRETE && order.high == 4 && order.highs == nullptr);
 }
 
+TEST_F(CApi, APoolWaitsAsItIsToldAndOptionsFromBeforeThatFieldStillWork) {
+  options.wait = 3;
+  EXPECT_TRUE(fails(ringstep_pool_open(OBEDIENT_ENV, 2, &options, &pool),
+                    RINGSTEP_ERROR_INVALID_ARGUMENT, "RINGSTEP_WAIT_SPIN"));
+  for (const int64_t wait :
+       {int64_t{RINGSTEP_WAIT_SPIN}, int64_t{RINGSTEP_WAIT_SLEEP}, int64_t{3}}) {
+    options.wait = wait;
+    if (wait == 3) options.size = offsetof(ringstep_options, wait);
+    ringstep_pool_free(std::exchange(pool, nullptr));
+    ringstep_vector_free(std::exchange(vector, nullptr));
+    open();
+    ASSERT_OK(reset());
+    ASSERT_OK(step());
+    EXPECT_EQ(observed(batch), (Numbers{0, 10, 1, 1, 11, 1}));
+  }
+}
+
+TEST_F(CApi, AMujocoEnvSaysThatItNeedsAnInterpreter) {
+  EXPECT_TRUE(fails(ringstep_pool_open("ringstep/Ant-v5", 1, nullptr, &pool), RINGSTEP_ERROR_ENV,
+                    "ringstep_pool_open_gymnasium"));
+}
+
 TEST_F(CApi, AResetTakesSeedsOptionsAndAMask) {
   open();
   ASSERT_OK(reset());

@@ -36,9 +36,9 @@ static const struct { const char* name; double actual, published; } pins[] = {
     AT(env, destroy_many, 80), AT(env, step_many, 88), AT(env, state_name, 96),
     AT(env, save, 104), AT(env, load, 112),
 
-    SIZE(options, 56), AT(options, size, 0), AT(options, config, 8), AT(options, num_workers, 16),
+    SIZE(options, 64), AT(options, size, 0), AT(options, config, 8), AT(options, num_workers, 16),
     AT(options, max_restarts, 20), AT(options, worker_timeout, 24), AT(options, on_warning, 32),
-    AT(options, context, 40), AT(options, keep_global_seeds, 48),
+    AT(options, context, 40), AT(options, keep_global_seeds, 48), AT(options, wait, 56),
 
     SIZE(spec, 56), AT(spec, size, 0), AT(spec, num_envs, 8), AT(spec, num_workers, 12),
     AT(spec, observation_count, 16), AT(spec, action_count, 24), AT(spec, reward_count, 32),

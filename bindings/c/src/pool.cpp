@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstring>
 
 #include "boundary.hpp"
 #include "values/c_value.hpp"
@@ -42,12 +43,26 @@ class Tensors {
   std::vector<const ringstep_tensor*> pointers_;
 };
 
+/// Programs that were built before `wait` was added pass a shorter struct.
+ringstep_options whole(const ringstep_options* options) {
+  constexpr size_t kWithoutWait = offsetof(ringstep_options, wait);
+  ringstep_options copy{};
+  if (options == nullptr) return copy;
+  if (options->size != kWithoutWait) return sized(options, "options");
+  std::memcpy(&copy, options, kWithoutWait);
+  return copy;
+}
+
 PoolOptions to_options(const ringstep_options& from) {
   PoolOptions options{.max_restarts = from.max_restarts,
                       .seed_globals = from.keep_global_seeds == 0};
   if (from.num_workers < RINGSTEP_NO_WORKERS) {
     refuse("num_workers", "must be positive, 0 for the default, or RINGSTEP_NO_WORKERS");
   }
+  if (from.wait < RINGSTEP_WAIT_ADAPTIVE || from.wait > RINGSTEP_WAIT_SLEEP) {
+    refuse("wait", "must be RINGSTEP_WAIT_ADAPTIVE, RINGSTEP_WAIT_SPIN or RINGSTEP_WAIT_SLEEP");
+  }
+  options.wait = static_cast<Wait>(from.wait);
   if (from.num_workers != 0) options.num_workers = std::max(from.num_workers, 0);
   if (from.worker_timeout != 0) options.worker_timeout = to_timeout(from.worker_timeout);
   if (from.on_warning != nullptr) {
@@ -79,7 +94,7 @@ int open_pool(uint32_t num_envs, const ringstep_options* options, ringstep_pool*
               MakeSource&& make_source) {
   return guard([&] {
     given(pool, "pool");
-    const ringstep_options chosen = options ? sized(options, "options") : ringstep_options{};
+    const ringstep_options chosen = whole(options);
     const EnvSource source = make_source(from_c_value(chosen.config));
     *pool = new ringstep_pool{Pool(source, num_envs, to_options(chosen))};
   });

@@ -19,12 +19,15 @@ from ringstep._drop_in.async_vector_env import AsyncVectorEnv
 from ringstep._errors import BadType, BadValue
 from ringstep._interruptions import unless_it_fails
 from ringstep._pool.factories import EnvFactory
+from ringstep._pool.hosted_pool import HostedPool
 from ringstep._pool.native_pool import NativeEnv
-from ringstep._pool.options import whole_number
+from ringstep._pool.options import PoolOptions, autoreset_mode_of, whole_number
 from ringstep._script import registries
 from ringstep._vector.vector_env import (
     ObservationMode,
     ShmVectorEnv,
+    check_observation_mode,
+    check_spaces,
 )
 from ringstep._vector_spec import Call
 from ringstep._worker.loading import make_wrapped
@@ -43,6 +46,7 @@ _ONE: Any = _LeftOut("1")
 _NEXT_STEP: Any = _LeftOut("AutoresetMode.NEXT_STEP")
 _SAME: Any = _LeftOut("'same'")
 _DEFAULTS: dict[str, Any] = {"autoreset_mode": AutoresetMode.NEXT_STEP, "observation_mode": "same"}
+_HOSTED = "vector_entry_point"
 # Later options go in vector_kwargs, since an env may have a keyword of the same name.
 _POOL_KEYWORDS = ("num_workers", "worker_timeout", "max_restarts", "seed_globals", "opaque_info")
 
@@ -101,8 +105,12 @@ def _declares(env: Any, name: str) -> bool:
 def _mode_name(mode: Any) -> str | None:
     if mode in ("async", gym.VectorizeMode.ASYNC):
         return "async"
+    if mode in (_HOSTED, gym.VectorizeMode.VECTOR_ENTRY_POINT):
+        return _HOSTED
     if mode not in (None, "ray"):
-        raise BadValue(f'vectorization_mode must be None, "async" or "ray", not {mode!r}')
+        raise BadValue(
+            f'vectorization_mode must be None, "async", "{_HOSTED}" or "ray", not {mode!r}'
+        )
     return None if mode is None else "ray"
 
 
@@ -146,10 +154,28 @@ def _over(recorded: Call, call: Call) -> Call:
 def _make_native(name: NativeEnv, call: Call) -> ShmVectorEnv:
     if call.wrappers:
         raise BadValue("a native env takes no wrappers; put vector wrappers on the result")
+    if call.mode == _HOSTED:
+        raise BadValue("a native env has no vector_entry_point: leave out vectorization_mode")
     vector_class, options = _vector_class(call.mode), _DEFAULTS | call.options
     if call.mode == "async":
         vector_class, options = ShmVectorEnv, {"num_workers": call.count} | options
     return vector_class._of_native(name, call.count, call.keywords, **options)
+
+
+def _make_hosted(env: Any, call: Call) -> ShmVectorEnv:
+    if call.wrappers:
+        raise BadValue("a vector env takes no wrappers of envs; put vector wrappers on the result")
+    if isinstance(env, gym.Env) or not (callable(env) or isinstance(env, str | EnvSpec)):
+        raise BadType(f"make_vec needs an id or a function that takes num_envs, not {env!r}")
+    keywords: Any = dict(call.options)
+    observation_mode = keywords.pop("observation_mode", "same")
+    check_observation_mode(observation_mode)
+    asked = keywords.pop("autoreset_mode", None)
+    mode = None if asked is None else autoreset_mode_of(asked)
+    pool = HostedPool(env, call.count, call.keywords, mode, PoolOptions.from_keywords(keywords))
+    with pool.close_on_error():
+        check_spaces(pool, observation_mode)
+        return ShmVectorEnv._of_pool(pool, mode or pool.mode, observation_mode)
 
 
 def _make_python(env: Any, call: Call) -> ShmVectorEnv:
@@ -157,13 +183,17 @@ def _make_python(env: Any, call: Call) -> ShmVectorEnv:
     if call.mode == "async" and isinstance(env, str | EnvSpec):  # as gym.make_vec does it
         spec = copy.deepcopy(registries.find_spec(env) if isinstance(env, str) else env)
         call.keywords, spec.kwargs = spec.kwargs | call.keywords, {}
-    factory = python_factory(spec or env, call.keywords, call.wrappers)
-    envs = _vector_class(call.mode)([factory] * call.count, **call.options)
+    if call.mode == _HOSTED:
+        envs = _make_hosted(spec or env, call)
+    else:
+        factory = python_factory(spec or env, call.keywords, call.wrappers)
+        envs = _vector_class(call.mode)([factory] * call.count, **call.options)
     if spec is None and isinstance(env, str):
         # Only the workers have imported what registers it. Its spec may be unable to travel.
         with envs._pool.close_on_error():
-            ask = functools.partial(envs.apply, registries.find_spec_for, env, env_ids=0)
-            [spec] = unless_it_fails(ask, [None])
+            ids = None if call.mode == _HOSTED else 0
+            ask = functools.partial(envs.apply, registries.find_spec_for, env, env_ids=ids)
+            spec = unless_it_fails(ask, [None])[0]
     if spec is not None:
         envs.spec = _vector_spec.write(spec, call)
     return envs
@@ -183,8 +213,9 @@ def make_vec(
     `env` is a Gymnasium id or spec, a function that makes an env, a built-in id such as
     "ringstep/CartPole-v1", a plug-in's path, or the command (a list) of a program that calls
     ringstep_serve. With `vectorization_mode="async"` the result is an AsyncVectorEnv, and with
-    "ray" a RayVectorEnv. `vector_kwargs` holds further keywords for the result's class. An env that
-    has a parameter of either name gets it instead, as it gets all other keywords but `num_workers`,
+    "ray" a RayVectorEnv. With "vector_entry_point", each worker has one of the env's own vector
+    envs. `vector_kwargs` holds further keywords for the result's class. An env that has a parameter
+    of either name gets it instead, as it gets all other keywords but `num_workers`,
     `worker_timeout`, `max_restarts`, `seed_globals` and `opaque_info`.
 
     As in gym.make_vec, `args` are those two and `wrappers`, and `id=` may stand for `env`. The
@@ -213,6 +244,8 @@ def make_vec(
     if isinstance(autoreset_mode, AutoresetMode) and autoreset_mode != AutoresetMode.NEXT_STEP:
         options["autoreset_mode"] = autoreset_mode.value  # The spec's to_json() takes no enum.
     call = Call(count, _mode_name(mode), wrappers or (), kwargs, options)
+    if call.mode == _HOSTED and "autoreset_mode" in modes:  # Its default is the vector env's own.
+        options["autoreset_mode"] = autoreset_mode_of(autoreset_mode).value
     if (name := native_name(env)) is not None:
         return _make_native(name, call)
     has_mode = functools.partial(_declares, env, "vectorization_mode")

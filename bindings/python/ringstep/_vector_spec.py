@@ -48,7 +48,7 @@ def write(spec: EnvSpec, call: Call) -> EnvSpec:
     theirs, ours = {}, {}
     for name, each in call.options.items():
         for_async = call.mode == "async" and name not in PoolKeywords.__annotations__
-        if for_async or name in _SYNC_OPTIONS:
+        if for_async or (name in _SYNC_OPTIONS and call.mode != "vector_entry_point"):
             theirs[name] = each
         elif name != "address":  # Ray is connected by now, and an address would be refused.
             ours[name] = each
@@ -59,7 +59,7 @@ def write(spec: EnvSpec, call: Call) -> EnvSpec:
     if call.count != 1:
         written.kwargs["num_envs"] = call.count
     # Without a mode, gym.make_vec would prefer a vector_entry_point, and so make other envs.
-    written.kwargs["vectorization_mode"] = "async" if call.mode == "async" else "sync"
+    written.kwargs["vectorization_mode"] = call.mode if call.mode in _MODES else "sync"
     if theirs:
         written.kwargs["vector_kwargs"] = theirs
     if call.wrappers:
@@ -86,7 +86,7 @@ def read(spec: EnvSpec, env_has_mode: Callable[[], bool]) -> tuple[EnvSpec, Call
     del keywords["vectorization_mode"]
     return single, Call(
         count=keywords.pop("num_envs", 1),
-        mode="async" if mode == "async" else "ray" if our_mode == "ray" else None,
+        mode="async" if mode == "async" else None if our_mode == "async" else our_mode,
         wrappers=keywords.pop("wrappers", ()),
         options={**keywords.pop("vector_kwargs", {}), **ours},
         keywords=keywords,

@@ -2,6 +2,7 @@
 #include "bind.hpp"
 #include "protocol/command.hpp"
 #include "ringstep/engine/error.hpp"
+#include "ringstep/engine/options.hpp"
 #include "space_tree.hpp"
 
 namespace ringstep::python {
@@ -19,6 +20,11 @@ void bind_enums(nb::module_& module) {
       .value("TIMEOUT", ErrorCode::kTimeout)
       .value("CORRUPT", ErrorCode::kCorrupt)
       .value("RESOURCE", ErrorCode::kResource);
+
+  nb::enum_<Wait>(module, "Wait")
+      .value("ADAPTIVE", Wait::kAdaptive)
+      .value("SPIN", Wait::kSpin)
+      .value("SLEEP", Wait::kSleep);
 
   using internal::Verb;
   nb::enum_<Verb>(module, "Verb")

@@ -4,12 +4,14 @@
 
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
 #include <nanobind/typing.h>
 
 #include "bind.hpp"
 #include "errors.hpp"
 #include "object_reader.hpp"
 #include "object_writer.hpp"
+#include "prepared_group.hpp"
 #include "python_group.hpp"
 #include "shm/os/process.hpp"
 #include "shm/os/this_process.hpp"
@@ -29,6 +31,12 @@ void init_invited(internal::WorkerProcess* self, std::array<os::RawHandle, 5> ha
 void serve(internal::WorkerProcess& process, nb::object python_envs) {
   const auto envs = make_python_group(std::move(python_envs));
   const nb::gil_scoped_release released;  // The envs' own threads run while we wait.
+  process.serve(*envs);
+}
+
+void serve_prepared(internal::WorkerProcess& process, const std::string& id, nb::callable prepare) {
+  const auto envs = make_prepared_group(id, std::move(prepare), false);
+  const nb::gil_scoped_release released;
   process.serve(*envs);
 }
 
@@ -54,7 +62,8 @@ void bind(nb::module_& module) {
                    [](internal::WorkerProcess& own) { return own.stack_file().get(); })
       .def("guard_stack_handlers",
            [](internal::WorkerProcess& own) { os::guard_stack_handlers(own.stack_file()); })
-      .def("serve", &serve);
+      .def("serve", &serve)
+      .def("serve_prepared", &serve_prepared);
   module.attr("STACK_SIGNAL") = os::stack_signal();
   module.def("environment", [] {
     nb::list variables;

@@ -37,7 +37,8 @@ PoolOptions options_of(nb::handle given) {
           .seed_globals = nb::cast<bool>(given.attr("seed_globals")),
           .on_warning = log_warning,
           .on_wait = raise_for_signals,
-          .close_timeout = timeout("close_timeout")};
+          .close_timeout = timeout("close_timeout"),
+          .wait = nb::cast<Wait>(given.attr("engine_wait"))};
 }
 
 /// `config(first, count)` gives the encoded configuration of the worker with those envs, and
@@ -64,6 +65,7 @@ void init_pool(PyPool* self,
   const auto* program = std::get_if<internal::WorkerProgram*>(&where);
   if (program != nullptr) {
     launch.make_transport = internal::on_this_machine(**program);
+    if ((*program)->env_step) launch.env_step = (*program)->env_step(launch.config({0, size}));
   } else {
     launch.make_transport = internal::on_cluster(*std::get<internal::Cluster*>(where));
   }

@@ -11,6 +11,7 @@
 #include "bind.hpp"
 #include "gil.hpp"
 #include "interruptions.hpp"
+#include "prepared_group.hpp"
 #include "python_group.hpp"
 #include "supervise/relay.hpp"
 #include "transport/stream_transport.hpp"
@@ -50,6 +51,18 @@ WorkerProgram python_program(const std::vector<nb::str>& command,
   return {internal::spawner(system_texts(command), internal::Keep::kNothing,
                             system_texts(variables), handles),
           group_maker(std::move(make_envs))};
+}
+
+/// An interpreter that serves the built-in env `id`. `make_prepare()` is for `num_workers=0`.
+WorkerProgram prepared_program(const std::vector<nb::str>& command,
+                               const std::vector<nb::str>& variables, const std::string& id,
+                               nb::callable make_prepare) {
+  return {
+      internal::spawner(system_texts(command), internal::Keep::kNothing, system_texts(variables)),
+      [id, make = share(std::move(make_prepare))] {
+        const HeldGil lock;
+        return make_prepared_group(id, nb::cast<nb::callable>((*make)()), true);
+      }};
 }
 
 /// Calls Python for the engine, to which an OSError is a refusal. One that is neither the system's
@@ -136,6 +149,7 @@ void init_cluster(Cluster* self,
 void bind_transports(nb::module_& module) {
   nb::class_<WorkerProgram>(module, "Program")
       .def_static("python", &python_program)
+      .def_static("prepared", &prepared_program)
       .def_static("started_by", &started_by)
       .def_static(
           "plugin",

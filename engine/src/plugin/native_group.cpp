@@ -72,14 +72,17 @@ class ScopedBuffer {
 
 class NativeGroup final : public EnvGroup {
  public:
-  explicit NativeGroup(std::function<const ringstep_env*()> find) : find_(std::move(find)) {}
+  explicit NativeGroup(std::function<const ringstep_env*()> find, Prepare prepare = {})
+      : find_(std::move(find)), prepare_(std::move(prepare)) {}
 
   void load(std::string_view config, uint32_t first, uint32_t count) override {
     const ringstep_env* table = find_();
     end_if_child();
     table_ = checked_table(table);
-    config_.emplace(decode(config));
-    if (table_.save != nullptr) kind_ = native_kind(table_.state_name, decode(config));
+    const Prepared prepared =
+        prepare_ ? prepare_(config) : Prepared{std::string(config), std::string(config)};
+    config_.emplace(decode(prepared.config));
+    if (table_.save != nullptr) kind_ = native_kind(table_.state_name, decode(prepared.keywords));
     first_ = first;
     check(table_.describe(&services_, config_->get()));
     spec_ = services_.declared;
@@ -121,8 +124,9 @@ class NativeGroup final : public EnvGroup {
   }
 
   bool can_step_many() const override { return table_.step_many != nullptr; }
-  void step_many(const ringstep_transitions& transitions) override {
+  bool step_many(const ringstep_transitions& transitions, std::string_view /*dtypes*/) override {
     check(table_.step_many(group_, &transitions));
+    return false;
   }
   void prefetch(std::span<const uint32_t> envs) const override {
     for (const uint32_t env : envs) __builtin_prefetch(envs_[env]);
@@ -200,6 +204,7 @@ class NativeGroup final : public EnvGroup {
   }
 
   std::function<const ringstep_env*()> find_;
+  Prepare prepare_;
   ringstep_env table_{};
   PluginServices services_;
   Spec spec_;
@@ -217,8 +222,9 @@ std::unique_ptr<EnvGroup> make_native_group(const ringstep_env* table) {
   return std::make_unique<NativeGroup>([table] { return table; });
 }
 
-std::unique_ptr<EnvGroup> make_plugin_group(std::string path) {
-  return std::make_unique<NativeGroup>([path = std::move(path)] { return load_plugin(path); });
+std::unique_ptr<EnvGroup> make_plugin_group(std::string path, Prepare prepare) {
+  return std::make_unique<NativeGroup>([path = std::move(path)] { return load_plugin(path); },
+                                       std::move(prepare));
 }
 
 }  // namespace ringstep::internal

@@ -6,8 +6,16 @@
 
 namespace ringstep::internal {
 
+/// What a binding makes of a config in the worker, for a plug-in that needs things of its process.
+struct Prepared {
+  std::string config;    // for the plug-in
+  std::string keywords;  // for the envs' kind in a snapshot
+};
+/// It lives as long as the envs, and may throw EnvRaised.
+using Prepare = std::function<Prepared(std::string_view config)>;
+
 /// Envs behind a table of C callbacks: `table`, or that of the plug-in at `path`, loaded at start.
 std::unique_ptr<EnvGroup> make_native_group(const ringstep_env* table);
-std::unique_ptr<EnvGroup> make_plugin_group(std::string path);
+std::unique_ptr<EnvGroup> make_plugin_group(std::string path, Prepare prepare = {});
 
 }  // namespace ringstep::internal

@@ -32,9 +32,13 @@ fs::path runtime_dir(const char* default_dir) {
               "cannot find ringstep-worker; set RINGSTEP_RUNTIME_DIR to its directory");
 }
 
+bool is_built_in(const std::string& name) {
+  return name.starts_with(kBuiltIn) && !name.ends_with(".so");
+}
+
 fs::path find_plugin(const std::string& name, const fs::path& runtime) {
   std::error_code ignored;
-  if (!name.starts_with(kBuiltIn) || name.ends_with(".so")) {
+  if (!is_built_in(name)) {
     if (fs::is_regular_file(name, ignored)) return fs::absolute(name);
     throw Error(ErrorCode::kInvalidArgument, "there is no plug-in at " + name);
   }
@@ -53,7 +57,8 @@ fs::path find_plugin(const std::string& name, const fs::path& runtime) {
 
 PluginFiles find_plugin_files(const std::string& name, const char* default_dir) {
   const fs::path runtime = runtime_dir(default_dir);
-  return {(runtime / kWorkerProgram).string(), find_plugin(name, runtime).string()};
+  return {(runtime / kWorkerProgram).string(), find_plugin(name, runtime).string(),
+          is_built_in(name)};
 }
 
 }  // namespace ringstep::internal

@@ -8,6 +8,7 @@ namespace ringstep::internal {
 struct PluginFiles {
   std::string worker_program;
   std::string plugin;
+  bool is_built_in = false;
 };
 
 /// `name` is a built-in id or a plug-in's path. `default_dir` is tried last. Throws Error.

@@ -4,11 +4,16 @@
 #include <cstdlib>
 #include <sstream>
 
+#include "protocol/arguments.hpp"
 #include "shm/os/machine.hpp"
 #include "shm/os/this_process.hpp"
 
 namespace ringstep::internal {
 namespace {
+
+// What a worker adds to a step: a command and its answer; the same if it must be woken; and, once
+// there is a worker on every core, the switches between one of them and the caller.
+constexpr Seconds kPost(0.25e-6), kWakeUp(5e-6), kSwitches(4e-6);
 
 /// 0 if the variable has no positive number.
 uint32_t number_in(const char* variable) {
@@ -68,7 +73,29 @@ uint32_t core_budget() {
                     usable);
 }
 
-std::vector<shm::WaitPolicy> wait_policies(const Transport& transport, const Sharing& sharing) {
+uint32_t default_workers(uint32_t size, std::optional<Seconds> env_step, Wait wait,
+                         uint32_t cores) {
+  // A caller that spins needs a core too.
+  const uint32_t most = std::min(wait == Wait::kSpin ? std::max(cores, 2U) - 1 : cores, size);
+  if (!env_step) return most;
+  const auto step_time = [&](uint32_t workers) {
+    const Seconds each = wait == Wait::kSleep ? kWakeUp : kPost;
+    const uint32_t longest_share = (size + workers - 1) / workers;
+    return *env_step * longest_share + each * workers + (workers >= cores ? kSwitches : Seconds());
+  };
+  uint32_t best = 1;
+  for (uint32_t workers = 2; workers <= most; ++workers) {
+    if (step_time(workers) < step_time(best)) best = workers;
+  }
+  return best;
+}
+
+std::vector<shm::WaitPolicy> wait_policies(const Transport& transport, const Sharing& sharing,
+                                           Wait wait) {
+  require(wait <= Wait::kSleep, "there is no such way to wait");
+  require(
+      wait != Wait::kSpin || transport.kind() != Transport::Kind::kRemote,
+      "a pool on other machines cannot spin: a round trip to them is far longer than a wake-up");
   std::vector<shm::WaitPolicy> policies(transport.nodes().back().workers.end());
   if (transport.kind() != Transport::Kind::kProcesses) return policies;
 
@@ -77,11 +104,12 @@ std::vector<shm::WaitPolicy> wait_policies(const Transport& transport, const Sha
   // A spin would starve another process if the workers and the caller outnumber the cores.
   auto first_stage = workers + 1 > core_budget() ? shm::WaitStage::kYield : shm::WaitStage::kSpin;
   // Between a relay's steps lies a round trip to the caller, whose carrier may need the cores.
-  if (sharing.relayed) first_stage = shm::WaitStage::kSleep;
+  if (sharing.relayed || wait == Wait::kSleep) first_stage = shm::WaitStage::kSleep;
   const std::vector<int> cores = os::unbound_cores();
   const bool even = cores.size() > 1 && workers % cores.size() == 0;
   for (size_t i = 0; i < policies.size(); ++i) {
-    policies[i] = {first_stage, even ? cores[(before + i) % cores.size()] : -1};
+    policies[i] = {first_stage, wait == Wait::kSpin,
+                   even ? cores[(before + i) % cores.size()] : -1};
   }
   return policies;
 }

@@ -9,6 +9,11 @@ namespace ringstep::internal {
 /// torchrun or srun.
 uint32_t core_budget();
 
+/// For a pool of `size` envs whose user has not chosen. `env_step` is about how long one step of
+/// one env takes, if that is known.
+uint32_t default_workers(uint32_t size, std::optional<Seconds> env_step, Wait wait,
+                         uint32_t cores = core_budget());
+
 /// For a relay's workers. Several nodes may be on one machine, and must then share its cores.
 struct Sharing {
   bool relayed = false;
@@ -17,6 +22,7 @@ struct Sharing {
 
 /// How each of a transport's workers should wait. The caller waits as the first does. They have
 /// home cores only if they fill the cores evenly.
-std::vector<shm::WaitPolicy> wait_policies(const Transport& transport, const Sharing& sharing);
+std::vector<shm::WaitPolicy> wait_policies(const Transport& transport, const Sharing& sharing,
+                                           Wait wait);
 
 }  // namespace ringstep::internal

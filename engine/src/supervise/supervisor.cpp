@@ -15,13 +15,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
-PoolOptions checked(PoolOptions options, uint32_t size) {
+PoolOptions checked(PoolOptions options, uint32_t size, const Launch& launch) {
   require(size > 0 && size < (1U << 30), "a pool needs from 1 to a billion envs");
   require(!options.worker_timeout || options.worker_timeout->count() > 0,
           "worker_timeout must be positive");
   require(!options.close_timeout || options.close_timeout->count() > 0,
           "close_timeout must be positive");
-  options.num_workers = std::min(options.num_workers ? *options.num_workers : core_budget(), size);
+  options.num_workers = options.num_workers ? std::min(*options.num_workers, size)
+                                            : default_workers(size, launch.env_step, options.wait);
   require(options.num_workers > 0U || (!options.worker_timeout && options.max_restarts == 0),
           "worker_timeout and max_restarts need workers: num_workers cannot be 0");
   return options;
@@ -43,9 +44,10 @@ uint64_t mix(uint64_t seed, uint64_t stream) {
 Supervisor::Supervisor(std::shared_ptr<const Launch> launch, uint32_t size, PoolOptions options,
                        Listener& listener)
     : launch_(std::move(launch)),
-      options_(checked(std::move(options), size)),
+      options_(checked(std::move(options), size, *launch_)),
       listener_(listener),
-      workers_(launch_->make_transport(size, *options_.num_workers), listener, *this),
+      workers_(launch_->make_transport(size, *options_.num_workers), listener, *this, {},
+               options_.wait),
       assignment_(workers_.transport().nodes()),
       seed_(std::random_device()()),
       history_(assignment_.workers()) {

@@ -15,11 +15,11 @@ os::Time deadline_after(Seconds timeout) {
 }
 
 WorkerSet::WorkerSet(std::unique_ptr<Transport> transport, Listener& listener, Owner& owner,
-                     const Sharing& sharing)
+                     const Sharing& sharing, Wait wait)
     : transport_(std::move(transport)),
       listener_(listener),
       owner_(owner),
-      policies_(wait_policies(*transport_, sharing)),
+      policies_(wait_policies(*transport_, sharing, wait)),
       waiter_(policies_[0].first_stage),
       watchdogs_(policies_.size()) {}
 

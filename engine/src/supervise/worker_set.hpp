@@ -40,7 +40,7 @@ class WorkerSet {
   };
 
   WorkerSet(std::unique_ptr<Transport> transport, Listener& listener, Owner& owner,
-            const Sharing& sharing = {});
+            const Sharing& sharing = {}, Wait wait = Wait::kAdaptive);
 
   Transport& transport() const { return *transport_; }
   const std::vector<std::unique_ptr<Link>>& links() const { return links_; }
@@ -73,6 +73,9 @@ class WorkerSet {
     const auto news = [&] { return has_news() || (wake == Wake::kOnAnyOrThread && done()); };
     // Envs in the caller run only while it waits, so it must not give up on them.
     if (transport_->kind() == Transport::Kind::kInCaller) deadline = os::Time::max();
+    const bool polls = policies_[0].never_sleeps;
+    // The checks below are a small part of a sleep, and much of a quick step.
+    if (polls && wake == Wake::kOnAll && !done()) waiter_.poll(news, deadline);
     for (bool may_spin = true;;) {
       may_spin = pump() || may_spin;
       if (wake == Wake::kOnAll && done()) return true;
@@ -81,9 +84,12 @@ class WorkerSet {
       if (done()) return true;
       if (shut_) throw_shut();
       if (deadline != os::Time::max() && os::Clock::now() >= deadline) return false;
-      if (std::exchange(may_spin, false) && spins && waiter_.spin_then_yield(news, deadline))
-        continue;
-      transport_->bell().sleep(sleep_limit(deadline), news, awaited(wake));
+      if (polls) {
+        waiter_.poll(news, deadline);
+      } else if (!(std::exchange(may_spin, false) && spins &&
+                   waiter_.spin_then_yield(news, deadline))) {
+        transport_->bell().sleep(sleep_limit(deadline), news, awaited(wake));
+      }
     }
   }
 

@@ -46,6 +46,8 @@ struct WorkerProgram {
   StartProcess start;
   /// Makes the envs for `num_workers=0`; empty if they need a process of their own.
   std::function<std::unique_ptr<EnvGroup>()> make_group;
+  /// For Launch::env_step, from the encoded config; empty if nothing is known.
+  std::function<std::optional<Seconds>(std::string_view config)> env_step;
 };
 
 /// With 0 `workers`, one worker loop runs in the caller. Throws Error and os::Refused.

@@ -86,6 +86,8 @@ struct Launch {
   std::function<void(std::string_view)> on_message = [](std::string_view /*unused*/) {};
   /// Whether a worker that has closed its envs may take as long again to exit.
   bool exit_is_part_of_close = false;
+  /// About how long one step of one env takes, if that is known beforehand.
+  std::optional<Seconds> env_step;
 };
 
 }  // namespace ringstep::internal

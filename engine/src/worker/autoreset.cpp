@@ -62,6 +62,8 @@ void Autoreset::reset(uint32_t env, const RowArguments& arguments) {
       // that its next step reports the restart.
       begin_planned_episode(env);
       running_[env] = 0;
+    } else if (!arguments.keywords().empty()) {  // It is a reset, and not repeat().
+      writer_.skip_reset(env);
     }
     writer_.zero_reward(env);
     writer_.set_flags(env, endings_[env]);
@@ -84,10 +86,10 @@ void Autoreset::step(uint32_t env, AutoresetMode mode, const RowArguments& argum
   });
 }
 
-void Autoreset::step_many(AutoresetMode mode) {
+void Autoreset::step_many(AutoresetMode mode, std::string_view dtypes) {
   const uint32_t size = writer_.size();
   try {
-    writer_.step_many(running_.data());
+    if (writer_.step_many(running_.data(), dtypes)) return report_each(mode);
   } catch (const std::exception&) {
     for (uint32_t env = 0; env < size; ++env) guarded(env, [] { throw; });
     return;
@@ -116,6 +118,18 @@ void Autoreset::step_many(AutoresetMode mode) {
     });
   }
   for (const uint32_t env : flagged.first(stopped)) guarded(env, [&] { step_stopped(env, mode); });
+}
+
+void Autoreset::report_each(AutoresetMode mode) {
+  for (uint32_t env = 0; env < writer_.size(); ++env) {
+    guarded(env, [&] {
+      if (running_[env] == 0) return step_stopped(env, mode);
+      writer_.take_info(env);
+      const Ending ending{writer_.terminated()[env] != 0, writer_.truncated()[env] != 0};
+      if (ending) end_episode(env, mode, ending);
+      writer_.report(env);
+    });
+  }
 }
 
 void Autoreset::take_as_running(uint32_t env, AutoresetMode mode) {

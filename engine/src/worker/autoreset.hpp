@@ -23,8 +23,8 @@ class Autoreset {
   /// Gives the observation and the flags of an env that a restore or a rollout leaves as it is.
   void repeat(uint32_t env);
   void step(uint32_t env, AutoresetMode mode, const RowArguments& arguments);
-  /// The same for every env, through the batched callback.
-  void step_many(AutoresetMode mode);
+  /// The same for every env, through the batched callback. `dtypes`: as in an Action.
+  void step_many(AutoresetMode mode, std::string_view dtypes);
   /// For kAnyState, before step(): an env that was never reset, or is parked, counts as running.
   void take_as_running(uint32_t env, AutoresetMode mode);
 
@@ -49,6 +49,7 @@ class Autoreset {
 
   template <class Work>
   void guarded(uint32_t env, Work&& work);
+  void report_each(AutoresetMode mode);
   void end_episode(uint32_t env, AutoresetMode mode, Ending ending);
   void step_stopped(uint32_t env, AutoresetMode mode);
   void begin_episode(uint32_t env, const Seed& seed, std::string_view keywords);

@@ -22,8 +22,11 @@ class CommandRows {
 
   const Command& command() const { return command_; }
   Range envs() const { return envs_; }
-  /// Whether it is every env of the worker, with no arguments.
-  bool all_and_plain() const { return payload_.empty() && command_.units() == envs_.count; }
+  /// Whether it is every env of the worker, in order.
+  bool all() const { return command_.units() == envs_.count && !command_.has(Command::kListed); }
+  std::string_view shared() const {
+    return payload_.empty() ? payload_ : reader().next(command_.first).shared;
+  }
   Seed globals_seed() const { return reader().globals_seed(); }
 
   /// Calls `work(env, arguments)` for each env that is not finished.

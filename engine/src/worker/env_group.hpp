@@ -86,12 +86,19 @@ class EnvGroup {
   /// copying an optional that was just written stalls the processor, in every automatic reset.
   virtual void reset(uint32_t env, const Seed& seed, std::string_view keywords,
                      std::string& info) = 0;
+  /// Comes in place of reset() for an env that the mask leaves out, which may have an info too.
+  virtual void skip_reset(uint32_t /*env*/, std::string& /*info*/) {}
   virtual Ending step(uint32_t env, const Action& action, double* reward, std::string& info) = 0;
   /// Has no side effects. Appends the parts without a fixed size to `values`.
   virtual void observe(uint32_t env, void* const* tensors, std::string& values) = 0;
 
   virtual bool can_step_many() const { return false; }
-  virtual void step_many(const ringstep_transitions& /*transitions*/) {}
+  /// `dtypes` is as in an Action. It returns true if it has left the observations unwritten, and
+  /// each env that it has stepped is to be asked for its info and its observation.
+  virtual bool step_many(const ringstep_transitions& /*transitions*/, std::string_view /*dtypes*/) {
+    return false;
+  }
+  virtual void info_of_step(uint32_t /*env*/, std::string& /*info*/) {}
   /// A hint that these envs are about to be reset. step_many has pushed them out of the cache.
   virtual void prefetch(std::span<const uint32_t> /*envs*/) const {}
 

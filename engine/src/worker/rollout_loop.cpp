@@ -120,7 +120,7 @@ void RolloutLoop::step_envs(const Command& command, uint32_t step) {
   auto& [envs, writer, autoreset, reporter, meter] = parts_;
   meter.begin();
   if (writer.can_step_many() && failed_.empty() && !command.has(Command::kAnyState)) {
-    autoreset.step_many(command.mode);
+    autoreset.step_many(command.mode, arguments_of(command, step, 0).shared);
     return meter.end(writer.size());
   }
   for (uint32_t env = 0; env < writer.size(); ++env) {

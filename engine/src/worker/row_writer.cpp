@@ -93,12 +93,13 @@ Ending RowWriter::step(uint32_t env, const RowArguments& arguments) {
   return envs_.step(env, {actions_.data(), arguments.shared, arguments.own}, reward(env), info_);
 }
 
-void RowWriter::step_many(const uint8_t* mask) {
+bool RowWriter::step_many(const uint8_t* mask, std::string_view dtypes) {
   reporter_.set_activity(Op::kStep);
   point_at_actions(0);
   point_at_observations(0);
-  envs_.step_many({sizeof(ringstep_transitions), size(), mask, actions_.data(),
-                   observations_.data(), reward(0), terminated_.data(), truncated_.data()});
+  return envs_.step_many({sizeof(ringstep_transitions), size(), mask, actions_.data(),
+                          observations_.data(), reward(0), terminated_.data(), truncated_.data()},
+                         dtypes);
 }
 
 void RowWriter::reset(uint32_t env, const Seed& seed, std::string_view keywords) {

@@ -40,10 +40,13 @@ class RowWriter {
   void put_actions(std::span<const Actions> tensors, std::string& dtypes);
 
   Ending step(uint32_t env, const RowArguments& arguments);
-  /// Steps every env whose mask is 1, and writes all that report() would.
-  void step_many(const uint8_t* mask);
+  /// Steps every env whose mask is 1, and writes all that report() would. Or else it returns true,
+  /// and each of those needs take_info() and report().
+  bool step_many(const uint8_t* mask, std::string_view dtypes);
+  void take_info(uint32_t env) { envs_.info_of_step(env, info_); }
   void prefetch(std::span<const uint32_t> envs) const { envs_.prefetch(envs); }
   void reset(uint32_t env, const Seed& seed, std::string_view keywords);
+  void skip_reset(uint32_t env) { envs_.skip_reset(env, info_); }
   void restore(uint32_t env, std::string_view state);
   void repeat(uint32_t env) { envs_.repeat(env, info_); }
   /// Adds "restarted" to the info that is reported next.

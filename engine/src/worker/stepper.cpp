@@ -48,8 +48,8 @@ uint32_t Stepper::step(const CommandRows& rows) {
   meter_.begin();
   if (command.has(Command::kAnyState)) take_as_running(rows);
   uint32_t left = 0;
-  if (writer_.can_step_many() && rows.all_and_plain()) {
-    autoreset_.step_many(command.mode);
+  if (writer_.can_step_many() && rows.all()) {
+    autoreset_.step_many(command.mode, rows.shared());
     finish(command, 0, command.count);
   } else {
     left = write_each(rows, [&](uint32_t env, const RowArguments& arguments) {

@@ -97,11 +97,14 @@ void WorkerProcess::serve(EnvGroup& envs) {
   const shm::Bell bell(control.worker_bell);
   const auto ready = [&] { return worker.can_advance(); };
   shm::Waiter waiter(control.wait_policy.first_stage);
+  const bool never_sleeps = control.wait_policy.never_sleeps;
   HomeCore home(control.wait_policy.home_core);
   bool starting = true;
 
   while (!worker.closed()) {
-    if (!waiter.spin_then_yield(ready)) {
+    if (never_sleeps) {
+      while (!waiter.poll(ready) && !orphaned.load(std::memory_order_relaxed)) envs.idle();
+    } else if (!waiter.spin_then_yield(ready)) {
       while (!ready() && !orphaned.load(std::memory_order_relaxed)) {
         bell.sleep(kLongestSleep, ready);
         if (!ready()) envs.idle();

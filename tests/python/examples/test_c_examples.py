@@ -137,14 +137,17 @@ def test_a_rust_program_steps_a_plug_in(tmp_path):
     assert run(tmp_path / "caller", CORRIDOR) == RETURNS
 
 
-def test_a_c_program_steps_half_cheetah_as_gymnasium_does():
-    rows = run(BIN / "example_half_cheetah", sys.executable).splitlines()[1:]
+@pytest.mark.parametrize(
+    ("env", "error"), [("HalfCheetah-v5", 0), ("ringstep/HalfCheetah-v5", 1e-6)]
+)
+def test_a_c_program_steps_half_cheetah_as_gymnasium_does(env, error):
+    rows = run(BIN / "example_half_cheetah", sys.executable, env).splitlines()[1:]
     reference = gym.make_vec("HalfCheetah-v5", 2, vectorization_mode="sync")
     reference.reset(seed=7)
     for _ in range(20):
         obs, rewards, _, _, infos = reference.step(np.full((2, 6), 0.5, np.float32))
     expected = np.stack([[0, 1], obs[:, 0], rewards, infos["x_position"]], axis=1)
-    np.testing.assert_array_equal(np.loadtxt(rows), expected)
+    np.testing.assert_allclose(np.loadtxt(rows), expected, rtol=0, atol=error)
 
 
 @pytest.mark.parametrize("env", ["ringstep/CartPole-v1", CORRIDOR], ids=["batched", "one by one"])

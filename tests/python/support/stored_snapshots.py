@@ -15,6 +15,7 @@ import ringstep
 
 _open = functools.partial(ringstep.make_vec, num_envs=2, num_workers=0, max_episode_steps=3)
 _NATIVE = ("Acrobot-v1", "CartPole-v1", "MountainCar-v0", "MountainCarContinuous-v0", "Pendulum-v1")
+_MUJOCO = ("Ant-v5", "HalfCheetah-v5", "Hopper-v5", "Humanoid-v5", "Walker2d-v5")
 _STACKED = [
     functools.partial(wrappers.FrameStackObservation, stack_size=2),
     wrappers.NormalizeReward,
@@ -24,6 +25,7 @@ POOLS = {
     "native-Quadrotor-v0": functools.partial(_open, "ringstep/Quadrotor-v0"),
     "native-float32": functools.partial(_open, "ringstep/CartPole-v1", precision="float32"),
     "native-Probe-v0": functools.partial(ringstep.make_vec, "ringstep/Probe-v0", 2, num_workers=0),
+    **{f"native-{name}": functools.partial(_open, f"ringstep/{name}") for name in _MUJOCO},
     "python-CartPole-v1": functools.partial(_open, "CartPole-v1", wrappers=_STACKED),
     "python-Replay": functools.partial(_open, "Pendulum-v1", wrappers=[ringstep.Replay]),
     "python-InvertedPendulum-v5": functools.partial(_open, "InvertedPendulum-v5"),

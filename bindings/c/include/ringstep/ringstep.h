@@ -49,11 +49,18 @@ typedef struct ringstep_pool ringstep_pool;
 /* For num_workers: run native envs in the caller, as a debugger likes. */
 #define RINGSTEP_NO_WORKERS (-1)
 
+/* How the caller and the workers wait for each other. */
+enum {
+  RINGSTEP_WAIT_ADAPTIVE, /* spins, then yields, then sleeps, as far as each pays */
+  RINGSTEP_WAIT_SPIN,     /* never sleeps: the lowest latency, for a whole core each */
+  RINGSTEP_WAIT_SLEEP     /* sleeps at once: the least load */
+};
+
 /* Zero is the default of each field. */
 typedef struct ringstep_options {
   size_t size;
   const ringstep_value* config; /* a dict of keywords for each env */
-  int32_t num_workers;          /* by default one per usable core; at most one per env */
+  int32_t num_workers;          /* by default up to one per usable core; at most one per env */
   uint32_t max_restarts;        /* dead or overdue workers to replace, in the pool's life */
   double worker_timeout;        /* for one operation of one env; by default no limit */
   /* Hears of restarts and killed workers, on the thread that drives the pool; by default stderr
@@ -61,6 +68,8 @@ typedef struct ringstep_options {
   void (*on_warning)(void* context, const char* message);
   void* context;
   uint8_t keep_global_seeds; /* 1: a seeded reset leaves Python workers' global generators alone */
+  /* RINGSTEP_WAIT_ADAPTIVE, ... It is so wide to lie past the padding of the struct without it. */
+  int64_t wait;
 } ringstep_options;
 
 /* Each starts the workers, builds the envs, and gives a handle for ringstep_pool_free. `options`
@@ -71,7 +80,8 @@ RINGSTEP_EXPORT int ringstep_pool_open(const char* name, uint32_t num_envs,
 RINGSTEP_EXPORT int ringstep_pool_open_command(const char* const* argv, uint32_t num_envs,
                                                const ringstep_options* options,
                                                ringstep_pool** pool);
-/* `python` is an interpreter that has the ringstep package; NULL means "python3". */
+/* `python` is an interpreter that has the ringstep package; NULL means "python3". The built-in
+ * MuJoCo envs, such as "ringstep/Ant-v5", are opened with this too. */
 RINGSTEP_EXPORT int ringstep_pool_open_gymnasium(const char* id, const char* python,
                                                  uint32_t num_envs, const ringstep_options* options,
                                                  ringstep_pool** pool);

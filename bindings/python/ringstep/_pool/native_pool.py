@@ -1,25 +1,44 @@
 """A pool of envs written in C or C++."""
 
 import functools
+import os
 from collections.abc import Sequence
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 
 from ringstep import _core
 from ringstep._codec.tensor_specs import space_of
 from ringstep._core import Verb
 from ringstep._errors import BadState, BadType, BadValue, EnvAttributeError
+from ringstep._mujoco import tasks
+from ringstep._mujoco.physics import Physics
 from ringstep._pool.hooks import NativeHooks
 from ringstep._pool.options import PoolOptions
 from ringstep._pool.pool import Pool
 from ringstep._pool.site import Site
+from ringstep._script import interpreter
 
 NativeEnv = str | list[str]  # a built-in id or a plug-in's path; or a program's command
 
 
 def _program(env: NativeEnv) -> _core.Program:
     return _core.Program.plugin(env) if isinstance(env, str) else _core.Program.executable(env)
+
+
+def _mujoco_program(env_id: str, local: bool) -> _core.Program:
+    if not local:
+        interpreter.require_startable()
+    prepare = functools.partial(Physics, env_id, own_process=False)
+    return _core.Program.prepared(*interpreter.command_and_variables(env_id), env_id, prepare)
+
+
+def _for_mujoco(config: dict[str, Any]) -> dict[str, Any]:
+    config = tasks.effective(config)
+    if isinstance(file := config.get("xml_file"), os.PathLike):
+        config["xml_file"] = os.path.abspath(os.path.expanduser(file))
+    return config
 
 
 def _parameter(verb: Verb, arguments: tuple[Any, ...]) -> Any:
@@ -36,6 +55,7 @@ class NativePool(Pool):
 
     _OWN = ("observation_space", "action_space", "metadata", "render_mode", "spec")
     spec = None
+    runs_policies = False
 
     def __init__(
         self,
@@ -49,12 +69,20 @@ class NativePool(Pool):
             raise BadValue("a native env's workers run no Python, so they take no initializer")
         super().__init__(num_envs)
         hooks = NativeHooks(self)
+        program = functools.partial(_program, env)
+        if uses_mujoco := isinstance(env, str) and env in tasks.MODEL_FILES:
+            program = functools.partial(_mujoco_program, str(env), options.num_workers == 0)
+            config = _for_mujoco(config)
         encoded = _core.encode(config, hooks)
-        self._open(site, functools.partial(_program, env), lambda *_: encoded, hooks, options)
+        self._open(site, program, lambda *_: encoded, hooks, options)
         with self.close_on_error():
             spec = self.core.spec()
             self.observation_space = space_of(spec["observations"])
-            self.action_space = space_of(spec["actions"])
+            self.action_space = actions = space_of(spec["actions"])
+        if uses_mujoco and isinstance(actions, gym.spaces.Box):
+            # As in Gymnasium, the space is of float32, though no action is rounded to that.
+            bounds = actions.low.astype(np.float32), actions.high.astype(np.float32)
+            self.action_space = gym.spaces.Box(*bounds)
         self.metadata, self.render_mode = {"render_modes": []}, None
 
     def start_call(self, verb: Verb, *arguments: Any) -> None:

@@ -9,6 +9,7 @@ from typing import Any, Literal, TypedDict
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
+from ringstep import _core
 from ringstep._errors import BadIndex, BadType, BadValue
 
 
@@ -20,6 +21,7 @@ class PoolKeywords(TypedDict, total=False):
     opaque_info: Literal["remote", "copy"]
     close_timeout: float | None
     initializer: Callable[[], object] | None
+    wait: Literal["adaptive", "spin", "sleep"]
 
 
 def whole_number(name: str, value: Any, least: int = 0) -> int:
@@ -45,6 +47,7 @@ class PoolOptions:
     opaque_info: str = "remote"
     close_timeout: float | None = 300.0
     initializer: Callable[[], object] | None = None
+    wait: str = "adaptive"
 
     @classmethod
     def from_keywords(cls, keywords: PoolKeywords) -> "PoolOptions":
@@ -64,6 +67,12 @@ class PoolOptions:
         self.seed_globals = bool(self.seed_globals)
         if self.opaque_info not in ("remote", "copy"):
             raise BadValue(f'opaque_info must be "remote" or "copy", not {self.opaque_info!r}')
+        if not isinstance(self.wait, str) or self.wait not in ("adaptive", "spin", "sleep"):
+            raise BadValue(f'wait must be "adaptive", "spin" or "sleep", not {self.wait!r}')
+
+    @property
+    def engine_wait(self) -> _core.Wait:
+        return _core.Wait[self.wait.upper()]
 
 
 def autoreset_mode_of(mode: str | AutoresetMode) -> AutoresetMode:

@@ -18,6 +18,7 @@ from ringstep._errors import BadState, BadType, Error, warn
 from ringstep._pool.copies import Copies
 from ringstep._pool.hooks import CallerHooks
 from ringstep._pool.options import PoolOptions
+from ringstep._pool.reset import ResetCall
 from ringstep._pool.site import MakeProgram, Site
 
 T = TypeVar("T")
@@ -40,6 +41,7 @@ class Pool:
     metadata: dict[str, Any]
     render_mode: str | None
     results_in_infos = False  # whether parts of other results travel in the infos
+    runs_policies = True  # whether a rollout's policy can run in the workers
 
     def __init__(self, num_envs: int) -> None:
         self.num_envs = num_envs
@@ -84,6 +86,13 @@ class Pool:
     @functools.cached_property
     def action_tree(self) -> space_tree.Node:
         return space_tree.tree_of(self.action_space, "action")
+
+    def require_single_envs(self, feature: str) -> None:
+        """Raises if the envs are the rows of vector envs, which cannot have this feature."""
+
+    def for_workers(self, call: ResetCall) -> ResetCall:
+        """A reset of all envs, as the workers need it."""
+        return call
 
     def pack_policy(self, policy: object) -> tuple[tuple[Any, ...], object]:
         return self._hooks.pack_policy(policy, self.core.num_workers)

@@ -23,11 +23,11 @@ from ringstep._worker.envs import PythonEnvs
 _MOST_PROCESSES_FOR_A_CORE = 16
 
 
-def _program(local: bool, handles: list[int]) -> _core.Program:
+def _program(cls: type[PythonEnvs], local: bool, handles: list[int]) -> _core.Program:
     if not local:
         interpreter.require_startable()
-    make_envs = functools.partial(PythonEnvs, local, may_exit=False)
-    return _core.Program.python(*interpreter.command_and_variables(), handles, make_envs)
+    command = interpreter.command_and_variables("hosted" if cls.hosted else "")
+    return _core.Program.python(*command, handles, functools.partial(cls, local, may_exit=False))
 
 
 def script_settings(same_machine: bool, forked: bool = False) -> dict[str, Any]:
@@ -45,6 +45,7 @@ def script_settings(same_machine: bool, forked: bool = False) -> dict[str, Any]:
 class PythonPool(Pool):
     """The fast classes' pool: it packs envs into workers that are fresh interpreters."""
 
+    envs_class = PythonEnvs  # in each worker
     _rights: rights.Rights | None = None
 
     def __init__(
@@ -63,6 +64,7 @@ class PythonPool(Pool):
         if factories.not_shared:
             findings.add(Finding.NOT_SHARED, factories.not_shared)
         settings: dict[str, Any] = {"opaque_info": options.opaque_info, "for_sb3": for_sb3}
+        settings["total"] = self.num_envs
         plan = Plan(0, tuple(user_code.own_modules()), findings.collector is not None)
         if not local:
             settings |= {"script": script_settings(site.is_local), "checks": tuple(plan)}
@@ -71,7 +73,8 @@ class PythonPool(Pool):
             self._rights = rights.Rights()
             settings["rights"] = self._rights.capture()
             handles = [factories.arrays.handle, self._rights.tracker]
-        make_program = functools.partial(_program, local, [each for each in handles if each])
+        handles = [each for each in handles if each]
+        make_program = functools.partial(_program, self.envs_class, local, handles)
 
         def start(options: PoolOptions, **overrides: Any) -> None:
             first_envs: set[int | None] = {None}

@@ -15,7 +15,7 @@ from ringstep._errors import BadState
 # It leaves no name in __main__, where the script's own are looked up.
 _BOOTSTRAP = (
     "__import__('sys').path[:] = __import__('sys').argv[1:]; "
-    "__import__('ringstep._worker.process', fromlist=['main']).main()"
+    "__import__('ringstep._worker.process', fromlist=['main']).main({!r})"
 )
 
 
@@ -54,7 +54,8 @@ def hash_seed() -> str:
     return given if given.isdigit() else "1"
 
 
-def command_and_variables() -> tuple[list[str], list[str]]:
+def command_and_variables(serves: str = "") -> tuple[list[str], list[str]]:
+    """`serves`: as for ringstep._worker.process.main."""
     flags: list[str] = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
     variables = {}
     if sys.flags.ignore_environment:
@@ -64,7 +65,7 @@ def command_and_variables() -> tuple[list[str], list[str]]:
         variables = {name: "" for name in os.environ if name.startswith("PYTHON")}
     variables["PYTHONHASHSEED"] = hash_seed()
     flags += ["-u"] * getattr(sys.__stdout__, "write_through", False)
-    command = [sys.executable or "", *flags, "-c", _BOOTSTRAP, *map(str, sys.path)]
+    command = [sys.executable or "", *flags, "-c", _BOOTSTRAP.format(serves), *map(str, sys.path)]
     return command, [f"{name}={value}" for name, value in variables.items()]
 
 

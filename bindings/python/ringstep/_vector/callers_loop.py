@@ -1,4 +1,4 @@
-"""A rollout with a policy, for native envs. Their workers run no Python, so it runs here."""
+"""A rollout with a policy that runs in the caller, for native envs and hosted vector envs."""
 
 import time
 from collections.abc import Callable
@@ -85,11 +85,14 @@ class CallersLoop:
         return self._convention.observations(observations, None, ())
 
     def _store(self, row: int, observations: Any) -> None:
-        """A native env's observation is one tensor, or a dict of them."""
         if not self._tree.children:
             self._whole.observations[row] = observations
-        for key in self._tree.keys:
-            self._whole.observations[key][row] = observations[key]
+            return
+        self._tree.map(
+            lambda _, rows, part: rows.__setitem__(row, part),
+            self._whole.observations,
+            observations,
+        )
 
     def _choose(self, step: int) -> Any:
         batch = self._tree.map(lambda _, rows: rows[step].copy(), self._whole.observations)

@@ -53,6 +53,7 @@ class PoolAccess(Rollouts):
 
     def as_single(self, index: int) -> gym.Env[Any, Any]:
         """One env as a gymnasium.Env. This vector env must reset it before stepping it again."""
+        self._pool.require_single_envs("as_single")
         return SingleEnv(self._pool, self._ids([index])[0])
 
     def set_autoreset(
@@ -68,6 +69,7 @@ class PoolAccess(Rollouts):
         Each may be one for all envs or a list; env i gets an int seed plus i. A call replaces the
         last one of its kind, so a call with neither takes it back.
         """
+        self._pool.require_single_envs("set_autoreset")
         ids = self._ids(env_ids)
         keywords: dict[str, Any] | list[dict[str, Any]]
         if options is None or isinstance(options, Mapping):

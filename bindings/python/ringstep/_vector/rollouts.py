@@ -8,7 +8,6 @@ from ringstep import _core
 from ringstep._codec.conventions import Convention
 from ringstep._errors import BadType, BadValue, Error, NotPending, warn
 from ringstep._interruptions import result_or_error
-from ringstep._pool.native_pool import NativePool
 from ringstep._pool.options import EnvIds, seconds, whole_number
 from ringstep._pool.pool import Pool
 from ringstep._vector import stacking
@@ -147,7 +146,7 @@ class Rollouts:
             raise BadType("a rollout with a policy needs steps=")
         count, pool = whole_number("steps", steps), self._pool
         job.require_room(count)
-        if isinstance(pool, NativePool):
+        if not pool.runs_policies:
             loop = _pickled(lambda: CallersLoop(pool, policy, self._convention, count))
             return self._stage_actions(job, [], None, infos)._replace(loop=loop)
         packed, lent = _pickled(lambda: pool.pack_policy((policy, self._convention)))

@@ -93,7 +93,7 @@ class ShmVecEnv(PoolAccess, VecEnv):
             for options in self._options
         ]
         call = reset_call(self._seeds, keywords, range(self.num_envs))
-        self._view.start_reset(call)
+        self._view.start_reset(self._pool.for_workers(call))
         observations, infos = self._view.wait_sb3_reset()
         unseeded = [None] * self.num_envs
         plain: list[dict[str, Any]] = [{} for _ in keywords]

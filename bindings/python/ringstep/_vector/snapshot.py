@@ -62,6 +62,7 @@ def _checked(path: Any) -> str:
 
 
 def _arguments(pool: Pool, env_ids: EnvIds) -> tuple[list[int] | None, Any]:
+    pool.require_single_envs("snapshots")
     pool.copies.check()
     ids = None if env_ids is None else env_id_list(env_ids, pool.num_envs, negative=True)
     return ids, None if isinstance(pool, NativePool) else registry.registered() or None

@@ -68,7 +68,7 @@ class ShmVectorEnv(PoolAccess, VectorEnv[Any, Any, Any]):
 
     `shared_memory`, `copy`, `context`, `daemon` and `max_concurrency` are accepted and have no
     effect. The pool's options are `num_workers`, `worker_timeout`, `max_restarts`, `seed_globals`,
-    `opaque_info`, `close_timeout` and `initializer`.
+    `opaque_info`, `close_timeout`, `initializer` and `wait`.
     """
 
     def __init__(
@@ -156,7 +156,7 @@ class ShmVectorEnv(PoolAccess, VectorEnv[Any, Any, Any]):
         call.mask = mask
         self._require_no_pending("reset")
         self._pool.copies.check()
-        self._view.start_reset(call)
+        self._view.start_reset(self._pool.for_workers(call))
 
     def reset_wait(self, timeout: float | None = None) -> tuple[Any, dict[str, Any]]:
         observations, _, _, _, infos = self._wait("reset", timeout)
@@ -209,6 +209,7 @@ class ShmVectorEnv(PoolAccess, VectorEnv[Any, Any, Any]):
 
     def send(self, actions: Any, env_ids: EnvIds = None) -> None:
         """Starts a step of these envs, one action for each. `recv` gives the results."""
+        self._pool.require_single_envs("first-ready stepping")
         if self._pool.copies:
             self._pool.copies.check()
         self._view.send(None if env_ids is None else env_id_list(env_ids, self.num_envs), actions)
@@ -217,6 +218,7 @@ class ShmVectorEnv(PoolAccess, VectorEnv[Any, Any, Any]):
         self, env_ids: EnvIds = None, *, seed: Seeds = None, options: dict[str, Any] | None = None
     ) -> None:
         """Starts a reset of these envs. `recv` gives their rows, with reward 0 and no flag."""
+        self._pool.require_single_envs("first-ready stepping")
         if options is not None and "reset_mask" in options:
             raise BadValue("send_reset selects envs by env_ids, not by reset_mask")
         ids = env_id_list(env_ids, self.num_envs)

@@ -42,6 +42,7 @@ class PythonEnvs:
     `local`: they run in the caller's process. `may_exit`: an env's sys.exit ends the process.
     """
 
+    hosted = False
     post: Callable[[bytes, bool], bool]
     set_queued: Callable[[bool], None]
     rewards: Rewards
@@ -97,7 +98,7 @@ class PythonEnvs:
             from stable_baselines3.common.vec_env.patch_gym import _patch_env
 
             env = _patch_env(env)
-        check_env(env)
+        self._check(env)
         core = id(_innermost(env))
         if core in self._cores:
             raise BadValue(
@@ -113,6 +114,9 @@ class PythonEnvs:
         self.steppers.append(env)
         if self._watcher is not None and len(self.steppers) == len(self._factories):
             self._watcher.watch_first_steps(self.steppers)
+
+    def _check(self, env: Any) -> None:
+        check_env(env)
 
     def describe(self) -> Description:
         self.watch_generators()
@@ -132,8 +136,12 @@ class PythonEnvs:
             spec["nesting"] = nestings  # Equal keys may have different pickles.
         return spec, observation, action
 
+    def _first(self) -> Any:
+        """What has the spaces of the first env."""
+        return self._envs[0]
+
     def _describe(self, observation_like: Nesting, action_like: Nesting) -> Description:
-        env = self._envs[0]
+        env = self._first()
         if self.keeps is None:
             observation = space_tree.tree_of(
                 env.observation_space, "observation", like=observation_like
@@ -157,7 +165,7 @@ class PythonEnvs:
         return spec, observation, action
 
     def refuse_nesting(self) -> NoReturn:
-        env = self._envs[0]
+        env = self._first()
         raise BadState(
             f"its observation space is {env.observation_space} and its action space is "
             f"{env.action_space}, and those of env 0 were expected, which have other keys or items"

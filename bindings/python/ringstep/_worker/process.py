@@ -9,19 +9,39 @@ from ringstep._worker.envs import PythonEnvs
 from ringstep._worker.loading import Heritage
 
 
-def main() -> None:
+def main(serves: str = "") -> None:
+    """`serves` is empty for Gymnasium envs, "hosted" for a vector env, or a MuJoCo env's id."""
     process = _core.WorkerProcess()
     del os.environ["RINGSTEP_WORKER"]  # Python's copy would reach the programs that envs start.
-    serve(process)
+    # Each kind of worker imports only what it needs.
+    if serves == "hosted":
+        from ringstep._worker.hosted_envs import HostedEnvs
+
+        serve(process, cls=HostedEnvs)
+    elif serves:
+        from ringstep._mujoco.physics import Physics
+
+        _report_stacks(process)
+        process.serve_prepared(serves, Physics(serves, own_process=True))
+    else:
+        serve(process)
 
 
-def serve(process: _core.WorkerProcess, heritage: Heritage | None = None) -> None:
+def _report_stacks(process: _core.WorkerProcess) -> None:
     faulthandler.enable(process.stack_file)
     faulthandler.register(_core.STACK_SIGNAL, process.stack_file)
     process.guard_stack_handlers()  # An env may close the file, and get its number for another.
+
+
+def serve(
+    process: _core.WorkerProcess,
+    heritage: Heritage | None = None,
+    cls: type[PythonEnvs] = PythonEnvs,
+) -> None:
+    _report_stacks(process)
     if heritage is not None and heritage.permits is not None:
         permits.adopt(heritage.permits)
-    envs = PythonEnvs(local=False, may_exit=True, heritage=heritage)
+    envs = cls(local=False, may_exit=True, heritage=heritage)
     try:
         process.serve(envs)
     except BaseException:  # An env's signal handler may raise while the worker is idle.

@@ -31,7 +31,8 @@ class EnvSource {
   }
   /// A program, with its arguments, that calls ringstep_serve.
   static EnvSource executable(std::vector<std::string> command, const Value& config = {});
-  /// A Gymnasium env by id, in an interpreter that has the ringstep package.
+  /// A Gymnasium env by id, in an interpreter that has the ringstep package. The built-in MuJoCo
+  /// envs, such as "ringstep/Ant-v5", need one too.
   static EnvSource gymnasium(const std::string& id, const Value& config = {},
                              const std::string& python = "python3");
 

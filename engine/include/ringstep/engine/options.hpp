@@ -12,8 +12,16 @@ using Seconds = std::chrono::duration<double>;
 /// Nothing means no limit.
 using Timeout = std::optional<Seconds>;
 
+/// How the caller and the workers wait for each other.
+enum class Wait : uint8_t {
+  kAdaptive,  // spins, then yields, then sleeps, as far as each pays
+  kSpin,      // never sleeps: the lowest latency, for a whole core each
+  kSleep,     // sleeps at once: the least load
+};
+
 struct PoolOptions {
-  /// By default one per usable core; never more than one per env. 0 runs the envs in the caller.
+  /// By default one per usable core, or fewer for built-in envs that have little work, or one fewer
+  /// for Wait::kSpin. Never more than one per env. 0 runs the envs in the caller.
   std::optional<uint32_t> num_workers;
   /// How long one env may take over one operation, its construction included.
   Timeout worker_timeout;
@@ -28,6 +36,7 @@ struct PoolOptions {
   std::function<void()> on_wait;
   /// How long one env may take to close, when close() itself is given no timeout.
   Timeout close_timeout = Seconds(300);
+  Wait wait = Wait::kAdaptive;
 };
 
 }  // namespace ringstep

@@ -1,0 +1,1 @@
+"""The Python side of the native MuJoCo envs, which only builds their model."""

@@ -1,0 +1,126 @@
+"""Builds a worker's model and data, and gives their addresses to envs/mujoco/physics.cpp."""
+
+import ctypes
+import importlib.resources
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ringstep import _core
+from ringstep._codec.values import Hooks
+from ringstep._errors import BadType, BadValue
+from ringstep._mujoco.tasks import MODEL_FILES, effective
+
+_MODEL_ARRAYS = ("qpos0", "body_mass", "actuator_ctrlrange")
+_DATA_ARRAYS = (
+    *("qpos", "qvel", "ctrl", "xpos", "xipos", "cinert", "cvel", "qfrc_actuator", "cfrc_ext"),
+    *("ten_length", "ten_velocity"),
+)
+_FUNCTIONS = (
+    *("mj_step", "mj_forward", "mj_resetData", "mj_rnePostConstraint"),
+    *("mj_getState", "mj_setState"),
+)
+
+
+class Physics:
+    """A `prepare` for a plug-in. It must live as long as the envs do.
+
+    `own_process`: nothing else in this process uses MuJoCo.
+    """
+
+    def __init__(self, env_id: str, own_process: bool) -> None:
+        self._id, self._own_process = env_id, own_process
+
+    def __call__(self, encoded: bytes) -> tuple[bytes, bytes]:
+        """The plug-in's config, and the keywords that name these envs in a snapshot."""
+        if self._id not in MODEL_FILES:
+            raise BadValue(f"{self._id} needs no Python: give it to ringstep_pool_open")
+        mujoco, hooks = _import_mujoco(), Hooks(())
+        keywords = effective(_core.decode(encoded, hooks))
+        path = _model_path(keywords.get("xml_file", MODEL_FILES[self._id]))
+        self._model = mujoco.MjModel.from_xml_path(str(path))
+        _require_plain(mujoco, self._model)
+        self._data = mujoco.MjData(self._model)
+        if self._own_process:
+            mujoco.set_mjcb_time(None)  # MjData has set it, and it reads the clock at every stage.
+        physics = _addresses(mujoco, self._model, self._data)
+        physics["main_body"] = _body_id(self._model, keywords.get("main_body", 1))
+        named = dict(keywords)
+        if (
+            "xml_file" in named
+        ):  # A snapshot follows a file that has moved, not one that was edited.
+            named["xml_file"] = f"CRC-32 {zlib.crc32(path.read_bytes()):08x}"
+        config = {"keywords": keywords, "physics": physics}
+        return _core.encode(config, hooks), _core.encode(named, hooks)
+
+
+def _import_mujoco() -> Any:
+    try:
+        import mujoco
+    except ModuleNotFoundError as error:
+        advice = 'This env needs the extra: pip install "ringstep[mujoco]"'
+        raise ModuleNotFoundError(f"{error}. {advice}", name=error.name) from None
+    return mujoco
+
+
+def _model_path(name: Any) -> Path:
+    """As in Gymnasium, a bare name is that of one of its assets."""
+    if not isinstance(name, str):
+        raise BadType(f"xml_file must be a path, not {name!r}")
+    assets = Path(str(importlib.resources.files("gymnasium"))) / "envs/mujoco/assets"
+    path = Path(name).expanduser() if name.startswith((".", "~")) else assets / name
+    if not path.is_file():
+        hint = "" if name.startswith((".", "~", "/")) else f"; for a file of yours, write ./{name}"
+        raise FileNotFoundError(f"xml_file: there is no file {path}{hint}")
+    return path
+
+
+def _require_plain(mujoco: Any, model: Any) -> None:
+    """Envs take turns at one mjData, so nothing may outlast a step outside MuJoCo's state."""
+    sleeps = model.opt.enableflags & int(getattr(mujoco.mjtEnableBit, "mjENBL_SLEEP", 0))
+    for feature, used in (("sleep", sleeps), ("plug-ins", model.nplugin), ("flex", model.nflex)):
+        if used:
+            raise BadValue(
+                f"the model uses {feature}, which the native envs cannot run exactly. Use "
+                "Gymnasium's env: leave ringstep/ out of the id"
+            )
+
+
+def _body_id(model: Any, body: Any) -> int:
+    try:
+        return int(model.body(body).id)
+    except (KeyError, IndexError, TypeError):
+        raise BadValue(f"main_body must be a body's name or number, not {body!r}") from None
+
+
+def _address(library: ctypes.CDLL, symbol: str) -> int:
+    return ctypes.addressof(ctypes.c_char.in_dll(library, symbol))
+
+
+def _addresses(mujoco: Any, model: Any, data: Any) -> dict[str, Any]:
+    if data.qpos.dtype != np.float64:
+        raise BadValue("the native envs need a build of MuJoCo that computes in float64")
+    arrays = {name: getattr(model, name) for name in _MODEL_ARRAYS}
+    arrays |= {name: getattr(data, name) for name in _DATA_ARRAYS}
+    found: dict[str, Any] = {name: [each.ctypes.data, each.size] for name, each in arrays.items()}
+
+    library = ctypes.CDLL(mujoco._functions.__file__)  # The search goes on in what it links to.
+    found |= {name: _address(library, name) for name in _FUNCTIONS}
+    # It is deprecated. Without it an error of MuJoCo's ends the worker.
+    handler = "mju_user_error"
+    found[handler] = _address(library, handler) if hasattr(library, handler) else 0
+    generators = ctypes.CDLL(np.random._generator.__file__)
+    found["random_standard_normal"] = _address(generators, "random_standard_normal")
+
+    # The other parts of the state are inputs that nobody can set here.
+    kinds = mujoco.mjtState
+    parts = int(kinds.mjSTATE_FULLPHYSICS) | int(kinds.mjSTATE_WARMSTART) | int(kinds.mjSTATE_CTRL)
+    return found | {
+        "model": model._address,
+        "data": data._address,
+        "timestep": model.opt.timestep,
+        "state_parts": parts,
+        "state_size": mujoco.mj_stateSize(model, parts),
+    }

@@ -1,0 +1,72 @@
+"""Makes a vector env for one worker's share of a pool, and knows how to seed that share."""
+
+import dataclasses
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.envs import registration
+from gymnasium.vector import AutoresetMode
+from numpy.typing import NDArray
+
+from ringstep._errors import BadValue
+from ringstep._interruptions import unless_it_fails
+from ringstep._script import registries
+
+
+def _parameters(make: Callable[..., Any]) -> Any:
+    return unless_it_fails(lambda: inspect.signature(make).parameters, {})
+
+
+def make_vector_env(
+    env: Any, keywords: dict[str, Any], mode: AutoresetMode | None, count: int
+) -> Any:
+    """`env` is an id, a spec, or a function of `num_envs`. `mode`: if the user has chosen one."""
+    spec = registries.find_spec(env) if isinstance(env, str) else env
+    make = spec
+    if isinstance(spec, registration.EnvSpec):
+        make = spec.vector_entry_point
+        if make is None:
+            raise BadValue(
+                f"{spec.id} has no vector_entry_point. Leave out vectorization_mode, and each "
+                "worker steps single envs"
+            )
+        make = registration.load_env_creator(make) if isinstance(make, str) else make
+        keywords = spec.kwargs | keywords
+    if "num_threads" in _parameters(make):
+        keywords = {"num_threads": 1} | keywords  # The workers fill the cores.
+    if mode is not None and "autoreset_mode" in _parameters(make):
+        keywords = keywords | {"autoreset_mode": mode}
+    if make is spec:
+        return make(num_envs=count, **keywords)
+    bare = dataclasses.replace(spec, kwargs={}, vector_entry_point=make)
+    return gym.make_vec(bare, count, "vector_entry_point", **keywords)
+
+
+def takes_mask(envs: Any) -> bool:
+    """Whether its `reset` looks for the option. One that does not would reset every env."""
+    resets = [vars(cls).get("reset") for cls in type(envs.unwrapped).__mro__]
+    functions = [inspect.unwrap(each) for each in resets if inspect.isfunction(each)]
+    return any("reset_mask" in each.__code__.co_consts for each in functions)
+
+
+def is_atari(envs: Any) -> bool:
+    names = ((cls.__module__, cls.__name__) for cls in type(envs.unwrapped).__mro__)
+    return ("ale_py.vector_env", "AtariVectorEnv") in names
+
+
+def seed_for(envs: Any, seed: Any, mask: NDArray[np.bool_], rows: slice) -> Any:
+    """What gives these rows of the pool the seeds that one vector env for all would give them.
+
+    `seed` is None, an int or a list, and like `mask` it is the whole pool's.
+    """
+    if seed is None:
+        return None
+    if not is_atari(envs):
+        return seed + rows.start if isinstance(seed, int) else seed[rows]
+    # ALE counts only the envs that are reset, and has -1 for no seed.
+    if isinstance(seed, int):
+        return seed + int(mask[: rows.start].sum())
+    return np.array([-1 if each is None else each for each in seed[rows]])[mask[rows]]

@@ -1,0 +1,269 @@
+// Gymnasium envs, which are stepped one by one.
+#include <nanobind/stl/string.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "as_given.hpp"
+#include "python_group.hpp"
+#include "python_policy.hpp"
+#include "tensor_copy.hpp"
+
+namespace ringstep::python {
+namespace {
+
+using internal::Decoder;
+
+class GymnasiumGroup final : public PythonGroup {
+ public:
+  using PythonGroup::PythonGroup;
+
+  void load(std::string_view config, uint32_t first, uint32_t count) override {
+    PythonGroup::load(config, first, count);
+    observations_.resize(count);
+    infos_.resize(count);
+    first_ = first;
+    reshaped_rewards_.resize(count);
+  }
+
+  Spec spec() override {
+    Spec spec = PythonGroup::spec();
+    guarded([&] {
+      if (const nb::object keeps = python_.attr("keeps"); !keeps.is_none()) {
+        keeps_ = {nb::cast<bool>(keeps.attr("types")), nb::cast<bool>(keeps.attr("final"))};
+      }
+    });
+    take_reward_shape();
+    return spec;
+  }
+
+  bool adapt_to(const Spec& spec, const std::string& nesting) override {
+    return guarded([&] {
+      const bool fits = describe_like(spec, nesting, keeps_ && keeps_->types);
+      take_reward_shape();
+      if (fits || !keeps_ || !keeps_->types) return fits;
+      const nb::object trees = python_.attr("adapt")(!spec.actions.empty());
+      observation_.emplace(nb::object(trees[0]), spec.observations);
+      action_.emplace(nb::object(trees[1]), spec.actions);
+      spec_ = spec;
+      return true;
+    });
+  }
+
+  void reset(uint32_t env, const internal::Seed& seed, std::string_view keywords,
+             std::string& info) override {
+    guarded([&] {
+      const nb::object arguments =
+          keywords.empty() ? nb::dict() : converting([&] { return reader_.read(keywords); });
+      if (seed) arguments["seed"] = *seed;
+      const nb::object given = stepper(env).attr(reset_name_)(**arguments);
+      take_reset(env, given, info);
+    });
+  }
+
+  internal::Ending step(uint32_t env, const internal::Action& action, double* reward,
+                        std::string& info) override {
+    return guarded([&] {
+      const nb::object argument = converting([&] { return build_action(action); });
+      const nb::object given =
+          own(PyObject_CallMethodOneArg(stepper(env).ptr(), step_name_.ptr(), argument.ptr()));
+      end_if_child();  // A forked child must end before it writes the reward into the slot.
+      return converting([&] { return take_step(env, unpack(given, 5), reward, info); });
+    });
+  }
+
+  void observe(uint32_t env, void* const* tensors, std::string& values) override {
+    guarded([&] { appending(values, [&] { write_observation(env, tensors, values); }); });
+  }
+
+  void begin_states(std::string_view context) override {
+    context_ = context;
+    saving_ = false;
+  }
+
+  const std::string& kind(uint32_t env) override {
+    return kind_ = guarded([&] { return nb::cast<std::string>(states().attr("kind")(env)); });
+  }
+  void save(uint32_t env, std::string& out) override {
+    guarded([&] {
+      if (!std::exchange(saving_, true)) states().attr("begin_saving")();
+      out += view_of(nb::bytes(states().attr("save")(env, *latest(env))));
+    });
+  }
+  void check_state(uint32_t env, std::string_view state) override {
+    guarded([&] { states().attr("check")(env, to_bytes(state)); });
+  }
+  void restore(uint32_t env, std::string_view state, std::string& info) override {
+    guarded([&] { take_reset(env, states().attr("restore")(env, to_bytes(state)), info); });
+  }
+  void repeat(uint32_t env, std::string& info) override {
+    if (!keeps_) return;
+    guarded([&] {
+      converting([&] { writer_.info(python_.attr("aside_again")(*latest(env)), info); });
+    });
+  }
+  std::string portable(std::string_view keywords) override {
+    if (keywords.empty()) return {};
+    return guarded([&] {
+      return std::string(view_of(nb::bytes(states().attr("portable")(reader_.read(keywords)))));
+    });
+  }
+
+  void set_policy(std::string_view policy) override {
+    guarded([&] {
+      policy_.reset();
+      if (policy.empty()) return static_cast<void>(python_.attr("watch_generators")());
+      const internal::Range envs{first_, static_cast<uint32_t>(infos_.size())};
+      policy_.emplace(python_.attr("load_policy")(*reader_.read(policy)), envs, *observation_,
+                      ActionSplitter(action_->node, spec_, writer_), writer_);
+    });
+  }
+  internal::StepActions act(void* const* tensors, std::string& record) override {
+    return guarded([&] {
+      return policy_.value().act(tensors, [&](uint32_t env) { return latest(env); }, record);
+    });
+  }
+
+ private:
+  nb::object stepper(uint32_t env) const {
+    return nb::borrow(PyList_GET_ITEM(steppers_.ptr(), env));
+  }
+
+  void take_reward_shape() {
+    reward_shape_ = spec_.reward_shape;
+    reward_count_ = spec_.reward_count();
+    rewards_fit_ = reward_shape_.empty();
+  }
+
+  void take_reset(uint32_t env, const nb::object& given, std::string& info) {
+    converting([&] {
+      const nb::object result = unpack(given, 2);
+      observations_[env] = nb::borrow(PyTuple_GET_ITEM(result.ptr(), 0));
+      write_info(env, PyTuple_GET_ITEM(result.ptr(), 1), info);
+    });
+  }
+
+  /// The env's latest observation and info, or None for each.
+  nb::tuple latest(uint32_t env) const {
+    if (!infos_[env].is_valid()) return nb::make_tuple(nb::none(), nb::none());
+    return nb::make_tuple(observations_[env], infos_[env].is_none() ? nb::dict() : infos_[env]);
+  }
+
+  /// The worker's ringstep._worker.states.States, which has heard of the command's context.
+  nb::object states() {
+    nb::object states = python_.attr("states");
+    if (!context_.empty()) states.attr("adopt")(converting([&] { return reader_.read(context_); }));
+    context_.clear();
+    return states;
+  }
+
+  internal::Ending take_step(uint32_t env, nb::handle result, double* reward, std::string& info) {
+    const auto item = [&](int index) { return nb::handle(PyTuple_GET_ITEM(result.ptr(), index)); };
+    observations_[env] = nb::borrow(item(0));
+    if (PyFloat_Check(item(1).ptr()) && reward_shape_.empty()) {
+      *reward = PyFloat_AS_DOUBLE(item(1).ptr());
+    } else {
+      write_reward(env, item(1), reward);
+    }
+    const internal::Ending ending{flag(item(2), "terminated"), flag(item(3), "truncated")};
+    write_info(env, item(4), info);
+    return ending;
+  }
+
+  void write_observation(uint32_t env, void* const* tensors, std::string& values) {
+    // Under kAnyState, a reset's mask may leave out an env that has given none yet.
+    if (!observations_[env].is_valid()) observations_[env] = observation_->node.attr("blank")();
+    observation_->split(observations_[env], [&](const SpaceTree& leaf, nb::handle part) {
+      if (leaf.kind == SpaceTree::Kind::kValue) return writer_.value(part, values);
+      copy_tensor(leaf, part, tensors[leaf.tensor]);
+    });
+    if (reshaped_rewards_[env].is_valid()) writer_.value(reshaped_rewards_[env], values);
+  }
+
+  /// A reward of another shape than the spec's leaves NaN in the row, and observe() sends it.
+  void write_reward(uint32_t env, nb::handle value, double* row) {
+    const auto copy = [&](nb::handle source) {
+      return copy_quickly(source, DType::kFloat64, reward_shape_, reward_count_, row);
+    };
+    if (rewards_fit_ && copy(value)) return;
+    nb::object converted = python_.attr("rewards").attr("convert")(value);
+    rewards_fit_ = copy(converted);
+    if (rewards_fit_) return;
+    std::fill_n(row, reward_count_, std::numeric_limits<double>::quiet_NaN());
+    reshaped_rewards_[env] = std::move(converted);
+  }
+
+  /// Each env gets arrays of its own, and scalars where iterating over the batch would give them.
+  nb::object build_action(const internal::Action& action) {
+    Decoder values(action.values);
+    nb::object built = action_->join([&](const SpaceTree& leaf) {
+      // A Python caller sends an empty tensor by value too.
+      if (leaf.kind == SpaceTree::Kind::kValue || (leaf.count == 0 && !action.values.empty())) {
+        return reader_.read(values);
+      }
+      DType dtype = leaf.spec.dtype;
+      if (!action.dtypes.empty()) {
+        const char code = action.dtypes.at(leaf.tensor);
+        if (code == internal::Action::kByValue) return reader_.read(values);
+        dtype = static_cast<DType>(code);
+      }
+      const void* data = action.tensors[leaf.tensor];
+      return leaf.spec.shape.empty() ? make_scalar(dtype, data)
+                                     : copied_array(dtype, leaf.spec.shape, data);
+    });
+    if (values.done()) return built;
+    return python_.attr("in_order")(built, reader_.read(values));
+  }
+
+  /// What reset or step has returned, as a tuple of `count` items.
+  nb::object unpack(nb::object result, Py_ssize_t count) {
+    if (!PyTuple_Check(result.ptr()) || PyTuple_GET_SIZE(result.ptr()) != count) {
+      result = python_.attr("unpack")(result, count);
+    }
+    if (const auto fit = keeps_ ? fit_of(result, *keeps_, *observation_) : Fit{};
+        !fit.observation || !fit.rest) {
+      result = python_.attr("set_aside")(result, fit.observation);
+    }
+    return result;
+  }
+
+  bool flag(nb::handle value, const char* name) {
+    if (PyBool_Check(value.ptr())) return value.ptr() == Py_True;
+    uint8_t byte = 0;
+    if (copy_quickly(value, DType::kBool, {}, 1, &byte)) return byte != 0;
+    return nb::cast<bool>(python_.attr("flag")(value, name));
+  }
+
+  void write_info(uint32_t env, nb::handle info, std::string& out) {
+    if (!PyDict_CheckExact(info.ptr())) return write_info(env, python_.attr("info")(info), out);
+    if (PyDict_GET_SIZE(info.ptr()) == 0) {  // Python reuses it at once if nothing keeps it.
+      if (!infos_[env].is_none()) infos_[env] = nb::none();
+      return;
+    }
+    writer_.info(info, out);
+    infos_[env] = writer_.without_remotes(info);
+  }
+
+  nb::object step_name_ = own(PyUnicode_InternFromString("step"));
+  nb::object reset_name_ = own(PyUnicode_InternFromString("reset"));
+  std::vector<int64_t> reward_shape_;
+  size_t reward_count_ = 1;
+  bool rewards_fit_ = false;  // whether they are known to have the spec's shape
+  nb::list steppers_ = nb::cast<nb::list>(python_.attr("steppers"));  // Python fills and edits it.
+  std::optional<Keeps> keeps_;
+  bool saving_ = false;                       // in this command
+  std::vector<nb::object> observations_;      // the latest, which observe() copies
+  std::vector<nb::object> infos_;             // the latest, for a snapshot; None if empty
+  std::vector<nb::object> reshaped_rewards_;  // the latest, if they have another shape
+  uint32_t first_ = 0;
+  std::string context_, kind_;
+  std::optional<PythonPolicy> policy_;
+};
+
+}  // namespace
+
+std::unique_ptr<internal::EnvGroup> make_gymnasium_group(nb::object envs) {
+  return std::make_unique<GymnasiumGroup>(std::move(envs));
+}
+
+}  // namespace ringstep::python

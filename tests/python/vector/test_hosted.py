@@ -1,0 +1,334 @@
+"""A vector env inside each worker, against the same envs run alone."""
+
+import contextlib
+import os
+import signal
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+import ringstep
+from compare import assert_same, assert_same_step
+from hosted_envs import Odd, walks
+from ringstep.sb3 import as_sb3
+from snapshot_support import MODES, assert_rollout_is, lean, random_actions, step_and_unpark
+
+PONG = "ale_py:ALE/Pong-v5"
+SHORT = {"max_num_frames_per_episode": 120, "repeat_action_probability": 0.25}
+
+
+def hosted(env, count=5, num_workers=2, **keywords):
+    return ringstep.make_vec(env, count, "vector_entry_point", num_workers=num_workers, **keywords)
+
+
+def alone(env, count=5, **keywords):
+    return contextlib.closing(gym.make_vec(env, count, "vector_entry_point", **keywords))
+
+
+def sorted_keys(value):
+    if isinstance(value, dict):
+        return {key: sorted_keys(value[key]) for key in sorted(value)}
+    return tuple(map(sorted_keys, value)) if isinstance(value, tuple) else value
+
+
+def assert_same_numbers(ours, theirs):
+    """Rewards are always float64, and each item of the infos has a mask."""
+    assert_same(ours[0], theirs[0])
+    for got, expected in zip(ours[1:-1], theirs[1:-1], strict=True):
+        np.testing.assert_array_equal(got, expected, strict=got.dtype == bool)
+    for key in theirs[-1].keys() - {"final_obs"}:
+        assert_same(ours[-1][key], theirs[-1][key], key)
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_numpy_cartpole_on_one_worker_is_the_env_alone(workers, caplog):
+    with hosted("CartPole-v1", 40, workers) as ours, alone("CartPole-v1", 40) as theirs:
+        assert (ours.observation_space, ours.action_space) == (
+            theirs.observation_space,
+            theirs.action_space,
+        )
+        options = {"low": -0.1, "high": 0.1}
+        assert_same(ours.reset(seed=4, options=options), theirs.reset(seed=4, options=options))
+        for actions in random_actions(ours.action_space, 200):
+            assert_same_numbers(ours.step(actions), theirs.step(actions))
+    assert not caplog.text
+
+
+def test_each_worker_seeds_its_numpy_cartpoles_by_its_first_env_and_says_so_once(caplog):
+    with (
+        hosted("CartPole-v1", 6, max_episode_steps=15) as ours,
+        alone("CartPole-v1", 3, max_episode_steps=15) as low,
+        alone("CartPole-v1", 3, max_episode_steps=15) as high,
+    ):
+        for seed in (7, 8):
+            expected = np.concatenate([low.reset(seed=seed)[0], high.reset(seed=seed + 3)[0]])
+            assert_same(ours.reset(seed=seed)[0], expected)
+        for actions in random_actions(ours.action_space, 100):
+            halves = zip(low.step(actions[:3])[:4], high.step(actions[3:])[:4], strict=True)
+            assert_same_numbers(ours.step(actions), (*map(np.concatenate, halves), {}))
+    assert caplog.text.count("depend on num_workers") == 1
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("workers", [0, 2, 5])
+def test_nested_spaces_infos_and_masks_come_through_in_each_mode(mode, workers):
+    theirs = walks(5, mode)
+    with hosted(walks, 5, workers, autoreset_mode=mode) as ours:
+        assert ours.metadata["autoreset_mode"] == theirs.autoreset_mode
+        mask = np.array([False, False, False, True, False])
+        resets = {
+            0: (1, {"shift": 2}),
+            20: (9, {"reset_mask": mask}),
+            30: ([5, 3, None, 1, 1], None),
+        }
+        for step, actions in enumerate(random_actions(ours.action_space, 60)):
+            if step % 2:  # The envs use every bit.
+                actions["push"] = actions["push"] + np.float64(1e-10)
+            if step in resets:
+                seed, options = resets[step]
+                pair = (
+                    each.reset(seed=seed, options=options and dict(options))
+                    for each in (ours, theirs)
+                )
+                assert_same(*map(sorted_keys, pair))
+            got, expected = (sorted_keys(step_and_unpark(each, actions)) for each in (ours, theirs))
+            assert_same_step(got[:5], expected[:5])
+            assert_same(got[5:], expected[5:])
+        assert ours.render() == theirs.render()
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
+def test_atari_is_the_env_alone_whatever_the_workers(mode, caplog):
+    with (
+        hosted(PONG, autoreset_mode=mode, **SHORT) as ours,
+        alone(PONG, autoreset_mode=mode, **SHORT) as theirs,
+    ):
+        mask = {"reset_mask": np.array([False, True, False, True, True])}
+        resets = {
+            0: (3, None),
+            40: (20, mask),
+            50: (np.array([9, 2, 2, 7, 1]), None),
+            60: (None, mask),
+        }
+        endings = 0
+        for step, actions in enumerate(random_actions(ours.action_space, 100)):
+            if step in resets:
+                seed, options = resets[step]
+                assert_same_numbers(
+                    *(each.reset(seed=seed, options=options) for each in (ours, theirs))
+                )
+            got, expected = ours.step(actions), theirs.step(actions)
+            assert_same_numbers(got, expected)
+            for env in np.flatnonzero(got[2] | got[3]):
+                endings += 1
+                if mode == "SameStep":
+                    assert_same(got[4]["final_obs"][env], expected[4]["final_obs"][env])
+        assert endings >= 5
+    assert not caplog.text
+
+
+def run_with_a_kill(envs, actions):
+    envs.reset(seed=0)
+    results = [envs.step(each) for each in actions[:3]]
+    os.kill(envs.worker_pids[1], signal.SIGKILL)
+    return results + [envs.step(each) for each in actions[3:]]
+
+
+@pytest.mark.parametrize(
+    ("env", "mode"),
+    [
+        ("CartPole-v1", "NextStep"),
+        pytest.param(PONG, "NextStep", marks=pytest.mark.heavy),
+        pytest.param(PONG, "SameStep", marks=pytest.mark.heavy),
+    ],
+)
+def test_a_restart_truncates_one_workers_envs_which_then_go_on_as_new_ones(env, mode):
+    keywords = SHORT | {"autoreset_mode": mode} if env == PONG else {}
+    with hosted(env, 4, max_restarts=1, **keywords) as ours:
+        actions = random_actions(ours.action_space, 60)
+        results = run_with_a_kill(ours, actions)
+    with hosted(env, 4, max_restarts=1, **keywords) as again:
+        assert_same(
+            [each[:4] for each in run_with_a_kill(again, actions)], [each[:4] for each in results]
+        )
+
+    _, rewards, terminated, truncated, infos = results[3]
+    assert truncated.tolist() == infos["restarted"].tolist() == [False, False, True, True]
+    assert not terminated.any() and not rewards[2:].any()
+    with alone(env, 2, **keywords) as survivor:
+        survivor.reset(seed=0)
+        for batch, got in zip(actions, results, strict=True):
+            assert_same_numbers(
+                (*(each[:2] for each in got[:4]), {}), (*survivor.step(batch[:2])[:4], {})
+            )
+    # The new episodes count their steps from their first observation, and end in their turn.
+    first = 4 if mode == "NextStep" else 3
+    if env == PONG:
+        frames = [each[4]["episode_frame_number"][2:] for each in results[first : first + 3]]
+        assert np.diff(frames, axis=0).tolist() == [[4, 4]] * 2
+    else:
+        assert np.abs(results[first][0][2:]).max() <= 0.05 < np.abs(results[first + 1][0][2:]).max()
+    assert np.any([each[2][2:] | each[3][2:] for each in results[first + 1 :]], axis=0).all()
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("selected", [2, 3])
+def test_a_replacement_that_begins_with_a_masked_reset_restarts_the_other_env(mode, selected):
+    with hosted(walks, 4, max_restarts=1, autoreset_mode=mode) as envs:
+        envs.reset(seed=0)
+        os.kill(envs.worker_pids[1], signal.SIGKILL)
+        theirs = walks(1, mode)
+        observations, _ = envs.reset(seed=10, options={"reset_mask": np.arange(4) == selected})
+        assert_same(
+            observations["place"][selected], theirs.reset(seed=10 + selected)[0]["place"][0]
+        )
+        actions = random_actions(envs.action_space, 1)[0]
+        if mode == "Disabled":
+            with pytest.raises(RuntimeError, match="reset it first"):
+                envs.step(actions)
+            return
+        observations, _, _, truncated, infos = envs.step(actions)
+        assert infos["restarted"].tolist() == [False, False, selected == 3, selected == 2]
+        assert truncated[5 - selected] and observations["more"][0][5 - selected] == 0
+        expected = theirs.step({key: each[[selected]] for key, each in actions.items()})[0]
+        assert_same(observations["place"][selected], expected["place"][0])
+
+
+def test_a_crash_names_the_workers_envs():
+    with hosted(Odd, 4, flaw="crash") as envs:
+        envs.reset()
+        with pytest.raises(ringstep.WorkerDied, match=r"envs 2-3.*SIGSEGV"):
+            envs.step([0, 0, 0, 1])
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_an_exception_keeps_its_type_and_a_reset_cures_it(workers):
+    with hosted(Odd, 4, workers, flaw="raise") as envs:
+        with pytest.raises(KeyError, match="colour"):
+            envs.reset(options={"colour": 1})
+        envs.reset()
+        with pytest.raises(ZeroDivisionError, match="diverged"):
+            envs.step([0, 0, 0, 1])
+        envs.reset()
+        assert envs.step([0] * 4)[0].tolist() == [[1, 1]] * 4
+
+
+def test_actions_keep_their_type_and_a_lone_info_goes_to_every_env():
+    with hosted(Odd, 3) as envs:
+        for actions, name in (([0, 1, 0], "int64"), (np.ones(3, np.int8), "int8")):
+            envs.reset()
+            assert envs.step(actions)[4]["dtype"].tolist() == [name] * 3
+
+
+@pytest.mark.parametrize(
+    ("flaw", "text"),
+    [
+        ("text", "needs arrays of a fixed size"),
+        ("part", "batch_size=1"),
+        ("rows", r"observation, for 2 envs, has shape \(3, 2\)"),
+        ("rewards resets", "reward or a flag in the step after"),
+        ("no finals", "final_obs"),
+    ],
+)
+def test_a_vector_env_that_breaks_the_contract_is_told_how(flaw, text):
+    with pytest.raises(ValueError, match=text), hosted(Odd, 2, 0, flaw=flaw) as envs:
+        envs.reset()
+        for _ in range(3):
+            envs.step([0, 0])
+
+
+def test_calls_reach_each_workers_vector_env_once_and_it_has_one_thread():
+    with hosted(Odd) as envs:
+        assert envs.call("count") == (1,) * 5
+        assert envs.get_attr("num_envs") in ((3, 3, 3, 2, 2), (2, 2, 3, 3, 3))
+        assert envs.get_attr("num_threads") == (1,) * 5
+        assert envs.get_attr("action_space") == (envs.single_action_space,) * 5
+        envs.set_attr("calls", 10)
+        assert envs.apply(lambda each: each.count()) == [11] * 5
+    with hosted(Odd, 1, 0, num_threads=3) as envs:
+        assert envs.get_attr("num_threads") == (3,)
+
+
+def test_what_a_vector_env_cannot_do_is_refused_and_changes_nothing():
+    with hosted("CartPole-v1", 4, 1) as envs, alone("CartPole-v1", 4) as theirs:
+        envs.reset(seed=0)
+        theirs.reset(seed=0)
+        for refused in (
+            lambda: envs.send([0], [1]),
+            lambda: envs.send_reset(),
+            lambda: envs.as_single(0),
+            lambda: envs.set_autoreset(seed=1),
+            lambda: envs.snapshot(),
+            lambda: envs.set_attr("gravity", [1, 2, 3, 4]),
+            lambda: envs.apply(print, env_ids=[0]),
+            lambda: envs.reset(options={"reset_mask": np.arange(4) == 0}),
+            lambda: as_sb3(envs),
+        ):
+            with pytest.raises((TypeError, ValueError), match=r"(?i)leave out vectorization_mode"):
+                refused()
+        assert_same_numbers(envs.step([0, 1, 0, 1]), theirs.step(np.array([0, 1, 0, 1])))
+
+
+@pytest.mark.parametrize(
+    ("env", "keywords", "text"),
+    [
+        ("CartPole-v1", {"autoreset_mode": "SameStep"}, "reset themselves in NextStep mode"),
+        ("CartPole-v1", {"wrappers": [gym.wrappers.FlattenObservation]}, "takes no wrappers"),
+        ("Pendulum-v1", {}, "Pendulum-v1 has no vector_entry_point"),
+        ("ringstep/CartPole-v1", {}, "native env has no vector_entry_point"),
+    ],
+)
+def test_what_cannot_be_hosted_is_refused(env, keywords, text):
+    with pytest.raises(ValueError, match=text):
+        hosted(env, 2, 0, **keywords)
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
+def test_a_rollout_equals_the_steps(mode):
+    with hosted(walks, autoreset_mode=mode) as envs:
+        actions = random_actions(envs.action_space, 30)
+        first, _ = envs.reset(seed=0)
+        steps = [envs.step(each) for each in actions]
+        envs.reset(seed=0)
+        assert_rollout_is(envs.rollout(actions, infos=True), first, steps)
+        envs.reset(seed=0)
+        later = iter(actions)
+        assert_rollout_is(envs.rollout(policy=lambda *_: next(later), steps=30), first, steps)
+
+
+def test_a_policy_drives_numpy_cartpoles():
+    with hosted("CartPole-v1") as envs:
+        observations = first = envs.reset(seed=0)[0]
+        steps = []
+        for _ in range(80):
+            steps.append(envs.step(lean(observations, np.arange(5))))
+            observations = steps[-1][0]
+        envs.reset(seed=0)
+        assert_rollout_is(envs.rollout(policy=lean, steps=80), first, steps)
+
+
+def test_sb3_takes_a_vector_env_in_same_step_mode():
+    def cartpoles(num_envs, autoreset_mode):
+        makers = [lambda: gym.make("CartPole-v1")] * num_envs
+        return gym.vector.SyncVectorEnv(makers, autoreset_mode=autoreset_mode)
+
+    with (
+        as_sb3(hosted(cartpoles, 4, autoreset_mode="SameStep")) as ours,
+        as_sb3(ringstep.make_vec("CartPole-v1", 4, num_workers=0)) as theirs,
+    ):
+        for envs in (ours, theirs):
+            envs.seed(3)
+        assert_same(ours.reset(), theirs.reset())
+        for _ in range(30):
+            assert_same(ours.step(np.ones(4, int)), theirs.step(np.ones(4, int)))
+
+
+def test_the_spec_makes_the_same_envs_again_here_and_in_gymnasium():
+    with hosted("CartPole-v1", 3, 1, sutton_barto_reward=True) as envs:
+        first, spec = envs.reset(seed=0)[0], envs.spec
+    for again in (ringstep.make_vec(spec), gym.make_vec(spec)):
+        with contextlib.closing(again):
+            assert_same(again.reset(seed=0)[0], first)
+            assert again.step(np.zeros(3, int))[1].tolist() == [0, 0, 0]

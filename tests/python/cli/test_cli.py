@@ -15,7 +15,7 @@ import matplotlib.image
 import pytest
 
 import ringstep
-from ringstep._cli.bench import Report, Trial, default_workers, recommend, worker_counts
+from ringstep._cli.bench import Report, Trial, recommend, worker_counts
 from ringstep._cli.command import find_env, main
 
 ROOT = Path(__file__).parents[3]
@@ -110,6 +110,34 @@ def test_bench_of_a_plugin_has_no_peers(run):
     assert "VectorEnv" not in out
 
 
+@pytest.mark.parametrize(
+    ("env", "expected"),
+    [
+        (["Hopper-v5", "-k", "frame_skip=2"], ["make_vec('ringstep/Hopper-v5', 2, frame_skip=2)"]),
+        (["Pendulum-v1", "-k", "render_mode=rgb_array"], []),
+        (["FrozenLake-v1"], []),
+    ],
+)
+def test_bench_suggests_a_native_env_only_if_it_runs(run, env, expected):
+    status, out, _ = run("bench", *env, *BRIEFLY, "--workers", "1", "--json")
+    assert status == 0
+    assert [each["call"] for each in json.loads(out)["alternatives"]] == expected
+
+
+def test_bench_prints_the_calls_of_the_native_and_the_hosted_env(run):
+    out = run("bench", "CartPole-v1", *BRIEFLY, "--workers", "1")[1]
+    calls = re.findall(r"^    (ringstep\.make_vec.*)", out, re.MULTILINE)
+    assert ["vector_entry_point" in each for each in calls] == [False, True]
+    for call in calls:
+        with eval(call) as envs:
+            assert envs.reset()[0].shape == (2, 4)
+
+
+def test_bench_knows_the_default_of_a_built_in_env(run):
+    out = run("bench", "ringstep/CartPole-v1", *BRIEFLY, "--workers", "1")[1]
+    assert "Use num_workers=1, which is the default here." in out
+
+
 @pytest.mark.filterwarnings("ignore")
 def test_bench_goes_on_when_a_peer_cannot_run_the_env(run):
     status, out, _ = run("bench", FLAWED, *BRIEFLY, "--workers", "1", "-k", "flaw=opaque")
@@ -127,8 +155,10 @@ def test_the_default_is_recommended_unless_another_count_is_clearly_faster():
 
 
 def test_bench_says_when_a_peer_wins_and_what_no_workers_costs():
-    rates = [("SyncVectorEnv", None, 30), ("a", 0, 20), ("b", default_workers(1), 10)]
-    text = Report("Env", 1, [Trial(name, count, 0, [rate]) for name, count, rate in rates]).text()
+    rates = [("SyncVectorEnv", None, 30), ("a", 0, 20), ("b", 1, 10)]
+    text = Report(
+        "Env", 1, [Trial(name, count, 0, [rate]) for name, count, rate in rates], 1
+    ).text()
     assert "Use num_workers=0. The envs then run in your process" in text
     assert text.endswith("SyncVectorEnv was faster on this env.")
 

@@ -14,6 +14,7 @@ from ringstep._cli.measure import lock_step, short, spread
 from ringstep._cli.plot import draw_bars
 from ringstep._make import EnvName, make_vec, native_name, python_factory
 from ringstep._progress import Progress
+from ringstep._script import registries
 
 _SAMPLES = 5
 _MOST_ASYNC_ENVS = 256  # It starts a process for each.
@@ -43,7 +44,10 @@ class Trial:
         return statistics.median(self.samples)
 
 
-def default_workers(num_envs: int) -> int:
+def default_workers(env: EnvName, keywords: dict[str, Any], num_envs: int) -> int:
+    if isinstance(env, str) and env.startswith("ringstep/"):  # It follows from their work.
+        with make_vec(env, num_envs, **keywords) as envs:
+            return envs.num_workers
     return min(_core.core_budget(), num_envs)
 
 
@@ -77,6 +81,24 @@ def line_up(
     # Async forks, which is safest before any env has run in this process.
     local = [each for each in ours if each.num_workers == 0]
     return ours[len(local) :] + peers + local
+
+
+def alternatives(env: EnvName, keywords: dict[str, Any], num_envs: int) -> list[Contestant]:
+    """The built-in env and the vector env that may stand for a Gymnasium id, by make_vec's call."""
+    if not isinstance(env, str) or native_name(env) is not None:
+        return []
+    spec = registries.find_spec(env)
+    calls: list[tuple[str, dict[str, Any]]] = []
+    if str(spec.entry_point).startswith("gymnasium.envs.") and spec.namespace is None:
+        calls.append((f"ringstep/{spec.id}", {}))  # If there is none, it fails and is left out.
+    if spec.vector_entry_point is not None:
+        calls.append((env, {"vectorization_mode": "vector_entry_point"}))
+    contestants = []
+    for name, mode in calls:
+        words = [repr(name), str(num_envs), *(f"{k}={v!r}" for k, v in (mode | keywords).items())]
+        opener = functools.partial(make_vec, name, num_envs, **mode | keywords)
+        contestants.append(Contestant(f"make_vec({', '.join(words)})", opener, optional=True))
+    return contestants
 
 
 def _run(contestant: Contestant, seconds: float, progress: Progress) -> Trial:
@@ -139,9 +161,11 @@ class Report:
     env: str
     num_envs: int
     trials: list[Trial]
+    default: int  # number of workers
+    alternatives: list[Trial] = field(default_factory=list)
 
     def data(self) -> dict[str, Any]:
-        best = recommend(self.trials, default_workers(self.num_envs))
+        best = recommend(self.trials, self.default)
         return {
             "env": self.env,
             "num_envs": self.num_envs,
@@ -151,10 +175,13 @@ class Report:
                 for trial in self.trials
             ],
             "settings": {"num_workers": best.num_workers},
+            "alternatives": [
+                {"call": trial.name, "steps_per_second": trial.rate} for trial in self.alternatives
+            ],
         }
 
     def text(self) -> str:
-        default = default_workers(self.num_envs)
+        default = self.default
         best = recommend(self.trials, default)
         advice = f"Use num_workers={best.num_workers}"
         if best.num_workers == default:
@@ -166,6 +193,15 @@ class Report:
         fastest = max((each for each in self.trials if not each.error), key=lambda each: each.rate)
         if fastest.num_workers is None:
             advice += f"\n{fastest.name} was faster on this env."
+        for trial in self.alternatives:
+            hosted = "vector_entry_point" in trial.name
+            advice += (
+                f"\n\nThis env has {'its own vector env' if hosted else 'a native version'}, which "
+                f"made {short(trial.rate)} env-steps/s, {short(trial.rate / best.rate)}x the rate "
+                f"of num_workers={best.num_workers}:\n    ringstep.{trial.name}"
+                + "\nIts defaults and its episodes may differ from the single env's."
+                * hosted
+            )
         title = f"{self.num_envs} x {self.env} on {_core.core_budget()} cores"
         return f"{title}\n\n{table(self.trials)}\n\n{advice}"
 

@@ -145,7 +145,10 @@ def _bench(arguments: argparse.Namespace) -> int:
         env, keywords = find_env(arguments.env), dict(arguments.keyword)
         contestants = bench.line_up(env, keywords, arguments.num_envs, arguments.workers)
         trials = bench.run_trials(contestants, arguments.seconds)
-    report = bench.Report(arguments.env, arguments.num_envs, trials)
+        default = bench.default_workers(env, keywords, arguments.num_envs)
+        others = bench.alternatives(env, keywords, arguments.num_envs)
+        ran = [each for each in bench.run_trials(others, arguments.seconds) if not each.error]
+    report = bench.Report(arguments.env, arguments.num_envs, trials, default, ran)
     _report(json.dumps(report.data(), indent=2) if arguments.json else report.text())
     if arguments.plot is not None:
         report.plot(arguments.plot)

@@ -1,4 +1,4 @@
-foreach(name barrier step kernel c_api)
+foreach(name barrier step paced kernel c_api)
   add_executable(${name}_bench ${name}_bench.cpp)
   target_link_libraries(${name}_bench PRIVATE ringstep_internals benchmark::benchmark ${CMAKE_DL_LIBS})
   add_dependencies(${name}_bench ringstep_envs ringstep-worker)

@@ -19,7 +19,7 @@ from ringstep._cli.measure import Sampler, random_actions, stepping
 STEPS = 100
 
 
-def _plans(space: Any, count: int, steps: int = STEPS) -> Any:
+def plans(space: Any, count: int, steps: int = STEPS) -> Any:
     """Without end, the actions of whole rollouts."""
     actions = random_actions(space, count)
     return itertools.cycle([np.array(list(itertools.islice(actions, steps))) for _ in range(3)])
@@ -33,7 +33,7 @@ def _opened(env: str, count: int, **options: Any) -> Any:
 
 def rollouts(env: str, count: int, **options: Any) -> Sampler:
     envs = _opened(env, count, **options)
-    return stepping(envs.rollout, _plans(envs.action_space, count), count * STEPS)
+    return stepping(envs.rollout, plans(envs.action_space, count), count * STEPS)
 
 
 def _run_free(env: str, count: int, side: int, keeps: bool, caller: Connection) -> None:
@@ -45,7 +45,7 @@ def _run_free(env: str, count: int, side: int, keeps: bool, caller: Connection) 
     space = envs[0].observation_space
     observations = np.zeros((STEPS, count, *space.shape), space.dtype)
     rewards, terminated, truncated = (np.zeros((STEPS, count), t) for t in (float, bool, bool))
-    for plan in _plans(batch_space(envs[0].action_space, count), count):
+    for plan in plans(batch_space(envs[0].action_space, count), count):
         caller.recv_bytes()
         for actions, *rows in zip(plan, observations, rewards, terminated, truncated, strict=True):
             seen, earned, ends, cuts = rows
@@ -111,7 +111,7 @@ def _memory() -> int:
 def cost_per_row(env: str, count: int, steps: int) -> Callable[[float], list[float]]:
     """For each step of each env: the time of the first rollout, of later ones, and the memory."""
     envs = _opened(env, count)
-    plan = next(_plans(envs.action_space, count, steps))
+    plan = next(plans(envs.action_space, count, steps))
 
     def sample(seconds: float) -> list[float]:
         envs.rollout(plan[:1])

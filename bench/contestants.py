@@ -25,6 +25,8 @@ def open_vector_env(kind: str, env: str, count: int, **options: Any) -> VectorEn
     if kind == "ringstep":
         native = env.startswith("ringstep/")
         return ringstep.make_vec(env if native else factory(env), count, **options)
+    if kind == "hosted":
+        return ringstep.make_vec(env, count, vectorization_mode="vector_entry_point")
     if kind == "NumPy":
         return gym.make_vec(env, count, vectorization_mode="vector_entry_point")
     vector_class = {
@@ -38,8 +40,10 @@ def open_vector_env(kind: str, env: str, count: int, **options: Any) -> VectorEn
 def open_vec_env(kind: str, env: str, count: int) -> Any:
     from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv
 
-    from ringstep.sb3 import ShmVecEnv
+    from ringstep.sb3 import ShmVecEnv, as_sb3
 
+    if kind == "ringstep, native":
+        return as_sb3(ringstep.make_vec(f"ringstep/{env}", count))
     factories = [factory(env)] * count
     if kind == "SubprocVecEnv":
         # Forked workers step as fast as the default's, and need not each import PyTorch first.
@@ -81,9 +85,9 @@ def with_storing(env: str, count: int, kind: str) -> Sampler:
     return stepping(lambda batch: np.copyto(stored, envs.step(batch)[0]), actions, count)
 
 
-def beside_busy_processes(env: str, count: int, kind: str) -> Sampler:
+def beside_busy_processes(env: str, count: int, kind: str, processes: int) -> Sampler:
     sampler = vector_env(env, count, kind)
-    for _ in range(2):
+    for _ in range(processes):
         subprocess.Popen([sys.executable, "-c", "while True: pass"])
     return sampler
 

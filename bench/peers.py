@@ -1,19 +1,22 @@
-"""EnvPool and PufferLib, each at the best settings that a sweep finds.
+"""The peers that have settings, each at the best that a sweep finds.
 
-The sweep includes their asynchronous modes, which return only a part of the envs at each step.
+EnvPool's and PufferLib's include their asynchronous modes, which return only some envs.
 """
 
 import contextlib
 import functools
 import importlib.metadata
+import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import branching
+import gymnasium as gym
 import numpy as np
 from gymnasium.vector.utils import batch_space
 from workloads import factory
 
-from ringstep._cli.measure import Sampler, random_actions, stepping
+from ringstep._cli.measure import Sampler, lock_step, random_actions, stepping
 
 Opener = Callable[..., contextlib.AbstractContextManager[Sampler]]
 _TRIAL_SECONDS = 0.3
@@ -96,3 +99,46 @@ def best_pufferlib(env: str, count: int) -> tuple[Sampler, str]:
         for workers, parts in ((1, 1), (2, 1), (2, 2), (4, 2), (4, 4))
     ]
     return _at_best("pufferlib-core", functools.partial(_open_pufferlib, env, count), candidates)
+
+
+@contextlib.contextmanager
+def _open_atari(env: str, count: int, **settings: Any) -> Iterator[Sampler]:
+    with contextlib.closing(gym.make_vec(env, count, "vector_entry_point", **settings)) as envs:
+        yield lock_step(envs)
+
+
+def best_atari_vector_env(env: str, count: int) -> tuple[Sampler, str]:
+    candidates = [{"num_threads": threads} for threads in (0, 1, 2, 4)]  # 0 is its default.
+    return _at_best("ale-py", functools.partial(_open_atari, env, count), candidates)
+
+
+@contextlib.contextmanager
+def _open_mujoco_rollout(env: str, count: int, nthread: int, chunk_size: int) -> Iterator[Sampler]:
+    import mujoco
+    from mujoco import rollout
+
+    single = gym.make(env).unwrapped
+    model, kind = single.model, mujoco.mjtState.mjSTATE_FULLPHYSICS
+    starts = np.zeros((count, mujoco.mj_stateSize(model, kind)))
+    for seed, start in enumerate(starts):
+        single.reset(seed=seed)
+        mujoco.mj_getState(model, single.data, start, kind)
+    plans = branching.plans(batch_space(single.action_space, count), count)
+    controls = itertools.cycle(
+        np.repeat(next(plans).swapaxes(0, 1), single.frame_skip, 1).astype(float) for _ in range(3)
+    )
+    states = np.zeros((count, branching.STEPS * single.frame_skip, starts.shape[1]))
+    data = [mujoco.MjData(model) for _ in range(nthread)]
+    mujoco.set_mjcb_time(None)  # As ringstep's workers do.
+    with rollout.Rollout(nthread=nthread) as pool:
+
+        def run(control: Any) -> None:
+            pool.rollout(model, data, starts, control, state=states, chunk_size=chunk_size)
+
+        yield stepping(run, controls, count * branching.STEPS)
+
+
+def best_mujoco_rollout(env: str, count: int) -> tuple[Sampler, str]:
+    """The physics alone, for the actions of ringstep's rollouts, each time from a reset's state."""
+    candidates = [{"nthread": 2, "chunk_size": size} for size in (1, count // 2)]
+    return _at_best("mujoco", functools.partial(_open_mujoco_rollout, env, count), candidates)

@@ -64,6 +64,16 @@ def latencies(program: str, effort: Effort, pattern: str = ".") -> list[Figure]:
     ]
 
 
+def paced(effort: Effort) -> list[Figure]:
+    units = {"p50": "µs", "p99": "µs", "load": "% of a core"}
+    return [
+        Figure(name, unit, [run[name] for run in runs], case)
+        for benchmark, runs in google_benchmark("paced_bench", effort).items()
+        for case in ["bare spin" if "paced_spin" in benchmark else benchmark.split("/")[1]]
+        for name, unit in units.items()
+    ]
+
+
 def kernel_rates(effort: Effort) -> list[Figure]:
     figures = []
     for benchmark, runs in google_benchmark("kernel_bench", effort, "/float").items():

@@ -8,7 +8,26 @@ from results import Figure, Result, Row
 from ringstep._cli.measure import short, spread
 
 Measured = Sequence[tuple[Row, Result]]
-_HEADLINES = ("nothing", "cartpole16", "cheetah", "pong")
+# By row: its title in the README, and ringstep's figure.
+_HEADLINES = {
+    "nothing": ("64 do-nothing Python envs", "ringstep"),
+    "cartpole16": ("16 Python CartPoles", "ringstep"),
+    "cheetah": ("16 Python HalfCheetahs", "ringstep"),
+    "pong": ("16 Python Atari Pongs", "ringstep"),
+    "native": ("4,096 native CartPoles", "ringstep, float64"),
+    "native-cheetah": ("16 native HalfCheetahs", "native"),
+    "native-ant": ("16 native Ants", "native"),
+    "hosted-pong": ("16 hosted Atari Pongs, preprocessed", "hosted"),
+}
+# What can step a row's envs in ringstep's place.
+_PEERS = {
+    "Sync": "`SyncVectorEnv`",
+    "Async": "`AsyncVectorEnv`",
+    "DummyVecEnv": "`DummyVecEnv`",
+    "SubprocVecEnv": "`SubprocVecEnv`",
+    "AtariVectorEnv": "`AtariVectorEnv`",
+    **{name: name for name in ("PufferLib", "EnvPool", "Gymnasium's NumPy CartPole")},
+}
 _BLOCK = re.compile(r"(<!-- bench:([\w-]+) -->\n).*?(<!-- /bench -->)", re.DOTALL)
 
 
@@ -65,15 +84,23 @@ def target_table(measured: Measured) -> str:
     return _markdown(["Work", "Measure", "Target", "Reached", ""], lines) if lines else ""
 
 
-def headlines(rows: Sequence[Row], results: dict[str, Result]) -> dict[str, str]:
+def _gain(ratio: float) -> str:
+    return f"{float(f'{ratio:.2g}'):g}x"
+
+
+def headlines(results: dict[str, Result]) -> dict[str, str]:
     """The README's block."""
     lines = []
-    for row in rows:
-        if row.name in _HEADLINES and row.name in results:
-            rates = results[row.name].medians()
-            gains = (f"{rates['ringstep'] / rates[peer]:.2g}" for peer in ("Sync", "Async"))
-            lines.append([row.title, short(rates["ringstep"]), *(f"{float(g):g}x" for g in gains)])
-    header = ["Python envs", "Env-steps a second", "Over `SyncVectorEnv`", "Over `AsyncVectorEnv`"]
+    for name, (title, ours) in _HEADLINES.items():
+        if name in results:
+            rates = results[name].medians()
+            fastest = max(_PEERS.keys() & rates.keys(), key=rates.__getitem__)
+            gains = [
+                _gain(rates[ours] / rates[each]) if each in rates else ""
+                for each in (fastest, "Async")
+            ]
+            lines.append([title, short(rates[ours]), _PEERS[fastest], *gains])
+    header = ["", "Env-steps a second", "The fastest peer", "Over it", "Over `AsyncVectorEnv`"]
     text = _markdown(header, lines) if lines else ""
     if {"drop-in-cartpole", "drop-in-cheetah", "drop-in-pong"} <= results.keys():
         medians = (results[f"drop-in-{name}"].medians() for name in ("cartpole", "cheetah", "pong"))
@@ -81,13 +108,6 @@ def headlines(rows: Sequence[Row], results: dict[str, Result]) -> dict[str, str]
         text += (
             f"\nThe drop-in is {cartpole:.1f} times as fast as `AsyncVectorEnv` on 16 CartPoles, "
             f"{cheetah:.1f} times on HalfCheetahs and {pong:.1f} times on Pongs.\n"
-        )
-    if "native" in results:
-        rates = results["native"].medians()
-        ours, theirs = rates["ringstep, float64"], rates["Gymnasium's NumPy CartPole"]
-        text += (
-            f"\n4,096 native CartPoles make {short(ours)} env-steps a second, "
-            f"{ours / theirs:.1f} times Gymnasium's NumPy CartPole.\n"
         )
     return {"headlines": text}
 

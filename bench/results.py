@@ -52,12 +52,12 @@ class Result:
 class Target:
     """A bound on the ratio of two figures' medians, or without `bottom` on one median.
 
-    "within" bounds the larger over the smaller.
+    "within" bounds the larger over the smaller. Of several for `bottom`, the largest counts.
     """
 
     label: str
     top: str
-    bottom: str | None
+    bottom: str | tuple[str, ...] | None
     sense: Literal["at least", "at most", "under", "within"]
     bound: float
     unit: Literal["x", "%", " s"] = "x"
@@ -65,7 +65,8 @@ class Target:
     def reached(self, medians: dict[str, float]) -> float:
         if self.bottom is None:
             return medians[self.top]
-        ratio = medians[self.top] / medians[self.bottom]
+        bottoms = [self.bottom] if isinstance(self.bottom, str) else self.bottom
+        ratio = medians[self.top] / max(medians[each] for each in bottoms)
         if self.sense == "within":
             return max(ratio, 1 / ratio)
         return ratio * 100 if self.unit == "%" else ratio

@@ -16,6 +16,13 @@
 
 namespace ringstep::bench {
 
+inline void report_percentiles(benchmark::State& state, std::vector<float>& times) {
+  std::ranges::sort(times);
+  state.counters["p50"] = times[times.size() / 2];
+  state.counters["p99"] = times[times.size() * 99 / 100];
+  state.counters["p99.9"] = times[times.size() * 999 / 1000];
+}
+
 /// Times each call, one reading of the clock included, and reports percentiles in microseconds.
 template <class Trip>
 void time_trips(benchmark::State& state, Trip&& trip) {
@@ -32,10 +39,7 @@ void time_trips(benchmark::State& state, Trip&& trip) {
     times[count++] = std::chrono::duration<float, std::micro>(now - last).count();
     last = now;
   }
-  std::ranges::sort(times);
-  state.counters["p50"] = times[count / 2];
-  state.counters["p99"] = times[count * 99 / 100];
-  state.counters["p99.9"] = times[count * 999 / 1000];
+  report_percentiles(state, times);
 }
 
 /// A T that a forked process shares, and that process, which runs `echo(T&)` until this ends.
@@ -64,6 +68,7 @@ class Peer {
   }
 
   T& operator*() const { return *shared_; }
+  pid_t pid() const { return pid_; }
 
  private:
   T* shared_;
@@ -71,21 +76,32 @@ class Peer {
 };
 
 /// The floor: two processes spin on one word, and take turns to add 1.
-inline void bare_spin(benchmark::State& state) {
-  const auto await = [](shm::Word& word, uint32_t value) {
+class BareSpin {
+ public:
+  void trip() {
+    (*peer_).store(++turn_, std::memory_order_release);  // Pairs with the other side's await.
+    await(*peer_, ++turn_);
+  }
+  pid_t pid() const { return peer_.pid(); }
+
+ private:
+  static void await(shm::Word& word, uint32_t value) {
     while (word.load(std::memory_order_acquire) != value) shm::relax_core();
-  };
-  const Peer<shm::Word> peer([&](shm::Word& word) {
+  }
+  static void echo(shm::Word& word) {
     for (uint32_t turn = 1;; turn += 2) {
       await(word, turn);
       word.store(turn + 1, std::memory_order_release);  // Pairs with the other side's await.
     }
-  });
-  uint32_t turn = 0;
-  time_trips(state, [&] {
-    (*peer).store(++turn, std::memory_order_release);  // Pairs with the other side's await.
-    await(*peer, ++turn);
-  });
+  }
+
+  Peer<shm::Word> peer_{echo};
+  uint32_t turn_ = 0;
+};
+
+inline void bare_spin(benchmark::State& state) {
+  BareSpin spin;
+  time_trips(state, [&] { spin.trip(); });
 }
 
 }  // namespace ringstep::bench

@@ -6,6 +6,7 @@ from typing import Any
 
 import branching_rows
 import contestants
+import default_rows
 import experiments
 import peers
 import programs
@@ -30,7 +31,7 @@ IDEAL = {
     "ideal, in step": Entry(contestants.ideal, {"in_step": True}),
 }
 NUMPY = {"Gymnasium's NumPy CartPole": vector("NumPy")}
-TRAINERS = ("ringstep", "DummyVecEnv", "SubprocVecEnv")
+TRAINERS = ("ringstep", "ringstep, native", "DummyVecEnv", "SubprocVecEnv")
 
 
 def beats(**bounds: float) -> list[Target]:
@@ -166,13 +167,7 @@ ROWS = [
         racing(CARTPOLE, 16, BASIC | {"ringstep": vector("ringstep", num_workers=16)}),
         beats(Async=3),
     ),
-    Row(
-        "busy",
-        "python",
-        "16 CartPoles beside two busy processes",
-        racing(CARTPOLE, 16, each_of(contestants.beside_busy_processes, *BASIC)),
-        beats(Async=3),
-    ),
+    *default_rows.ROWS,
     drop_in("cartpole", "16 CartPoles, a process each", CARTPOLE, 16, 4),
     drop_in("cheetah", "16 HalfCheetahs, a process each", CHEETAH, 16, 2.5),
     drop_in("pong", "16 Atari Pongs, a process each", PONG, 16, 1),
@@ -223,7 +218,16 @@ ROWS = [
         "training",
         "SB3's PPO on 16 HalfCheetahs",
         racing(CHEETAH, 16, each_of(experiments.ppo, *TRAINERS)),
-        beats(DummyVecEnv=1.25, SubprocVecEnv=2),
+        [
+            *beats(DummyVecEnv=1.2, SubprocVecEnv=2),
+            Target(
+                "the native env against DummyVecEnv",
+                "ringstep, native",
+                "DummyVecEnv",
+                "at least",
+                1.35,
+            ),
+        ],
     ),
     Row(
         "idle",

@@ -98,7 +98,7 @@ def main() -> int:
     page = report.fill(PAGE.read_text(), blocks)
     if not effort.quick:
         PAGE.write_text(page)
-        README.write_text(report.fill(README.read_text(), report.headlines(ROWS, results)))
+        README.write_text(report.fill(README.read_text(), report.headlines(results)))
         plots.draw_all(ROWS, results, PAGE.parent / "img")
     if arguments.only is None:
         print(blocks["targets"])

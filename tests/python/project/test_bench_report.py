@@ -64,6 +64,7 @@ def test_contestants_take_turns_in_a_rotating_order():
         (Target("", "peer", "ours", "at least", 30, "%"), "at least 30% | 33.3% | met"),
         (Target("", "ours", "peer", "at most", 2), "at most 2x | 3x | **missed**"),
         (Target("", "peer", "ours", "within", 1.5), "within 1.5x | 3x | **missed**"),
+        (Target("", "peer", ("peer", "ours"), "at least", 1), "at least 1x | 0.333x | **missed**"),
         (Target("", "peer", None, "under", 100, "%"), "under 100% | 100% | **missed**"),
         (Target("", "close", "peer", "at least", 3), "at least 3x | 2.999x | **missed**"),
     ],
@@ -116,11 +117,11 @@ def test_the_performance_page_shows_the_stored_results():
 
 def test_the_readme_shows_the_stored_results():
     page = (ROOT / "README.md").read_text()
-    blocks = report.headlines(rows.ROWS, load(ROOT / "bench" / "results.json"))
+    blocks = report.headlines(load(ROOT / "bench" / "results.json"))
     assert report.fill(page, blocks) == page, "run ./dev bench --only"
 
 
-def test_headlines_give_gains_to_two_figures():
-    results = {"nothing": result(ringstep=[2e6], Sync=[3e5], Async=[7e3])}
-    text = report.headlines([row("nothing")], results)["headlines"]
-    assert text.splitlines()[-1] == "| Nothing | 2M | 6.7x | 290x |"
+def test_headlines_give_the_gain_over_the_fastest_peer_to_two_figures():
+    rates = result(ringstep=[2e6], Sync=[2e5], PufferLib=[3e5], Async=[7e3], ideal=[9e6])
+    text = report.headlines({"nothing": rates})["headlines"]
+    assert text.splitlines()[-1] == "| 64 do-nothing Python envs | 2M | PufferLib | 6.7x | 290x |"

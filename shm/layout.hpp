@@ -51,6 +51,7 @@ struct BellWords {
 struct CallerBell {
   Header header;
   BellWords words;
+  alignas(kLine) Word core;  // by the caller, if workers have home cores: where it last gave work
 };
 
 /// The stage at which a wait begins. It goes on to the later ones; see Waiter.
@@ -60,7 +61,8 @@ enum class WaitStage : uint8_t { kSpin, kYield, kSleep };
 struct WaitPolicy {
   WaitStage first_stage = WaitStage::kSleep;
   bool never_sleeps = false;
-  int32_t home_core = -1;  // the core that it should prefer, if any
+  bool shares_home = false;  // with other workers
+  int32_t home_core = -1;    // the core that it should prefer, if any
 };
 
 /// Written by the worker, and read by the caller now and then. No other access depends on these.
@@ -110,7 +112,7 @@ static_assert((kChannelBytes & (kChannelBytes - 1)) == 0, "indices must survive 
 static_assert(offsetof(Header, version) == 8 && offsetof(Header, bytes) == 16);
 static_assert(offsetof(CommandCell, command) == 8 && sizeof(CommandCell) == 128);
 static_assert(offsetof(BellWords, awaited) == 4 && offsetof(BellWords, rung) == 128);
-static_assert(offsetof(CallerBell, words) == 128 && sizeof(CallerBell) == 384);
+static_assert(offsetof(CallerBell, words) == 128 && sizeof(CallerBell) == 512);
 static_assert(offsetof(Control, commands) == 128);
 static_assert(offsetof(Control, finished) == 4224 && offsetof(Control, up_written) == 4228);
 static_assert(offsetof(Control, mailbox) == 4232);

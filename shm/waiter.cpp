@@ -6,8 +6,9 @@
 namespace ringstep::shm {
 namespace {
 
-// Longer than a short step of a process that shares the core; shorter than a time slice.
-constexpr os::Duration kSlowYield = std::chrono::microseconds(1200);
+// Longer than a short step of a process that shares the core; shorter than a time slice. The
+// scheduler cuts a neighbour's slice to that of a worker, which is 1 ms.
+constexpr os::Duration kSlowYield = std::chrono::microseconds(900);
 constexpr os::Duration kLongestSlice = std::chrono::milliseconds(10);
 constexpr os::Duration kLongestBackoff = std::chrono::seconds(1);
 
@@ -22,7 +23,9 @@ os::Time Waiter::yield(os::Time before) {
   std::this_thread::yield();
   const os::Time now = os::Clock::now();
   const os::Duration took = now - before;
-  if (took > kSlowYield) {
+  if (took <= kSlowYield) {
+    yielded_ += took;
+  } else {
     // One slow yield is often noise. If slow ones take a tenth of the time, a neighbour is busy.
     const os::Duration lost = std::min(took, kLongestSlice);
     // Idle time doesn't count as evidence that yields are fast, so count each wait as 1 ms at most.

@@ -67,6 +67,9 @@ class Waiter {
     return false;
   }
 
+  /// All the time that `spin_then_yield` has spent in yields that were not slow.
+  os::Duration yielded() const { return yielded_; }
+
  private:
   static constexpr os::Duration kPollTime = std::chrono::milliseconds(10);
   static constexpr os::Duration kSpinTime = std::chrono::microseconds(100);
@@ -100,6 +103,7 @@ class Waiter {
   int64_t quick_waits_ = 0;  // the waits that have yielded since the last slow yield
   os::Time no_yield_until_{};
   os::Duration yield_backoff_{};
+  os::Duration yielded_{};
 };
 
 }  // namespace ringstep::shm

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "shm/os/clock.hpp"
+
 namespace ringstep::os {
 
 /// The cores in a process's affinity mask; by default, the calling thread's.
@@ -24,6 +26,14 @@ void prefer_short_slices();
 
 /// The core that runs the calling thread, or -1.
 int current_core();
+
+/// How long a thread has had a core, and how long it has been ready to run without one.
+struct CoreTime {
+  Duration ran{}, waited{};
+};
+
+/// That of the calling thread. Zeros if the system does not count it.
+CoreTime core_time();
 
 /// How many threads can run at once: unbound_cores(), capped by the cgroup's quota.
 /// `root` is put before /proc and /sys.

@@ -108,7 +108,7 @@ std::vector<shm::WaitPolicy> wait_policies(const Transport& transport, const Sha
   const std::vector<int> cores = os::unbound_cores();
   const bool even = cores.size() > 1 && workers % cores.size() == 0;
   for (size_t i = 0; i < policies.size(); ++i) {
-    policies[i] = {first_stage, wait == Wait::kSpin,
+    policies[i] = {first_stage, wait == Wait::kSpin, workers > cores.size(),
                    even ? cores[(before + i) % cores.size()] : -1};
   }
   return policies;

@@ -6,6 +6,7 @@
 #include "shm/os/presence.hpp"
 #include "shm/os/this_process.hpp"
 #include "shm/waiter.hpp"
+#include "worker/home_core.hpp"
 #include "worker/worker.hpp"
 
 namespace ringstep::internal {
@@ -26,34 +27,6 @@ struct Lifelong {
   std::shared_ptr<void> presence = os::mark_presence(stack_file);
 };
 const Lifelong* lifelong = nullptr;
-
-/// Keeps a worker on its home core without pinning it.
-///
-/// With a worker for each core, the caller is one process too many, and two workers on one core
-/// look as balanced to the scheduler as any other split, at half the speed. Pinning would cure that
-/// too, but an env's threads and children would inherit the single core.
-class HomeCore {
- public:
-  explicit HomeCore(int core) : core_(core) {}
-
-  void return_if_away() {
-    if (core_ < 0 || os::current_core() == core_) return;
-    const os::Time now = os::Clock::now();
-    if (now < next_move_) return;
-    next_move_ = now + 4ms;
-    const std::vector<int> allowed = os::allowed_cores();
-    if (std::ranges::find(allowed, core_) == allowed.end()) {
-      core_ = -1;  // The user has placed this worker.
-      return;
-    }
-    os::restrict_to({core_});
-    os::restrict_to(allowed);
-  }
-
- private:
-  int core_;
-  os::Time next_move_{};
-};
 
 }  // namespace
 
@@ -93,12 +66,13 @@ WorkerProcess::WorkerProcess(const Invitation& invitation) {
 
 void WorkerProcess::serve(EnvGroup& envs) {
   auto& control = control_.as<shm::Control>();
-  Worker worker(control, shm::Bell(caller_bell_.as<shm::CallerBell>().words), data_file_, envs);
+  auto& caller = caller_bell_.as<shm::CallerBell>();
+  Worker worker(control, shm::Bell(caller.words), data_file_, envs);
   const shm::Bell bell(control.worker_bell);
   const auto ready = [&] { return worker.can_advance(); };
   shm::Waiter waiter(control.wait_policy.first_stage);
   const bool never_sleeps = control.wait_policy.never_sleeps;
-  HomeCore home(control.wait_policy.home_core);
+  HomeCore home(control.wait_policy, waiter, caller.core);
   bool starting = true;
 
   while (!worker.closed()) {
@@ -114,8 +88,9 @@ void WorkerProcess::serve(EnvGroup& envs) {
       worker.abandon();
       os::kill_own_family();
     }
-    home.return_if_away();
+    home.before_work();
     worker.advance();
+    home.after_work();
     if (starting && worker.attached()) {
       starting = false;
       // After each call of a policy, the caller's OpenMP threads spin on the workers' cores. This

@@ -1,11 +1,14 @@
 #include "shm/os/machine.hpp"
 
+#include <fcntl.h>
 #include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
+#include <cstdlib>
 #include <fstream>
 #include <limits>
 #include <optional>
@@ -87,6 +90,19 @@ void prefer_short_slices() {
 }
 
 int current_core() { return sched_getcpu(); }
+
+CoreTime core_time() {
+  // A worker calls this between steps, so it does without a stream, which would allocate.
+  std::array<char, 64> text{};
+  const int file = open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC);
+  if (file < 0) return {};
+  const bool counted = read(file, text.data(), text.size() - 1) > 0;
+  close(file);
+  if (!counted) return {};
+  char* rest = nullptr;
+  const std::chrono::nanoseconds ran(std::strtoll(text.data(), &rest, 10));
+  return {ran, std::chrono::nanoseconds(std::strtoll(rest, nullptr, 10))};
+}
 
 uint32_t usable_cores(const std::string& root) {
   uint64_t cores = unbound_cores().size();

@@ -1,0 +1,74 @@
+// Keeps a worker on one core, for as long as that pays.
+#pragma once
+
+#include <optional>
+
+#include "shm/layout.hpp"
+#include "shm/os/machine.hpp"
+#include "shm/waiter.hpp"
+
+namespace ringstep::internal {
+
+/// Decides when a worker gives its home core up to a busy neighbour, and for how long.
+class Tenancy {
+ public:
+  /// Takes the time that the worker has lately had its home core, and the time that it had work
+  /// but not the core. Returns how long it should keep away, which is 0 if it should stay.
+  os::Duration judge(const os::CoreTime& lately);
+
+ private:
+  /// So much can be lost at once, to a passing task, without any effect.
+  static constexpr os::Duration kMostCredit = std::chrono::milliseconds(8);
+
+  os::Duration credit_ = kMostCredit;
+  os::Duration absence_{};
+};
+
+/// Keeps a worker on its home core without pinning it.
+///
+/// With a worker for each core, the caller is one process too many, and two workers on one core
+/// look as balanced to the scheduler as any other split, at half the speed. Pinning would cure that
+/// too, but an env's threads and children would inherit the single core.
+///
+/// Beside a busy process it is the other way round. The worker has half of that core, in slices,
+/// and the whole pool stands still in between. So it reviews its time at home, and may leave.
+class HomeCore {
+ public:
+  HomeCore(const shm::WaitPolicy& policy, const shm::Waiter& waiter, const shm::Word& caller_core)
+      : home_(policy.home_core),
+        reviews_(home_ >= 0 && !policy.shares_home),
+        waiter_(waiter),
+        caller_core_(caller_core) {}
+
+  void before_work() {
+    if (home_ >= 0 && os::current_core() != wanted()) go_where_wanted();
+  }
+
+  void after_work() {
+    ++commands_;
+    if (reviews_ && os::coarse_now() >= next_review_) review();
+  }
+
+ private:
+  int wanted() const {
+    return follows_caller_ ? static_cast<int>(caller_core_.load(std::memory_order_relaxed)) : home_;
+  }
+  void go_where_wanted();
+  os::CoreTime core_time() const;
+  void start_period(const os::CoreTime& total);
+  void review();
+  void leave(os::Duration absence, os::Duration command);
+
+  int home_;
+  bool reviews_;
+  const shm::Waiter& waiter_;
+  const shm::Word& caller_core_;
+  bool follows_caller_ = false;
+  os::Time next_move_{};
+  os::Time next_review_{};
+  std::optional<os::CoreTime> at_start_;  // of the period under review, all of which is at home
+  int64_t commands_ = 0;                  // in that period
+  Tenancy tenancy_;
+};
+
+}  // namespace ringstep::internal

@@ -10,6 +10,7 @@ constexpr os::Duration kBetweenMoves = std::chrono::milliseconds(4);
 constexpr os::Duration kBetweenReviews = std::chrono::milliseconds(12);
 constexpr os::Duration kShortestAbsence = std::chrono::milliseconds(64);
 constexpr os::Duration kLongestAbsence = std::chrono::seconds(1);
+constexpr os::Duration kTimeSlice = std::chrono::milliseconds(1);
 /// With less work than this in a whole step, waking other busy cores costs more than they give.
 constexpr os::Duration kShortStep = std::chrono::microseconds(400);
 
@@ -36,6 +37,11 @@ os::Duration Tenancy::judge(const os::CoreTime& lately) {
   credit_ = {};
   absence_ = std::clamp(4 * absence_, kShortestAbsence, kLongestAbsence);
   return absence_;
+}
+
+bool better_on_one_core(os::Duration command, int64_t workers) {
+  // Two workers that each have half of a core, at different times, make less than one whole core.
+  return workers == 2 ? command < kTimeSlice : command * workers < kShortStep;
 }
 
 void HomeCore::go_where_wanted() {
@@ -78,7 +84,7 @@ void HomeCore::leave(os::Duration absence, os::Duration command) {
   at_start_.reset();
   next_review_ = os::coarse_now() + absence;
   // There are as many workers as cores.
-  follows_caller_ = command * std::ssize(os::allowed_cores()) < kShortStep;
+  follows_caller_ = better_on_one_core(command, std::ssize(os::allowed_cores()));
   if (follows_caller_) return;
   next_move_ = next_review_;
   if (os::current_core() == home_) move_to([&](int each) { return each != home_; });

@@ -24,6 +24,10 @@ class Tenancy {
   os::Duration absence_{};
 };
 
+/// Whether `workers` that have busy neighbours, and take this long for a `command`, should all run
+/// on the caller's core.
+bool better_on_one_core(os::Duration command, int64_t workers);
+
 /// Keeps a worker on its home core without pinning it.
 ///
 /// With a worker for each core, the caller is one process too many, and two workers on one core

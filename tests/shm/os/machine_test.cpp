@@ -8,6 +8,7 @@
 #include <cstring>
 #include <filesystem>
 #include <fstream>
+#include <thread>
 
 static bool pretend_3000_cores = false;
 
@@ -56,6 +57,29 @@ TEST_F(Machine, CountsOnlyTheCoresInTheMask) {
   restrict_to({before.back()});
   EXPECT_EQ(usable_cores(root), 1U);
   EXPECT_EQ(current_core(), before.back());
+  restrict_to(before);
+}
+
+TEST_F(Machine, CountsTheTimeThatAThreadRunsAndTheTimeThatItWaitsForItsCore) {
+  using namespace std::chrono_literals;
+  const std::vector<int> before = allowed_cores();
+  restrict_to({before.back()});
+  const CoreTime start = core_time();
+  const Time began = Clock::now();
+  {
+    const std::jthread neighbour([](const std::stop_token& stop) {
+      while (!stop.stop_requested()) {
+      }
+    });
+    while (core_time().waited < start.waited + 20ms && Clock::now() < began + 30s) {
+    }
+  }
+  std::this_thread::sleep_for(100ms);
+  const CoreTime end = core_time();
+  EXPECT_GE(end.waited - start.waited, 20ms);
+  EXPECT_GT(end.ran, start.ran);
+  // The sleep counts as neither.
+  EXPECT_LT(end.ran - start.ran + end.waited - start.waited, Clock::now() - began - 50ms);
   restrict_to(before);
 }
 

@@ -17,6 +17,7 @@ from gymnasium.vector.utils import batch_space
 from workloads import factory
 
 from ringstep._cli.measure import Sampler, lock_step, random_actions, stepping
+from ringstep._mujoco.physics import stop_timers
 
 Opener = Callable[..., contextlib.AbstractContextManager[Sampler]]
 _TRIAL_SECONDS = 0.3
@@ -129,7 +130,7 @@ def _open_mujoco_rollout(env: str, count: int, nthread: int, chunk_size: int) ->
     )
     states = np.zeros((count, branching.STEPS * single.frame_skip, starts.shape[1]))
     data = [mujoco.MjData(model) for _ in range(nthread)]
-    mujoco.set_mjcb_time(None)  # As ringstep's workers do.
+    stop_timers(mujoco)  # As ringstep's workers do.
     with rollout.Rollout(nthread=nthread) as pool:
 
         def run(control: Any) -> None:

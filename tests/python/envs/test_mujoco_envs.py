@@ -235,6 +235,19 @@ def test_a_snapshot_follows_a_model_that_moved_and_refuses_one_that_was_edited(e
         envs.restore(saved)
 
 
+def test_a_snapshot_refuses_a_model_whose_included_file_was_edited(edited_model, tmp_path):
+    (scene := tmp_path / "scene.xml").write_text(
+        "<mujoco><!-- <include file='scene.xml'/> --><include file='my hopper.xml'/></mujoco>"
+    )
+    edited_model('timestep="0.002"', 'timestep="0.001"')
+    with native("Hopper-v5", xml_file=scene) as envs:
+        envs.reset(seed=0)
+        saved = envs.snapshot()
+    edited_model('timestep="0.002"', 'timestep="0.003"')
+    with native("Hopper-v5", xml_file=scene) as envs, pytest.raises(ValueError, match="xml_file"):
+        envs.restore(saved)
+
+
 def test_an_error_of_mujocos_names_the_env_and_leaves_the_pool_usable():
     code = """if True:
         import ctypes, mujoco, numpy as np, ringstep

@@ -2,6 +2,7 @@
 
 import ctypes
 import importlib.resources
+import re
 import zlib
 from pathlib import Path
 from typing import Any
@@ -44,14 +45,13 @@ class Physics:
         _require_plain(mujoco, self._model)
         self._data = mujoco.MjData(self._model)
         if self._own_process:
-            mujoco.set_mjcb_time(None)  # MjData has set it, and it reads the clock at every stage.
+            stop_timers(mujoco)
         physics = _addresses(mujoco, self._model, self._data)
         physics["main_body"] = _body_id(self._model, keywords.get("main_body", 1))
         named = dict(keywords)
-        if (
-            "xml_file" in named
-        ):  # A snapshot follows a file that has moved, not one that was edited.
-            named["xml_file"] = f"CRC-32 {zlib.crc32(path.read_bytes()):08x}"
+        # A snapshot follows a file that has moved, not one that was edited.
+        if "xml_file" in named:
+            named["xml_file"] = f"CRC-32 {zlib.crc32(_with_includes(path, path.parent)):08x}"
         config = {"keywords": keywords, "physics": physics}
         return _core.encode(config, hooks), _core.encode(named, hooks)
 
@@ -77,6 +77,16 @@ def _model_path(name: Any) -> Path:
     return path
 
 
+def _with_includes(path: Path, home: Path) -> bytes:
+    """The file's text, and that of all that it includes. `home` is the model's directory."""
+    text = path.read_bytes()
+    live = re.sub(rb"(?s)<!--.*?-->", b"", text)
+    for _, name in re.findall(rb"""<include\s+file\s*=\s*(["'])(.*?)\1""", live):
+        places = (each / name.decode() for each in (home, path.parent))  # as MuJoCo looks
+        text += next((_with_includes(each, home) for each in places if each.is_file()), b"")
+    return text
+
+
 def _require_plain(mujoco: Any, model: Any) -> None:
     """Envs take turns at one mjData, so nothing may outlast a step outside MuJoCo's state."""
     sleeps = model.opt.enableflags & int(getattr(mujoco.mjtEnableBit, "mjENBL_SLEEP", 0))
@@ -95,6 +105,18 @@ def _body_id(model: Any, body: Any) -> int:
         raise BadValue(f"main_body must be a body's name or number, not {body!r}") from None
 
 
+def _library(mujoco: Any) -> ctypes.CDLL:
+    return ctypes.CDLL(mujoco._functions.__file__)  # The search goes on in what it links to.
+
+
+def stop_timers(mujoco: Any) -> None:
+    """Each new MjData has MuJoCo time every stage of a step, which takes a fifth of that step.
+
+    `mujoco.set_mjcb_time(None)` would only put the same timer back.
+    """
+    ctypes.c_void_p.in_dll(_library(mujoco), "mjcb_time").value = None
+
+
 def _address(library: ctypes.CDLL, symbol: str) -> int:
     return ctypes.addressof(ctypes.c_char.in_dll(library, symbol))
 
@@ -106,7 +128,7 @@ def _addresses(mujoco: Any, model: Any, data: Any) -> dict[str, Any]:
     arrays |= {name: getattr(data, name) for name in _DATA_ARRAYS}
     found: dict[str, Any] = {name: [each.ctypes.data, each.size] for name, each in arrays.items()}
 
-    library = ctypes.CDLL(mujoco._functions.__file__)  # The search goes on in what it links to.
+    library = _library(mujoco)
     found |= {name: _address(library, name) for name in _FUNCTIONS}
     # It is deprecated. Without it an error of MuJoCo's ends the worker.
     handler = "mju_user_error"

@@ -15,7 +15,8 @@ _OURS = "_ringstep"
 _SYNC_OPTIONS = ("copy", "observation_mode", "autoreset_mode")
 _RESERVED = ("num_envs", "vectorization_mode", "vector_kwargs", "wrappers")
 _FOR_GYM_MAKE = ("max_episode_steps", "disable_env_checker")
-_MODES = ("sync", "async", "vector_entry_point")
+_HOSTED = "vector_entry_point"
+_MODES = ("sync", "async", _HOSTED)
 
 
 class _Keywords(dict[str, Any]):
@@ -48,7 +49,7 @@ def write(spec: EnvSpec, call: Call) -> EnvSpec:
     theirs, ours = {}, {}
     for name, each in call.options.items():
         for_async = call.mode == "async" and name not in PoolKeywords.__annotations__
-        if for_async or (name in _SYNC_OPTIONS and call.mode != "vector_entry_point"):
+        if for_async or (name in _SYNC_OPTIONS and call.mode != _HOSTED):
             theirs[name] = each
         elif name != "address":  # Ray is connected by now, and an address would be refused.
             ours[name] = each
@@ -60,6 +61,8 @@ def write(spec: EnvSpec, call: Call) -> EnvSpec:
         written.kwargs["num_envs"] = call.count
     # Without a mode, gym.make_vec would prefer a vector_entry_point, and so make other envs.
     written.kwargs["vectorization_mode"] = call.mode if call.mode in _MODES else "sync"
+    if call.mode == _HOSTED and ours.get("autoreset_mode", "NextStep") != "NextStep":
+        written.kwargs["autoreset_mode"] = ours.pop("autoreset_mode")  # It is the entry point's.
     if theirs:
         written.kwargs["vector_kwargs"] = theirs
     if call.wrappers:
@@ -84,9 +87,11 @@ def read(spec: EnvSpec, env_has_mode: Callable[[], bool]) -> tuple[EnvSpec, Call
     our_mode, ours, hidden = vars(single).pop(_OURS, (None, {}, {}))
     keywords, single.kwargs = single.kwargs, dict(hidden)
     del keywords["vectorization_mode"]
+    if mode == _HOSTED and "autoreset_mode" in keywords:
+        ours = {"autoreset_mode": keywords.pop("autoreset_mode")} | ours
     return single, Call(
         count=keywords.pop("num_envs", 1),
-        mode="async" if mode == "async" else None if our_mode == "async" else our_mode,
+        mode=mode if mode != "sync" else None if our_mode == "async" else our_mode,
         wrappers=keywords.pop("wrappers", ()),
         options={**keywords.pop("vector_kwargs", {}), **ours},
         keywords=keywords,

@@ -1,8 +1,8 @@
 // A Gymnasium vector env that has all the rows of a worker.
 //
-// It resets its rows by itself, and the engine knows only envs that do not. So this class shows it
-// as such envs: where Autoreset asks for a reset that the vector env has made already, it hands
-// over that one's result. The pool has the vector env's mode, so the two agree on when that is.
+// It resets its rows by itself, and the pool has its mode. In NextStep mode the engine passes on
+// what it gives. In SameStep mode Autoreset asks for a reset that the vector env has made already,
+// and this class hands over that one's result.
 #include <algorithm>
 
 #include "python_group.hpp"
@@ -22,6 +22,7 @@ class HostedGroup final : public PythonGroup {
     count_ = count;
     ended_.assign(count, 0);
     lost_.assign(count, 1);
+    parked_.assign(count, 0);
   }
 
   Spec spec() override {
@@ -50,8 +51,11 @@ class HostedGroup final : public PythonGroup {
         const nb::object arguments = converting([&] { return reader_.read(keywords); });
         return python_.attr("reset")(recovery_seed(), **arguments);
       });
+      finals_ = nb::none();
+      parked_[env] = 0;
     } else if (lost_[env] != 0) {
-      reset_once([&] { return python_.attr("restart")(recovery_seed(), flags(lost_.data())); });
+      reset_once(
+          [&] { return python_.attr("restart")(recovery_seed(), flags(lost_.data()), infos_); });
       has_reset_ = false;
     }
     ended_[env] = 0;
@@ -68,19 +72,18 @@ class HostedGroup final : public PythonGroup {
   bool step_many(const ringstep_transitions& rows, std::string_view dtypes) override {
     // An env that the engine will reset, and the vector env would not, lost its episode.
     for (uint32_t env = 0; env < count_; ++env) lost_[env] = (rows.mask[env] | ended_[env]) ^ 1U;
-    if (std::ranges::count(lost_, 0) == 0) return true;
-    if (mode_ == AutoresetMode::kDisabled && std::count(rows.mask, rows.mask + count_, 0) != 0) {
-      throw EnvRaised({"RuntimeError",
-                       "an env of its vector env has ended, and cannot sit out a step: reset it "
-                       "first, with options={\"reset_mask\": ...}"});
+    const bool all_lost = std::ranges::count(lost_, 0) == 0;
+    if (mode_ == AutoresetMode::kDisabled) {
+      if (!all_lost) require_none_parked();
+      parked_ = lost_;  // This step reports them as truncated.
     }
+    if (all_lost) return true;
     guarded([&] {
       const nb::object actions = converting([&] { return build_actions(rows.actions, dtypes); });
       const nb::object result = python_.attr("step")(actions);
       end_if_child();
       converting([&] { take_step(result, rows); });
     });
-    require_plain_resets(rows);
     for (uint32_t env = 0; env < count_; ++env) {
       ended_[env] = rows.mask[env] & (rows.terminated[env] | rows.truncated[env]);
     }
@@ -89,6 +92,10 @@ class HostedGroup final : public PythonGroup {
       std::ranges::copy(tensors_[i], static_cast<std::byte*>(rows.observations[i]));
     }
     return false;
+  }
+
+  std::span<const uint8_t> own_resets() const override {
+    return mode_ == AutoresetMode::kNextStep ? ended_ : std::span<const uint8_t>();
   }
 
   void info_of_step(uint32_t env, std::string& info) override { write_info(env, info); }
@@ -143,7 +150,6 @@ class HostedGroup final : public PythonGroup {
         const nb::object result = reset();
         converting([&] { take_observations(nb::object(result[0])); });
         infos_ = result[1];
-        finals_ = nb::none();
       });
     } catch (const std::exception&) {
       reset_failure_ = std::current_exception();
@@ -203,18 +209,11 @@ class HostedGroup final : public PythonGroup {
     finals_ = result[5];
   }
 
-  /// The engine reports a reset with no reward and no flag, so the vector env must have too.
-  void require_plain_resets(const ringstep_transitions& rows) const {
-    bool odd = false;
-    for (uint32_t env = 0; env < count_; ++env) {
-      const bool plain =
-          rows.rewards[env] == 0 && (rows.terminated[env] | rows.truncated[env]) == 0;
-      odd |= ended_[env] != 0 && !plain;
-    }
-    if (!odd) return;
-    throw EnvRaised({"ValueError",
-                     "its vector env gave a reward or a flag in the step after an episode's end, "
-                     "which in NextStep mode only resets. Check its metadata[\"autoreset_mode\"]"});
+  void require_none_parked() const {
+    if (std::ranges::count(ended_, 1) + std::ranges::count(parked_, 1) == 0) return;
+    throw EnvRaised({"RuntimeError",
+                     "an env of its vector env has ended, and cannot sit out a step. Reset all "
+                     "envs now, and in future those that end, with options={\"reset_mask\": ...}"});
   }
 
   void write_info(uint32_t env, std::string& out) {
@@ -229,8 +228,9 @@ class HostedGroup final : public PythonGroup {
   uint32_t count_ = 0;
   AutoresetMode mode_ = AutoresetMode::kNextStep;
   bool is_atari_ = false;
-  std::vector<uint8_t> ended_;  // in the latest step, and the engine has not yet asked for a reset
-  std::vector<uint8_t> lost_;   // by a restart, so that only a real reset gives them an episode
+  std::vector<uint8_t> ended_;   // in the latest step, and the engine has not yet asked for a reset
+  std::vector<uint8_t> lost_;    // by a restart, so that only a real reset gives them an episode
+  std::vector<uint8_t> parked_;  // in Disabled mode: reported as lost, and not reset since
   std::vector<std::vector<std::byte>> tensors_;  // the latest observations
   nb::object infos_ = nb::none();                // the latest: a dict for each env, or None
   nb::object finals_ = nb::none();  // None, or for each env that ended its observation and info

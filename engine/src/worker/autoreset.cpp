@@ -88,6 +88,13 @@ void Autoreset::step(uint32_t env, AutoresetMode mode, const RowArguments& argum
 
 void Autoreset::step_many(AutoresetMode mode, std::string_view dtypes) {
   const uint32_t size = writer_.size();
+  if (const std::span<const uint8_t> due = writer_.own_resets(); !due.empty()) {
+    const auto flags = [&](uint32_t env) { return flags_at(&due[env], size - env); };
+    for_each_flagged(size, flags, [&](uint32_t env) {
+      running_[env] = 1;
+      endings_[env] = {};
+    });
+  }
   try {
     if (writer_.step_many(running_.data(), dtypes)) return report_each(mode);
   } catch (const std::exception&) {

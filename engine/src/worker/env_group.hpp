@@ -56,8 +56,8 @@ struct StepActions {
   std::span<const std::string> values;
 };
 
-/// The envs of one worker, numbered from 0, with single-env semantics: none resets itself. Native
-/// and Python envs differ only behind this. Any method may throw EnvRaised.
+/// The envs of one worker, numbered from 0, with single-env semantics: none resets itself, but see
+/// own_resets(). Native and Python envs differ only behind this. Any method may throw EnvRaised.
 class EnvGroup {
  public:
   virtual ~EnvGroup() = default;
@@ -98,6 +98,9 @@ class EnvGroup {
   virtual bool step_many(const ringstep_transitions& /*transitions*/, std::string_view /*dtypes*/) {
     return false;
   }
+  /// Empty, or a flag for each env: its episode has ended, and the next step_many will deal with
+  /// that by itself. So it is stepped like the others, and whatever it gives is reported.
+  virtual std::span<const uint8_t> own_resets() const { return {}; }
   virtual void info_of_step(uint32_t /*env*/, std::string& /*info*/) {}
   /// A hint that these envs are about to be reset. step_many has pushed them out of the cache.
   virtual void prefetch(std::span<const uint32_t> /*envs*/) const {}

@@ -44,6 +44,7 @@ class RowWriter {
   /// and each of those needs take_info() and report().
   bool step_many(const uint8_t* mask, std::string_view dtypes);
   void take_info(uint32_t env) { envs_.info_of_step(env, info_); }
+  std::span<const uint8_t> own_resets() const { return envs_.own_resets(); }
   void prefetch(std::span<const uint32_t> envs) const { envs_.prefetch(envs); }
   void reset(uint32_t env, const Seed& seed, std::string_view keywords);
   void skip_reset(uint32_t env) { envs_.skip_reset(env, info_); }

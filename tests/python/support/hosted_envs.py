@@ -45,6 +45,16 @@ def walks(num_envs, autoreset_mode="NextStep"):
     return SyncVectorEnv([Walk] * num_envs, autoreset_mode=autoreset_mode)
 
 
+class Foreign:
+    """An array as PyTorch and JAX have them."""
+
+    def __init__(self, values):
+        self.values, self.shape = values, values.shape
+
+    def __array__(self, dtype=None, copy=None):
+        return self.values
+
+
 class Odd(gym.vector.VectorEnv):
     """Counts its steps, and does what `flaw` says. Each episode has two steps."""
 
@@ -81,4 +91,6 @@ class Odd(gym.vector.VectorEnv):
         rows = self.num_envs + (self.flaw == "rows")
         reward = 1 if self.flaw == "rewards resets" else self.steps
         infos = {"dtype": actions.dtype.name}
+        if self.flaw == "foreign infos":
+            infos["action"] = Foreign(actions)
         return [[self.steps] * 2] * rows, full(reward), full(self.steps == 2), full(0), infos

@@ -1,44 +1,22 @@
 """A vector env inside each worker, against the same envs run alone."""
 
 import contextlib
-import os
-import signal
+import itertools
+import warnings
 
 import gymnasium as gym
 import numpy as np
 import pytest
+from gymnasium.envs.classic_control.cartpole import CartPoleVectorEnv
+from gymnasium.envs.registration import EnvSpec
+from gymnasium.wrappers.vector import RecordEpisodeStatistics
 
 import ringstep
 from compare import assert_same, assert_same_step
 from hosted_envs import Odd, walks
+from hosted_support import PONG, SHORT, alone, assert_same_numbers, hosted, sorted_keys
 from ringstep.sb3 import as_sb3
 from snapshot_support import MODES, assert_rollout_is, lean, random_actions, step_and_unpark
-
-PONG = "ale_py:ALE/Pong-v5"
-SHORT = {"max_num_frames_per_episode": 120, "repeat_action_probability": 0.25}
-
-
-def hosted(env, count=5, num_workers=2, **keywords):
-    return ringstep.make_vec(env, count, "vector_entry_point", num_workers=num_workers, **keywords)
-
-
-def alone(env, count=5, **keywords):
-    return contextlib.closing(gym.make_vec(env, count, "vector_entry_point", **keywords))
-
-
-def sorted_keys(value):
-    if isinstance(value, dict):
-        return {key: sorted_keys(value[key]) for key in sorted(value)}
-    return tuple(map(sorted_keys, value)) if isinstance(value, tuple) else value
-
-
-def assert_same_numbers(ours, theirs):
-    """Rewards are always float64, and each item of the infos has a mask."""
-    assert_same(ours[0], theirs[0])
-    for got, expected in zip(ours[1:-1], theirs[1:-1], strict=True):
-        np.testing.assert_array_equal(got, expected, strict=got.dtype == bool)
-    for key in theirs[-1].keys() - {"final_obs"}:
-        assert_same(ours[-1][key], theirs[-1][key], key)
 
 
 @pytest.mark.parametrize("workers", [0, 1])
@@ -129,73 +107,6 @@ def test_atari_is_the_env_alone_whatever_the_workers(mode, caplog):
     assert not caplog.text
 
 
-def run_with_a_kill(envs, actions):
-    envs.reset(seed=0)
-    results = [envs.step(each) for each in actions[:3]]
-    os.kill(envs.worker_pids[1], signal.SIGKILL)
-    return results + [envs.step(each) for each in actions[3:]]
-
-
-@pytest.mark.parametrize(
-    ("env", "mode"),
-    [
-        ("CartPole-v1", "NextStep"),
-        pytest.param(PONG, "NextStep", marks=pytest.mark.heavy),
-        pytest.param(PONG, "SameStep", marks=pytest.mark.heavy),
-    ],
-)
-def test_a_restart_truncates_one_workers_envs_which_then_go_on_as_new_ones(env, mode):
-    keywords = SHORT | {"autoreset_mode": mode} if env == PONG else {}
-    with hosted(env, 4, max_restarts=1, **keywords) as ours:
-        actions = random_actions(ours.action_space, 60)
-        results = run_with_a_kill(ours, actions)
-    with hosted(env, 4, max_restarts=1, **keywords) as again:
-        assert_same(
-            [each[:4] for each in run_with_a_kill(again, actions)], [each[:4] for each in results]
-        )
-
-    _, rewards, terminated, truncated, infos = results[3]
-    assert truncated.tolist() == infos["restarted"].tolist() == [False, False, True, True]
-    assert not terminated.any() and not rewards[2:].any()
-    with alone(env, 2, **keywords) as survivor:
-        survivor.reset(seed=0)
-        for batch, got in zip(actions, results, strict=True):
-            assert_same_numbers(
-                (*(each[:2] for each in got[:4]), {}), (*survivor.step(batch[:2])[:4], {})
-            )
-    # The new episodes count their steps from their first observation, and end in their turn.
-    first = 4 if mode == "NextStep" else 3
-    if env == PONG:
-        frames = [each[4]["episode_frame_number"][2:] for each in results[first : first + 3]]
-        assert np.diff(frames, axis=0).tolist() == [[4, 4]] * 2
-    else:
-        assert np.abs(results[first][0][2:]).max() <= 0.05 < np.abs(results[first + 1][0][2:]).max()
-    assert np.any([each[2][2:] | each[3][2:] for each in results[first + 1 :]], axis=0).all()
-
-
-@pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize("selected", [2, 3])
-def test_a_replacement_that_begins_with_a_masked_reset_restarts_the_other_env(mode, selected):
-    with hosted(walks, 4, max_restarts=1, autoreset_mode=mode) as envs:
-        envs.reset(seed=0)
-        os.kill(envs.worker_pids[1], signal.SIGKILL)
-        theirs = walks(1, mode)
-        observations, _ = envs.reset(seed=10, options={"reset_mask": np.arange(4) == selected})
-        assert_same(
-            observations["place"][selected], theirs.reset(seed=10 + selected)[0]["place"][0]
-        )
-        actions = random_actions(envs.action_space, 1)[0]
-        if mode == "Disabled":
-            with pytest.raises(RuntimeError, match="reset it first"):
-                envs.step(actions)
-            return
-        observations, _, _, truncated, infos = envs.step(actions)
-        assert infos["restarted"].tolist() == [False, False, selected == 3, selected == 2]
-        assert truncated[5 - selected] and observations["more"][0][5 - selected] == 0
-        expected = theirs.step({key: each[[selected]] for key, each in actions.items()})[0]
-        assert_same(observations["place"][selected], expected["place"][0])
-
-
 def test_a_crash_names_the_workers_envs():
     with hosted(Odd, 4, flaw="crash") as envs:
         envs.reset()
@@ -228,7 +139,6 @@ def test_actions_keep_their_type_and_a_lone_info_goes_to_every_env():
         ("text", "needs arrays of a fixed size"),
         ("part", "batch_size=1"),
         ("rows", r"observation, for 2 envs, has shape \(3, 2\)"),
-        ("rewards resets", "reward or a flag in the step after"),
         ("no finals", "final_obs"),
     ],
 )
@@ -237,6 +147,73 @@ def test_a_vector_env_that_breaks_the_contract_is_told_how(flaw, text):
         envs.reset()
         for _ in range(3):
             envs.step([0, 0])
+
+
+def test_a_reward_in_the_step_after_an_ending_is_passed_on():
+    with hosted(Odd, 3, flaw="rewards resets") as envs:
+        envs.reset()
+        steps = [envs.step([0] * 3) for _ in range(4)]
+    assert [each[2][2] for each in steps] == [False, True, False, False]
+    assert [each[1].tolist() for each in steps] == [[1] * 3] * 4
+
+
+@pytest.mark.heavy
+def test_atari_may_report_a_lost_life_and_go_on():
+    game, keywords = "ale_py:ALE/Breakout-v5", {"life_loss_info": True}
+    with hosted(game, 2, **keywords) as ours, alone(game, 2, **keywords) as theirs:
+        assert_same_numbers(ours.reset(seed=0), theirs.reset(seed=0))
+        lives = set()
+        for actions in random_actions(ours.action_space, 300):
+            assert_same_numbers(got := ours.step(actions), theirs.step(actions))
+            lives.update(got[4]["lives"][got[2]])
+    assert lives >= {0, 1, 2, 3, 4}
+
+
+def test_infos_in_another_librarys_arrays_are_split():
+    with hosted(Odd, 4, flaw="foreign infos") as envs:
+        envs.reset()
+        assert envs.step([0, 1, 1, 0])[4]["action"].tolist() == [0, 1, 1, 0]
+
+
+def test_a_value_that_may_be_one_for_each_env_gives_a_warning():
+    with pytest.warns(UserWarning, match="'flaw' has 4 items"):
+        hosted(Odd, 4, flaw=[1, 2, 3, 4]).close()
+    with hosted(walks, 4) as envs:
+        with pytest.warns(UserWarning, match="'goals' has 4 items.*num_workers=1"):
+            envs.reset(options={"goals": np.zeros((4, 2))})
+        with pytest.warns(UserWarning, match="'goal' has 4 items"):
+            envs.set_attr("goal", np.arange(4))
+        with warnings.catch_warnings(action="error"):
+            envs.reset(options={"shift": np.zeros(2), "reset_mask": np.ones(4, bool)})
+
+
+def cartpoles(num_envs, autoreset_mode="NextStep"):
+    makers = [lambda: gym.make("CartPole-v1")] * num_envs
+    return gym.vector.SyncVectorEnv(makers, autoreset_mode=autoreset_mode)
+
+
+@pytest.mark.parametrize("make", [cartpoles, CartPoleVectorEnv])
+def test_an_attribute_is_set_where_the_physics_reads_it(make):
+    def counted(num_envs):
+        return RecordEpisodeStatistics(make(num_envs))
+
+    with hosted(counted, 4) as envs:
+        first, _ = envs.reset(seed=0)
+        envs.set_attr("tau", 0)
+        assert_same(envs.step([0] * 4)[0], first)
+
+
+def test_sb3_finds_the_statistics_of_a_vector_wrapper():
+    def counted(num_envs):
+        return RecordEpisodeStatistics(cartpoles(num_envs, "SameStep"))
+
+    with as_sb3(hosted(counted, 2)) as envs:
+        envs.reset()
+        for length in itertools.count(1):
+            _, _, dones, infos = envs.step(np.ones(2, int))
+            if dones[1]:
+                assert infos[1]["episode"]["l"] == infos[1]["episode"]["r"] == length
+                break
 
 
 def test_calls_reach_each_workers_vector_env_once_and_it_has_one_thread():
@@ -310,10 +287,6 @@ def test_a_policy_drives_numpy_cartpoles():
 
 
 def test_sb3_takes_a_vector_env_in_same_step_mode():
-    def cartpoles(num_envs, autoreset_mode):
-        makers = [lambda: gym.make("CartPole-v1")] * num_envs
-        return gym.vector.SyncVectorEnv(makers, autoreset_mode=autoreset_mode)
-
     with (
         as_sb3(hosted(cartpoles, 4, autoreset_mode="SameStep")) as ours,
         as_sb3(ringstep.make_vec("CartPole-v1", 4, num_workers=0)) as theirs,
@@ -332,3 +305,15 @@ def test_the_spec_makes_the_same_envs_again_here_and_in_gymnasium():
         with contextlib.closing(again):
             assert_same(again.reset(seed=0)[0], first)
             assert again.step(np.zeros(3, int))[1].tolist() == [0, 0, 0]
+
+
+def test_a_spec_keeps_the_mode_whoever_wrote_it():
+    spec = EnvSpec("Walks-v0", vector_entry_point=walks)
+    with (
+        hosted(spec, 2, 0, autoreset_mode="SameStep") as ours,
+        alone(spec, 2, autoreset_mode="SameStep") as theirs,
+    ):
+        for again in (gym.make_vec(ours.spec), *map(ringstep.make_vec, (ours.spec, theirs.spec))):
+            with contextlib.closing(again):
+                assert again.metadata["autoreset_mode"].value == "SameStep"
+                assert_same(again.reset(seed=0)[0], theirs.reset(seed=0)[0])

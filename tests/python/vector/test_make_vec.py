@@ -37,7 +37,7 @@ def test_an_env_that_declares_them_gets_them(named_by, monkeypatch):
         (
             {"vectorization_mode": "threads"},
             ValueError,
-            'must be None, "async" or "ray", not .threads.',
+            'must be None, "async", "vector_entry_point" or "ray", not .threads.',
         ),
         ({"vector_kwargs": [1]}, TypeError, "vector_kwargs must be a dict"),
         ({"vector_kwargs": {"num_nodes": 2}}, TypeError, "unexpected keyword 'num_nodes'"),

@@ -9,7 +9,8 @@ import numpy as np
 def _items(value: Any, count: int) -> Any:
     if isinstance(value, Mapping):
         return infos_by_env(value, count)
-    if isinstance(value, np.ndarray) and value.shape[:1] == (count,):
+    if hasattr(value, "__array__") and getattr(value, "shape", ())[:1] == (count,):
+        value = np.asarray(value)
         # Batched again, NumPy's own bools would give an array of objects.
         return value.tolist() if value.dtype == bool and value.ndim == 1 else value
     if isinstance(value, list | tuple) and len(value) == count:

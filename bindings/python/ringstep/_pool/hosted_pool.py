@@ -1,7 +1,7 @@
 """A pool in which each worker has one vector env for all its rows."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from gymnasium.vector import AutoresetMode
 from ringstep import _core
 from ringstep._codec import space_tree
 from ringstep._core import Verb
-from ringstep._errors import BadType, BadValue
+from ringstep._errors import BadType, BadValue, warn
 from ringstep._pool.options import PoolOptions
 from ringstep._pool.python_pool import PythonPool
 from ringstep._pool.reset import ResetCall
@@ -45,6 +45,21 @@ class HostedPool(PythonPool):
         self.mode: AutoresetMode = self.metadata["autoreset_mode"]
         with self.close_on_error():
             [self._takes_mask] = self.call(Verb.GET, "takes_mask", env_ids=[0])
+            self._warn_of_batches(keywords)
+
+    def _warn_of_batches(self, values: Any) -> None:
+        """Only the user knows whether such a value is one for each env, so it cannot be split."""
+        if self.core.num_workers < 2 or not isinstance(values, Mapping):
+            return
+        for name, value in values.items():
+            shape = (
+                (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
+            )
+            if shape[:1] == (self.num_envs,):
+                warn(
+                    f"{name!r} has {self.num_envs} items, and each worker's vector env gets them "
+                    "all. If they are one for each env, pass num_workers=1"
+                )
 
     @functools.cached_property
     def action_tree(self) -> space_tree.Node:
@@ -70,6 +85,7 @@ class HostedPool(PythonPool):
         mask = np.frombuffer(call.mask, bool) if call.mask else None
         if mask is not None and not mask.all() and not self._takes_mask:
             raise BadValue(f"this vector env would ignore reset_mask, and reset all. {_REMEDY}")
+        self._warn_of_batches(each[0].get("options"))
         seeds = [
             each[env % len(each)].get("seed") if seed is None else seed
             for env, seed in enumerate(call.seeds)
@@ -96,6 +112,7 @@ class HostedPool(PythonPool):
         self._require_all(env_ids)
         if any(each is not values[0] for each in values):
             self.require_single_envs("attributes for each env")
+        self._warn_of_batches({name: values[0]})
         super().set(name, values, env_ids, path)
 
     def _require_all(self, env_ids: Sequence[int] | None) -> None:

@@ -73,8 +73,8 @@ class PythonPool(Pool):
             self._rights = rights.Rights()
             settings["rights"] = self._rights.capture()
             handles = [factories.arrays.handle, self._rights.tracker]
-        handles = [each for each in handles if each]
-        make_program = functools.partial(_program, self.envs_class, local, handles)
+        inherited = [each for each in handles if each]
+        make_program = functools.partial(_program, self.envs_class, local, inherited)
 
         def start(options: PoolOptions, **overrides: Any) -> None:
             first_envs: set[int | None] = {None}

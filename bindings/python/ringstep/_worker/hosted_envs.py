@@ -8,7 +8,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-from gymnasium.vector import AutoresetMode
+from gymnasium.vector import AutoresetMode, VectorWrapper
 from numpy.typing import NDArray
 
 from ringstep import _core
@@ -18,7 +18,7 @@ from ringstep._core import NodeKind, Verb
 from ringstep._errors import BadType, BadValue
 from ringstep._worker import verbs
 from ringstep._worker.envs import PythonEnvs
-from ringstep._worker.vector_entry_point import is_atari, seed_for, takes_mask
+from ringstep._worker.vector_entry_point import is_atari, seed_for, seeds_each_env, takes_mask
 
 Infos = list[dict[Any, Any]] | None
 _SPACES = ("observation_space", "action_space")
@@ -86,25 +86,30 @@ class HostedEnvs(PythonEnvs):
         whole = np.ones(self._total, bool) if mask is None else mask
         own = seed_for(envs, seed, whole, self._rows)
         if not self._has_episodes and not whole[self._rows].all():
-            self.restart(recovery_seed, np.ones(self._count, bool))
+            self.restart(recovery_seed, np.ones(self._count, bool), None)
         elif own is None and recovery_seed is not None and not self._has_episodes:
             own = _small(recovery_seed)
         if mask is not None and self._single.takes_mask:
             options = {**(options or {}), "reset_mask": mask[self._rows]}
         result = self._reset(own, options)
-        if seed is not None and self._may_tell and getattr(envs.unwrapped, "_np_random", None):
+        if seed is not None and self._may_tell and not seeds_each_env(envs):
             self._may_tell = False
             logging.getLogger("ringstep").warning(
-                "%s draws for all its envs from one generator, and each worker has its own. So the "
-                "episodes for a seed depend on num_workers; with 1 they are those of gym.make_vec.",
+                "Each worker seeds a %s of its own. If that has one generator for all its envs, "
+                "episodes depend on num_workers; with 1 they are those of gym.make_vec.",
                 type(envs.unwrapped).__name__,
             )
         return result
 
-    def restart(self, recovery_seed: int | None, lost: NDArray[np.bool_]) -> tuple[Any, Infos]:
-        """Gives new episodes to the envs that have lost theirs with a worker."""
+    def restart(
+        self, recovery_seed: int | None, lost: NDArray[np.bool_], latest: Infos
+    ) -> tuple[Any, Infos]:
+        """Gives new episodes to envs that lost theirs with a worker. Others keep `latest` infos."""
         seed = None if recovery_seed is None else _small(recovery_seed)
-        return self._reset(seed, None if lost.all() else {"reset_mask": lost})
+        observations, infos = self._reset(seed, None if lost.all() else {"reset_mask": lost})
+        empty: list[dict[Any, Any]] = [{}] * self._count
+        rows = zip(lost, infos or empty, latest or empty, strict=True)
+        return observations, [new if is_lost else old for is_lost, new, old in rows]
 
     def _reset(self, seed: Any, options: Any) -> tuple[Any, Infos]:
         self._has_episodes = False
@@ -140,7 +145,7 @@ class HostedEnvs(PythonEnvs):
         rows = infos or [{}] * self._count
         if any("final_obs" not in rows[env] for env in np.flatnonzero(ended)):
             raise BadValue('its vector env is in SameStep mode, and gave no infos["final_obs"]')
-        return [(row.pop("final_obs", None), dict(row.pop("final_info", {}))) for row in rows]
+        return [(row.pop("final_obs", None), _take_final_info(row)) for row in rows]
 
     def coerce(self, value: Any, label: str, like: NDArray[Any]) -> NDArray[Any]:
         return space_tree.Node(NodeKind.TENSOR, f"{label}, for {len(like)} envs,", like).coerce(
@@ -159,9 +164,28 @@ class HostedEnvs(PythonEnvs):
         # These may change the vector env, so they run once. The caller asks all envs or none.
         if index == 0:
             self._reply = None
-            self._reply = super().call(0, verb, arguments, value)
+            self._reply = self._call_once(verb, arguments, value)
         renders = verb != Verb.SET and arguments[0] in ("render", ("render",))
         return self._reply[index] if renders and self._reply is not None else self._reply
+
+    def _call_once(self, verb: Verb, arguments: tuple[Any, ...], value: Any) -> Any:
+        if verb not in (Verb.SET, Verb.CALL) or (verb == Verb.SET and any(arguments[1:])):
+            return super().call(0, verb, arguments, value)
+        name = arguments[0]
+        layer = self._envs[0]
+        while isinstance(layer, VectorWrapper) and not hasattr(layer, name):
+            layer = layer.env
+        if verb == Verb.CALL:
+            return verbs.VERBS[verb](layer, *arguments)
+        if not hasattr(layer, name) and hasattr(layer, "set_attr"):  # It has single envs.
+            return layer.set_attr(name, [value] * self._count)
+        return setattr(layer, name, value)
+
+
+def _take_final_info(row: dict[Any, Any]) -> dict[Any, Any]:
+    """The vector RecordEpisodeStatistics puts its item outside, where SB3 would not look."""
+    statistics = {"episode": row["episode"]} if "episode" in row else {}
+    return statistics | dict(row.pop("final_info", {}))
 
 
 def _small(seed: int) -> int:

@@ -22,7 +22,7 @@ class Heritage(NamedTuple):
 
 
 class Factory(NamedTuple):
-    make: Callable[[], Any]
+    make: Callable[..., Any]  # It takes no argument, or for a vector env the number of envs.
     own_globals: list[dict[str, Any]]  # see _pickling.loads
 
 

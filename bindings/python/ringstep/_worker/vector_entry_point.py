@@ -16,8 +16,8 @@ from ringstep._interruptions import unless_it_fails
 from ringstep._script import registries
 
 
-def _parameters(make: Callable[..., Any]) -> Any:
-    return unless_it_fails(lambda: inspect.signature(make).parameters, {})
+def _parameters(make: Callable[..., Any]) -> list[str]:
+    return unless_it_fails(lambda: list(inspect.signature(make).parameters), [])
 
 
 def make_vector_env(
@@ -25,7 +25,7 @@ def make_vector_env(
 ) -> Any:
     """`env` is an id, a spec, or a function of `num_envs`. `mode`: if the user has chosen one."""
     spec = registries.find_spec(env) if isinstance(env, str) else env
-    make = spec
+    make: Any = spec
     if isinstance(spec, registration.EnvSpec):
         make = spec.vector_entry_point
         if make is None:
@@ -39,7 +39,7 @@ def make_vector_env(
         keywords = {"num_threads": 1} | keywords  # The workers fill the cores.
     if mode is not None and "autoreset_mode" in _parameters(make):
         keywords = keywords | {"autoreset_mode": mode}
-    if make is spec:
+    if not isinstance(spec, registration.EnvSpec):
         return make(num_envs=count, **keywords)
     bare = dataclasses.replace(spec, kwargs={}, vector_entry_point=make)
     return gym.make_vec(bare, count, "vector_entry_point", **keywords)
@@ -55,6 +55,12 @@ def takes_mask(envs: Any) -> bool:
 def is_atari(envs: Any) -> bool:
     names = ((cls.__module__, cls.__name__) for cls in type(envs.unwrapped).__mro__)
     return ("ale_py.vector_env", "AtariVectorEnv") in names
+
+
+def seeds_each_env(envs: Any) -> bool:
+    """Whether it is known to give env i a generator of its own, with the seed plus i."""
+    classes = gym.vector.SyncVectorEnv, gym.vector.AsyncVectorEnv
+    return is_atari(envs) or isinstance(envs.unwrapped, classes)
 
 
 def seed_for(envs: Any, seed: Any, mask: NDArray[np.bool_], rows: slice) -> Any:

@@ -67,6 +67,8 @@ class HostedGroup final : public PythonGroup {
     if (is_atari_) write_info(env, info);
   }
 
+  bool steps_on_own_threads() const override { return is_atari_; }
+
   bool can_step_many() const override { return true; }
 
   bool step_many(const ringstep_transitions& rows, std::string_view dtypes) override {

@@ -147,6 +147,9 @@ class EnvGroup {
   /// Bracket every command: Python takes its interpreter lock here.
   virtual void enter() {}
   virtual void leave() {}
+  /// Once they are built: whether all their steps run on threads that they have by now, while the
+  /// worker's own only waits.
+  virtual bool steps_on_own_threads() const { return false; }
   /// A signal or a time limit has woken the worker, which has no command. What it throws ends it.
   virtual void idle() {}
 

@@ -44,6 +44,12 @@ bool better_on_one_core(os::Duration command, int64_t workers) {
   return workers == 2 ? command < kTimeSlice : command * workers < kShortStep;
 }
 
+void HomeCore::pin() {
+  if (std::ranges::count(os::allowed_cores(), home_) != 0) os::restrict_to({home_});
+  home_ = -1;
+  reviews_ = false;
+}
+
 void HomeCore::go_where_wanted() {
   if (at_start_) review();
   const os::Time now = os::coarse_now();

@@ -53,6 +53,10 @@ class HomeCore {
     if (reviews_ && os::coarse_now() >= next_review_) review();
   }
 
+  /// For a thread that only hands its work to others, which stay free. Were it to wake on another
+  /// worker's core, it could wait there for the whole of that one's step.
+  void pin();
+
  private:
   int wanted() const {
     return follows_caller_ ? static_cast<int>(caller_core_.load(std::memory_order_relaxed)) : home_;

@@ -96,6 +96,7 @@ void WorkerProcess::serve(EnvGroup& envs) {
       // After each call of a policy, the caller's OpenMP threads spin on the workers' cores. This
       // comes only now, since it keeps an env from choosing a scheduling policy.
       os::prefer_short_slices();
+      if (envs.steps_on_own_threads()) home.pin();
     }
   }
 }

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import os
 import warnings
 
 import gymnasium as gym
@@ -167,6 +168,21 @@ def test_atari_may_report_a_lost_life_and_go_on():
             assert_same_numbers(got := ours.step(actions), theirs.step(actions))
             lives.update(got[4]["lives"][got[2]])
     assert lives >= {0, 1, 2, 3, 4}
+
+
+@pytest.mark.heavy
+def test_only_a_worker_that_waits_for_ataris_thread_is_pinned():
+    def masks(pid):
+        return [os.sched_getaffinity(int(each)) for each in os.listdir(f"/proc/{pid}/task")]
+
+    cores = os.sched_getaffinity(0)
+    for env in (PONG, "CartPole-v1"):
+        with hosted(env, len(cores), len(cores)) as envs:
+            envs.reset()
+            main, *others = zip(*map(masks, envs.worker_pids), strict=True)
+        assert set.union(*main) == cores
+        assert {len(each) for each in main} == {1 if env == PONG else len(cores)}
+        assert all(each == cores for threads in others for each in threads)
 
 
 def test_infos_in_another_librarys_arrays_are_split():

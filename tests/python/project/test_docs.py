@@ -57,13 +57,22 @@ def test_processes_changes_a_model_in_its_worker():
 
 
 def test_the_native_and_restart_examples_open_their_envs():
-    with run(*snippets("docs/native-envs.md"))["envs"] as envs:
+    names = run(*snippets("docs/native-envs.md"))
+    with names["envs"] as envs, names["ants"]:
         assert envs.get_attr("gravity") == (3.7,) * 4096
+        assert names["speeds"].shape == (16,)
     [resume, restart] = snippets("docs/reliability.md")
     with run(restart)["envs"] as envs:
         assert envs.reset(seed=0)[0].shape == (16, 17)
         names = {"envs": envs, "actions": np.zeros((16, 6)), "gymnasium": gymnasium}
         assert run(resume, **names)["result"][0].shape == (16, 17)
+
+
+@pytest.mark.heavy
+def test_hosted_passes_its_keyword_to_atari():
+    names = run(*snippets("docs/hosted.md"))
+    with names["envs"]:
+        assert names["obs"].shape == (4, 2, 84, 84)
 
 
 def test_writing_envs_opens_a_plug_in_and_a_program(tmp_path, monkeypatch):

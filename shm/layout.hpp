@@ -51,7 +51,6 @@ struct BellWords {
 struct CallerBell {
   Header header;
   BellWords words;
-  alignas(kLine) Word core;  // by the caller, if workers have home cores: where it last gave work
 };
 
 /// The stage at which a wait begins. It goes on to the later ones; see Waiter.
@@ -112,7 +111,7 @@ static_assert((kChannelBytes & (kChannelBytes - 1)) == 0, "indices must survive 
 static_assert(offsetof(Header, version) == 8 && offsetof(Header, bytes) == 16);
 static_assert(offsetof(CommandCell, command) == 8 && sizeof(CommandCell) == 128);
 static_assert(offsetof(BellWords, awaited) == 4 && offsetof(BellWords, rung) == 128);
-static_assert(offsetof(CallerBell, words) == 128 && sizeof(CallerBell) == 512);
+static_assert(offsetof(CallerBell, words) == 128 && sizeof(CallerBell) == 384);
 static_assert(offsetof(Control, commands) == 128);
 static_assert(offsetof(Control, finished) == 4224 && offsetof(Control, up_written) == 4228);
 static_assert(offsetof(Control, mailbox) == 4232);

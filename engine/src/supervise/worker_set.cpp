@@ -62,7 +62,6 @@ void WorkerSet::set_time_limits(const TimeLimits& limits) {
 std::span<const uint32_t> WorkerSet::posting_order() {
   const int core = policies_[0].home_core < 0 ? -1 : os::current_core();
   if (core != std::exchange(ordered_for_core_, core)) {
-    transport_->tell_core(core);
     std::ranges::partition(order_, [&](uint32_t i) { return policies_[i].home_core != core; });
   }
   return order_;

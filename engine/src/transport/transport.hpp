@@ -45,10 +45,6 @@ class Transport {
   /// The caller sleeps on this, so whatever gives a link news must ring it.
   shm::Bell bell() const { return shm::Bell(bell_segment_.as<shm::CallerBell>().words); }
 
-  void tell_core(int core) const {
-    bell_segment_.as<shm::CallerBell>().core.store(core, std::memory_order_relaxed);
-  }
-
   /// Throws shm::Corrupt if the bell's segment was overwritten.
   void check_memory() const { bell_segment_.check(); }
 

@@ -24,10 +24,6 @@ class Tenancy {
   os::Duration absence_{};
 };
 
-/// Whether `workers` that have busy neighbours, and take this long for a `command`, should all run
-/// on the caller's core.
-bool better_on_one_core(os::Duration command, int64_t workers);
-
 /// Keeps a worker on its home core without pinning it.
 ///
 /// With a worker for each core, the caller is one process too many, and two workers on one core
@@ -35,21 +31,18 @@ bool better_on_one_core(os::Duration command, int64_t workers);
 /// too, but an env's threads and children would inherit the single core.
 ///
 /// Beside a busy process it is the other way round. The worker has half of that core, in slices,
-/// and the whole pool stands still in between. So it reviews its time at home, and may leave.
+/// and the whole pool stands still in between. So it reviews its time at home, and may for a while
+/// let the scheduler place it.
 class HomeCore {
  public:
-  HomeCore(const shm::WaitPolicy& policy, const shm::Waiter& waiter, const shm::Word& caller_core)
-      : home_(policy.home_core),
-        reviews_(home_ >= 0 && !policy.shares_home),
-        waiter_(waiter),
-        caller_core_(caller_core) {}
+  HomeCore(const shm::WaitPolicy& policy, const shm::Waiter& waiter)
+      : home_(policy.home_core), reviews_(home_ >= 0 && !policy.shares_home), waiter_(waiter) {}
 
   void before_work() {
-    if (home_ >= 0 && os::current_core() != wanted()) go_where_wanted();
+    if (home_ >= 0 && os::current_core() != home_) go_home();
   }
 
   void after_work() {
-    ++commands_;
     if (reviews_ && os::coarse_now() >= next_review_) review();
   }
 
@@ -58,24 +51,17 @@ class HomeCore {
   void pin();
 
  private:
-  int wanted() const {
-    return follows_caller_ ? static_cast<int>(caller_core_.load(std::memory_order_relaxed)) : home_;
-  }
-  void go_where_wanted();
+  void go_home();
   os::CoreTime core_time() const;
   void start_period(const os::CoreTime& total);
   void review();
-  void leave(os::Duration absence, os::Duration command);
 
   int home_;
   bool reviews_;
   const shm::Waiter& waiter_;
-  const shm::Word& caller_core_;
-  bool follows_caller_ = false;
   os::Time next_move_{};
   os::Time next_review_{};
   std::optional<os::CoreTime> at_start_;  // of the period under review, all of which is at home
-  int64_t commands_ = 0;                  // in that period
   Tenancy tenancy_;
 };
 

@@ -72,7 +72,7 @@ void WorkerProcess::serve(EnvGroup& envs) {
   const auto ready = [&] { return worker.can_advance(); };
   shm::Waiter waiter(control.wait_policy.first_stage);
   const bool never_sleeps = control.wait_policy.never_sleeps;
-  HomeCore home(control.wait_policy, waiter, caller.core);
+  HomeCore home(control.wait_policy, waiter);
   bool starting = true;
 
   while (!worker.closed()) {

@@ -54,12 +54,5 @@ TEST(Tenancy, KeepsAwayLongerWhileTheNeighbourStaysButAlwaysComesBack) {
   EXPECT_EQ(next_absence(tenancy, kBesideABusyProcess), 64ms);
 }
 
-TEST(HomeCore, WorkersGatherOnlyWhereOneCoreDoesMore) {
-  EXPECT_TRUE(better_on_one_core(500us, 2));
-  EXPECT_FALSE(better_on_one_core(5ms, 2));
-  EXPECT_TRUE(better_on_one_core(10us, 16));
-  EXPECT_FALSE(better_on_one_core(500us, 16));
-}
-
 }  // namespace
 }  // namespace ringstep::internal

@@ -15,7 +15,7 @@ Value as_keywords(const Value& config) {
 }
 
 std::shared_ptr<Launch> make_launch(WorkerProgram program, const Value& config) {
-  const std::string bytes = encode(config);
+  std::string bytes = encode(config);
   const std::optional<Seconds> env_step = program.env_step ? program.env_step(bytes) : std::nullopt;
   return std::make_shared<Launch>(Launch{.config = [bytes](Range) { return bytes; },
                                          .make_transport = on_this_machine(std::move(program)),

@@ -25,7 +25,8 @@ os::Duration Tenancy::judge(const os::CoreTime& lately) {
   credit_ = std::min(credit_ + lately.ran / 2 - lately.waited, kMostCredit);
   if (credit_ == kMostCredit) absence_ = {};
   if (credit_ >= os::Duration()) return {};
-  credit_ = {};
+  // With none, one bad period after its return would cost it a longer absence still.
+  credit_ = kMostCredit * 3 / 4;
   absence_ = std::clamp(4 * absence_, kShortestAbsence, kLongestAbsence);
   return absence_;
 }

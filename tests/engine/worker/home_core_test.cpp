@@ -54,5 +54,13 @@ TEST(Tenancy, KeepsAwayLongerWhileTheNeighbourStaysButAlwaysComesBack) {
   EXPECT_EQ(next_absence(tenancy, kBesideABusyProcess), 64ms);
 }
 
+TEST(Tenancy, GetsAFairTrialAfterItsReturn) {
+  Tenancy tenancy;
+  for (int absences = 0; absences < 3; ++absences) next_absence(tenancy, kBesideABusyProcess);
+  EXPECT_EQ(tenancy.judge(kBesideABusyProcess), 0ms);
+  EXPECT_EQ(tenancy.judge(kAlone), 0ms);
+  EXPECT_EQ(next_absence(tenancy, kBesideABusyProcess), 64ms);
+}
+
 }  // namespace
 }  // namespace ringstep::internal

@@ -3,6 +3,9 @@
 # UndefinedBehaviorSanitizer, workers and plug-ins included. `thread` or `address` runs just one.
 set -euo pipefail
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
+# Up to GCC 13, LeakSanitizer crashes if a plug-in's thread-local block happens to begin 16 bytes into
+# a page: it reads a header there that glibc no longer writes (google/sanitizers#1322).
+export ASAN_OPTIONS=intercept_tls_get_addr=0${ASAN_OPTIONS:+:$ASAN_OPTIONS}
 
 # sanitize NAME FLAGS CTEST_PATTERN [TARGET...]
 sanitize() {

@@ -50,6 +50,62 @@ def test_a_limit_on_file_sizes_or_address_space_is_an_error_that_names_it(tmp_pa
     assert "ulimit -v" in memory
 
 
+# For a new process: memory that earlier tests have freed would be room beyond the limit.
+LITTLE_ROOM = """
+    import contextlib, gc, resource
+    import psutil, pytest, ringstep
+    from faulty import assert_works, make
+    from interrupting import Busy
+
+    MIB = 2**20
+    ROOMS = (35 * MIB, 105 * MIB, 175 * MIB)
+
+    @contextlib.contextmanager
+    def running_out(room):
+        gc.collect()  # A later collection would make more room.
+        limits = resource.getrlimit(resource.RLIMIT_AS)
+        used = psutil.Process().memory_info().vms
+        resource.setrlimit(resource.RLIMIT_AS, (used + room, limits[1]))
+        with pytest.raises(MemoryError):
+            yield
+        resource.setrlimit(resource.RLIMIT_AS, limits)
+"""
+
+
+def test_too_little_address_space_for_what_is_sent_changes_nothing(tmp_path):
+    source = """
+    blob = bytes(70 * MIB)
+    with make("python", 2) as envs:
+        for room in ROOMS:
+            for call in (
+                lambda: envs.reset(options={"map": blob}),
+                lambda: envs.set_attr("map", blob),
+                lambda: envs.set_autoreset(options={"map": blob}),
+            ):
+                with running_out(room):
+                    call()
+                assert_works(envs)
+                print("works")
+    """
+    assert run_script(tmp_path, LITTLE_ROOM + source)[0].split() == ["works"] * 9
+
+
+def test_too_little_address_space_for_a_result_leaves_it_pending(tmp_path):
+    source = """
+    class Talkative(Busy):
+        def step(self, action):
+            return *super().step(action)[:4], {"log": bytes(70 * MIB)}
+
+    with ringstep.ShmVectorEnv([lambda: Talkative(0)], num_workers=1) as envs:
+        for room in ROOMS:
+            envs.reset()
+            with running_out(room):
+                envs.step([0])
+            print(len(envs.step_wait()[4]["log"][0]) / MIB)
+    """
+    assert run_script(tmp_path, LITTLE_ROOM + source)[0].split() == ["70.0"] * 3
+
+
 @pytest.mark.parametrize("size", [128 * 1024, 2**45])
 def test_workers_run_under_any_limit_on_the_stack(size):
     hard = resource.getrlimit(resource.RLIMIT_STACK)[1]

@@ -1,28 +1,24 @@
 """A refused call has changed nothing, a failed one leaks nothing, and every failure is told."""
 
-import contextlib
 import functools
 import gc
 import logging
 import os
-import resource
 import signal
 import traceback
 import warnings
 
 import gymnasium as gym
 import numpy as np
-import psutil
 import pytest
 from gymnasium.error import NoAsyncCallError, ResetNeeded
 
 import ringstep
-from faulty import arm, assert_works, kill, make, release, signalled_once_gone, wait_until
+from faulty import arm, kill, make, release, signalled_once_gone, wait_until
 from interrupting import Busy, Solver
 from script_pools import Holder, open_pool
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*not plain data")
-MIB = 2**20
 
 
 def busy(count, env=Busy, **options):
@@ -175,48 +171,6 @@ def test_a_setting_that_was_not_waited_for_outlasts_a_restart(tmp_path):
         kill(envs.worker_pids[0])
         envs.step([0])
         assert envs.get_attr("gain") == (7,)
-
-
-@contextlib.contextmanager
-def room_for(size):
-    gc.collect()  # A later collection would make more room.
-    limits, process, filling = resource.getrlimit(resource.RLIMIT_AS), psutil.Process(), []
-    start = process.memory_info().vms
-    while (used := process.memory_info().vms) < start + 70 * MIB:
-        filling.append(bytes(70 * MIB))  # Earlier tests may have left such gaps in the heap.
-    resource.setrlimit(resource.RLIMIT_AS, (used + size, limits[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_AS, limits)
-
-
-class Talkative(Busy):
-    def step(self, action):
-        return *super().step(action)[:4], {"log": bytes(70 * MIB)}
-
-
-def test_too_little_address_space_for_what_is_sent_changes_nothing():
-    blob = bytes(70 * MIB)
-    with make("python", 2) as envs:
-        for room in (35, 105, 175):
-            for call in (
-                lambda: envs.reset(options={"map": blob}),
-                lambda: envs.set_attr("map", blob),
-                lambda: envs.set_autoreset(options={"map": blob}),
-            ):
-                with room_for(room * MIB), pytest.raises(MemoryError):
-                    call()
-                assert_works(envs)
-
-
-def test_too_little_address_space_for_a_result_leaves_it_pending():
-    with busy(1, Talkative) as envs:
-        for room in (35, 105, 175):
-            envs.reset()
-            with room_for(room * MIB), pytest.raises(MemoryError):
-                envs.step([0])
-            assert len(envs.step_wait()[4]["log"][0]) == 70 * MIB
 
 
 @pytest.mark.parametrize("pending", ["call", "step"])

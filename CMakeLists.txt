@@ -2,10 +2,6 @@ cmake_minimum_required(VERSION 3.25)
 project(ringstep VERSION 0.1.0 LANGUAGES C CXX
         DESCRIPTION "Steps many environments in worker processes through shared memory")
 
-if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
-  message(FATAL_ERROR "ringstep runs on Linux only (WSL2 included).")
-endif()
-
 option(RINGSTEP_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
 option(RINGSTEP_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(RINGSTEP_PYTHON "Build the Python module" OFF)
@@ -32,9 +28,8 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 set(RINGSTEP_RUNTIME_DIR "${PROJECT_BINARY_DIR}/lib/ringstep")
 
 include(cmake/Dependencies.cmake)
-
-add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers
-                    $<$<BOOL:${RINGSTEP_WERROR}>:-Werror>)
+include(cmake/OneFile.cmake)
+include(cmake/System.cmake)
 
 add_subdirectory(shm)
 add_subdirectory(engine)

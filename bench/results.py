@@ -96,7 +96,7 @@ class Row:
 
 
 def load(path: Path) -> dict[str, Result]:
-    stored = json.loads(path.read_text()) if path.exists() else {}
+    stored = json.loads(path.read_text("utf-8")) if path.exists() else {}
     return {
         name: Result(result["machine"], [Figure(**figure) for figure in result["figures"]])
         for name, result in stored.items()
@@ -109,4 +109,4 @@ def save(path: Path, results: dict[str, Result]) -> None:
         f"{json.dumps(name)}: {json.dumps(dataclasses.asdict(result), ensure_ascii=False)}"
         for name, result in results.items()
     ]
-    path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    path.write_text("{\n" + ",\n".join(lines) + "\n}\n", "utf-8")

@@ -86,7 +86,7 @@ class BareSpin {
 
  private:
   static void await(shm::Word& word, uint32_t value) {
-    while (word.load(std::memory_order_acquire) != value) shm::relax_core();
+    while (word.load(std::memory_order_acquire) != value) os::relax_core();
   }
   static void echo(shm::Word& word) {
     for (uint32_t turn = 1;; turn += 2) {

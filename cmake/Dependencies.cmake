@@ -62,6 +62,9 @@ if(RINGSTEP_TESTS)
   ringstep_package(GTest libgtest-dev
     https://github.com/google/googletest/archive/refs/tags/v1.15.2.tar.gz
     7b42b4d6ed48810c5362c265a17faebe90dc2373c885e5216439d37927f02926)
+  if(TARGET gtest)
+    target_compile_options(gtest PRIVATE $<$<NOT:$<BOOL:${MSVC}>>:-O0>)  # a third of the time
+  endif()
 endif()
 if(RINGSTEP_BENCHMARKS)
   set(BENCHMARK_ENABLE_TESTING OFF)

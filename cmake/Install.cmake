@@ -3,7 +3,8 @@
 install(DIRECTORY bindings/c/include/ engine/env/include/ DESTINATION include)
 if(SKBUILD)
   # A wheel cannot hold a link, so it has the library only under its soname.
-  install(TARGETS ringstep_c LIBRARY DESTINATION lib NAMELINK_SKIP)
+  install(TARGETS ringstep_c LIBRARY DESTINATION lib NAMELINK_SKIP
+          RUNTIME DESTINATION lib ARCHIVE DESTINATION lib)
   return()
 endif()
 

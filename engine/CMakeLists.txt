@@ -17,17 +17,12 @@ add_library(ringstep_internals INTERFACE)
 target_include_directories(ringstep_internals INTERFACE src)
 target_link_libraries(ringstep_internals INTERFACE ringstep_engine ringstep_shm)
 
-# As one translation unit, it compiles in under half the time. So its files' private names differ.
-set_target_properties(ringstep_engine PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 # A step passes through many small functions. GCC's default limit leaves them as calls, which costs
 # a tenth of the quickest round trip.
 target_compile_options(ringstep_engine PRIVATE
   $<$<CXX_COMPILER_ID:GNU>:--param=max-inline-insns-auto=120>
   $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=100>)
-# Never built: it gives clang-tidy and editors the flags of each file.
-add_library(ringstep_engine_files OBJECT EXCLUDE_FROM_ALL ${sources})
-target_link_libraries(ringstep_engine_files
-  PRIVATE ringstep_internals ringstep_concurrentqueue ringstep_boost)
+ringstep_as_one_file(ringstep_engine)
 
 add_executable(ringstep-worker src/plugin/main.cpp)
 target_link_libraries(ringstep-worker PRIVATE ringstep_internals)

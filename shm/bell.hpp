@@ -14,7 +14,9 @@ class Bell {
  public:
   static constexpr uint32_t kAnyone = ~0U;
 
-  explicit Bell(BellWords& words) : words_(&words) {}
+  /// A bell that other processes ring, or sleep on, needs a `line`. It must outlive the bell.
+  explicit Bell(BellWords& words, const os::WakeLine* line = nullptr)
+      : words_(&words), line_(line) {}
 
   /// A waker calls this after it has stored its news. One that gives its number does not wake a
   /// sleeper who awaits another.
@@ -27,7 +29,7 @@ class Bell {
     // Changing the word stops a sleeper that has not yet entered the kernel. We add, and do not
     // store `sleeping`: our copy may be from an earlier sleep, and would undo another waker's ring.
     words_->rung.fetch_add(1, std::memory_order_relaxed);
-    os::futex_wake(words_->rung);
+    os::futex_wake(words_->rung, line_);
   }
 
   /// Unless `ready()`, sleeps until the `awaited` waker rings, for at most `limit`.
@@ -37,7 +39,7 @@ class Bell {
     words_->awaited.store(awaited, std::memory_order_relaxed);
     words_->sleeping.store(rung + 1 == 0 ? 1 : rung + 1, std::memory_order_relaxed);
     std::atomic_thread_fence(std::memory_order_seq_cst);
-    if (!ready()) os::futex_wait(words_->rung, rung, limit);
+    if (!ready()) os::futex_wait(words_->rung, rung, limit, line_);
     words_->sleeping.store(0, std::memory_order_relaxed);
   }
 
@@ -49,6 +51,7 @@ class Bell {
 
  private:
   BellWords* words_;
+  const os::WakeLine* line_;
 };
 
 }  // namespace ringstep::shm

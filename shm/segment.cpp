@@ -48,9 +48,10 @@ Segment LateSegment::open() {
   const bool intact = file_.intact();
   const size_t most = intact ? os::size_of_file(file_) : SIZE_MAX;
   if (!anchor || most < sizeof(Header)) return Segment::open(file_);
+  const std::shared_ptr<std::byte> head = intact ? os::map(file_, sizeof(Header)) : nullptr;
+  const std::span header(intact ? head.get() : anchor->start(), sizeof(Header));
   const size_t bytes =
-      std::clamp<size_t>(read<uint64_t>({anchor->start(), sizeof(Header)}, offsetof(Header, bytes)),
-                         sizeof(Header), most);
+      std::clamp<size_t>(read<uint64_t>(header, offsetof(Header, bytes)), sizeof(Header), most);
   Segment segment(intact ? os::map(file_, bytes) : anchor->map(bytes), bytes);
   segment.check();
   return segment;

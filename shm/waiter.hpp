@@ -5,16 +5,9 @@
 
 #include "shm/layout.hpp"
 #include "shm/os/clock.hpp"
+#include "shm/os/processor.hpp"
 
 namespace ringstep::shm {
-
-inline void relax_core() {
-#ifdef __x86_64__
-  __builtin_ia32_pause();
-#elif defined(__aarch64__)
-  asm volatile("yield");
-#endif
-}
 
 /// The part of a wait that comes before sleep: spin, then yield the core.
 ///
@@ -78,7 +71,7 @@ class Waiter {
   template <class Ready>
   bool spin(Ready& ready) {
     for (int i = 0; i < 64; ++i) {
-      relax_core();
+      os::relax_core();
       if (ready()) {
         spin_backoff_ = 0;
         return true;

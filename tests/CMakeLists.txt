@@ -1,4 +1,5 @@
 include(GoogleTest)
+include_directories(support)
 add_subdirectory(envs)
 add_subdirectory(engine)
 add_subdirectory(c_api)

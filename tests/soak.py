@@ -10,7 +10,6 @@ import gc
 import logging
 import os
 import random
-import signal
 import statistics
 import sys
 import tempfile
@@ -28,6 +27,7 @@ sys.path.insert(0, str(Path(__file__).parent / "python" / "support"))
 import faulty
 import faulty_callers
 from faulty import FILLER, GAIN, INDEX, KEY, STATE, TIME
+from on_system import SIGKILL
 
 ENVS, WORKERS, WORDS, SETTING = 96, 3, 64, 7
 MULTIPLIER = np.uint64(faulty.MULTIPLIER)
@@ -183,7 +183,7 @@ def open_and_close(pools):
 def time_to_error(plan):
     def kill(pid):
         time.sleep(random.uniform(0.01, 0.03))
-        os.kill(pid, signal.SIGKILL)
+        os.kill(pid, SIGKILL)
         return time.monotonic()
 
     with faulty.make("native", plan=plan) as envs, ThreadPoolExecutor() as threads:

@@ -1,6 +1,8 @@
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
-execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
-                OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+if(NOT nanobind_DIR)
+  execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
+                  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+endif()
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
@@ -8,23 +10,36 @@ nanobind_add_module(_core NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(_core PRIVATE ringstep_internals Python::NumPy)
 target_compile_definitions(_core PRIVATE RINGSTEP_VERSION="${PROJECT_VERSION}")
 # NumPy's API is a table of object pointers that it casts to functions.
-target_compile_options(_core PRIVATE -Wno-pedantic)
+target_compile_options(_core PRIVATE $<$<NOT:$<BOOL:${MSVC}>>:-Wno-pedantic>)
 # This file has the step of each Python env. At GCC's default limit, even a Py_DECREF stays a call.
 set_source_files_properties(src/gymnasium_group.cpp PROPERTIES COMPILE_OPTIONS
   $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=200>)
+# It alone defines NumPy's table.
+set_source_files_properties(src/module.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+ringstep_as_one_file(_core)
 if(TARGET nanobind-static)
+  set_target_properties(nanobind-static PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   target_compile_options(nanobind-static PRIVATE -w)
 endif()
 
 # <build>/python is the package as a wheel has it, made of links, for use without installing.
 set(package "${PROJECT_BINARY_DIR}/python/ringstep")
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${package}")
-nanobind_add_stub(_core_stub MODULE _core OUTPUT "${package}/_core.pyi" PYTHON_PATH "${package}"
-                  PATTERN_FILE "${CMAKE_CURRENT_SOURCE_DIR}/stub_patterns.txt" DEPENDS _core)
+if(WIN32 AND CMAKE_CROSSCOMPILING)  # The interpreter that CMake has asked is another system's.
+  set_target_properties(_core PROPERTIES
+    SUFFIX .cp${Python_VERSION_MAJOR}${Python_VERSION_MINOR}-win_amd64.pyd)
+endif()
+# The stub comes from importing the module. One for another system takes that of a local build.
+set(RINGSTEP_STUB "" CACHE FILEPATH "The _core.pyi to install, in place of a new one")
+if(NOT RINGSTEP_STUB AND NOT CMAKE_CROSSCOMPILING)
+  set(RINGSTEP_STUB "${package}/_core.pyi")
+  nanobind_add_stub(_core_stub MODULE _core OUTPUT "${RINGSTEP_STUB}" PYTHON_PATH "${package}"
+                    PATTERN_FILE "${CMAKE_CURRENT_SOURCE_DIR}/stub_patterns.txt" DEPENDS _core)
+endif()
 
 if(SKBUILD)
   install(TARGETS _core LIBRARY DESTINATION .)
-  install(FILES "${package}/_core.pyi" DESTINATION .)
+  install(FILES ${RINGSTEP_STUB} DESTINATION .)
   return()
 endif()
 

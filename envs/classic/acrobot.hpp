@@ -40,7 +40,9 @@ struct Acrobot {
       sum[k] = 0.0;
     }
     // Four copies of the derivative would cost compile time and gain nothing.
+#ifdef __GNUC__
 #pragma GCC unroll 1
+#endif
     for (int stage = 0; stage < 4; ++stage) {
       V rate[4];
       derivative(probe, torque, p, rate);

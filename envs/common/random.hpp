@@ -3,6 +3,10 @@
 #include <array>
 #include <cstdint>
 
+#ifndef __GNUC__
+#include <boost/multiprecision/cpp_int.hpp>
+#endif
+
 namespace ringstep::envs {
 
 // PCG64 (XSL-RR 128/64), drawing the same numbers as numpy.random.default_rng.
@@ -36,7 +40,7 @@ class Random {
     state_ = state_ * join(0x2360ed051fc65da4, 0x4385df649fccf645) + increment_;
     const auto folded = static_cast<uint64_t>(state_ >> 64U) ^ static_cast<uint64_t>(state_);
     const auto rotation = static_cast<unsigned>(state_ >> 122U);
-    return folded >> rotation | folded << (-rotation & 63U);
+    return folded >> rotation | folded << ((64U - rotation) & 63U);
   }
 
   double uniform(double low, double high) {
@@ -44,7 +48,11 @@ class Random {
   }
 
  private:
+#ifdef __GNUC__
   __extension__ using Wide = unsigned __int128;
+#else
+  using Wide = boost::multiprecision::uint128_t;
+#endif
 
   static constexpr Wide join(uint64_t high, uint64_t low) { return Wide{high} << 64U | low; }
 

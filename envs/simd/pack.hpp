@@ -92,7 +92,9 @@ class Pack {
       float rounded[kLanes];
       a.store(wide);
       for (int i = 0; i < kLanes; ++i) rounded[i] = static_cast<float>(wide[i]);
+#ifdef __GNUC__
       asm("" : "+m"(rounded));  // keeps the vectorizer from cancelling the two conversions
+#endif
       for (int i = 0; i < kLanes; ++i) wide[i] = rounded[i];
       return load(wide);
     }

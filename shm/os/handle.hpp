@@ -1,4 +1,4 @@
-// An owning file descriptor, and the error for a system call that fails.
+// An owning file descriptor or Windows handle, and the error for a system call that fails.
 #pragma once
 
 #include <cstdint>
@@ -16,12 +16,14 @@ struct Refused : std::runtime_error {
 };
 
 /// Throws Refused: "cannot <what>: <reason>", with the resource limit that may be the cause.
+/// `error` is errno, or on Windows GetLastError().
 [[noreturn]] void refuse(const std::string& what, int error);
 
-/// A file descriptor, or -1.
+/// A file descriptor, or a Windows handle, of which only 32 bits count; or -1.
 using RawHandle = int;
 
-/// Tells open files apart; 0 for a handle that is not open. A signal handler may call this.
+/// Tells open files apart, except on Windows; 0 for a handle that is not open. A signal handler may
+/// call this.
 uint64_t identity_of(RawHandle raw);
 
 /// Owns a handle, which is never that of a standard stream.

@@ -16,6 +16,9 @@ class HeldPath {
   /// A path by which this process and its children reach the very same file now. The original
   /// one, if nothing is held.
   std::string locate() const;
+  /// Whether locate() leads to another file or to none, as it can where the system has no links to
+  /// open files.
+  bool out_of_reach() const;
   /// Whether it has no name left.
   bool removed() const;
   /// Whether the file itself has been written to.

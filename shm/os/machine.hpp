@@ -24,7 +24,7 @@ void restrict_to(const std::vector<int>& cores);
 /// programs that it starts get the default.
 void prefer_short_slices();
 
-/// The core that runs the calling thread, or -1.
+/// The core that runs the calling thread; or -1, on a system that places all threads itself.
 int current_core();
 
 /// How long a thread has had a core, and how long it has been ready to run without one.

@@ -8,9 +8,9 @@
 
 namespace ringstep::os {
 
-/// Marks an anonymous_file() as this process's until the result goes, the process ends, or it calls
-/// exec. Its forks, its threads and the closing of handles make no difference. Null where the
-/// system does not allow it. A file can be marked once.
+/// Marks a scratch_file() as this process's until the result goes, the process ends, or it calls
+/// exec. Its forks and its threads make no difference, nor on Linux does the closing of handles.
+/// Null where the system does not allow it, or has no exec. A file can be marked once.
 std::shared_ptr<void> mark_presence(const Handle& file);
 
 enum class Presence : uint8_t {
@@ -19,7 +19,7 @@ enum class Presence : uint8_t {
   kGone,
 };
 
-/// Of the process that marked the file.
+/// Of the other process that marked the file.
 Presence presence_in(const Handle& file);
 
 }  // namespace ringstep::os

@@ -27,7 +27,8 @@ class Process {
   /// Waits up to `limit` for it to end, and says whether it has. A spawned one that is stopped for
   /// using the terminal is lent the terminal here, or killed if that cannot be done.
   virtual bool ended(Duration limit) = 0;
-  /// Once it has ended: "was killed by SIGSEGV", "exited with code 3".
+  /// Once it has ended: "was killed by SIGSEGV", "was killed by STATUS_ACCESS_VIOLATION",
+  /// "exited with code 3".
   virtual std::string fate() const = 0;
   /// Zeros where the system does not say.
   virtual CoreTimes core_times() const = 0;
@@ -61,6 +62,7 @@ using CollectStatus = std::function<std::optional<int>()>;
 std::unique_ptr<Process> adopt(int id, CollectStatus collect = [] { return std::nullopt; });
 
 /// The signal at which a Python worker prints its stack. Other programs ignore it by default.
+/// Windows has none, and gives 0.
 int stack_signal();
 
 }  // namespace ringstep::os

@@ -16,8 +16,11 @@ int parent_id();
 
 /// Each variable as NAME=value.
 std::vector<std::string> environment();
-/// The words of its command.
+/// The words of its command; none where the system does not say.
 std::vector<std::string> arguments();
+/// One of the words that main() got. On Windows those are not UTF-8, and this is.
+std::string argument(char** argv, size_t index);
+std::optional<std::string> variable(const char* name);
 /// Reads a variable and removes it, so that no child inherits it.
 std::optional<std::string> take_variable(const char* name);
 
@@ -35,6 +38,7 @@ void survive_what_is_handled_by(int id);
 
 /// For handlers of crashes and of stack_signal() that are installed, and write to `file`: skips
 /// them if the handle is no longer intact. `file` must last until the process ends.
+/// On Windows it has Process::request_stack reach the handler of crashes.
 void guard_stack_handlers(const Handle& file);
 
 /// The bytes of memory that this process shares with no other.

@@ -1,6 +1,7 @@
-#include <csignal>
 
 #include "fixture.hpp"
+
+#include "system.hpp"
 
 namespace {
 
@@ -208,7 +209,7 @@ TEST_F(CApi, AFailedEnvAndADeadWorkerAreNamed) {
   EXPECT_TRUE(fails(step({kStep, kFail}), RINGSTEP_ERROR_ENV, "env 1: told to fail"));
   EXPECT_EQ(ringstep_error_env(), 1);
   ASSERT_OK(reset());
-  EXPECT_TRUE(fails(step({kDie, kStep}), RINGSTEP_ERROR_WORKER_DIED, "SIGKILL"));
+  EXPECT_TRUE(fails(step({kDie, kStep}), RINGSTEP_ERROR_WORKER_DIED, on_system::kKilled));
   EXPECT_EQ(ringstep_error_env(), 0);
   ASSERT_OK(ringstep_pool_close(pool, RINGSTEP_FOREVER));
 }
@@ -229,7 +230,7 @@ TEST_F(CApi, AnOverdueWorkerIsReplacedWithAWarning) {
   ringstep_stats stats{.size = sizeof stats};
   ASSERT_OK(ringstep_pool_stats(pool, &stats));
   ASSERT_TRUE(stats.restarts == 1 && stats.worker_count == 2 && stats.elapsed > 1.5);
-  EXPECT_EQ(kill(stats.worker_pids[1], 0), 0);
+  EXPECT_TRUE(on_system::exists(stats.worker_pids[1]));
 }
 
 TEST_F(CApi, ActorsStepThroughADispatcherAndHaveTheirOwnMessages) {

@@ -2,10 +2,10 @@ add_executable(envs_test classic_test.cpp batch_test.cpp config_test.cpp plugin_
                          quadrotor_test.cpp test_host.cpp trigonometry_test.cpp)
 target_include_directories(envs_test PRIVATE "${PROJECT_SOURCE_DIR}/envs")
 target_compile_definitions(envs_test PRIVATE RINGSTEP_ENVS_DIR="${RINGSTEP_RUNTIME_DIR}")
-target_compile_options(envs_test PRIVATE -ffp-contract=off -O1)
-target_link_libraries(envs_test PRIVATE ringstep::env ringstep_eigen GTest::gtest_main
-                                        ${CMAKE_DL_LIBS})
+target_compile_options(envs_test PRIVATE -ffp-contract=off -O1 ${ringstep_math_flags})
+target_link_libraries(envs_test PRIVATE ringstep::env ringstep_eigen ringstep::shm GTest::gtest_main)
 add_dependencies(envs_test ringstep_envs)
+ringstep_as_one_file(envs_test)
 gtest_discover_tests(envs_test)
 
 if(TARGET ringstep_kernels_avx2)

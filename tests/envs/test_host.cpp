@@ -1,13 +1,13 @@
 #include "test_host.hpp"
 
-#include <dlfcn.h>
+#include "shm/os/library.hpp"
 
 namespace ringstep::envs::test {
 
 const ringstep_env& load(const std::string& id) {
-  void* library = dlopen((RINGSTEP_ENVS_DIR "/" + id + ".so").c_str(), RTLD_NOW);
-  void* entry = library ? dlsym(library, "ringstep_env_entry") : nullptr;
-  if (!entry) throw std::runtime_error(dlerror());
+  const std::string path = (RINGSTEP_ENVS_DIR "/" + id).append(os::kLibrarySuffix);
+  void* entry = os::load_symbol(path, "ringstep_env_entry");
+  if (!entry) throw std::runtime_error(path + " is no plug-in");
   return *reinterpret_cast<decltype(&ringstep_env_entry)>(entry)();
 }
 

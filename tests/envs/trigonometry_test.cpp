@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include <cfloat>
 #include <limits>
 #include <random>
 
@@ -15,14 +16,21 @@ TYPED_TEST_SUITE(Trigonometry, Precisions, );
 
 TYPED_TEST(Trigonometry, IsAccurateAtEveryScale) {
   using T = TypeParam;
-  constexpr long double kEpsilon = std::numeric_limits<T>::epsilon();
+  // Where long double is no better a reference, the reference's own error is allowed for.
+#ifdef __linux__
+  using Wide = long double;
+#else
+  using Wide = double;
+#endif
+  constexpr Wide kEpsilon =
+      std::numeric_limits<T>::epsilon() + (std::is_same_v<T, Wide> ? DBL_EPSILON : 0);
   std::mt19937 random(0);
   for (const double scale : {1e-10, 0.2, 0.8, 4.0, 100.0, 2e3, 2e6, 1e30}) {
     for (int i = 0; i < 5000; ++i) {
       const auto x = static_cast<T>(std::uniform_real_distribution(-scale, scale)(random));
       const auto [sine, cosine] = sincos(Pack<T>(x));
-      const long double wide = x;
-      const long double unit = kEpsilon * std::min(1.0L, std::abs(wide));
+      const Wide wide = x;
+      const Wide unit = kEpsilon * std::min<Wide>(1, std::abs(wide));
       ASSERT_LE(std::abs(sine.first() - std::sin(wide)), unit) << x;
       ASSERT_LE(std::abs(cosine.first() - std::cos(wide)), kEpsilon) << x;
     }

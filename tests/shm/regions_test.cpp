@@ -1,9 +1,6 @@
 #include "shm/regions.hpp"
 
 #include <gtest/gtest.h>
-#include <sys/stat.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "shm/layout.hpp"
 
@@ -13,12 +10,6 @@ namespace {
 constexpr size_t kUnit = os::kMappingUnit;
 
 struct RegionsTest : testing::Test {
-  size_t allocated() const {
-    struct stat status{};
-    fstat(file.get(), &status);
-    return static_cast<size_t>(status.st_blocks) * 512;
-  }
-
   os::Handle file = os::anonymous_file("test");
   std::optional<Regions> regions{100};
 };
@@ -34,30 +25,16 @@ TEST_F(RegionsTest, AreUsedAgainOnlyOnceTheirLeaseHasEnded) {
   EXPECT_EQ(regions->taken(), 1U);
 }
 
-TEST_F(RegionsTest, GiveBackWhatNoLongerFits) {
-  regions->take(file, 40 * kUnit);
-  EXPECT_EQ(allocated(), 40 * kUnit);
-  auto small = regions->take(file, 1);
-  EXPECT_EQ(allocated(), kUnit);
-  regions.reset();
-  small->data()[0] = std::byte{1};
-  small.reset();
-  EXPECT_EQ(allocated(), 0U);
-}
-
-TEST_F(RegionsTest, OneThatWasLentDuringAForkKeepsItsContent) {
-  auto lent = regions->take(file, 1);
-  const Extent extent = lent->extent();
-  lent->data()[0] = std::byte{7};
-  lent->lend();
-  const pid_t child = fork();
-  if (child == 0) _exit(0);
-  waitpid(child, nullptr, 0);
-  lent.reset();
-  EXPECT_TRUE(regions->lost_any_to_a_fork());
-  EXPECT_NE(regions->take(file, 1)->extent(), extent);
-  regions.reset();
-  EXPECT_EQ(RegionMaps(file).map(extent)[0], std::byte{7});
+TEST_F(RegionsTest, AWorkerSeesOneThatHasComeBackToAPlaceThatItHasMapped) {
+  RegionMaps worker(file);
+  int stamp = 0;
+  for (const size_t bytes : {kUnit, 40 * kUnit, kUnit}) {
+    const auto lease = regions->take(file, bytes);
+    EXPECT_EQ(lease->extent(), (Extent{kUnit, bytes}));
+    if (bytes != kUnit) continue;
+    worker.map(lease->extent())[9] = static_cast<std::byte>(++stamp);
+    EXPECT_EQ(lease->data()[9], static_cast<std::byte>(stamp));
+  }
 }
 
 TEST_F(RegionsTest, AWorkerMapsNothingOutsideTheFile) {

@@ -1,11 +1,7 @@
 #include <gtest/gtest.h>
-#include <sys/stat.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <set>
 
-#include "shm/os/fork.hpp"
 #include "shm/slot_leases.hpp"
 
 namespace ringstep::shm {
@@ -29,14 +25,6 @@ TEST_F(Segments, ShareTheirBytesAndOutliveTheDescriptor) {
   EXPECT_EQ(other.data()[kBytes - 1], std::byte{7});
 }
 
-TEST_F(Segments, HaveRealPagesNoNameAndCannotShrink) {
-  struct stat status{};
-  ASSERT_EQ(fstat(file.get(), &status), 0);
-  EXPECT_GE(static_cast<size_t>(status.st_blocks) * 512, kBytes);
-  EXPECT_EQ(status.st_nlink, 0U);
-  EXPECT_NE(ftruncate(file.get(), 0), 0);
-}
-
 TEST_F(Segments, RefuseAnotherMagicVersionOrSize) {
   const Header sound = header();
   for (const Header& damaged :
@@ -57,14 +45,6 @@ TEST_F(Segments, RefuseAFileThatIsNotSizedYetOrIsClosed) {
   EXPECT_THROW(Segment::open(os::Handle()), os::Refused);
 }
 
-TEST_F(Segments, NeverTakeTheNumberOfAClosedStandardStream) {
-  const os::Handle saved(dup(STDIN_FILENO));
-  close(STDIN_FILENO);
-  const int number = os::anonymous_file("test").get();
-  dup2(saved.get(), STDIN_FILENO);
-  EXPECT_GT(number, STDERR_FILENO);
-}
-
 using Leases = Segments;
 
 TEST_F(Leases, KeepASlotFromReuseAndLeaveTheReserveForLast) {
@@ -80,23 +60,6 @@ TEST_F(Leases, KeepASlotFromReuseAndLeaveTheReserveForLast) {
   slots.release(3);
   EXPECT_EQ(slots.free_slot(), 3U);
   EXPECT_EQ(ring(1).free_slot(), SlotLeases::kReserve);
-}
-
-TEST_F(Leases, HeldAtAForkAreRetiredAndLaterOnesAreNot) {
-  SlotLeases slots = ring(3);
-  slots.lease(1);
-  const uint32_t generation = os::process_generation();
-  const pid_t child = fork();
-  if (child == 0) _exit(os::process_generation() != generation ? 0 : 1);
-  int status = -1;
-  waitpid(child, &status, 0);
-  EXPECT_EQ(status, 0);
-  EXPECT_EQ(os::process_generation(), generation);
-
-  slots.lease(2);
-  slots.release(1);
-  slots.release(2);
-  EXPECT_EQ(slots.free_slot(), 2U);
 }
 
 }  // namespace

@@ -15,7 +15,7 @@ namespace {
 using namespace std::chrono_literals;
 
 /// A test that sleeps this long is ended by the test runner.
-constexpr os::Duration kForever = 24h;
+constexpr os::Duration kADay = 24h;
 
 struct Words : testing::Test {
   Words() { initialize(control); }
@@ -170,7 +170,7 @@ TEST_F(Bells, RingOncePerSleepAndNeverForOneWhoIsAwake) {
 }
 
 TEST_F(Bells, DoNotSleepThroughNewsThatCameFirst) {
-  bell.sleep(kForever, [&] { return words.sleeping != 0; });
+  bell.sleep(kADay, [&] { return words.sleeping != 0; });
   EXPECT_EQ(words.sleeping, 0U);
 }
 
@@ -178,7 +178,7 @@ TEST_F(Bells, DoNotSleepThroughARingAfterTheLastLookEvenAtTheWrap) {
   words.rung = UINT32_MAX - 2;
   for (int round = 0; round < 6; ++round) {
     const uint32_t before = words.rung;
-    bell.sleep(kForever, [&] {
+    bell.sleep(kADay, [&] {
       bell.ring();
       return false;
     });
@@ -200,7 +200,7 @@ TEST_F(Bells, WakeASleeperOnlyForTheWakerItAwaitsOrForOneWithNoNumber) {
       bell.ring(waker);
       return true;
     };
-    bell.sleep(kForever, ring, awaited);
+    bell.sleep(kADay, ring, awaited);
     return words.rung != before;
   };
   EXPECT_TRUE(wakes(1, 1));

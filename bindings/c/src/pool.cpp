@@ -28,21 +28,6 @@ ringstep_tensor to_tensor(const TensorSpec& spec) {
   return tensor;
 }
 
-/// Borrows the specs. C gets pointers to the structs, which can therefore grow.
-class Tensors {
- public:
-  explicit Tensors(const std::vector<TensorSpec>& specs) {
-    for (const TensorSpec& spec : specs) pointers_.push_back(&items_.emplace_back(to_tensor(spec)));
-  }
-  Tensors(const Tensors&) = delete;
-
-  const ringstep_tensor* const* get() const { return pointers_.data(); }
-
- private:
-  std::deque<ringstep_tensor> items_;
-  std::vector<const ringstep_tensor*> pointers_;
-};
-
 /// Programs that were built before `wait` was added pass a shorter struct.
 ringstep_options whole(const ringstep_options* options) {
   constexpr size_t kWithoutWait = offsetof(ringstep_options, wait);
@@ -74,6 +59,22 @@ PoolOptions to_options(const ringstep_options& from) {
 }
 
 }  // namespace
+
+/// Borrows the specs. C gets pointers to the structs, which can therefore grow.
+class Tensors {
+ public:
+  explicit Tensors(const std::vector<TensorSpec>& specs) {
+    for (const TensorSpec& spec : specs) pointers_.push_back(&items_.emplace_back(to_tensor(spec)));
+  }
+  Tensors(const Tensors&) = delete;
+
+  const ringstep_tensor* const* get() const { return pointers_.data(); }
+
+ private:
+  std::deque<ringstep_tensor> items_;
+  std::vector<const ringstep_tensor*> pointers_;
+};
+
 }  // namespace ringstep::c
 
 using namespace ringstep;

@@ -1,5 +1,7 @@
 #include "views.hpp"
 
+#include "shm/os/path.hpp"
+
 using namespace ringstep;
 using namespace ringstep::c;
 
@@ -24,13 +26,15 @@ int ringstep_vector_restore(ringstep_vector* vector, const ringstep_snapshot* sn
 }
 
 int ringstep_snapshot_save(const ringstep_snapshot* snapshot, const char* path) {
-  return guard([&] { given(snapshot, "snapshot")->snapshot.save(given(path, "path")); });
+  return guard([&] {
+    given(snapshot, "snapshot")->snapshot.save(ringstep::os::to_path(given(path, "path")));
+  });
 }
 
 int ringstep_snapshot_load(const char* path, ringstep_snapshot** snapshot) {
   return guard([&] {
     given(snapshot, "snapshot");
-    *snapshot = new ringstep_snapshot{Snapshot::load(given(path, "path"))};
+    *snapshot = new ringstep_snapshot{Snapshot::load(ringstep::os::to_path(given(path, "path")))};
   });
 }
 

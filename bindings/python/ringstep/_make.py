@@ -23,6 +23,7 @@ from ringstep._pool.hosted_pool import HostedPool
 from ringstep._pool.native_pool import NativeEnv
 from ringstep._pool.options import PoolOptions, autoreset_mode_of, whole_number
 from ringstep._script import registries
+from ringstep._system.libraries import PLUGIN_SUFFIX
 from ringstep._vector.vector_env import (
     ObservationMode,
     ShmVectorEnv,
@@ -58,7 +59,9 @@ def native_name(env: EnvName) -> NativeEnv | None:
     if isinstance(env, os.PathLike):
         return os.path.abspath(env)
     if isinstance(env, str) and (
-        env.startswith(("ringstep/", "/", "./", "../")) or env.endswith(".so")
+        env.startswith(("ringstep/", "/", "./", "../", f".{os.sep}", f"..{os.sep}"))
+        or os.path.isabs(env)
+        or env.endswith((".so", PLUGIN_SUFFIX))
     ):
         return env
     return None

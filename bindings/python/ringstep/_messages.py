@@ -9,12 +9,12 @@ import hmac
 import itertools
 import pickle
 import secrets
-import socket
 from collections.abc import Callable
 from multiprocessing.connection import Client, Connection
 from typing import Any
 
 from ringstep._interruptions import system_errors_ignored, unless_it_fails
+from ringstep._system import sockets
 
 
 class Kind(enum.Enum):
@@ -43,18 +43,11 @@ def post(kind: Kind, *parts: Any, may_wait: bool = True) -> bool:
     return _send is not None and _send(pickle.dumps((kind, *parts)), may_wait)
 
 
-def new_address() -> str:
-    """An abstract address for a socket, which needs no directory and leaves no file."""
-    return f"\0ringstep-{secrets.token_hex(16)}"
-
-
 def ask(*question: Any) -> bytes | None:
     """The caller's answer, or None if it has none or cannot be asked just now."""
     # The engine carries nothing to a worker that is busy, so the answer comes by a connection.
-    address, key = new_address(), secrets.token_bytes(32)
-    with socket.socket(socket.AF_UNIX) as listener:
-        listener.bind(address)
-        listener.listen()
+    with sockets.listening_socket() as listener:
+        address, key = sockets.address_of(listener), secrets.token_bytes(32)
         listener.settimeout(0.002)
         for attempt in itertools.count():
             # It asks again every second, since Ctrl-C in the caller may drop a message. In between,
@@ -71,7 +64,7 @@ def ask(*question: Any) -> bytes | None:
     return None
 
 
-def answer(address: str, key: bytes, make_answer: Callable[[], bytes]) -> None:
+def answer(address: str | tuple[str, int], key: bytes, make_answer: Callable[[], bytes]) -> None:
     # The worker may be gone, or have its answer already.
     with system_errors_ignored(), Client(address) as connection:
         reply = unless_it_fails(make_answer, b"")

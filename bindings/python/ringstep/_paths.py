@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ringstep import _core
+from ringstep._system import libraries
 
 # An editable install has the Python sources in one place and what CMake built in another.
 _BUILT = Path(_core.__file__).parent
@@ -15,4 +16,4 @@ def get_include() -> str:
 
 def get_library() -> str:
     """The path of the C library, to link with or to load."""
-    return str(_BUILT / "lib" / "libringstep.so.1")
+    return str(_BUILT / "lib" / libraries.C_API)

@@ -4,14 +4,14 @@
 #include "bind.hpp"
 #include "gil.hpp"
 #include "shm/os/machine.hpp"
-#include "shm/os/memory_file.hpp"
+#include "shm/os/scratch_file.hpp"
 #include "shm/os/this_process.hpp"
 
 namespace ringstep::python {
 namespace {
 
 struct MemoryFile {
-  os::Handle file = os::anonymous_file("ringstep-captured");
+  os::Handle file = os::scratch_file("ringstep-captured");
 };
 
 using Bytes = nb::ndarray<const uint8_t, nb::ndim<1>, nb::c_contig>;

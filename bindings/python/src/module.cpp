@@ -22,10 +22,11 @@ namespace ringstep::python {
 namespace {
 
 /// For a process that Program.started_by started.
-void init_invited(internal::WorkerProcess* self, std::array<os::RawHandle, 5> handles,
+void init_invited(internal::WorkerProcess* self, internal::Invitation::Handles handles,
                   int caller_id) {
-  const auto [control, data, stack, caller, bell] = handles;
-  new (self) internal::WorkerProcess({control, data, stack, caller, caller_id, bell});
+  const auto [control, data, stack, caller, bell, sleep_line, wake_line] = handles;
+  new (self) internal::WorkerProcess(
+      {control, data, stack, caller, caller_id, bell, sleep_line, wake_line});
 }
 
 void serve(internal::WorkerProcess& process, nb::object python_envs) {

@@ -24,7 +24,7 @@ PyArray_Descr* descriptor(DType dtype) {
 nb::object new_array(DType dtype, Shape shape, void* data) {
   Py_INCREF(descriptor(dtype));
   return own(PyArray_NewFromDescr(&PyArray_Type, descriptor(dtype), static_cast<int>(shape.size()),
-                                  shape.data(), nullptr, data,
+                                  reinterpret_cast<const npy_intp*>(shape.data()), nullptr, data,
                                   data != nullptr ? NPY_ARRAY_CARRAY : 0, nullptr));
 }
 

@@ -24,7 +24,7 @@ namespace ringstep::python {
 namespace nb = nanobind;
 
 using Shape = std::span<const int64_t>;
-static_assert(std::is_same_v<npy_intp, int64_t>);
+static_assert(sizeof(npy_intp) == sizeof(int64_t));  // On macOS they are two types.
 
 /// Takes a new reference from the C API, and throws if it is null.
 inline nb::object own(PyObject* object) {
@@ -40,7 +40,8 @@ T* data_of(nb::handle array) {
   return static_cast<T*>(PyArray_DATA(as_array(array)));
 }
 inline Shape shape_of(nb::handle array) {
-  return {PyArray_DIMS(as_array(array)), static_cast<size_t>(PyArray_NDIM(as_array(array)))};
+  return {reinterpret_cast<const int64_t*>(PyArray_DIMS(as_array(array))),
+          static_cast<size_t>(PyArray_NDIM(as_array(array)))};
 }
 inline std::string_view view_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 inline nb::bytes to_bytes(std::string_view text) { return nb::bytes(text.data(), text.size()); }

@@ -13,6 +13,7 @@
 #include "interruptions.hpp"
 #include "prepared_group.hpp"
 #include "python_group.hpp"
+#include "shm/os/path.hpp"
 #include "supervise/relay.hpp"
 #include "transport/stream_transport.hpp"
 
@@ -103,7 +104,7 @@ WorkerProgram started_by(nb::callable start, nb::callable make_envs) {
         if (!directory) {
           std::error_code ignored;
           directory = std::make_shared<internal::WorkingDirectory>(
-              std::filesystem::current_path(ignored).string());
+              os::to_text(std::filesystem::current_path(ignored)));
         }
         return refusing([&] {
           const nb::object started = (*call)(invitation.handles(), invitation.caller_id, envs.first,

@@ -1,6 +1,7 @@
 #include "ringstep/engine/snapshot.hpp"
 
 #include "pool/snapshot_data.hpp"
+#include "shm/os/path.hpp"
 
 namespace ringstep {
 namespace {
@@ -10,8 +11,8 @@ auto on_file(const char* verb, const std::filesystem::path& path, Work&& work) {
   try {
     return work();
   } catch (const std::system_error& error) {
-    throw Error(ErrorCode::kResource, std::string("cannot ") + verb + ' ' + path.string() + ": " +
-                                          error.code().message());
+    throw Error(ErrorCode::kResource, std::string("cannot ") + verb + ' ' + os::to_text(path) +
+                                          ": " + error.code().message());
   }
 }
 

@@ -10,7 +10,7 @@ int main(int argc, char** argv) {
   try {
     WorkerProcess process;
     ringstep::os::restore_write_signals_for_children();
-    process.serve(*make_plugin_group(argc > 1 ? argv[1] : ""));
+    process.serve(*make_plugin_group(argc > 1 ? ringstep::os::argument(argv, 1) : ""));
     return 0;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "ringstep-worker: %s\n", error.what());

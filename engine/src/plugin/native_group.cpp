@@ -6,6 +6,7 @@
 #include "plugin/plugin_services.hpp"
 #include "shm/os/handle.hpp"
 #include "shm/os/library.hpp"
+#include "shm/os/processor.hpp"
 #include "values/c_value.hpp"
 
 namespace ringstep::internal {
@@ -129,7 +130,7 @@ class NativeGroup final : public EnvGroup {
     return false;
   }
   void prefetch(std::span<const uint32_t> envs) const override {
-    for (const uint32_t env : envs) __builtin_prefetch(envs_[env]);
+    for (const uint32_t env : envs) os::prefetch(envs_[env]);
   }
 
   void call(uint32_t env, Verb verb, const RowArguments& request, std::string& reply) override {

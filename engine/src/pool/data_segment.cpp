@@ -80,8 +80,9 @@ std::shared_ptr<DataSegment> DataSegment::create(Spec spec, uint32_t size, const
                     " a batch), and " + mebibytes(room) +
                     " are free; use fewer envs or smaller observations");
   }
-  const auto slots = static_cast<uint32_t>(std::clamp<uint64_t>(
-      std::min(kRingBytes, room / 2) / layout.slot.bytes, 1, shm::SlotLeases::kMostSlots));
+  const auto slots = static_cast<uint32_t>(
+      std::clamp<uint64_t>(std::min<uint64_t>(kRingBytes, room / 2) / layout.slot.bytes, 1,
+                           shm::SlotLeases::kMostSlots));
   shm::Segment segment = shm::Segment::create(file, layout.bytes(slots));
   return std::make_shared<DataSegment>(std::move(spec), size, std::move(layout), std::move(segment),
                                        slots);

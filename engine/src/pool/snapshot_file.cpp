@@ -3,6 +3,7 @@
 
 #include "pool/snapshot_data.hpp"
 #include "shm/os/durable_file.hpp"
+#include "shm/os/path.hpp"
 
 namespace ringstep::internal {
 namespace {
@@ -141,8 +142,8 @@ SnapshotPointer load_snapshot(const std::filesystem::path& path) {
     return bytes;
   };
   // A foreign file may be huge, so the head comes first.
-  checked_head(read(std::min(size, sizeof(FileHead))), size, path.string());
-  return snapshot_from_bytes(read(size), path.string());
+  checked_head(read(std::min(size, sizeof(FileHead))), size, os::to_text(path));
+  return snapshot_from_bytes(read(size), os::to_text(path));
 }
 
 }  // namespace ringstep::internal

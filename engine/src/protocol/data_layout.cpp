@@ -9,9 +9,8 @@ namespace {
 constexpr size_t kLargestLayout = size_t{1} << 56;
 
 Field place(size_t& end, size_t row_bytes, uint32_t rows) {
-  size_t bytes = 0;
-  if (__builtin_mul_overflow(row_bytes, rows, &bytes) || bytes > kLargestLayout ||
-      end > kLargestLayout) {
+  const size_t bytes = row_bytes * rows;
+  if ((rows != 0 && row_bytes > kLargestLayout / rows) || end > kLargestLayout) {
     throw Error(ErrorCode::kResource, std::to_string(rows) + " rows of " +
                                           std::to_string(row_bytes) + " bytes fit in no memory");
   }

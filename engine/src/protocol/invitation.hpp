@@ -20,12 +20,17 @@ struct Invitation {
   int caller_id = 0;
   // Add at the end, so that a worker of another release gets as far as the check of the version.
   os::RawHandle bell = -1;
+  // The worker's ends of the two bells' lines, if the system has such.
+  os::RawHandle sleep_line = -1;
+  os::RawHandle wake_line = -1;
 
-  std::array<os::RawHandle, 5> handles() const { return {control, data, stack, caller, bell}; }
+  using Handles = std::array<os::RawHandle, 7>;
+  Handles handles() const { return {control, data, stack, caller, bell, sleep_line, wake_line}; }
 
   std::string text() const {
     std::string words;
-    for (const int number : {control, data, stack, caller, caller_id, bell}) {
+    for (const int number :
+         {control, data, stack, caller, caller_id, bell, sleep_line, wake_line}) {
       words += std::to_string(number) + ' ';
     }
     return words;
@@ -35,7 +40,7 @@ struct Invitation {
     Invitation to;
     std::istringstream words(text);
     if (!(words >> to.control >> to.data >> to.stack >> to.caller >> to.caller_id)) return {};
-    words >> to.bell;
+    words >> to.bell >> to.sleep_line >> to.wake_line;
     return to;
   }
 };

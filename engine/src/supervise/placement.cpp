@@ -106,7 +106,7 @@ std::vector<shm::WaitPolicy> wait_policies(const Transport& transport, const Sha
   // Between a relay's steps lies a round trip to the caller, whose carrier may need the cores.
   if (sharing.relayed || wait == Wait::kSleep) first_stage = shm::WaitStage::kSleep;
   const std::vector<int> cores = os::unbound_cores();
-  const bool even = cores.size() > 1 && workers % cores.size() == 0;
+  const bool even = os::current_core() >= 0 && cores.size() > 1 && workers % cores.size() == 0;
   for (size_t i = 0; i < policies.size(); ++i) {
     policies[i] = {first_stage, wait == Wait::kSpin, workers > cores.size(),
                    even ? cores[(before + i) % cores.size()] : -1};

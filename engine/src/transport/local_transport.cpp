@@ -1,9 +1,8 @@
 #include "transport/local_transport.hpp"
 
-#include <cstdlib>
-
 #include "shm/os/machine.hpp"
 #include "shm/os/presence.hpp"
+#include "shm/os/scratch_file.hpp"
 #include "shm/os/this_process.hpp"
 #include "transport/shared_memory_link.hpp"
 #include "worker/worker.hpp"
@@ -68,6 +67,8 @@ class ProcessLink final : public SharedMemoryLink {
   ProcessLink(uint32_t worker, Range envs, const os::Handle& control_file, shm::WaitPolicy policy,
               const StartProcess& start, Invitation invitation)
       : SharedMemoryLink(worker, envs, control_file, policy) {
+    const os::Handle sleepers_end = take_sleepers_end();
+    invitation.sleep_line = sleepers_end.get();
     invitation.control = control_file.get();
     invitation.stack = stack_file_.get();
     const UnboundThread unbound;
@@ -78,7 +79,7 @@ class ProcessLink final : public SharedMemoryLink {
   std::string take_stack() override { return os::read_new_text(stack_file_, stack_read_); }
 
  private:
-  os::Handle stack_file_ = os::anonymous_file("ringstep-stack");
+  os::Handle stack_file_ = os::scratch_file("ringstep-stack");
   size_t stack_read_ = 0;
   std::unique_ptr<os::Process> process_;
 };
@@ -114,17 +115,19 @@ class LocalTransport final : public Transport {
     if (kind() == Kind::kInCaller) {
       return std::make_unique<InCallerLink>(envs, control_file, *this, program_.make_group());
     }
+    const os::Handle& wakers_end = pool_bell().line->waker;
     const Invitation invitation{.data = data_file().checked(),
                                 .caller = caller_.checked(),
                                 .caller_id = os::process_id(),
-                                .bell = bell_file().checked()};
+                                .bell = bell_file().checked(),
+                                .wake_line = wakers_end ? wakers_end.checked() : -1};
     return std::make_unique<ProcessLink>(worker, envs, control_file, policy, program_.start,
                                          invitation);
   }
 
  private:
   WorkerProgram program_;
-  os::Handle caller_ = os::anonymous_file("ringstep-caller");
+  os::Handle caller_ = os::scratch_file("ringstep-caller");
   std::shared_ptr<void> presence_ = os::mark_presence(caller_);
 };
 
@@ -134,7 +137,7 @@ std::unique_ptr<Transport> local_transport(const WorkerProgram& program, Range e
                                            uint32_t workers) {
   require(workers > 0 || program.make_group, "these envs need workers: num_workers cannot be 0");
   // A worker takes this variable when it begins to serve. Each new one would get here again.
-  require(workers == 0 || std::getenv(Invitation::kVariable) == nullptr,
+  require(workers == 0 || !os::variable(Invitation::kVariable),
           "this process was started as a pool's worker, and opens a pool instead of serving: a "
           "worker's program must not be the one that opens the pool");
   return std::make_unique<LocalTransport>(program, envs, workers);

@@ -35,7 +35,7 @@ void SharedMemoryLink::send() {
     barrier_.expect(next.command.units());
     moved = true;
   }
-  if (moved) shm::Bell(control_.worker_bell).ring();
+  if (moved) worker_bell().ring();
 }
 
 void SharedMemoryLink::receive(Listener& listener) {
@@ -44,7 +44,7 @@ void SharedMemoryLink::receive(Listener& listener) {
   // Store, fence, load, as in Bell: either a worker that found the ring full sees the room that we
   // have just made, or we see that it is stalled.
   std::atomic_thread_fence(std::memory_order_seq_cst);
-  if (control_.stalled.load(std::memory_order_relaxed) != 0) shm::Bell(control_.worker_bell).ring();
+  if (control_.stalled.load(std::memory_order_relaxed) != 0) worker_bell().ring();
 
   // Outside its envs, a worker is only waiting for us to take its messages.
   if (activity().op == Op::kIdle) ++traffic_;

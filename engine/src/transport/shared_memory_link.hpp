@@ -16,6 +16,7 @@ class SharedMemoryLink : public Link {
                    shm::WaitPolicy wait_policy);
 
   shm::Control& control() const { return control_; }
+  shm::Bell worker_bell() const { return shm::Bell(control_.worker_bell, &line_); }
 
   bool has_news() const override { return has_progress() || records_.can_fill(); }
   bool has_progress() const override {
@@ -25,6 +26,10 @@ class SharedMemoryLink : public Link {
   Activity activity() const final;
   Load load() const final;
   void check_memory() const final;
+
+ protected:
+  /// For a worker in another process: the end of the bell's line that it sleeps on.
+  os::Handle take_sleepers_end() { return std::move(line_.sleeper); }
 
  private:
   void send() final;
@@ -36,6 +41,7 @@ class SharedMemoryLink : public Link {
 
   shm::Segment segment_;
   shm::Control& control_;
+  os::WakeLine line_ = os::make_wake_line();
   shm::CommandWriter<Command> commands_;
   shm::Barrier barrier_;
   shm::RingWriter payloads_;

@@ -4,6 +4,7 @@
 #include <fstream>
 #include <set>
 
+#include "shm/os/path.hpp"
 #include "shm/os/this_process.hpp"
 #include "transport/local_transport.hpp"
 
@@ -69,9 +70,9 @@ bool is_told_of(const os::Program& program, os::RawHandle handle) {
 
 bool same_bytes(const std::string& path, const std::string& other_path) {
   std::error_code ignored;
-  if (!std::filesystem::is_regular_file(other_path, ignored)) return false;
-  std::ifstream file(path, std::ios::binary);
-  std::ifstream other(other_path, std::ios::binary);
+  if (!std::filesystem::is_regular_file(os::to_path(other_path), ignored)) return false;
+  std::ifstream file(os::to_path(path), std::ios::binary);
+  std::ifstream other(os::to_path(other_path), std::ios::binary);
   using Bytes = std::istreambuf_iterator<char>;
   return file && other && std::equal(Bytes(file), Bytes(), Bytes(other), Bytes());
 }
@@ -83,6 +84,11 @@ std::string locate_unchanged(const os::HeldPath& file) {
     throw os::Refused("cannot start a worker: " + file.original() +
                       " has been overwritten since the pool opened. To replace it under a running "
                       "pool, remove it first");
+  }
+  if (file.out_of_reach()) {
+    throw os::Refused("cannot start a worker: " + file.original() +
+                      " has been moved, removed or replaced since the pool opened, and this system "
+                      "cannot reach the file that the first workers loaded");
   }
   // A copy at the old path is better, since a program may look for files beside itself.
   const std::string located = file.locate();
@@ -146,7 +152,7 @@ class Spawner {
     } else if (program.directory != first_directory) {
       follow_rename(program.file, program.directory);
       for (std::string& word : program.command) follow_rename(word, program.directory);
-    } else if (!std::filesystem::is_directory(first_directory, error)) {
+    } else if (!std::filesystem::is_directory(os::to_path(first_directory), error)) {
       throw os::Refused("cannot start a worker: its working directory " + first_directory +
                         " is gone or out of reach");
     }
@@ -172,9 +178,9 @@ class Spawner {
 
 std::string WorkingDirectory::locate() {
   std::error_code ignored;
-  const std::filesystem::path path = held_.original();
+  const std::filesystem::path path = os::to_path(held_.original());
   if (held_.removed() && path.is_absolute() && std::filesystem::is_directory(path, ignored)) {
-    held_ = os::HeldPath(path.string());
+    held_ = os::HeldPath(held_.original());
   }
   return held_.locate();
 }
@@ -185,7 +191,7 @@ StartProcess spawner(std::vector<std::string> command, Keep keep,
   require(!command.empty(), "a worker's command is empty");
   std::error_code ignored;
   return Spawner({std::move(command), worker_environment(variables),
-                  std::filesystem::current_path(ignored).string()},
+                  os::to_text(std::filesystem::current_path(ignored))},
                  keep, handles);
 }
 

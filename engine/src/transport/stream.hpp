@@ -1,7 +1,6 @@
 #pragma once
 
-#include "shm/bell.hpp"
-#include "shm/segment.hpp"
+#include "shm/pool_bell.hpp"
 #include "transport/frame.hpp"
 
 namespace ringstep::internal {
@@ -16,7 +15,7 @@ namespace ringstep::internal {
 ///     }
 class Stream {
  public:
-  explicit Stream(shm::Segment caller_bell) : bell_segment_(std::move(caller_bell)) {}
+  explicit Stream(shm::PoolBell caller_bell) : pool_bell_(std::move(caller_bell)) {}
 
   // ---- The carrier's side ----
 
@@ -58,11 +57,11 @@ class Stream {
     std::atomic<std::string*> bytes_{nullptr};
   };
 
-  shm::Bell caller_bell() const { return shm::Bell(bell_segment_.as<shm::CallerBell>().words); }
+  shm::Bell caller_bell() const { return pool_bell_.bell(); }
   void pass_to_pool(std::string_view frames);
 
   shm::BellWords carrier_bell_{}, sent_bell_{};
-  shm::Segment bell_segment_;
+  shm::PoolBell pool_bell_;
   Handoff to_node_, to_pool_;
   std::atomic<os::Time> waiting_since_{os::Clock::now()};  // first, for the relay to start
   std::atomic<bool> closed_{false};

@@ -258,7 +258,7 @@ class StreamTransport final : public Transport {
     disconnect(node);
     const Node& share = nodes()[node];
     auto connection = std::make_shared<Connection>(
-        Connection{share, std::make_shared<Stream>(bell_segment()), in_relays_});
+        Connection{share, std::make_shared<Stream>(pool_bell()), in_relays_});
     const NodeSetup setup{shm::kLayoutVersion, share.envs, in_relays_ ? 0 : share.workers.count,
                           share.neighbours};
     connection->send({.kind = FrameKind::kOpen}, bytes_of(setup));

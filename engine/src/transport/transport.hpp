@@ -3,8 +3,7 @@
 #include <functional>
 
 #include "ringstep/engine/spec.hpp"
-#include "shm/bell.hpp"
-#include "shm/segment.hpp"
+#include "shm/pool_bell.hpp"
 #include "transport/link.hpp"
 
 namespace ringstep::internal {
@@ -34,7 +33,7 @@ class Transport {
 
   /// Throws os::Refused.
   Transport(Kind kind, std::vector<Node> nodes) : kind_(kind), nodes_(std::move(nodes)) {
-    bell_segment_.hide_from_forks();
+    bell_.segment.hide_from_forks();
   }
   virtual ~Transport() = default;
 
@@ -43,10 +42,10 @@ class Transport {
   /// For the pool's data segment. It stays empty until the envs have been built.
   const os::Handle& data_file() const { return data_file_; }
   /// The caller sleeps on this, so whatever gives a link news must ring it.
-  shm::Bell bell() const { return shm::Bell(bell_segment_.as<shm::CallerBell>().words); }
+  shm::Bell bell() const { return bell_.bell(); }
 
   /// Throws shm::Corrupt if the bell's segment was overwritten.
-  void check_memory() const { bell_segment_.check(); }
+  void check_memory() const { bell_.segment.check(); }
 
   /// Starts a worker, or its replacement. Throws os::Refused.
   virtual std::unique_ptr<Link> connect(uint32_t worker, Range envs, shm::WaitPolicy policy) = 0;
@@ -66,14 +65,15 @@ class Transport {
  protected:
   virtual void send_messages() {}
   const os::Handle& bell_file() const { return bell_file_; }
-  const shm::Segment& bell_segment() const { return bell_segment_; }
+  const shm::PoolBell& pool_bell() const { return bell_; }
 
  private:
   Kind kind_;
   std::vector<Node> nodes_;
   os::Handle data_file_ = os::anonymous_file("ringstep-data");
   os::Handle bell_file_ = os::anonymous_file("ringstep-bell");
-  shm::Segment bell_segment_ = shm::Segment::create(bell_file_, sizeof(shm::CallerBell));
+  shm::PoolBell bell_{shm::Segment::create(bell_file_, sizeof(shm::CallerBell)),
+                      std::make_shared<os::WakeLine>(os::make_wake_line())};
 };
 
 /// What an EnvSource holds: what workers load, and where they run.

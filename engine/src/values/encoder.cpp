@@ -9,7 +9,10 @@ std::optional<size_t> array_bytes(DType dtype, std::span<const int64_t> shape) {
   auto bytes = static_cast<int64_t>(size_of(dtype));
   if (shape.size() > RINGSTEP_MAX_RANK) return std::nullopt;
   for (const int64_t axis : shape) {
-    if (axis < 0 || __builtin_mul_overflow(bytes, axis, &bytes)) return std::nullopt;
+    // Small factors are spared the division.
+    const bool small = (bytes | axis) >> 31 == 0;
+    if (axis < 0 || (!small && axis != 0 && bytes > INT64_MAX / axis)) return std::nullopt;
+    bytes *= axis;
   }
   return bytes;
 }

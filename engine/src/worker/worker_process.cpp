@@ -4,6 +4,7 @@
 
 #include "shm/os/machine.hpp"
 #include "shm/os/presence.hpp"
+#include "shm/os/scratch_file.hpp"
 #include "shm/os/this_process.hpp"
 #include "shm/waiter.hpp"
 #include "worker/home_core.hpp"
@@ -45,6 +46,7 @@ WorkerProcess::WorkerProcess(const Invitation& invitation) {
   caller_bell_ = shm::Segment::open(os::Handle(invitation.bell));
   control_.hide_from_forks();
   caller_bell_.hide_from_forks();
+  lines_ = {os::Handle(invitation.sleep_line), os::Handle(invitation.wake_line)};
   data_file_ = os::Handle(invitation.data);
   lifelong = new Lifelong{os::Handle(invitation.stack)};
   stack_file_ = &lifelong->stack_file;
@@ -67,8 +69,8 @@ WorkerProcess::WorkerProcess(const Invitation& invitation) {
 void WorkerProcess::serve(EnvGroup& envs) {
   auto& control = control_.as<shm::Control>();
   auto& caller = caller_bell_.as<shm::CallerBell>();
-  Worker worker(control, shm::Bell(caller.words), data_file_, envs);
-  const shm::Bell bell(control.worker_bell);
+  Worker worker(control, shm::Bell(caller.words, &lines_), data_file_, envs);
+  const shm::Bell bell(control.worker_bell, &lines_);
   const auto ready = [&] { return worker.can_advance(); };
   shm::Waiter waiter(control.wait_policy.first_stage);
   const bool never_sleeps = control.wait_policy.never_sleeps;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "protocol/invitation.hpp"
+#include "shm/os/futex.hpp"
 #include "shm/segment.hpp"
 #include "worker/env_group.hpp"
 
@@ -25,6 +26,7 @@ class WorkerProcess {
 
  private:
   shm::Segment control_, caller_bell_;
+  os::WakeLine lines_;  // the sleeper's end of its own bell, and the waker's of the caller's
   os::Handle data_file_;
   const os::Handle* stack_file_ = nullptr;
 };

@@ -1,12 +1,17 @@
-#include "shm/os/linux/process_table.hpp"
+#include "shm/os/posix/process_table.hpp"
 
 #include <dirent.h>
-#include <poll.h>
+#include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <atomic>
 #include <cerrno>
+#include <charconv>
 #include <csignal>
 #include <cstdlib>
 #include <fstream>
@@ -112,10 +117,36 @@ bool is_running(pid_t pid) {
   return read_status(pid).value_or(Status{}).state != 'Z';
 }
 
-bool becomes_readable(int fd, Duration limit) {
-  pollfd request{fd, POLLIN, 0};
-  const auto ms = std::chrono::ceil<std::chrono::milliseconds>(std::min<Duration>(limit, 1h));
-  return poll(&request, 1, static_cast<int>(ms.count())) > 0 && (request.revents & POLLIN) != 0;
+Handle open_process(pid_t pid) {
+  constexpr long kPidfdOpen = 434;
+  return Handle(static_cast<int>(syscall(kPidfdOpen, pid, 0)));
+}
+
+CoreTimes core_times_of(pid_t pid) {
+  int64_t running = 0;
+  int64_t queued = 0;
+  std::ifstream("/proc/" + std::to_string(pid) + "/schedstat") >> running >> queued;
+  return {std::chrono::nanoseconds(running), std::chrono::nanoseconds(queued)};
+}
+
+uint64_t signals_handled_by(pid_t pid) {
+  std::array<char, 32> path{"/proc/"};
+  std::ranges::copy("/status", std::to_chars(&path[6], &path[20], pid).ptr);
+  std::array<char, 8192> buffer{};
+  const int file = open(path.data(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return 0;
+  const std::string_view text(buffer.data(),
+                              std::max<ssize_t>(read(file, buffer.data(), buffer.size()), 0));
+  close(file);
+  uint64_t handled = 0;
+  for (const std::string_view key : {"SigIgn:\t", "SigCgt:\t"}) {
+    uint64_t mask = 0;
+    if (const size_t at = text.find(key); at != std::string_view::npos) {
+      std::from_chars(text.data() + at + key.size(), text.data() + text.size(), mask, 16);
+    }
+    handled |= mask;
+  }
+  return handled;
 }
 
 void kill_family(pid_t root) {

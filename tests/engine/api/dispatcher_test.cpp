@@ -1,6 +1,8 @@
 #include <gtest/gtest.h>
+#ifndef _WIN32
 #include <sys/resource.h>
 #include <sys/wait.h>
+#endif
 
 #include <future>
 
@@ -221,6 +223,7 @@ TEST_F(DispatcherTest, ClosingStopsBusyActorsWhereverTheyAre) {
   }
 }
 
+#ifndef _WIN32
 TEST_F(DispatcherTest, ItSleepsWhileNobodyAsks) {
   open();
   std::this_thread::sleep_for(50ms);
@@ -248,6 +251,7 @@ TEST_F(DispatcherTest, AForkedChildIsRefusedAndDoesNotHang) {
   EXPECT_EQ(status, 0);
   EXPECT_EQ(step(0), (Numbers{0, 10, 1}));
 }
+#endif
 
 }  // namespace
 }  // namespace ringstep

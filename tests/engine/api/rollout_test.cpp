@@ -1,8 +1,8 @@
-#include <csignal>
 #include <random>
 
 #include "obedient.hpp"
 #include "scripted.hpp"
+#include "system.hpp"
 
 namespace ringstep::test {
 namespace {
@@ -145,7 +145,7 @@ TEST(Snapshot, IsRestoredByAWorkerThatReplacesADeadOne) {
   envs.reset({.seed = 4});
   envs.step(Orders{0, obedient::kEnd});
   const Snapshot saved = envs.snapshot();
-  kill(envs.pool().worker_pids()[1], SIGKILL);
+  on_system::kill(envs.pool().worker_pids()[1]);
   EXPECT_TRUE(envs.restore(saved).done(1));
   // The reset that was due is unseeded, and gets no seed for being the replacement's first.
   EXPECT_TRUE(std::ranges::equal(envs.step(Orders{0, 0}).observations<int64_t>(),

@@ -3,20 +3,21 @@
 // steps in the info.
 #pragma once
 
-#include <unistd.h>
-
 #include <chrono>
 #include <cstdint>
 #include <cstdio>
+#include <filesystem>
 #include <string>
 #include <thread>
+
+#include "system.hpp"
 
 namespace obedient {
 
 enum Order : int64_t { kStep, kEnd, kFail, kDie, kBlock };
 
 inline void wait_for_file(const std::string& path) {
-  while (access(path.c_str(), F_OK) != 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  while (!std::filesystem::exists(path)) std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 
 inline void touch(const std::string& path) {
@@ -40,7 +41,8 @@ class Gate {
     std::remove((path_ + ".reached").c_str());
   }
 
-  std::string path_ = P_tmpdir "/ringstep-gate-" + std::to_string(getpid());
+  std::string path_ = (std::filesystem::temp_directory_path() / "ringstep-gate-").string() +
+                      std::to_string(on_system::own_id());
 };
 
 }  // namespace obedient

@@ -1,5 +1,3 @@
-#include <csignal>
-
 #include "obedient.hpp"
 #include "ringstep/plugin.hpp"
 
@@ -40,7 +38,7 @@ class Env {
   void step(ringstep_transition& transition) {
     const int64_t order = *static_cast<const int64_t*>(transition.actions[0]);
     if (order == kFail) throw std::runtime_error("told to fail");
-    if (order == kDie) std::raise(SIGKILL);
+    if (order == kDie) on_system::kill(on_system::own_id());
     if (order == kBlock) {
       touch(gate_ + ".reached");
       wait_for_file(gate_);

@@ -34,7 +34,6 @@ struct Echoes final : EnvGroup {
 
 struct LinkThreads : testing::Test, Listener {
   LinkThreads() {
-    shm::Segment::create(data_file, DataLayout(Spec{}, kEnvs).bytes(1));
     std::string& start = link.new_command({.op = Op::kStart}).payload;
     start = encode(Value::Dict{{"first", 0}, {"count", kEnvs}});
     Encoder(start).blob(Tag::kBytes, "");
@@ -60,7 +59,7 @@ struct LinkThreads : testing::Test, Listener {
     Worker worker(control, shm::Bell(caller_bell), data_file, envs);
     const auto ready = [&] { return worker.can_advance(); };
     for (; !worker.closed(); worker.advance()) {
-      while (!ready()) shm::Bell(control.worker_bell).sleep(kForever, ready);
+      while (!ready()) link.worker_bell().sleep(kForever, ready);
     }
   }
 
@@ -94,6 +93,7 @@ struct LinkThreads : testing::Test, Listener {
   void on_lost(uint32_t, const Pending&, const Error*) override { FAIL(); }
 
   os::Handle data_file = os::anonymous_file("test");
+  shm::Segment data = shm::Segment::create(data_file, DataLayout(Spec{}, kEnvs).bytes(1));
   shm::BellWords caller_bell{};
   SharedMemoryLink link{0, {0, kEnvs}, os::anonymous_file("test"), {}};
   std::vector<std::string> requests, replies;

@@ -3,13 +3,13 @@
 
 #include <gtest/gtest.h>
 
-#include <csignal>
 #include <random>
 
 #include "api/env_source.hpp"
 #include "obedient.hpp"
 #include "scripted.hpp"
 #include "supervise/relay.hpp"
+#include "system.hpp"
 
 namespace ringstep::internal {
 namespace {
@@ -196,7 +196,7 @@ TEST_F(StreamThreads, ReplaceADeadWorkerAloneAndALostNodesWorkersInOneRestart) {
   VectorEnv envs(open({.max_restarts = 2}));
   envs.reset({.seed = 0});
   const std::vector<int> before = envs.pool().worker_pids();
-  kill(before[2], SIGKILL);
+  on_system::kill(before[2]);
   EXPECT_EQ(restarted(envs.step(Orders(6))), (Envs{4, 5}));
   EXPECT_EQ(envs.pool().worker_pids()[1], before[1]);
   envs.reset({.seed = 0});
@@ -217,7 +217,7 @@ TEST_F(StreamThreads, SeedTheReplacementOfANodeAsALocalPoolWould) {
   remote.reset({.seed = 8});
   local.reset({.seed = 8});
   carriers[0].cut = true;
-  kill(local.pool().worker_pids()[0], SIGKILL);
+  on_system::kill(local.pool().worker_pids()[0]);
   const Batch got = remote.step(Orders(6));
   const Batch expected = local.step(Orders(6));
   EXPECT_NE(got.observations<int64_t>()[1], -1);  // its seed
@@ -228,13 +228,13 @@ TEST_F(StreamThreads, CloseEndsWhenAWorkerHasDiedWithWorkPending) {
   for (const bool step : {false, true}) {
     VectorEnv envs(open());
     envs.reset();
-    kill(envs.pool().worker_pids()[0], SIGKILL);
+    on_system::kill(envs.pool().worker_pids()[0]);
     carriers[0].replies = 0;
     step ? envs.send(Orders(1), Envs{0}) : envs.set_autoreset({.seed = 1}, Envs{0});
     while (carriers[0].replies == 0) std::this_thread::sleep_for(1ms);
     envs.pool().close();
     ASSERT_EQ(warnings.size(), 1U);
-    EXPECT_NE(std::exchange(warnings, {})[0].find("killed by SIGKILL"), std::string::npos);
+    EXPECT_NE(std::exchange(warnings, {})[0].find(on_system::kKilled), std::string::npos);
   }
 }
 

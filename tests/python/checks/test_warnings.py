@@ -8,6 +8,7 @@ import pytest
 
 import packed_envs
 import ringstep
+from on_system import QUICKEST
 from packed_envs import ranked
 from ringstep._cli.command import main
 from script_pools import Holder, listening, one_core, open_pool, play, run_script
@@ -37,7 +38,7 @@ def test_one_warning_has_the_evidence_and_the_remedy(name):
     assert "AsyncVectorEnv" in text and f"num_workers={2 * workers}" in text
 
 
-@pytest.mark.parametrize(("kind", "options"), [("fast", {"num_workers": 2}), ("fork", {})])
+@pytest.mark.parametrize(("kind", "options"), [("fast", {"num_workers": 2}), (QUICKEST, {})])
 def test_the_remedy_ends_the_warning(kind, options):
     def does_all(rank):
         parts = [packed_envs.counts_in_a_global(), packed_envs.waits(), packed_envs.Scoring()]
@@ -52,7 +53,7 @@ def test_the_remedy_ends_the_warning(kind, options):
 
 
 def test_a_drop_in_that_is_told_to_pack_warns_too():
-    [text] = heard_from("fork", ranked(packed_envs.counts_in_a_global), num_workers=1)
+    [text] = heard_from(QUICKEST, ranked(packed_envs.counts_in_a_global), num_workers=1)
     assert "packed_envs.ticks" in text
 
 

@@ -6,7 +6,6 @@ import os
 import re
 import subprocess
 import sys
-import termios
 import tomllib
 from importlib.metadata import EntryPoint
 from pathlib import Path
@@ -15,12 +14,13 @@ import matplotlib.image
 import pytest
 
 import ringstep
+from on_system import SO
 from ringstep._cli.bench import Report, Trial, recommend, worker_counts
 from ringstep._cli.command import find_env, main
 
 ROOT = Path(__file__).parents[3]
 FLAWED = "flawed_envs:Flawed"
-PLUGIN = str(Path(ringstep.__file__).parent / "lib" / "ringstep" / "Pendulum-v1.so")
+PLUGIN = str(Path(ringstep.__file__).parent / "lib" / "ringstep" / f"Pendulum-v1{SO}")
 BRIEFLY = ["-n", "2", "--seconds", "0.01"]
 
 
@@ -210,6 +210,8 @@ def test_the_demo_prints_six_rates_without_pytorch_or_matplotlib():
 
 
 def test_a_terminal_gets_a_progress_bar():
+    import termios
+
     ours, theirs = os.openpty()
     termios.tcsetwinsize(theirs, (24, 80))
     command = [sys.executable, "-m", "ringstep", "bench", "CartPole-v1", *BRIEFLY]

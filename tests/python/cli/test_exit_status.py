@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from faulty import wait_until, wait_until_gone
+from on_system import SIGKILL, WINDOWS
 
 SUPPORT = Path(__file__).parents[1] / "support"
 CHECK = ["check", "ending_envs:Ending", "--steps", "2"]
@@ -18,9 +19,15 @@ BENCH = ["bench", "ending_envs:Ending", "-n", "1", "--seconds", "0.01", "--worke
 NATIVE = ["check", "ringstep/CartPole-v1", "--steps", "2"]
 
 
-def start(arguments, ending="", variables=(), shell='exec "$@"', **options):
+def start(arguments, ending="", variables=(), shell=None, **options):
     return subprocess.Popen(
-        ["sh", "-c", shell, "sh", sys.executable, "-m", "ringstep", *arguments],
+        [
+            *(["sh", "-c", shell, "sh"] if shell else []),
+            sys.executable,
+            "-m",
+            "ringstep",
+            *arguments,
+        ],
         cwd=SUPPORT,
         env=os.environ | {"ENDING": ending} | dict(variables),
         text=True,
@@ -41,7 +48,7 @@ def run(*arguments, **options):
         (BENCH, "import sys.exit(1)", 2, "importing ending_envs called sys.exit(1)"),
         (CHECK, "import os._exit(0)", 2, "ended by exit code 0"),
         (CHECK, "import os._exit(1)", 2, "ended by exit code 1"),
-        (CHECK, "import kill", 2, "ended by signal 9"),
+        (CHECK, "import kill", 2, "ended by " + ("exit code 9" if WINDOWS else "signal 9")),
         (CHECK, "import cancel", 2, "CancelledError"),
         (CHECK, "import interrupt", 130, "interrupted"),
         (CHECK, "factory sys.exit", 2, "exited with code 0 during construction"),
@@ -101,7 +108,7 @@ def test_a_plot_that_cannot_be_written_is_refused_before_measuring(tmp_path):
 
 @pytest.mark.parametrize(
     ("send", "number", "status"),
-    [(os.kill, signal.SIGINT, 130), (os.killpg, signal.SIGINT, 130), (os.kill, signal.SIGKILL, -9)],
+    [("kill", signal.SIGINT, 130), ("killpg", signal.SIGINT, 130), ("kill", SIGKILL, -9)],
 )
 def test_a_signal_ends_all_of_it(send, number, status, tmp_path):
     note = tmp_path / "pid"
@@ -114,7 +121,7 @@ def test_a_signal_ends_all_of_it(send, number, status, tmp_path):
     ) as process:
         try:
             wait_until(lambda: note.exists() and note.read_text())
-            send(process.pid, number)
+            getattr(os, send)(process.pid, number)
             assert process.wait() == status
             wait_until_gone([int(note.read_text())])
             assert process.stderr.read() == "ringstep: interrupted\n" * (status == 130)

@@ -21,7 +21,6 @@ from compare import assert_same
 from drop_in_envs import (
     ACTIONS,
     PATIENCE,
-    START_METHODS,
     Host,
     count_company,
     describe_process,
@@ -36,7 +35,8 @@ from drop_in_envs import (
     use_sent_objects,
     use_shared_objects,
 )
-from faulty import is_gone, wait_until_gone
+from faulty import wait_until_gone
+from on_system import KILLED, QUICKEST, SHORT_LIMIT, START_METHODS, WINDOWS, is_gone
 
 BOTH = ringstep.AsyncVectorEnv, gym.vector.AsyncVectorEnv
 each_start_method = pytest.mark.parametrize("method", START_METHODS)
@@ -45,7 +45,7 @@ each_class = pytest.mark.parametrize("cls", BOTH, ids=["ringstep", "gymnasium"])
 
 @pytest.fixture(scope="module")
 def manager():
-    with multiprocessing.get_context("fork").Manager() as manager:
+    with multiprocessing.get_context(QUICKEST).Manager() as manager:
         yield manager
 
 
@@ -180,10 +180,10 @@ def test_a_dead_worker_is_replaced_and_then_reported_with_its_signal(method):
         *_, truncated, infos = envs.step([1])
         assert truncated.all() and infos["restarted"].all()
         [second] = envs.processes
-        assert (first.exitcode, second.name) == (-signal.SIGKILL, first.name)
+        assert (first.exitcode, second.name) == (9 if WINDOWS else -9, first.name)
         assert envs.worker_pids == [second.pid] != [first.pid]
         envs.reset()
-        with pytest.raises(ringstep.WorkerDied, match="SIGKILL"):
+        with pytest.raises(ringstep.WorkerDied, match=KILLED):
             envs.step([1])
 
 
@@ -200,7 +200,7 @@ def test_a_wait_times_out_and_terminate_ends_the_stuck_worker(method):
 
 def test_an_overdue_worker_is_replaced():
     with ringstep.AsyncVectorEnv(
-        hosts(on_step=misbehave), worker_timeout=1, max_restarts=1
+        hosts(on_step=misbehave), worker_timeout=SHORT_LIMIT, max_restarts=1
     ) as envs:
         envs.reset()
         assert envs.step([0, 2])[4]["restarted"].tolist() == [False, True]

@@ -33,6 +33,7 @@ from drop_in_envs import (
     players,
     process_name,
 )
+from on_system import KILLED, NOT_FORK, QUICKEST
 from ringstep import WorkerDied
 from ringstep.sb3 import SubprocVecEnv
 from sb3_support import assert_same_run as assert_same_episodes
@@ -65,7 +66,7 @@ def assert_same_run(pair, *args, **kwargs):
 
 @pytest.fixture(scope="module")
 def pair():
-    with opened(BOTH, players(), "fork") as pair:
+    with opened(BOTH, players(), QUICKEST) as pair:
         yield pair
 
 
@@ -103,7 +104,7 @@ def test_steps_may_be_queued(pair):
 
 
 def test_envs_may_step_before_any_reset():
-    with opened(BOTH, players(), "fork") as pair:
+    with opened(BOTH, players(), QUICKEST) as pair:
         assert_same(*([v.reset_infos, v.step(ACTIONS), v.reset_infos] for v in pair))
 
 
@@ -111,7 +112,7 @@ def test_envs_may_step_before_any_reset():
 def test_observations_are_stacked_as_they_come(name):
     others = {"custom": (Points(), "text"), "nested": (spaces.Dict(a=DICT), {"a": {"b": 1}})}
     space, observation = (LOOSE_OBSERVATIONS | others)[name]
-    with opened(BOTH, players(space), "fork") as pair:
+    with opened(BOTH, players(space), QUICKEST) as pair:
         assert_same_run(pair, {})
         assert_same_run(pair, {"observation": observation})
 
@@ -119,28 +120,28 @@ def test_observations_are_stacked_as_they_come(name):
 @pytest.mark.parametrize("name", [*LOOSE_ACTIONS, "dict"])
 def test_envs_get_their_actions_as_given(name):
     space, batches = (LOOSE_ACTIONS | {"dict": (DICT, [[{"a": 1}, {"box": ONES}]])})[name]
-    with opened(BOTH, players(action_space=space), "fork") as pair:
+    with opened(BOTH, players(action_space=space), QUICKEST) as pair:
         for actions in batches:
             assert_same_run(pair, {}, actions, steps=1)
 
 
 def test_envs_may_have_other_spaces_than_the_first():
     factories = [lambda: Player(0), lambda: Player(1, spaces.Box(0, 1, (2,), np.float64), BOX)]
-    with opened(BOTH, factories, "fork") as pair:
+    with opened(BOTH, factories, QUICKEST) as pair:
         assert_same(*((venv.observation_space, venv.action_space) for venv in pair))
         assert_same_run(pair, {})
         assert_same_run(pair, {"final": Each((ONES, "text"))}, [1, ONES])
 
 
 def test_a_subclass_may_assign_closed_and_its_own_attributes():
-    with opened(BOTH, players(), "fork") as pair:
+    with opened(BOTH, players(), QUICKEST) as pair:
         for venv in pair:
             venv.closed, venv.envs, venv.num_workers = False, "own", 7
             assert (venv.closed, venv.envs, venv.num_workers) == (False, "own", 7)
 
 
 def test_set_attr_reaches_an_env_behind_a_wrapper():
-    with SubprocVecEnv([lambda: gym.Wrapper(Player(0))], "fork") as venv:
+    with SubprocVecEnv([lambda: gym.Wrapper(Player(0))], QUICKEST) as venv:
         venv.set_attr("index", 5)
         assert venv.env_method("echo") == [(5, (), {})]
 
@@ -148,7 +149,7 @@ def test_set_attr_reaches_an_env_behind_a_wrapper():
 def test_make_vec_env_and_the_wrappers_give_the_same_episodes():
     def make(cls):
         venv = make_vec_env(
-            "CartPole-v1", 2, vec_env_cls=cls, vec_env_kwargs={"start_method": "fork"}
+            "CartPole-v1", 2, vec_env_cls=cls, vec_env_kwargs={"start_method": QUICKEST}
         )
         return vec_env.VecNormalize(vec_env.VecFrameStack(venv, 2))
 
@@ -169,12 +170,12 @@ def test_the_signature_and_the_type_are_the_originals():
 
 
 def test_workers_are_the_originals_kind_of_process():
-    with opened(BOTH, hosts(), "fork") as pair:
+    with opened(BOTH, hosts(), QUICKEST) as pair:
         assert_same(*(venv.env_method("run", describe_process) for venv in pair))
         for venv in pair:
             names = venv.env_method("run", process_name)
             assert names == [each.name for each in venv.processes]
-            assert all(name.startswith("ForkProcess-") for name in names)
+            assert all(name.startswith(f"{QUICKEST.title()}Process-") for name in names)
             venv.step_async(ACTIONS)
     assert [[each.exitcode for each in venv.processes] for venv in pair] == [[0, 0]] * 2
     assert all(venv.closed for venv in pair)
@@ -183,14 +184,15 @@ def test_workers_are_the_originals_kind_of_process():
 @pytest.mark.parametrize("method", [None, "spawn"])
 def test_fresh_interpreters_give_the_same_results(pair, method):
     with SubprocVecEnv(players(), method) as venv:
-        expected = multiprocessing.get_context(method or "forkserver").Process
+        expected = multiprocessing.get_context(method or NOT_FORK).Process
         assert [type(each) for each in venv.processes] == [expected] * 2
         for name in ("plain", "array reward", "objects in info", "dict subclass as info"):
             assert_same_run((venv, pair[1]), SB3_SCRIPTS[name])
 
 
 @pytest.mark.parametrize(
-    ("cls", "method"), [(BOTH[1], "fork"), (BOTH[0], "fork"), (BOTH[0], "forkserver")]
+    ("cls", "method"),
+    [(BOTH[1], "fork"), *((BOTH[0], each) for each in sorted({QUICKEST, NOT_FORK}))],
 )
 def test_tensors_stay_shared(cls, method):
     captured, sent = torch.zeros(1).share_memory_(), torch.zeros(1)
@@ -201,10 +203,10 @@ def test_tensors_stay_shared(cls, method):
 
 
 def test_a_death_is_reported_or_ends_the_episode():
-    with SubprocVecEnv(hosts(on_step=misbehave), "fork", max_restarts=1) as venv:
+    with SubprocVecEnv(hosts(on_step=misbehave), QUICKEST, max_restarts=1) as venv:
         venv.reset()
         _, _, dones, infos = venv.step(ACTIONS)
         assert dones.tolist() == [False, True] and infos[1]["TimeLimit.truncated"]
         assert infos[1]["terminal_observation"].shape == (2,)
-        with pytest.raises(WorkerDied, match="SIGKILL"):
+        with pytest.raises(WorkerDied, match=KILLED):
             venv.step(ACTIONS)

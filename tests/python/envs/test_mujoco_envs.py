@@ -7,7 +7,6 @@ import importlib.resources
 import inspect
 import os
 import shutil
-import signal
 import subprocess
 import sys
 from contextlib import closing
@@ -19,6 +18,7 @@ from gymnasium.envs.registration import load_env_creator
 
 import ringstep
 from compare import assert_same
+from on_system import SIGKILL
 from snapshot_support import MODES, assert_rollout_is, random_actions, step_and_unpark
 
 TASKS = ["HalfCheetah-v5", "Hopper-v5", "Walker2d-v5", "Ant-v5", "Humanoid-v5"]
@@ -204,7 +204,7 @@ def test_a_rollout_in_other_processes_equals_the_steps(task):
 def test_a_replacement_worker_builds_the_model_again():
     with native("Hopper-v5", 2, num_workers=2, max_restarts=1) as envs:
         first, _ = envs.reset(seed=0)
-        os.kill(envs.worker_pids[1], signal.SIGKILL)
+        os.kill(envs.worker_pids[1], SIGKILL)
         *_, truncated, infos = envs.step(np.zeros((2, 3)))
         assert truncated.tolist() == infos["restarted"].tolist() == [False, True]
         assert_same(envs.reset(seed=0)[0], first)
@@ -251,10 +251,11 @@ def test_a_snapshot_refuses_a_model_whose_included_file_was_edited(edited_model,
 def test_an_error_of_mujocos_names_the_env_and_leaves_the_pool_usable():
     code = """if True:
         import ctypes, mujoco, numpy as np, ringstep
+        from ringstep._mujoco import physics
         envs = ringstep.make_vec("ringstep/Hopper-v5", 2, num_workers=0)
         first, _ = envs.reset(seed=0)
         # MuJoCo calls mju_error as a callback, so the model's first bytes are its message.
-        library = ctypes.CDLL(mujoco._functions.__file__)
+        library = physics._library(mujoco)
         callback = ctypes.c_void_p.in_dll(library, "mjcb_control")
         callback.value = ctypes.cast(library.mju_error, ctypes.c_void_p).value
         try:

@@ -10,11 +10,12 @@ import psutil
 import pytest
 
 import ringstep
+from on_system import SO
 
 EXAMPLES = Path(__file__).parents[3] / "examples" / "native"
 LIBRARY = Path(ringstep.get_library()).resolve()
 BIN = LIBRARY.parents[1] / "bin"
-CORRIDOR = LIBRARY.with_name("libcorridor.so")
+CORRIDOR = LIBRARY.with_name(f"libcorridor{SO}")
 # Seed i starts i cells into a corridor of five.
 RETURNS = "returns: -5 -4 -3 -2\n"
 
@@ -75,7 +76,7 @@ def test_a_file_that_is_no_library_is_refused():
 
 @pytest.mark.parametrize("workers", [0, 2])
 def test_dict_observations_infos_vector_rewards_and_parameters_reach_python(workers):
-    path = LIBRARY.with_name("libspring.so")
+    path = LIBRARY.with_name(f"libspring{SO}")
     with ringstep.make_vec(path, 3, num_workers=workers, stiffness=2) as envs:
         line = gym.spaces.Box(-np.inf, np.inf, (1,), np.float64)
         assert envs.single_observation_space == gym.spaces.Dict(position=line, velocity=line)

@@ -11,6 +11,7 @@ import pytest
 
 import ringstep
 import tensortrade_environment
+from on_system import WINDOWS
 
 STORIES = Path(__file__).resolve().parents[3] / "examples" / "stories"
 pytestmark = [pytest.mark.heavy, pytest.mark.timeout(1800)]
@@ -26,6 +27,9 @@ def run(*command):
 
 def run_on_loopback(*command):
     """In a network namespace that has no other interface."""
+    if WINDOWS:  # It has none. Of the two, only PyBaMM runs there, with its telemetry off.
+        assert os.environ["PYBAMM_DISABLE_TELEMETRY"] == "true"
+        return run(*command)
     script = f"ip link set lo up && exec {shlex.join(map(str, command))}"
     return run("unshare", "-n" if os.geteuid() == 0 else "-rn", "sh", "-c", script)
 

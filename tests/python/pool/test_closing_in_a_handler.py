@@ -8,7 +8,8 @@ import gymnasium as gym
 import pytest
 
 import ringstep
-from faulty import arm, factories, is_gone, make, release, signalled_once_gone
+from faulty import arm, factories, make, release, signalled_once_gone
+from on_system import QUICKEST, USER_SIGNAL, is_gone
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork")
 CALLS = {
@@ -19,7 +20,7 @@ CALLS = {
 POOLS = {
     "python": lambda plan: make("python", plan=plan),
     "native": lambda plan: make("native", plan=plan),
-    "drop-in": lambda plan: ringstep.AsyncVectorEnv(factories(4, plan), context="fork"),
+    "drop-in": lambda plan: ringstep.AsyncVectorEnv(factories(4, plan), context=QUICKEST),
 }
 
 
@@ -70,7 +71,7 @@ def test_envs_in_the_caller_are_closed_once_their_step_has_ended():
 
     class Signalled(gym.Wrapper):
         def step(self, action):
-            signal.raise_signal(signal.SIGUSR1)
+            signal.raise_signal(USER_SIGNAL)
             events.append("step")
             return super().step(action)
 
@@ -79,8 +80,8 @@ def test_envs_in_the_caller_are_closed_once_their_step_has_ended():
 
     envs = ringstep.make_vec("CartPole-v1", 2, num_workers=0, wrappers=[Signalled])
     envs.reset()
-    before = signal.signal(signal.SIGUSR1, lambda *_: envs.close())
+    before = signal.signal(USER_SIGNAL, lambda *_: envs.close())
     with contextlib.ExitStack() as stack:
-        stack.callback(signal.signal, signal.SIGUSR1, before)
+        stack.callback(signal.signal, USER_SIGNAL, before)
         envs.step([0, 0])
     assert events == ["step", "step", "close", "close"] and envs.closed

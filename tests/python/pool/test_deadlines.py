@@ -11,6 +11,7 @@ import pytest
 
 import ringstep
 from faulty import PATIENCE, kill
+from on_system import QUICKEST
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork")
 LIMIT = 1.5
@@ -46,7 +47,7 @@ def test_an_operation_that_is_repeated_has_the_whole_limit_each_time():
 
 
 def test_the_wait_for_a_permit_does_not_count():
-    options = {"context": "fork", "max_concurrency": 1, "worker_timeout": LIMIT}
+    options = {"context": QUICKEST, "max_concurrency": 1, "worker_timeout": LIMIT}
     with ringstep.AsyncVectorEnv([Slow] * 6, **options) as envs:
         envs.set_attr("seconds", LIMIT / 4)
         assert envs.reset()[0].tolist() == [0] * 6
@@ -64,7 +65,7 @@ def test_the_wait_for_a_core_does_not_count():
             pass
         return True
 
-    options = {"context": "fork", "worker_timeout": LIMIT}
+    options = {"context": QUICKEST, "worker_timeout": LIMIT}
     with ringstep.AsyncVectorEnv([Slow] * 6, **options) as envs:
         assert envs.apply(compute) == [True] * 6
 

@@ -3,6 +3,7 @@
 import contextlib
 import multiprocessing
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -22,13 +23,13 @@ from faulty import (
     PATIENCE,
     arm,
     assert_works,
-    is_gone,
     kill,
     make,
     release,
     wait_until,
     wait_until_gone,
 )
+from on_system import interrupt_self, is_gone
 
 ACTIONS = np.zeros(4, np.int64)
 
@@ -41,13 +42,18 @@ ACTIONS = np.zeros(4, np.int64)
 def test_workers_and_their_children_end_with_a_killed_caller(kind, state, tmp_path):
     with callers.started(callers.await_death, tmp_path, kind, state) as (caller, pids):
         assert not any(map(is_gone, pids))
-        maps = Path(f"/proc/{caller.pid}/maps").read_text().splitlines()
-        shared = [line for line in maps if line.split()[1] == "rw-s"]
-        names = sorted(line.split()[5].removeprefix("/memfd:ringstep-") for line in shared)
-        assert names == ["bell", "control", "control", "data"]
         caller.kill()
         wait_until_gone(pids)
-    assert not list(tmp_path.iterdir())
+    wait_until(lambda: not list(tmp_path.iterdir()))
+
+
+def test_a_pool_maps_its_segments_and_nothing_with_a_name(tmp_path):
+    with callers.started(callers.await_death, tmp_path, "native", "idle") as (caller, _):
+        maps = Path(f"/proc/{caller.pid}/maps").read_text().splitlines()
+    shared = [line for line in maps if line.split()[1] == "rw-s"]
+    assert all(line.endswith("(deleted)") for line in shared)
+    names = sorted(re.search(r"ringstep-([a-z]+)", line)[1] for line in shared)
+    assert names == ["bell", "control", "control", "data"]
 
 
 @pytest.mark.parametrize("how", ["native", "python", "fork", "forkserver"])
@@ -118,7 +124,7 @@ def interrupted_in(plan, operation):
 
     def interrupt():
         wait_until(lambda: not armed.exists())
-        os.kill(os.getpid(), signal.SIGINT)
+        interrupt_self()
 
     try:
         with ThreadPoolExecutor() as threads, pytest.raises(KeyboardInterrupt):

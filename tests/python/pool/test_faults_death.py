@@ -1,7 +1,9 @@
 """A worker dies or hangs, and may not be replaced."""
 
 import os
+import re
 import signal
+import sys
 import threading
 import time
 
@@ -11,26 +13,16 @@ import psutil
 import pytest
 
 import ringstep
-from faulty import (
-    KINDS,
-    TIME,
-    arm,
-    assert_works,
-    intact,
-    is_gone,
-    kill,
-    make,
-    release,
-    wait_until,
-)
+from faulty import KINDS, TIME, arm, assert_works, intact, kill, make, release, wait_until
+from on_system import ABORTED, CRASHED, KILLED, SIGKILL, WINDOWS, is_gone
 
 ACTIONS = np.zeros(4, np.int64)
 FATES = {
-    "segfault": "was killed by SIGSEGV",
-    "abort": "was killed by SIGABRT",
+    "segfault": CRASHED,
+    "abort": ABORTED,
     "exit": "exited with code 0",
     "sys.exit": "exited with code 3",
-    "kill": "was killed by SIGKILL",
+    "kill": KILLED,
 }
 
 
@@ -69,26 +61,26 @@ def test_a_crash_names_the_env_and_the_cause_and_only_close_is_left(kind, fault,
 def test_a_crash_in_any_other_operation_is_seen(kind, operation, tmp_path):
     arm(tmp_path, operation, 2, "segfault")
     name = operation.replace("get", "a call")
-    with pytest.raises(ringstep.WorkerDied, match=f"env 2: .*SIGSEGV during {name}"):
+    with pytest.raises(ringstep.WorkerDied, match=f"env 2: .*{CRASHED} during {name}"):
         run_up_to(operation, kind, tmp_path, num_workers=1)
 
 
 def test_a_crash_in_close_is_logged(tmp_path, caplog):
     arm(tmp_path, "close", 2, "abort")
     make("native", plan=tmp_path).close()
-    assert "env 2" in caplog.text and "SIGABRT during close" in caplog.text
+    assert "env 2" in caplog.text and re.search(f"{ABORTED} during close", caplog.text)
 
 
 def test_a_program_that_ends_before_it_serves_is_reported():
     with pytest.raises(ringstep.WorkerDied, match="exited with code 1 before it began to serve"):
-        ringstep.make_vec(["false"], 2)
+        ringstep.make_vec([sys.executable, "-c", "raise SystemExit(1)"], 2)
 
 
 def test_a_worker_killed_while_idle_is_seen_at_the_next_step():
     with make("native") as envs:
         envs.reset()
         kill(envs.worker_pids[0])
-        with pytest.raises(ringstep.WorkerDied, match=r"envs 0-1: .*SIGKILL"):
+        with pytest.raises(ringstep.WorkerDied, match=f"envs 0-1: .*{KILLED}"):
             envs.step(ACTIONS)
 
 
@@ -107,8 +99,8 @@ def test_a_kill_at_any_moment_gives_whole_rows_and_then_an_error(seed):
     with make("native", words=20_000) as envs:
         envs.reset()
         victim = envs.worker_pids[seed % 2]
-        threading.Timer(0.003 * seed, os.kill, (victim, signal.SIGKILL)).start()
-        with pytest.raises(ringstep.WorkerDied, match=f"pid {victim},.*SIGKILL"):
+        threading.Timer(0.003 * seed, os.kill, (victim, SIGKILL)).start()
+        with pytest.raises(ringstep.WorkerDied, match=f"pid {victim},.*{KILLED}"):
             while True:
                 assert intact(envs.step(ACTIONS)[0]).all()
 
@@ -131,7 +123,7 @@ class TornEnv(gym.Env):
     observation_space = gym.spaces.Tuple([gym.spaces.Box(0, 1, (4,))] * 2)
 
     def __array__(self, dtype=None, copy=None):
-        signal.raise_signal(signal.SIGKILL)
+        os.kill(os.getpid(), SIGKILL)
 
     def reset(self, *, seed=None, options=None):
         return (np.zeros(4), np.zeros(4)), {}
@@ -174,7 +166,7 @@ def test_a_stopped_worker_is_overdue_and_its_step_can_be_resumed():
         envs.reset()
         worker = psutil.Process(envs.worker_pids[1])
         worker.suspend()
-        wait_until(lambda: worker.status() == psutil.STATUS_STOPPED)
+        wait_until(lambda: WINDOWS or worker.status() == psutil.STATUS_STOPPED)
         with pytest.raises(ringstep.WorkerTimeout, match="envs 2-3"):
             envs.step(ACTIONS)
         worker.resume()

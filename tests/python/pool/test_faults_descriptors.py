@@ -11,7 +11,8 @@ import psutil
 import pytest
 
 import ringstep
-from faulty import BUILD, KINDS, PLUGIN, arm, assert_works, factories, make, reuse_descriptors
+from faulty import KINDS, PLUGIN, arm, assert_works, factories, make, reuse_descriptors
+from on_system import CRASHED, WORKER
 from script_pools import Holder, play, run_script
 
 ACTIONS = np.zeros(4, np.int64)
@@ -32,7 +33,7 @@ def test_the_pool_works_on_and_a_crash_leaves_the_envs_file_alone(how, operation
         assert not armed.exists()
         assert psutil.Process(envs.worker_pids[0]).num_fds() >= 256
         arm(tmp_path, "step", 2, "segfault")
-        with pytest.raises(ringstep.WorkerDied, match="SIGSEGV"):
+        with pytest.raises(ringstep.WorkerDied, match=CRASHED):
             assert_works(envs)
     assert (tmp_path / "own").read_bytes() == b""
 
@@ -50,7 +51,7 @@ def test_a_timeout_leaves_the_envs_file_alone(tmp_path):
 
 
 def test_a_worker_under_a_wrapper_does_not_take_its_caller_for_dead(tmp_path):
-    command = shlex.join([str(BUILD / "lib/ringstep/ringstep-worker"), str(PLUGIN)]) + "; exit"
+    command = shlex.join([str(WORKER), str(PLUGIN)]) + "; exit"
     arm(tmp_path, "construction", 0, "descriptors")
     with ringstep.make_vec(
         ["sh", "-c", command], 4, plan=str(tmp_path), words=8, num_workers=1

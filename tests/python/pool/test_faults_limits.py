@@ -8,7 +8,8 @@ import time
 import pytest
 
 import ringstep
-from faulty import BUILD, PLUGIN, assert_works, kill, make, wait_until_gone
+from faulty import PLUGIN, assert_works, kill, make, wait_until_gone
+from on_system import WORKER
 from script_pools import Holder, open_pool, play, run_script
 
 LIMITS = """
@@ -111,7 +112,7 @@ def test_workers_run_under_any_limit_on_the_stack(size):
     hard = resource.getrlimit(resource.RLIMIT_STACK)[1]
     most = size if hard == resource.RLIM_INFINITY else min(size, hard)
     script = f'ulimit -s {most // 1024} && exec "$0" "$1"'
-    command = ["sh", "-c", script, BUILD / "lib/ringstep/ringstep-worker", PLUGIN]
+    command = ["sh", "-c", script, WORKER, PLUGIN]
     with ringstep.make_vec(command, 4, plan="", words=8) as envs:
         assert_works(envs)
 

@@ -4,7 +4,6 @@ import contextlib
 import ctypes
 import gc
 import os
-import resource
 
 import gymnasium as gym
 import numpy as np
@@ -13,6 +12,7 @@ import pytest
 
 import ringstep
 from faulty import STATE, arm, assert_works, intact, kill, make, wait_until
+from on_system import WINDOWS
 
 ACTIONS = np.zeros(4, np.int64)
 LARGE = 100_000_000
@@ -23,7 +23,7 @@ UP_WRITTEN, CHANNELS, CHANNEL_BYTES = 4228, 5376, 128 * 1024  # see shm/layout.h
 def holdings():
     gc.collect()  # Earlier tests may have left a pool to the collector.
     process = psutil.Process()
-    return process.num_fds(), process.children()
+    return process.num_handles() if WINDOWS else process.num_fds(), process.children()
 
 
 def test_a_ring_too_large_for_memory_is_refused_with_the_figures():
@@ -37,6 +37,8 @@ def test_a_ring_too_large_for_memory_is_refused_with_the_figures():
 
 @contextlib.contextmanager
 def descriptors_left(count):
+    import resource
+
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
     limit = max(map(int, os.listdir("/proc/self/fd"))) + 32
     resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limits[1]))

@@ -14,7 +14,8 @@ from faulty import PATIENCE
 CALLER = """
 import fcntl, getpass, os, shlex, subprocess, sys, termios
 import ringstep
-from faulty import BUILD, PLUGIN
+from faulty import PLUGIN
+from on_system import BUILD
 from script_pools import Holder, open_pool, play
 
 fcntl.ioctl(0, termios.TIOCSCTTY, 0)

@@ -11,6 +11,7 @@ import pytest
 
 import ringstep
 from faulty import kill
+from on_system import QUICKEST
 from script_pools import Holder, open_pool, step
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork")
@@ -60,7 +61,7 @@ def test_in_a_workers_log_record(wrap, monkeypatch, request):
 @pytest.mark.parametrize("kind", [TimeoutError, KeyboardInterrupt, SystemExit])
 @pytest.mark.parametrize("place", ["start", "exitcode"])
 def test_in_the_restart_of_a_drop_in(kind, place, monkeypatch):
-    with open_pool("fork", [Holder], max_restarts=1) as envs:
+    with open_pool(QUICKEST, [Holder], max_restarts=1) as envs:
         envs.reset()
         kill(envs.worker_pids[0])
         process = multiprocessing.process.BaseProcess

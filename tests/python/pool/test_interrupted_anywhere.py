@@ -18,6 +18,7 @@ import ringstep.pettingzoo
 import ringstep.sb3
 from compare import assert_same
 from interrupting import Busy, Interruption, Solver, constant, plain
+from on_system import QUICKEST
 from parallel_envs import Party
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*not plain data", "ignore:.*fork")
@@ -86,7 +87,7 @@ GYMNASIUM = {
         FACTORIES, autoreset_mode=mode, num_workers=0
     ),
     "drop-in": lambda mode: ringstep.AsyncVectorEnv(
-        FACTORIES, shared_memory=False, context="fork", autoreset_mode=mode
+        FACTORIES, shared_memory=False, context=QUICKEST, autoreset_mode=mode
     ),
 }
 
@@ -247,7 +248,7 @@ def sb3_pool(request):
     if request.param == "fast":
         envs = ringstep.sb3.ShmVecEnv(WITHOUT_TEXT, num_workers=1)
     else:
-        envs = ringstep.sb3.SubprocVecEnv(WITHOUT_TEXT, "fork")
+        envs = ringstep.sb3.SubprocVecEnv(WITHOUT_TEXT, QUICKEST)
     with envs:
         yield envs
 
@@ -273,7 +274,7 @@ def test_sb3(kind, sb3_pool):
 def test_steps_that_the_sb3_drop_in_has_queued(kind):
     reference = DummyVecEnv(WITHOUT_TEXT)
     sweep = Sweep(kind)
-    with ringstep.sb3.SubprocVecEnv(WITHOUT_TEXT, "fork") as envs:
+    with ringstep.sb3.SubprocVecEnv(WITHOUT_TEXT, QUICKEST) as envs:
         envs.reset(), reference.reset()
         for _ in sweep:
             envs.step_async(ACTIONS), envs.step_async(ACTIONS)

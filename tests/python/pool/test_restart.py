@@ -19,12 +19,12 @@ from faulty import (
     assert_works,
     factories,
     intact,
-    is_gone,
     kill,
     make,
     release,
     wait_until,
 )
+from on_system import CRASHED, SHORT_LIMIT, is_gone
 
 ACTIONS = np.array([1, 2, 3, 4])
 SECOND_WORKER = [False, False, True, True]
@@ -89,12 +89,12 @@ def test_the_lost_episodes_are_truncated_and_the_others_go_on(kind, step, mode, 
         assert envs.worker_pids[0] == before[0] and envs.worker_pids[1] != before[1]
         [record] = caplog.records
         assert (record.name, record.levelno) == ("ringstep", logging.WARNING)
-        assert "restart 1 of 2: env 3" in record.message and "SIGSEGV" in record.message
+        assert "restart 1 of 2: env 3" in record.message and CRASHED in record.message
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_an_overdue_worker_is_killed_and_replaced(kind, tmp_path, caplog):
-    with make(kind, plan=tmp_path, worker_timeout=1, max_restarts=1) as envs:
+    with make(kind, plan=tmp_path, worker_timeout=SHORT_LIMIT, max_restarts=1) as envs:
         envs.reset()
         old = envs.worker_pids[1]
         arm(tmp_path, "step", 2, "hang")

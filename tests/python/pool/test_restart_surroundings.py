@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 import ringstep
-from faulty import BUILD, PLUGIN, assert_works, kill
+from faulty import PLUGIN, assert_works, kill
+from on_system import START_METHODS, WORKER
 from script_pools import Holder, open_pool, run_script
 
-WORKER = BUILD / "lib/ringstep/ringstep-worker"
 KEYWORDS = {"plan": "", "words": 8, "num_workers": 1, "max_restarts": 4}
 
 
@@ -32,7 +32,7 @@ def restart(envs):
     assert envs.stats()["restarts"] == before + 1
 
 
-@pytest.mark.parametrize("kind", ["fast", "fork", "forkserver", "spawn"])
+@pytest.mark.parametrize("kind", ["fast", *START_METHODS])
 def test_it_has_the_first_environment_and_follows_the_directory(kind, trial, monkeypatch):
     def look(env):
         return os.stat(".").st_ino, os.environ.get("OLD"), os.environ.get("NEW")

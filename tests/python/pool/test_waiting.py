@@ -12,6 +12,7 @@ import pytest
 
 import ringstep
 from compare import assert_same
+from on_system import SIGKILL
 from ringstep import _core
 from snapshot_support import random_actions
 
@@ -61,12 +62,12 @@ def test_a_spinning_worker_never_sleeps_and_a_sleeping_one_does_after_each_step(
 def test_a_timeout_a_hang_and_a_death_still_end_a_wait(wait):
     with pool(wait, num_workers=1, worker_timeout=0.5, max_restarts=1) as envs:
         envs.reset()
-        os.kill(envs.worker_pids[0], signal.SIGSTOP)
+        psutil.Process(envs.worker_pids[0]).suspend()
         envs.step_async([0] * 4)
         with pytest.raises(TimeoutError):
             envs.step_wait(0.01)
         assert envs.step_wait()[4]["restarted"].all()
-        os.kill(envs.worker_pids[0], signal.SIGKILL)
+        os.kill(envs.worker_pids[0], SIGKILL)
         with pytest.raises(ringstep.WorkerDied):
             envs.step([0] * 4)
 
@@ -99,7 +100,10 @@ def test_a_spinning_worker_closes_its_envs_when_its_caller_is_killed(tmp_path):
         os.kill(os.getpid(), 9)
     """
     # The worker has the pipe too, so this returns only once it has ended.
-    assert subprocess.run([sys.executable, "-c", code], stdout=subprocess.PIPE).returncode == -9
+    assert subprocess.run([sys.executable, "-c", code], stdout=subprocess.PIPE).returncode in (
+        -9,
+        9,
+    )
     assert (tmp_path / "closed").exists()
 
 

@@ -110,13 +110,13 @@ def test_results_come_back_as_they_were_stored(tmp_path):
 
 
 def test_the_performance_page_shows_the_stored_results():
-    page = (ROOT / "docs" / "performance.md").read_text()
+    page = (ROOT / "docs" / "performance.md").read_text("utf-8")
     blocks = report.blocks(rows.ROWS, load(ROOT / "bench" / "results.json"))
     assert report.fill(page, blocks) == page, "run ./dev bench --only"
 
 
 def test_the_readme_shows_the_stored_results():
-    page = (ROOT / "README.md").read_text()
+    page = (ROOT / "README.md").read_text("utf-8")
     blocks = report.headlines(load(ROOT / "bench" / "results.json"))
     assert report.fill(page, blocks) == page, "run ./dev bench --only"
 

@@ -1,6 +1,7 @@
 """The manual's Python runs as printed, and its links lead somewhere."""
 
 import inspect
+import os
 import re
 import shutil
 from pathlib import Path
@@ -10,15 +11,15 @@ import numpy as np
 import pytest
 
 import ringstep
+from on_system import BUILD, EXE, SO
 from ringstep import sb3
 
 ROOT = Path(__file__).parents[3]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
-BUILD = Path(ringstep.get_library()).resolve().parents[1]
 
 
 def snippets(page):
-    return re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    return re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
 
 
 def run(*code, **names):
@@ -31,7 +32,7 @@ def run(*code, **names):
 def test_the_readme_counts_episodes(capsys):
     [example, training] = snippets("README.md")
     # A random CartPole episode lasts about 22 steps.
-    assert 500 < run(example)["episodes"] < 900
+    assert 500 < run(example, __name__="__main__")["episodes"] < 900
     assert capsys.readouterr().out.endswith(" episodes\n")
     with run(training)["venv"] as venv:
         assert isinstance(venv, sb3.ShmVecEnv)
@@ -76,11 +77,12 @@ def test_hosted_passes_its_keyword_to_atari():
 
 
 def test_writing_envs_opens_a_plug_in_and_a_program(tmp_path, monkeypatch):
-    shutil.copy(BUILD / "lib" / "libcorridor.so", tmp_path)
-    (tmp_path / "thermostat").symlink_to(BUILD / "bin" / "example_thermostat")
+    shutil.copy(BUILD / "lib" / f"libcorridor{SO}", tmp_path)
+    shutil.copy(BUILD / "bin" / f"example_thermostat{EXE}", tmp_path / f"thermostat{EXE}")
+    monkeypatch.setenv("PATH", str(BUILD / "bin"), os.pathsep)  # Windows looks there for the DLL.
     monkeypatch.chdir(tmp_path)
     [plug_in, program] = snippets("docs/writing-envs.md")
-    with run(plug_in)["envs"] as envs:
+    with run(plug_in.replace(".so", SO))["envs"] as envs:
         assert envs.get_attr("length") == (5,) * 8
     with run(program)["envs"] as envs:
         assert envs.reset(seed=0)[0].tolist() == [[5]] * 8
@@ -127,13 +129,13 @@ def test_the_reference_has_the_real_signature(function):
 
 
 def anchors(page):
-    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_a_file_and_a_heading(page):
-    for path, anchor in re.findall(r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", page.read_text("utf-8")):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"

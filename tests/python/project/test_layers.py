@@ -33,7 +33,24 @@ def test_only_a_systems_own_folder_includes_its_headers(layer):
         if (name.endswith(".h") or name == "csignal")
         and not PORTABLE.fullmatch(name)
         and not path.match("shm/os/*/*")
+        and (path.name, name) != ("processor.hpp", "intrin.h")
     ] == []
+
+
+@pytest.mark.parametrize("layer", ["shm", "engine", "bindings", "envs"])
+def test_a_gnu_extension_is_under_a_condition(layer):
+    """For MSVC. It never reads the sources for POSIX."""
+    extension = re.compile(r"__attribute__|__builtin_|__int128|\basm\b|#pragma GCC|\btypeof\b")
+    unguarded = []
+    for path in (ROOT / layer).rglob("*.[ch]*"):
+        if path.suffix not in (".h", ".hpp", ".cpp") or path.parent.name in ("linux", "posix"):
+            continue
+        depth = -(path.suffix == ".h")  # A C header has an include guard.
+        for line in path.read_text("utf-8").splitlines():
+            depth += line.startswith("#if") - line.startswith("#endif")
+            if depth < 1 and extension.search(line):
+                unguarded.append((path.name, line))
+    assert unguarded == []
 
 
 def test_shm_and_envs_see_nothing_of_the_engine():

@@ -9,6 +9,7 @@ import sys
 import pytest
 
 import ringstep
+from on_system import QUICKEST, SHORT_LIMIT
 from script_pools import KINDS, Holder, open_pool, play, run_script, step
 
 SCRIPT = """
@@ -176,7 +177,7 @@ def test_records_from_building_to_closing_arrive_and_follow_a_raised_level(caplo
     ]
 
 
-@pytest.mark.parametrize("kind", ["fast", "fork"])
+@pytest.mark.parametrize("kind", ["fast", QUICKEST])
 def test_an_env_that_prints_for_ever_still_times_out(kind, monkeypatch):
     def chatter(env):
         while True:
@@ -184,7 +185,7 @@ def test_an_env_that_prints_for_ever_still_times_out(kind, monkeypatch):
 
     with open(os.devnull, "w") as nowhere:
         monkeypatch.setattr(sys, "stdout", nowhere)
-        with open_pool(kind, [lambda: Holder(on_step=chatter)], worker_timeout=1) as envs:
+        with open_pool(kind, [lambda: Holder(on_step=chatter)], worker_timeout=SHORT_LIMIT) as envs:
             envs.reset()
             with pytest.raises(ringstep.WorkerTimeout):
                 step(envs)

@@ -3,7 +3,6 @@
 import importlib.machinery
 import importlib.util
 import os
-import signal
 import subprocess
 import sys
 import types
@@ -12,6 +11,7 @@ import gymnasium as gym
 import pytest
 
 import ringstep
+from on_system import NOT_FORK, SIGKILL
 from script_pools import run_script
 
 SOURCE = """
@@ -73,7 +73,7 @@ def test_a_module_that_was_loaded_by_its_path_is_found(load, name, file):
 
 
 def test_so_it_is_by_a_drop_in_that_does_not_fork(load):
-    assert_runs(load("by_path"), cls=ringstep.AsyncVectorEnv, context="forkserver")
+    assert_runs(load("by_path"), cls=ringstep.AsyncVectorEnv, context=NOT_FORK)
 
 
 def test_an_entry_point_finds_it_and_its_relative_imports(load, tmp_path, monkeypatch):
@@ -113,8 +113,10 @@ def test_a_restart_names_a_file_that_has_gone(load, monkeypatch, named_by):
         envs.reset()
         os.remove(module.__file__)
         assert envs.apply(module.origin) == ["loaded.py"]
-        os.kill(envs.worker_pids[0], signal.SIGKILL)
-        with pytest.raises(Exception, match=f"{module.__file__}, which is not there"):
+        os.kill(envs.worker_pids[0], SIGKILL)
+        with pytest.raises(
+            Exception, match=f"{os.path.basename(module.__file__)}, which is not there"
+        ):
             envs.step(envs.action_space.sample())
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import ringstep
+from on_system import QUICKEST
 from script_pools import Holder, listening, open_pool, play, step
 
 
@@ -63,14 +64,14 @@ def test_reading_and_assigning_back_give_no_warning(envs):
 
 
 def test_a_pool_refuses_to_be_copied_and_goes_on(envs):
-    with open_pool("fork", [Holder]) as drop_in:
+    with open_pool(QUICKEST, [Holder]) as drop_in:
         for pool in (envs, drop_in):
             with pytest.raises(TypeError, match=r"cannot be copied.*apply"):
                 copy.deepcopy(pool)
             play(pool, 1)
 
 
-@pytest.mark.parametrize("kind", ["fast", "fork"])
+@pytest.mark.parametrize("kind", ["fast", QUICKEST])
 def test_a_debugger_in_a_worker_names_num_workers_0(kind, monkeypatch):
     monkeypatch.delenv("PYTHONBREAKPOINT", raising=False)
     with open_pool(kind, [Holder]) as envs:

@@ -2,7 +2,6 @@
 
 import importlib
 import os
-import signal
 import subprocess
 import sys
 import threading
@@ -12,6 +11,7 @@ import pettingzoo
 import pytest
 
 import ringstep
+from on_system import SIGKILL
 from parallel_envs import Quiz
 from ringstep.pettingzoo import ParallelVectorEnv
 from sample_envs import Counting
@@ -93,7 +93,7 @@ def test_an_import_that_edits_a_spec_counts_once_and_in_a_replacement_too(write)
         assert envs.get_attr("layout") == ({"walls": 2},) * 2
         envs.reset()
         gym.spec("Maze-v0").kwargs["layout"]["walls"] = 9
-        os.kill(envs.worker_pids[0], signal.SIGKILL)
+        os.kill(envs.worker_pids[0], SIGKILL)
         assert envs.step(envs.action_space.sample())[4]["restarted"].all()
         assert envs.get_attr("layout") == ({"walls": 2},) * 2
 

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from on_system import QUICKEST
 from script_pools import KINDS, Holder, listening, open_pool, run_script
 
 SIGNALS = """
@@ -43,16 +44,17 @@ def test_a_slow_close_is_announced_and_awaited_but_a_stuck_step_is_not(tmp_path)
     def saving(kind):
         return lambda: Holder(on_close=lambda env: time.sleep(6) or (tmp_path / kind).touch())
 
-    pools = [open_pool(kind, [saving(kind)]) for kind in ("fast", "fork", "spawn")]
+    kinds = sorted({"fast", QUICKEST, "spawn"})
+    pools = [open_pool(kind, [saving(kind)]) for kind in kinds]
     pools.append(open_pool("fast", [lambda: Holder(on_step=lambda env: time.sleep(1000))]))
     for envs in pools:
         envs.reset()
     pools[-1].step_async([0])
     with listening() as heard, ThreadPoolExecutor(len(pools)) as threads:  # to wait only once
         list(threads.map(lambda envs: envs.close(), pools))
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["fast", "fork", "spawn"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == kinds
     waiting = [text for text in heard if "waiting for the close() of env 0, up to 300 s" in text]
-    assert len(waiting) == 3
+    assert len(waiting) == len(kinds)
     assert sum("time limit of 5 s during step" in text for text in heard) == 1
 
 

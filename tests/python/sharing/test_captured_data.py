@@ -1,9 +1,13 @@
 """Large arrays that factories capture are stored once, and a write stays the env's own."""
 
+import mmap
+
 import numpy as np
 import psutil
 import pytest
 
+from on_system import WINDOWS
+from ringstep._sharing.arrays import owners
 from script_pools import KINDS, Holder, listening, open_pool
 
 
@@ -74,16 +78,22 @@ def test_envs_over_one_table_hold_it_once(kind):
     assert full - empty < 1.5 * size
 
 
+def file_of(array):
+    """That of the memmap which holds its memory."""
+    *_, whole, memory = owners(array)
+    return isinstance(memory, mmap.mmap) and str(whole.filename)
+
+
 @pytest.mark.parametrize("kind", ["fast", "spawn"])
 def test_a_read_only_memmap_travels_as_its_path(kind, tmp_path):
     for name in ("kept", "removed"):
         np.save(tmp_path / name, np.arange(20_000.0).reshape(100, 200))
     kept, removed = (np.load(tmp_path / f"{name}.npy", "r") for name in ("kept", "removed"))
-    (tmp_path / "removed.npy").unlink()
+    if not WINDOWS:  # It removes no file that is mapped.
+        (tmp_path / "removed.npy").unlink()
     parts = [kept, kept[10:50:2, ::-1], np.asarray(kept[3]), removed]
     with listening() as heard, open_pool(kind, [lambda: Holder(parts=parts)]) as envs:
-        mapped = [each.path for each in psutil.Process(envs.worker_pids[0]).memory_maps()]
-        assert str(tmp_path / "kept.npy") in mapped
+        assert envs.apply(lambda env: file_of(env.parts[0])) == [str(tmp_path / "kept.npy")]
         assert all(map(np.array_equal, envs.get_attr("parts")[0], parts))
         assert envs.apply(lambda env: [part.flags.writeable for part in env.parts]) == [[False] * 4]
     assert heard == []

@@ -6,11 +6,13 @@ import numpy as np
 import psutil
 import pytest
 
+from on_system import QUICKEST
 from script_pools import KINDS, Holder, listening, open_pool, run_script
 
 SCRIPT = """
     import multiprocessing, sys
     from multiprocessing.shared_memory import SharedMemory
+    from on_system import QUICKEST
     from script_pools import Holder, open_pool, play
 
     def exchange(env):
@@ -19,7 +21,7 @@ SCRIPT = """
         return env.settings["level"]
 
     if __name__ == "__main__":
-        with multiprocessing.get_context("fork").Manager() as manager:
+        with multiprocessing.get_context(QUICKEST).Manager() as manager:
             settings, seen = manager.dict(level=1), manager.list()
             # This pool is older than the block, and than any resource tracker.
             with open_pool(sys.argv[1], [Holder]) as envs:
@@ -51,7 +53,7 @@ def test_an_array_over_shared_memory_that_becomes_a_copy_is_reported():
 
 
 @pytest.mark.parametrize(
-    "kind", ["fast", "fork", *(pytest.param(each, marks=pytest.mark.heavy) for each in KINDS[2:])]
+    "kind", ["fast", QUICKEST, *(pytest.param(each, marks=pytest.mark.heavy) for each in KINDS[2:])]
 )
 def test_shared_tensors_stay_shared_and_others_are_each_envs_own(kind):
     import torch

@@ -12,6 +12,7 @@ from stable_baselines3.common.vec_env import VecEnvWrapper, VecNormalize
 import ringstep
 from compare import assert_same
 from odd_spaces import Fixed, Shuffled
+from on_system import QUICKEST
 from parallel_envs import Party, TimedQuiz, spread
 from ringstep.pettingzoo import ParallelVectorEnv
 from ringstep.sb3 import ShmVecEnv, SubprocVecEnv, as_sb3
@@ -20,7 +21,7 @@ from snapshot_support import MODES, assert_rollout_is, at_step, lean, random_act
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork")
 SB3 = {
     "fast": functools.partial(ShmVecEnv, num_workers=0),
-    "drop-in": functools.partial(SubprocVecEnv, start_method="fork"),
+    "drop-in": functools.partial(SubprocVecEnv, start_method=QUICKEST),
 }
 
 
@@ -160,7 +161,7 @@ def test_going_past_an_sb3_wrapper_is_loud(kind):
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("make", [loose, keyed])
 def test_the_gymnasium_drop_in(mode, make):
-    with ringstep.AsyncVectorEnv([make] * 2, context="fork", autoreset_mode=mode) as envs:
+    with ringstep.AsyncVectorEnv([make] * 2, context=QUICKEST, autoreset_mode=mode) as envs:
         first, actions = (
             envs.reset(seed=0)[0],
             random_actions(envs.action_space, 4 if mode == "Disabled" else 10),
@@ -175,7 +176,7 @@ def test_the_gymnasium_drop_in(mode, make):
 
 def test_a_snapshot_moves_between_classes():
     with (
-        SubprocVecEnv([loose] * 2, "fork") as source,
+        SubprocVecEnv([loose] * 2, QUICKEST) as source,
         ringstep.ShmVectorEnv([loose] * 2, num_workers=0) as target,
     ):
         first = source.reset()

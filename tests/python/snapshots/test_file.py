@@ -4,7 +4,6 @@ import copy
 import ctypes
 import os
 import pickle
-import resource
 import signal
 import struct
 import subprocess
@@ -18,6 +17,7 @@ import faulty
 import ringstep
 import stored_snapshots
 from compare import assert_same
+from on_system import WINDOWS
 from ringstep import Snapshot
 
 STORED = Path(__file__).parent / "version-1"
@@ -79,21 +79,24 @@ def test_a_newer_or_foreign_file_is_refused_as_such(path):
     struct.pack_into("<I", data, 28, zlib.crc32(data[:28]))
     assert "it has version 2, and this ringstep reads up to 1" in refusal(path, data)
     assert "is not a ringstep snapshot" in refusal(path, pickle.dumps([1]))
-    os.truncate(path, 2**40)  # It has no blocks, and could never be read into memory.
+    # It has no blocks, and could never be read into memory. Windows would write them all.
+    os.truncate(path, 2**24 if WINDOWS else 2**40)
     with pytest.raises(ValueError, match="is not a ringstep snapshot"):
         Snapshot.load(path)
 
 
 def test_the_systems_failures_are_oserrors(path, tmp_path):
     saved = Snapshot.load(path)
-    os.mkfifo(tmp_path / "pipe")
+    pipe = "NUL" if WINDOWS else tmp_path / "pipe"
+    if not WINDOWS:
+        os.mkfifo(pipe)
     for call in (Snapshot.load, saved.save):
         with pytest.raises(FileNotFoundError, match="nowhere"):
             call(tmp_path / "nowhere" / "file")
         with pytest.raises(IsADirectoryError):
             call(tmp_path)
-        with pytest.raises(OSError, match="pipe"):
-            call(tmp_path / "pipe")
+        with pytest.raises(OSError, match=r"pipe|NUL"):
+            call(pipe)
         with pytest.raises(TypeError, match="path"):
             call(3)
 
@@ -108,6 +111,8 @@ def test_a_save_keeps_a_link_and_the_files_mode(pool, path, tmp_path):
 
 
 def test_a_save_that_finds_no_room_leaves_the_old_file_alone(pool, path):
+    import resource
+
     old, saved = path.read_bytes(), pool.snapshot([1])
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (50, limits[1]))

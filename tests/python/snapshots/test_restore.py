@@ -12,6 +12,7 @@ from gymnasium.error import AlreadyPendingCallError, ResetNeeded
 import faulty
 import ringstep
 from compare import assert_same
+from on_system import BUILD, SO
 from snapshot_support import random_actions
 
 
@@ -166,7 +167,7 @@ def test_a_plug_in_has_snapshots_only_if_it_says_how():
         with pytest.raises(TypeError, match="needs state_name, save and load"):
             envs.snapshot()
         faulty.assert_works(envs)
-    with ringstep.make_vec(faulty.BUILD / "lib/libcorridor.so", 3, length=4) as envs:
+    with ringstep.make_vec(BUILD / f"lib/libcorridor{SO}", 3, length=4) as envs:
         envs.reset(seed=0)
         saved, actions = envs.snapshot(), random_actions(envs.action_space, 30)
         expected = list(map(envs.step, actions))

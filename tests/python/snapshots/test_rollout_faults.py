@@ -14,6 +14,7 @@ import faulty
 import ringstep
 from compare import assert_same
 from gated_envs import Gated
+from on_system import SHORT_LIMIT, WINDOWS, interrupt_self
 from snapshot_support import assert_rollout_is
 
 ENDLESS = 10**5  # steps of a policy that takes a while over each
@@ -69,7 +70,7 @@ def test_a_policy_that_fails_costs_no_episode(kind, wrong, error):
 @pytest.mark.parametrize("kind", faulty.KINDS)
 @pytest.mark.parametrize(("mode", "fault"), [("NextStep", "kill"), ("SameStep", "hang")])
 def test_a_restart_shows_at_its_step(kind, mode, fault, tmp_path):
-    limit = 1 if fault == "hang" else None
+    limit = SHORT_LIMIT if fault == "hang" else None
     make = functools.partial(
         faulty.make, kind, autoreset_mode=mode, max_restarts=1, worker_timeout=limit
     )
@@ -118,10 +119,21 @@ def test_the_time_limit_is_for_each_step_and_leaves_it_pending(tmp_path):
 
 
 def interrupting(caller, plan):
+    def pass_on():  # On Windows a worker cannot signal one process alone.
+        faulty.wait_until((plan / "sent").exists)
+        interrupt_self()
+        (plan / "heard").touch()
+
+    if WINDOWS:
+        threading.Thread(target=pass_on).start()
+
     def policy(observations, env_ids):
         if env_ids[0] == 0 and observations[0, faulty.TIME] == 2 and not (plan / "sent").exists():
             (plan / "sent").touch()
-            os.kill(caller, signal.SIGINT)
+            if WINDOWS:
+                faulty.wait_until((plan / "heard").exists)
+            else:
+                os.kill(caller, signal.SIGINT)
         time.sleep(0.005)
         return by_state(observations, env_ids)
 

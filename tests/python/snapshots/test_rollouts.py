@@ -14,6 +14,7 @@ import ringstep
 from compare import assert_same
 from interrupting import Busy, plain
 from odd_spaces import Columns, Fixed, Shuffled
+from on_system import WINDOWS
 from snapshot_support import MODES, assert_rollout_is, at_step, in_mode, lean, random_actions
 
 BOX = spaces.Box(0, 9, (2, 3))
@@ -155,6 +156,20 @@ def test_a_generator_that_all_workers_copy_gets_a_warning():
         assert_same(actions[:, 0], actions[:, 1])
 
 
+def test_each_worker_has_its_own_copy_of_a_policys_large_buffers():
+    table = np.arange(400_000)
+
+    def policy(observations, env_ids):
+        table[0] += 1
+        return np.array([[table[1:].sum(), table[0]]])
+
+    factories = [functools.partial(Fixed, action_space=spaces.Box(0, np.inf, (2,), float))] * 2
+    with ringstep.ShmVectorEnv(factories, num_workers=2) as envs:
+        envs.reset()
+        sums, writes = envs.rollout(policy=policy, steps=2).actions.T
+    assert (sums == table.sum()).all() and writes.tolist() == [[1, 2]] * 2
+
+
 def test_workers_share_a_policys_large_buffers():
     table = np.arange(8_000_000)  # 64 MB
 
@@ -210,10 +225,11 @@ def test_results_are_the_callers_to_keep_and_to_edit():
             kept.append(envs.rollout(actions))
             kept[-1].observations[:, :, 0] = -1
         actions[:] = 1
-        if (child := os.fork()) == 0:
-            del kept  # A child that drops them must not take them from its parent.
-            os._exit(0)
-        os.waitpid(child, 0)
+        if not WINDOWS:
+            if (child := os.fork()) == 0:
+                del kept  # A child that drops them must not take them from its parent.
+                os._exit(0)
+            os.waitpid(child, 0)
     for index, rollout in enumerate(kept):
         assert (np.arange(4) + 3 * index == rollout.observations[:, :, 1:].T).all()
         assert (rollout.observations[:, :, 0] == -1).all() and not rollout.actions.any()

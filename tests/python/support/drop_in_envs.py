@@ -17,7 +17,8 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-START_METHODS = ("fork", "forkserver", "spawn")
+from on_system import SIGKILL, WINDOWS
+
 PATIENCE = 60  # seconds; it only tells a hang from a busy machine
 ACTIONS = np.array([0, 1])
 BOX = spaces.Box(-9, 9, (2,), np.float32)
@@ -226,9 +227,9 @@ def describe_process(env):
         "variables": {name: value for name, value in os.environ.items() if "HASH" not in name},
         "SIGINT": repr(signal.getsignal(signal.SIGINT)),
         "SIGTERM": repr(signal.getsignal(signal.SIGTERM)),
-        "blocked": signal.pthread_sigmask(signal.SIG_BLOCK, ()),
-        "group": os.getpgrp(),
-        "cores": os.sched_getaffinity(0),
+        "blocked": WINDOWS or signal.pthread_sigmask(signal.SIG_BLOCK, ()),
+        "group": WINDOWS or os.getpgrp(),
+        "cores": WINDOWS or os.sched_getaffinity(0),
     }
 
 
@@ -263,7 +264,7 @@ def add_to_tensors(env):
 def misbehave(env, action):
     """Action 0 is harmless, 1 kills the process, and 2 hangs."""
     if action == 1:
-        os.kill(os.getpid(), signal.SIGKILL)
+        os.kill(os.getpid(), SIGKILL)
     if action == 2:
         time.sleep(10 * PATIENCE)
 

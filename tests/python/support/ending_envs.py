@@ -2,15 +2,15 @@
 
 import asyncio
 import atexit
-import ctypes
 import logging
 import os
-import signal
 import sys
 import time
 from pathlib import Path
 
 import gymnasium as gym
+
+from on_system import SIGKILL, c_library
 
 PLACE, _, HOW = os.environ.get("ENDING", "").partition(" ")
 
@@ -29,11 +29,11 @@ WAYS = {
     "sys.exit(1)": lambda: sys.exit(1),
     "os._exit(0)": lambda: os._exit(0),
     "os._exit(1)": lambda: os._exit(1),
-    "exit(0)": lambda: ctypes.CDLL(None).exit(0),
-    "kill": lambda: os.kill(os.getpid(), signal.SIGKILL),
+    "exit(0)": lambda: c_library().exit(0),
+    "kill": lambda: os.kill(os.getpid(), SIGKILL),
     "interrupt": lambda: throw(KeyboardInterrupt()),
     "cancel": lambda: throw(asyncio.CancelledError()),
-    "print": lambda: ctypes.CDLL(None).printf(b"from C"),
+    "print": lambda: c_library().puts(b"from C"),
     "parse": lambda: __import__("argparse").ArgumentParser().parse_args(),
     "linger": linger,
     "quietly": lambda: os._exit(0),

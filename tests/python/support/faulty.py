@@ -6,7 +6,6 @@ for a file such as `step-2` in its plan directory, removes it, and commits the f
 """
 
 import contextlib
-import ctypes
 import functools
 import os
 import signal
@@ -20,9 +19,19 @@ import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
 
 import ringstep
+from on_system import (
+    BUILD,
+    SIGKILL,
+    SO,
+    USER_SIGNAL,
+    WINDOWS,
+    c_library,
+    crash,
+    hang_holding_the_gil,
+    is_gone,
+)
 
-BUILD = Path(__file__).parents[3] / "build"
-PLUGIN = BUILD / "tests/python/support/faulty_env.so"
+PLUGIN = BUILD / f"tests/python/support/faulty_env{SO}"
 KINDS = ("python", "native")
 MODES = ("NextStep", "SameStep", "Disabled")
 INDEX, KEY, TIME, STATE, GAIN, FILLER = range(6)
@@ -41,27 +50,13 @@ def wait_until(condition):
         time.sleep(0.001)
 
 
-def is_gone(pid):
-    """A zombie counts, as nobody may be there to reap it; one with a live thread does not."""
-    try:
-        state = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
-        return state == "Z" and len(os.listdir(f"/proc/{pid}/task")) == 1
-    except (FileNotFoundError, ProcessLookupError):
-        return True
-
-
 def wait_until_gone(pids):
     wait_until(lambda: all(map(is_gone, pids)))
 
 
 def kill(pid):
-    os.kill(pid, signal.SIGKILL)
+    os.kill(pid, SIGKILL)
     wait_until_gone([pid])
-
-
-def hang_holding_the_gil():
-    while True:
-        ctypes.PyDLL(None).pause()
 
 
 def reuse_descriptors(plan):
@@ -73,11 +68,11 @@ def reuse_descriptors(plan):
 
 _FAULTS = {
     "exec": lambda: os.execlp("sleep", "sleep", "600"),
-    "segfault": lambda: ctypes.string_at(1),
+    "segfault": crash,
     "abort": os.abort,
-    "exit": lambda: ctypes.CDLL(None).exit(0),
+    "exit": lambda: c_library().exit(0),
     "sys.exit": lambda: sys.exit(3),
-    "kill": lambda: signal.raise_signal(signal.SIGKILL),
+    "kill": lambda: os.kill(os.getpid(), SIGKILL),
     "hang": hang_holding_the_gil,
 }
 
@@ -165,7 +160,7 @@ def arm(plan, operation, env, fault):
     """Returns the file, which goes when the env commits the fault."""
     draft = Path(plan, "draft")
     draft.write_text(fault)
-    return draft.rename(Path(plan, f"{operation}-{env}"))
+    return draft.replace(Path(plan, f"{operation}-{env}"))
 
 
 def release(plan):
@@ -179,15 +174,18 @@ def signalled_once_gone(armed, handler):
 
     def send():
         wait_until(lambda: not armed.exists())
-        signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
+        if WINDOWS:
+            signal.raise_signal(USER_SIGNAL)
+        else:
+            signal.pthread_kill(threading.main_thread().ident, USER_SIGNAL)
 
-    before, thread = signal.signal(signal.SIGUSR1, handler), threading.Thread(target=send)
+    before, thread = signal.signal(USER_SIGNAL, handler), threading.Thread(target=send)
     thread.start()
     try:
         yield
     finally:
         thread.join()
-        signal.signal(signal.SIGUSR1, before)
+        signal.signal(USER_SIGNAL, before)
 
 
 def intact(observations):

@@ -8,7 +8,6 @@ import ctypes
 import errno
 import os
 import shlex
-import signal
 import struct
 import subprocess
 import sys
@@ -20,6 +19,7 @@ import psutil
 
 import faulty
 import ringstep
+from on_system import SIGKILL, WINDOWS, WORKER
 
 ACTIONS = np.zeros(4, np.int64)
 
@@ -33,7 +33,7 @@ def started(function, plan, *arguments):
         stderr=subprocess.PIPE,
         text=True,
         cwd=plan,
-        env={**os.environ, "TMPDIR": str(plan)},
+        env={**os.environ, "TMPDIR": str(plan), "TMP": str(plan)},
         start_new_session=True,
     ) as caller:
         announced = []
@@ -63,6 +63,10 @@ def stick_in_a_step(envs, plan):
 
 def start_children(env):
     """One in the worker's process group, and one in a session of its own, which has a child."""
+    if WINDOWS:
+        sleep = [sys._base_executable, "-Sc", "import time; time.sleep(600)"]
+        env.children = [subprocess.Popen(sleep, creationflags=subprocess.DETACHED_PROCESS)]
+        return [env.children[0].pid]
     command = ["sh", "-c", "sleep 600 & echo $!; wait"]
     shell = subprocess.Popen(command, start_new_session=True, stdout=subprocess.PIPE)
     env.children = [subprocess.Popen(["sleep", "600"]), shell]
@@ -167,7 +171,7 @@ def forbid_new_system_calls():
 def work_in_a_sandbox(plan):
     forbid_new_system_calls()
     # Under a shell, a worker is not the caller's own child.
-    program = faulty.BUILD / "lib/ringstep/ringstep-worker"
+    program = WORKER
     command = ["sh", "-c", shlex.join([str(program), str(faulty.PLUGIN)]) + "; exit"]
     wrapped = ringstep.make_vec(command, 4, plan="", words=8, num_workers=1)
     envs = faulty.make("native", plan=plan, max_restarts=1)
@@ -181,7 +185,7 @@ def work_in_a_sandbox(plan):
     threading.Timer(0.1, faulty.release, [plan]).start()
     assert faulty.intact(envs.recv(4).obs).all()
 
-    os.kill(envs.worker_pids[0], signal.SIGKILL)
+    os.kill(envs.worker_pids[0], SIGKILL)
     faulty.assert_works(envs)
     assert envs.stats()["restarts"] == 1
     faulty.assert_works(wrapped)

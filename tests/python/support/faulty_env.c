@@ -1,12 +1,17 @@
 /* An env whose every observation can be checked, and which goes wrong on request.
  * faulty.py has its twin in Python, and describes both. */
-#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
+#ifdef _WIN32
+#define WIN32_LEAN_AND_MEAN
+#include <windows.h>
+#else
+#include <fcntl.h>
+#include <sys/wait.h>
+#endif
 
 #include "ringstep/env.h"
 
@@ -24,13 +29,45 @@ static uint64_t words_in(const ringstep_value* config) {
   return (uint64_t)ringstep_find(config, "words")->integer;
 }
 
-static void wait_for_file(const faulty* env, const char* name) {
+static void sleep_a_moment(void) {
+#ifdef _WIN32
+  Sleep(1);
+#else
   const struct timespec moment = {0, 1000000};
-  char path[PATH_BYTES];
-  snprintf(path, sizeof path, "%s/%s", env->plan, name);
-  while (access(path, F_OK) != 0) nanosleep(&moment, NULL);
+  nanosleep(&moment, NULL);
+#endif
 }
 
+static void wait_for_file(const faulty* env, const char* name) {
+  char path[PATH_BYTES];
+  snprintf(path, sizeof path, "%s/%s", env->plan, name);
+  while (access(path, F_OK) != 0) sleep_a_moment();
+}
+
+#ifdef _WIN32
+/* Where the segment of this name is mapped. Only the size in its header tells which it is. */
+static uint8_t* find_segment(const char* name, size_t* bytes) {
+  enum { BELL = 384, CONTROL = 5376 + 2 * 128 * 1024 };
+  MEMORY_BASIC_INFORMATION part;
+  for (uint8_t* at = NULL; VirtualQuery(at, &part, sizeof part); at += part.RegionSize) {
+    if (part.Type != MEM_MAPPED || part.State != MEM_COMMIT || part.Protect != PAGE_READWRITE ||
+        memcmp(at, "ringstep", 8) != 0) {
+      continue;
+    }
+    memcpy(bytes, at + 16, sizeof *bytes);
+    if (strstr(name, *bytes == BELL ? "bell" : *bytes == CONTROL ? "control" : "data")) return at;
+  }
+  *bytes = 0;
+  return NULL;
+}
+
+/* Returns whether the operation is to fail. */
+static int commit_systems_own(const faulty* env, const char* fault) {
+  (void)env;
+  if (strcmp(fault, "kill") == 0) TerminateProcess(GetCurrentProcess(), 9);
+  return 0;
+}
+#else
 /* Closes all but the standard streams, and gives the numbers to the file `own`. */
 static void reuse_descriptors(const faulty* env) {
   char path[PATH_BYTES];
@@ -39,27 +76,40 @@ static void reuse_descriptors(const faulty* env) {
   for (int file = 3; file < 256; ++file) open(path, O_RDWR | O_CREAT, 0600);
 }
 
+/* Where the segment of this name is mapped. */
+static uint8_t* find_segment(const char* name, size_t* bytes) {
+  char line[PATH_BYTES];
+  FILE* maps = fopen("/proc/self/maps", "r");
+  while (fgets(line, sizeof line, maps) && !strstr(line, name)) continue;
+  fclose(maps);
+  char* rest = NULL;
+  const uintptr_t begin = strtoul(line, &rest, 16);
+  *bytes = strstr(line, name) ? strtoul(rest + 1, NULL, 16) - begin : 0;
+  return (uint8_t*)begin; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+/* Returns whether the operation is to fail. */
+static int commit_systems_own(const faulty* env, const char* fault) {
+  const pid_t child = strcmp(fault, "fork") == 0 ? fork() : -1;
+  if (child > 0) waitpid(child, NULL, 0);
+  if (strcmp(fault, "kill") == 0) raise(SIGKILL);
+  if (strcmp(fault, "exec") == 0) execlp("sleep", "sleep", "600", (char*)NULL);
+  if (strcmp(fault, "descriptors") == 0) reuse_descriptors(env);
+  return child == 0;
+}
+#endif
+
 /* `request`: a segment's name, an offset, a count, and a byte to write, or 256 for noise. */
 static void scribble(char* request) {
-  const char* name = strtok(request, " ");
+  size_t bytes = 0;
+  volatile uint8_t* segment = find_segment(strtok(request, " "), &bytes);
   size_t at = strtoul(strtok(NULL, " "), NULL, 10);
   const size_t stop = at + strtoul(strtok(NULL, " "), NULL, 10);
   const uint64_t byte = strtoul(strtok(NULL, " "), NULL, 10);
-  uint64_t noise = at + 1;
-  char line[PATH_BYTES];
-  FILE* maps = fopen("/proc/self/maps", "r");
-  while (fgets(line, sizeof line, maps)) {
-    if (!strstr(line, name)) continue;
-    char* rest = NULL;
-    const uintptr_t begin = strtoul(line, &rest, 16);
-    const uintptr_t end = strtoul(rest + 1, NULL, 16);
-    for (; at < stop && begin + at < end; ++at) {
-      noise = noise * multiplier + 1;
-      /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-      *(volatile uint8_t*)(begin + at) = (uint8_t)(byte < 256 ? byte : noise >> 56);
-    }
+  for (uint64_t noise = at + 1; at < stop && at < bytes; ++at) {
+    noise = noise * multiplier + 1;
+    segment[at] = (uint8_t)(byte < 256 ? byte : noise >> 56);
   }
-  fclose(maps);
 }
 
 static int misbehave(const faulty* env, const char* operation) {
@@ -67,27 +117,22 @@ static int misbehave(const faulty* env, const char* operation) {
   char path[PATH_BYTES];
   char text[128] = {0};
   snprintf(path, sizeof path, "%s/%s-%d", env->plan, operation, (int)env->index);
-  const int file = open(path, O_RDONLY);
-  if (file < 0) return RINGSTEP_ENV_OK;
-  if (read(file, text, sizeof text - 1) <= 0) abort();
-  close(file);
+  FILE* file = fopen(path, "rb");
+  if (!file) return RINGSTEP_ENV_OK;
+  if (fread(text, 1, sizeof text - 1, file) == 0) abort();
+  fclose(file);
   const int always = strncmp(text, "always ", 7) == 0;
   char* fault = always ? text + 7 : text;
   if (!always) unlink(path);
 
-  const pid_t child = strcmp(fault, "fork") == 0 ? fork() : -1;
-  if (child > 0) waitpid(child, NULL, 0);
-  if (child == 0 || strcmp(fault, "raise") == 0)
+  if (commit_systems_own(env, fault) || strcmp(fault, "raise") == 0)
     return env->host->fail(env->host, RINGSTEP_ENV_FAILED, "boom");
   if (strcmp(fault, "segfault") == 0) *(volatile char*)(void*)&multiplier = 0;
   if (strcmp(fault, "abort") == 0) abort();
   if (strcmp(fault, "exit") == 0) exit(0);
-  if (strcmp(fault, "kill") == 0) raise(SIGKILL);
-  if (strcmp(fault, "exec") == 0) execlp("sleep", "sleep", "600", (char*)NULL);
-  if (strcmp(fault, "descriptors") == 0) reuse_descriptors(env);
-  if (strcmp(fault, "wait") == 0) wait_for_file(env, "go");
   if (strncmp(fault, "scribble ", 9) == 0) scribble(fault + 9);
-  while (strcmp(fault, "hang") == 0) pause();
+  if (strcmp(fault, "wait") == 0) wait_for_file(env, "go");
+  while (strcmp(fault, "hang") == 0) sleep_a_moment();
   return RINGSTEP_ENV_OK;
 }
 

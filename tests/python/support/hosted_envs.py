@@ -1,13 +1,13 @@
 """Vector envs for workers to host."""
 
 import functools
-import os
-import signal
 
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 from gymnasium.vector import SyncVectorEnv
+
+from on_system import crash
 
 
 class Walk(gym.Env):
@@ -85,7 +85,7 @@ class Odd(gym.vector.VectorEnv):
         if actions.any() and self.flaw == "raise":
             raise ZeroDivisionError("the solver diverged")
         if actions.any() and self.flaw == "crash":
-            os.kill(os.getpid(), signal.SIGSEGV)
+            crash()
         self.steps = (self.steps + 1) % 3
         full = functools.partial(np.full, self.num_envs)
         rows = self.num_envs + (self.flaw == "rows")

@@ -24,7 +24,7 @@ class Interruption:
 
     def __init__(self, kind, point, spared=()):
         self.error, self.where = kind("interrupted"), None
-        self._left, self._spared = point, tuple(PACKAGE + each for each in spared)
+        self._left, self._spared = point, tuple(os.path.normpath(PACKAGE + each) for each in spared)
         self._after_call = None
 
     def __enter__(self):

@@ -7,6 +7,7 @@ import time
 
 import numpy as np
 
+from on_system import WINDOWS
 from script_pools import Holder
 
 GRAVITY = 9.8
@@ -93,7 +94,7 @@ class Scoring(Holder):
 
 
 def waits(rank=0):
-    return Holder(on_step=lambda env: time.sleep(0.005) or 0)
+    return Holder(on_step=lambda env: time.sleep(0.04 if WINDOWS else 0.005) or 0)
 
 
 def reads_settings(rank=0):

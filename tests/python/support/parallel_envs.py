@@ -1,11 +1,12 @@
 """PettingZoo envs for the tests."""
 
 import os
-import signal
 
 import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
+
+from on_system import SIGKILL
 
 
 def spread():
@@ -58,7 +59,7 @@ class Party(ParallelEnv):
     def step(self, actions):
         assert list(actions) == self.agents, "only those who are present may act"
         if self.music == "fatal":
-            os.kill(os.getpid(), signal.SIGKILL)
+            os.kill(os.getpid(), SIGKILL)
         self._time += 1
         here = self.agents + [agent for agent, time in self._comes.items() if time == self._time]
         gone = {agent: self._time >= self._goes[agent] for agent in here}

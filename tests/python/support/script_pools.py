@@ -12,8 +12,9 @@ import gymnasium as gym
 import numpy as np
 
 import ringstep
+from on_system import START_METHODS
 
-KINDS = ["fast", "fork", "forkserver", "spawn"]
+KINDS = ["fast", *START_METHODS]
 
 
 class Holder(gym.Env):
@@ -75,17 +76,20 @@ def listening():
 
 @contextlib.contextmanager
 def one_core():
-    cores = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, {min(cores)})
+    import psutil
+
+    process = psutil.Process()
+    cores = process.cpu_affinity()
+    process.cpu_affinity([min(cores)])
     try:
         yield
     finally:
-        os.sched_setaffinity(0, cores)
+        process.cpu_affinity(cores)
 
 
 def run_script(folder, source, *arguments, flags=()):
     """Runs it from a file, and returns its stdout and stderr."""
-    (folder / "train.py").write_text(textwrap.dedent(source))
+    (folder / "train.py").write_text(textwrap.dedent(source), "utf-8")
     variables = {name: text for name, text in os.environ.items() if not name.startswith("PYTHON")}
     paths = [os.path.dirname(__file__), *filter(None, [os.environ.get("PYTHONPATH")])]
     done = subprocess.run(

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import runpy
-import signal
 from pathlib import Path
 
 import gymnasium as gym
@@ -13,6 +12,7 @@ import pytest
 
 import ringstep
 from gated_envs import Gated, wait_until
+from on_system import KILLED, SIGKILL, WINDOWS
 
 PROBE = "ringstep/Probe-v0"
 EXAMPLE = Path(__file__).parents[3] / "examples" / "half_batches.py"
@@ -42,12 +42,13 @@ def counters(request, gate):
 
 @contextlib.contextmanager
 def stopped(pid):
-    os.kill(pid, signal.SIGSTOP)
+    psutil.Process(pid).suspend()
     try:
-        wait_until(lambda: psutil.Process(pid).status() == psutil.STATUS_STOPPED)
+        wait_until(lambda: WINDOWS or psutil.Process(pid).status() == psutil.STATUS_STOPPED)
         yield
     finally:
-        os.kill(pid, signal.SIGCONT)
+        with contextlib.suppress(psutil.NoSuchProcess):
+            psutil.Process(pid).resume()
 
 
 def counts(batch):
@@ -181,8 +182,8 @@ def test_recv_raises_when_the_worker_that_it_waits_for_dies(counters):
     pid = counters.worker_pids[1]
     with stopped(pid):
         counters.send([0], [3])
-        os.kill(pid, signal.SIGKILL)
-    with pytest.raises(ringstep.WorkerDied, match="SIGKILL"):
+        os.kill(pid, SIGKILL)
+    with pytest.raises(ringstep.WorkerDied, match=KILLED):
         counters.recv()
 
 

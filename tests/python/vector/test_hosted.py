@@ -16,6 +16,7 @@ import ringstep
 from compare import assert_same, assert_same_step
 from hosted_envs import Odd, walks
 from hosted_support import PONG, SHORT, alone, assert_same_numbers, hosted, sorted_keys
+from on_system import CRASHED
 from ringstep.sb3 import as_sb3
 from snapshot_support import MODES, assert_rollout_is, lean, random_actions, step_and_unpark
 
@@ -111,7 +112,7 @@ def test_atari_is_the_env_alone_whatever_the_workers(mode, caplog):
 def test_a_crash_names_the_workers_envs():
     with hosted(Odd, 4, flaw="crash") as envs:
         envs.reset()
-        with pytest.raises(ringstep.WorkerDied, match=r"envs 2-3.*SIGSEGV"):
+        with pytest.raises(ringstep.WorkerDied, match=f"envs 2-3.*{CRASHED}"):
             envs.step([0, 0, 0, 1])
 
 

@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import signal
 
 import numpy as np
 import pytest
@@ -10,6 +9,7 @@ import pytest
 from compare import assert_same
 from hosted_envs import walks
 from hosted_support import PONG, SHORT, alone, assert_same_numbers, hosted
+from on_system import SIGKILL
 from snapshot_support import MODES, random_actions
 
 
@@ -24,7 +24,7 @@ def row_of(infos, env):
 def run_with_a_kill(envs, actions):
     envs.reset(seed=0)
     results = [envs.step(each) for each in actions[:3]]
-    os.kill(envs.worker_pids[1], signal.SIGKILL)
+    os.kill(envs.worker_pids[1], SIGKILL)
     return results + [envs.step(each) for each in actions[3:]]
 
 
@@ -70,7 +70,7 @@ def test_a_restart_truncates_one_workers_envs_which_then_go_on_as_new_ones(env, 
 def test_a_replacement_that_begins_with_a_masked_reset_restarts_the_other_env(mode, selected):
     with hosted(walks, 4, max_restarts=1, autoreset_mode=mode) as envs:
         envs.reset(seed=0)
-        os.kill(envs.worker_pids[1], signal.SIGKILL)
+        os.kill(envs.worker_pids[1], SIGKILL)
         theirs = walks(1, mode)
         observations, _ = envs.reset(seed=10, options={"reset_mask": np.arange(4) == selected})
         assert_same(
@@ -101,7 +101,7 @@ def test_an_env_that_ends_beside_one_that_restarts_keeps_its_final_results():
             break
     with hosted(walks, 4, max_restarts=1, autoreset_mode="SameStep") as envs:
         envs.reset(seed=0)
-        os.kill(envs.worker_pids[1], signal.SIGKILL)
+        os.kill(envs.worker_pids[1], SIGKILL)
         envs.reset(seed=seed - 3, options={"reset_mask": np.arange(4) == 3})
         infos = envs.step(actions)[4]
     np.testing.assert_equal(row_of(infos, 3), row_of(expected[4], 0))
@@ -112,7 +112,7 @@ def test_in_disabled_mode_an_env_that_has_ended_cannot_sit_out_a_step(lost):
     with hosted(walks, 4, max_restarts=1, autoreset_mode="Disabled") as envs:
         envs.reset(seed=0)
         if lost:
-            os.kill(envs.worker_pids[1], signal.SIGKILL)
+            os.kill(envs.worker_pids[1], SIGKILL)
             envs.reset(seed=0, options={"reset_mask": np.arange(4) == 3})
         ended = False
         for actions in random_actions(envs.action_space, 7):

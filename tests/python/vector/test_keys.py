@@ -3,7 +3,6 @@
 import enum
 import functools
 import os
-import signal
 
 import numpy as np
 import pytest
@@ -13,6 +12,7 @@ from gymnasium.vector import SyncVectorEnv
 import ringstep
 from compare import assert_same
 from odd_spaces import Fixed
+from on_system import SIGKILL
 
 TEXT, NUMBER = spaces.Text(9), spaces.Discrete(99)
 
@@ -114,7 +114,7 @@ def test_a_replacement_worker_may_list_the_keys_in_another_order(tmp_path):
 
     with ringstep.ShmVectorEnv([make], num_workers=1, max_restarts=1) as envs:
         before = envs.reset()[0]
-        os.kill(envs.worker_pids[0], signal.SIGKILL)
+        os.kill(envs.worker_pids[0], SIGKILL)
         assert_same(envs.reset()[0], before)
         envs.step(actions_for("ab", 1))
         assert envs.stats()["restarts"] == 1

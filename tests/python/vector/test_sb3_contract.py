@@ -1,6 +1,5 @@
 """ShmVecEnv's side of the VecEnv interface, and where it departs from SB3's classes on purpose."""
 
-import os
 import subprocess
 import sys
 from functools import partial
@@ -14,6 +13,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 import ringstep
 from compare import assert_same
+from on_system import START_METHODS, is_gone
 from ringstep.sb3 import ShmVecEnv
 from sb3_envs import Scripted, Tagged, Thrifty, scripted, wrapped
 
@@ -55,7 +55,7 @@ def test_it_is_a_vec_env_with_the_attributes_of_dummy_vec_env(venv):
 
 
 def test_start_method_is_checked_and_otherwise_ignored():
-    for method in (None, "fork", "forkserver", "spawn"):
+    for method in (None, *START_METHODS):
         InCaller(scripted(), method).close()
     with pytest.raises(ValueError, match="no start method 'thread'"):
         ShmVecEnv(scripted(), start_method="thread")
@@ -186,7 +186,7 @@ def test_close_ends_the_workers_even_in_a_step_and_can_be_repeated():
     venv.step_async(ZEROS)
     venv.close()
     venv.close()
-    assert not os.path.exists(f"/proc/{pid}")
+    assert is_gone(pid)
     with pytest.raises(gym.error.ClosedEnvironmentError):
         venv.reset()
 

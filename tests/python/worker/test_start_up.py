@@ -131,7 +131,7 @@ def test_workers_get_the_callers_surroundings_without_mpis(tmp_path, monkeypatch
 
 
 def test_there_is_one_worker_per_core_and_at_most_one_per_env():
-    cores = os.sched_getaffinity(0)
+    cores = psutil.Process().cpu_affinity()
     os.sched_setaffinity(0, {min(cores)})
     try:
         with ringstep.make_vec("ringstep/Probe-v0", 8) as envs:

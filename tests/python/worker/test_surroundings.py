@@ -1,6 +1,5 @@
 """What a worker and its children get of the caller's process, and what they must not get."""
 
-import fcntl
 import os
 import shutil
 import signal
@@ -11,10 +10,9 @@ from pathlib import Path
 import pytest
 
 import ringstep
-from faulty import BUILD, KINDS, PLUGIN, assert_works, kill, make, wait_until
+from faulty import KINDS, PLUGIN, assert_works, kill, make, wait_until
+from on_system import WORKER
 from script_pools import Holder, open_pool, run_script
-
-WORKER = BUILD / "lib/ringstep/ringstep-worker"
 
 
 def variables_of(pid):
@@ -24,6 +22,8 @@ def variables_of(pid):
 
 def locked_file(path):
     """As a C library opens one: without close-on-exec."""
+    import fcntl
+
     file = os.open(path, os.O_RDWR | os.O_CREAT)
     os.set_inheritable(file, True)
     fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -1,9 +1,10 @@
 """Noticing envs that mostly wait, and so keep the other envs of their worker waiting too."""
 
-import resource
 import threading
 import time
 from collections.abc import Callable
+
+from ringstep._system import sleeps
 
 _LEAST_STEPS, _LEAST_SECONDS = 4, 0.02
 _BLOCKED_SECONDS = 5
@@ -12,9 +13,9 @@ Clocks = tuple[float, float, int]
 
 
 def clocks() -> Clocks:
-    """Wall time, CPU time, and how often this thread has slept of its own accord."""
-    sleeps = resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw
-    return time.perf_counter(), time.process_time(), sleeps
+    """Wall time, CPU time, and a count that grows when this thread sleeps of its own accord."""
+    slept = sleeps.count()
+    return time.perf_counter(), time.process_time(), slept
 
 
 class Waiting:
@@ -28,7 +29,7 @@ class Waiting:
         wall, cpu = end[0] - start[0], end[1] - start[1]
         self._steps += 1
         # On a busy machine wall time exceeds CPU time too, but the thread has not asked to sleep.
-        if end[2] == start[2] or wall < 4 * cpu:
+        if wall < 4 * cpu or not sleeps.has_slept(end[2] - start[2], wall, cpu):
             return None
         self._waits, self._wall, self._cpu = self._waits + 1, self._wall + wall, self._cpu + cpu
         if self._waits < max(_LEAST_STEPS, self._steps / 2) or self._wall < _LEAST_SECONDS:

@@ -3,7 +3,6 @@
 import argparse
 import ast
 import contextlib
-import ctypes
 import functools
 import importlib
 import importlib.util
@@ -19,6 +18,7 @@ from ringstep._cli import bench, check
 from ringstep._cli.status import COULD_NOT_RUN, INTERRUPTED, complain, run_in_child
 from ringstep._errors import BadType, BadValue, EnvError
 from ringstep._make import EnvName, native_name
+from ringstep._system.libraries import c_run_time
 
 
 def find_env(name: str) -> EnvName:
@@ -115,7 +115,7 @@ def _for_envs_code() -> Iterator[None]:
         # What they have left in Python's buffer, or in C's.
         with contextlib.suppress(OSError, ValueError):
             sys.stdout.flush()
-        ctypes.CDLL(None).fflush(None)
+        c_run_time().fflush(None)
         os.dup2(saved, 1)
         os.close(saved)
 

@@ -23,6 +23,7 @@ from ringstep._pool.hooks import CallerHooks
 from ringstep._pool.options import PoolKeywords, PoolOptions
 from ringstep._pool.pool import Pool
 from ringstep._pool.python_pool import PythonPool, script_settings
+from ringstep._system.handles import handle_of
 from ringstep._worker.envs import PythonEnvs
 from ringstep._worker.loading import Heritage
 
@@ -75,7 +76,7 @@ class DropInPool(PythonPool):
         if 0 < permits < cast(int, options.num_workers):
             lock_file = tempfile.TemporaryFile()  # noqa: SIM115
             weakref.finalize(self, lock_file.close)
-            lock = Descriptor(lock_file.fileno())
+            lock = Descriptor(handle_of(lock_file))
         settings: dict[str, Any] = {
             "opaque_info": options.opaque_info,
             "for_sb3": keeps.types,

@@ -11,7 +11,6 @@ import weakref
 from collections.abc import Callable, Iterator
 from multiprocessing import forkserver
 from multiprocessing.process import BaseProcess
-from multiprocessing.reduction import DupFd
 from typing import Any, cast
 
 from gymnasium.vector.utils import clear_mpi_env_vars
@@ -22,6 +21,7 @@ from ringstep._pool.pool import let_go_of_parents_pools
 from ringstep._pool.site import Site
 from ringstep._script.interpreter import hash_seed
 from ringstep._sharing import handles
+from ringstep._system.handles import reduce as reduce_handle
 from ringstep._worker.loading import Heritage
 from ringstep._worker.process import serve
 
@@ -32,16 +32,10 @@ Bequest = Callable[[int, int], tuple[Heritage, dict[int, Any]]]
 
 
 class Descriptor(int):
-    """A file descriptor that a new process gets, whichever way multiprocessing starts it."""
+    """A handle that a new process gets, whichever way multiprocessing starts it."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return (int, (-1,)) if self < 0 else (_detach, (DupFd(int(self)),))
-
-
-def _detach(duplicate: Any) -> int:
-    descriptor: int = duplicate.detach()
-    os.set_inheritable(descriptor, False)
-    return descriptor
+        return (int, (-1,)) if self < 0 else reduce_handle(int(self))
 
 
 def _work(
@@ -86,15 +80,15 @@ def _one_hash_seed() -> Iterator[None]:
         os.environ.update({} if before is None else {"PYTHONHASHSEED": before})
 
 
-def _set_environment(variables: dict[bytes, bytes]) -> None:
-    for name in os.environb.keys() - variables.keys():
-        del os.environb[name]
-    os.environb.update(variables.items() - os.environb.items())
+def _set_environment(variables: dict[str, str]) -> None:
+    for name in os.environ.keys() - variables.keys():
+        del os.environ[name]
+    os.environ.update(variables.items() - os.environ.items())
 
 
 @contextlib.contextmanager
-def _environment(variables: dict[bytes, bytes]) -> Iterator[None]:
-    before = dict(os.environb)
+def _environment(variables: dict[str, str]) -> Iterator[None]:
+    before = dict(os.environ)
     try:
         _set_environment(variables)
         yield
@@ -109,10 +103,11 @@ def _in_some_directory() -> Iterator[None]:
         try:
             os.getcwd()
         except FileNotFoundError:
-            removed = os.open(".", os.O_PATH)
-            stack.callback(os.close, removed)
-            stack.callback(os.fchdir, removed)
-            os.chdir("/")
+            if sys.platform != "win32":  # It lets nobody remove a current directory.
+                removed = os.open(".", getattr(os, "O_PATH", os.O_RDONLY))
+                stack.callback(os.close, removed)
+                stack.callback(os.fchdir, removed)
+                os.chdir("/")
         yield
 
 
@@ -144,7 +139,7 @@ class Processes(Site):
         self._hides_mpi = bool(name) and any(
             each.startswith(("OMPI_", "PMI_")) for each in os.environ
         )
-        self._environment: dict[bytes, bytes] = {}
+        self._environment: dict[str, str] = {}
         self._by_first_env: dict[int, BaseProcess] = {}
 
     @property
@@ -166,7 +161,7 @@ class Processes(Site):
         """
         replaces = first in self._by_first_env
         if not self._by_first_env:
-            self._environment = dict(os.environb)
+            self._environment = dict(os.environ)
         context, method = self._context, self.start_method
         if replaces and method == "forkserver" and _fork_server_is_out_of_reach():
             context, method = multiprocessing.get_context("spawn"), "spawn"

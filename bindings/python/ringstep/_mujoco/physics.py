@@ -2,7 +2,9 @@
 
 import ctypes
 import importlib.resources
+import os
 import re
+import sys
 import zlib
 from pathlib import Path
 from typing import Any
@@ -106,6 +108,8 @@ def _body_id(model: Any, body: Any) -> int:
 
 
 def _library(mujoco: Any) -> ctypes.CDLL:
+    if sys.platform == "win32":
+        return ctypes.CDLL(os.path.join(os.path.dirname(mujoco.__file__), "mujoco.dll"))
     return ctypes.CDLL(mujoco._functions.__file__)  # The search goes on in what it links to.
 
 

@@ -30,7 +30,7 @@ def explained(error: BaseException) -> BaseException:
         return BadState(_NO_DEBUGGER)  # pdb.set_trace() reads the end of its input, and quits.
     if isinstance(error, FileNotFoundError | ImportError):
         with contextlib.suppress(OSError):
-            if os.stat(".").st_nlink == 0:
+            if sys.platform == "linux" and os.stat(".").st_nlink == 0:
                 directory = os.readlink("/proc/self/cwd").removesuffix(" (deleted)")
                 error.add_note(f"The worker's working directory, {directory}, has been removed.")
     return error

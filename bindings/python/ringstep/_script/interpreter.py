@@ -65,7 +65,11 @@ def command_and_variables(serves: str = "") -> tuple[list[str], list[str]]:
         variables = {name: "" for name in os.environ if name.startswith("PYTHON")}
     variables["PYTHONHASHSEED"] = hash_seed()
     flags += ["-u"] * getattr(sys.__stdout__, "write_through", False)
-    command = [sys.executable or "", *flags, "-c", _BOOTSTRAP.format(serves), *map(str, sys.path)]
+    program = sys.executable or ""
+    if sys.platform == "win32" and sys.prefix != sys.base_prefix:
+        # A virtual environment's python.exe only launches the real one, which has another pid.
+        program, variables["__PYVENV_LAUNCHER__"] = vars(sys)["_base_executable"], program
+    command = [program, *flags, "-c", _BOOTSTRAP.format(serves), *map(str, sys.path)]
     return command, [f"{name}={value}" for name, value in variables.items()]
 
 

@@ -45,7 +45,7 @@ def adopt(replaced: list[str], unbuffered: bool) -> None:
         if name in replaced:
             # The buffer sends whole lines, so that those of different workers don't mingle.
             lines = io.BufferedWriter(_ToCaller(name))
-            setattr(sys, name, io.TextIOWrapper(lines, "utf-8", "backslashreplace"))
+            setattr(sys, name, io.TextIOWrapper(lines, "utf-8", "backslashreplace", "\n"))
         if isinstance(stream := getattr(sys, name), io.TextIOWrapper) and not stream.closed:
             stream.reconfigure(line_buffering=True, write_through=unbuffered)
 

@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ringstep import _core
+from ringstep._system import handles
 
 _LARGE_BYTES = 16 * 1024
 _ALIGNMENT = 64
@@ -126,7 +127,7 @@ _originals: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary(
 
 def _map(handle: int, size: int) -> Any:
     memory: Any = _core.map_privately(handle, size)
-    original: Any = _originals.get(inode := os.fstat(handle).st_ino)
+    original: Any = _originals.get(inode := handles.status(handle).st_ino)
     if original is None:
         original = _originals[inode] = _core.map_privately(handle, size)
     key, forget = _address(memory), _mappings.pop

@@ -1,11 +1,13 @@
 """A descriptor that an env may close, and whose number may then go to another file."""
 
-import os
+from ringstep._system import handles
 
 
 def _identity(descriptor: int) -> tuple[int, int] | None:
+    if descriptor < 0:  # To Windows, -1 is this process.
+        return None
     try:
-        status = os.fstat(descriptor)
+        status = handles.status(descriptor)
     except OSError:
         return None
     return status.st_dev, status.st_ino
@@ -22,4 +24,4 @@ class Watched:
 
     def close(self) -> None:
         if self.intact:
-            os.close(self._descriptor)
+            handles.close(self._descriptor)

@@ -2,7 +2,7 @@
 
 import mmap
 import sys
-from multiprocessing.connection import Connection
+from multiprocessing import connection
 from multiprocessing.reduction import ForkingPickler
 from typing import Any
 
@@ -13,6 +13,8 @@ from ringstep._sharing.arrays import owners
 _NEED_INHERITANCE = tuple(
     f"multiprocessing.{name}" for name in ("queues", "synchronize", "sharedctypes")
 )
+# On Windows a Pipe's ends are of the second class.
+_CONNECTIONS = connection.Connection, getattr(connection, "PipeConnection", None)
 
 inherited: dict[int, Any] = {}
 """In a worker that multiprocessing has spawned: what came with the process, by id in the caller."""
@@ -30,7 +32,7 @@ def is_cpu_tensor(obj: object) -> bool:
 
 def is_handle(obj: Any) -> bool:
     """Whether multiprocessing can send it to a running process, and it then stays shared."""
-    return type(obj) is Connection or (is_cpu_tensor(obj) and obj.is_shared())
+    return type(obj) in _CONNECTIONS or (is_cpu_tensor(obj) and obj.is_shared())
 
 
 def needs_inheritance(obj: object) -> bool:

@@ -16,8 +16,8 @@ from multiprocessing.connection import Client, Listener
 from multiprocessing.reduction import ForkingPickler
 from typing import Any
 
-from ringstep import _messages
 from ringstep._errors import BadState
+from ringstep._system import sockets
 
 _lent: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
 _serials = itertools.count()
@@ -33,10 +33,10 @@ def lend(obj: Any) -> Any:
 @functools.cache
 def _lender(pid: int) -> tuple[str, bytes]:
     """Starts this process's thread, and gives its address and key. A fork has to start its own."""
-    address, key = _messages.new_address(), secrets.token_bytes(32)
+    address, key = sockets.new_address(), secrets.token_bytes(32)
     listener = Listener(address, backlog=128, authkey=key)
     threading.Thread(target=_serve, args=(listener,), name="ringstep-lender", daemon=True).start()
-    return address, key
+    return address or str(listener.address), key
 
 
 def _serve(listener: Listener) -> None:

@@ -1,14 +1,13 @@
 """An object for all workers of a pool, pickled once, whose large buffers they share."""
 
-import os
 import pickle
 from collections.abc import Callable
-from multiprocessing.reduction import DupFd
 from typing import Any
 
 from ringstep import _pickling
 from ringstep._sharing import lending
 from ringstep._sharing.arrays import CapturedArrays, private_buffers
+from ringstep._system import handles
 
 _LEAST_SHARED = 2**20  # Fewer bytes are copied sooner than a worker can ask for the file.
 
@@ -21,11 +20,7 @@ class LentFile:
 
     def __reduce__(self) -> tuple[Any, ...]:
         assert self._arrays.handle is not None
-        return _detached, (DupFd(self._arrays.handle),)
-
-
-def _detached(descriptor: Any) -> int:
-    return int(descriptor.detach())
+        return handles.reduce(self._arrays.handle)
 
 
 Dumps = Callable[[Any, _pickling.Reducer, Callable[[pickle.PickleBuffer], bool]], bytes]
@@ -64,4 +59,4 @@ def unpack(
     try:
         return _pickling.loads(data, received, private_buffers(handle, size, buffers))
     finally:
-        os.close(handle)
+        handles.close(handle)

@@ -1,20 +1,20 @@
 """Finds the parts of an Atari emulator that ALE's own state leaves out.
 
 ALE has no call that reads or sets them, so they are found in its memory, by playing a spare
-emulator and watching what changes. Memory is read and written through /proc/self/mem, where a wrong
-address is an error and not a crash.
+emulator and watching what changes. Memory is read and written through the system, to which a
+wrong address is an error and not a crash.
 """
 
 import contextlib
 import functools
 import importlib
-import os
 import struct
 import sys
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ringstep._errors import BadValue
+from ringstep._system.own_memory import OwnMemory
 
 MASKS = 6  # Stella's video chip has one for the ball, each missile, each player and the playfield.
 
@@ -41,17 +41,8 @@ class Layout(NamedTuple):
 
 
 class Memory:
-    def __init__(self, file: int) -> None:
-        self._file = file
-
-    def read(self, address: int, size: int) -> bytes:
-        try:
-            return os.pread(self._file, size, address)
-        except (OSError, OverflowError):
-            return b""
-
-    def write(self, address: int, data: bytes) -> None:
-        os.pwrite(self._file, data, address)
+    def __init__(self, own: OwnMemory) -> None:
+        self.read, self.write = own.read, own.write
 
     def words(self, address: int, count: int) -> list[int]:
         data = self.read(address, 8 * count)
@@ -73,13 +64,11 @@ class Memory:
 @contextlib.contextmanager
 def opened() -> Iterator[Memory]:
     try:
-        file = os.open("/proc/self/mem", os.O_RDWR)
+        own = OwnMemory()
     except OSError as error:
         raise BadValue(f"an Atari emulator is saved through /proc/self/mem: {error}") from None
-    try:
-        yield Memory(file)
-    finally:
-        os.close(file)
+    with contextlib.closing(own):
+        yield Memory(own)
 
 
 def _environments(memory: Memory, ale: Any) -> Iterator[Route]:

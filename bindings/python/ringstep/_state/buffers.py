@@ -2,7 +2,7 @@
 
 import hashlib
 import mmap
-import os
+import sys
 import weakref
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -42,11 +42,14 @@ def as_bytes(array: NDArray[Any]) -> Bytes:
 
 def _written_pages(data: Bytes) -> NDArray[np.intp] | None:
     """The pages of a private mapping that have left their file. None if the system won't say."""
+    if sys.platform != "linux":
+        return None
     first = address(data) // mmap.PAGESIZE
     count = (address(data) + len(data) - 1) // mmap.PAGESIZE - first + 1
     try:
         with open("/proc/self/pagemap", "rb", buffering=0) as file:
-            entries = np.frombuffer(os.pread(file.fileno(), 8 * count, 8 * first), np.uint64)
+            file.seek(8 * first)
+            entries = np.frombuffer(file.read(8 * count), np.uint64)
     except OSError:
         return None
     if len(entries) != count:

@@ -8,6 +8,7 @@ slot, and the slots of removed items. Python has no call for that, so this uses 
 import ctypes
 import functools
 import sys
+import sysconfig
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,7 @@ def _removed_marker() -> int | None:
     """What stands in the slot of a removed item. None if sets are not as this module expects."""
     probe = {1, 2}
     probe.remove(1)
-    if sys.implementation.name != "cpython" or "t" in sys.abiflags:
+    if sys.implementation.name != "cpython" or sysconfig.get_config_var("Py_GIL_DISABLED"):
         return None
     struct = _struct(probe)
     inline = ctypes.addressof(struct) + ctypes.sizeof(struct)

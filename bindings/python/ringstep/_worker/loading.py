@@ -1,7 +1,6 @@
 """From a worker's configuration to its factories: it first becomes like the script."""
 
 import functools
-import os
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
@@ -9,6 +8,7 @@ from ringstep import _modules, _pickling
 from ringstep._script import debugging, interpreter, log_records, main_module, prints, registries
 from ringstep._sharing import rights
 from ringstep._sharing.arrays import private_buffers
+from ringstep._system import handles
 
 
 class Heritage(NamedTuple):
@@ -64,7 +64,7 @@ def load_factories(
 
     handle, size = config["arrays"]
     if handle is not None:
-        os.set_inheritable(handle := heritage.arrays or handle, False)
+        handles.stop_inheritance(handle := heritage.arrays or handle)
 
     initialized: dict[str, dict[str, Any]] = {}  # by module
     set_on_classes: list[tuple[type, str, Any]] = []

@@ -4,13 +4,13 @@ A permit is a lock on one byte of a file. Unlike a semaphore's, it returns when 
 """
 
 import contextlib
-import fcntl
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from ringstep._errors import BadState
 from ringstep._sharing.descriptors import Watched
+from ringstep._system import locks
 
 _files: dict[int, Watched] = {}
 
@@ -47,7 +47,7 @@ class Permitted:
             yield
         finally:
             if _files[self._file].intact:  # Closing it has returned the permit too.
-                fcntl.lockf(self._file, fcntl.LOCK_UN, 1, byte)
+                locks.unlock(self._file, byte)
 
     def _take(self) -> int:
         if (byte := self._try_each()) is not None:
@@ -56,18 +56,14 @@ class Permitted:
         queue = len(self._order)
         self._set_queued(True)
         try:
-            fcntl.lockf(self._file, fcntl.LOCK_EX, 1, queue)
+            locks.lock(self._file, queue)
             start = time.monotonic()
             while (byte := self._try_each()) is None:
                 time.sleep(min((time.monotonic() - start) / 8, 0.005))
             return byte
         finally:
-            fcntl.lockf(self._file, fcntl.LOCK_UN, 1, queue)
+            locks.unlock(self._file, queue)
             self._set_queued(False)
 
     def _try_each(self) -> int | None:
-        for byte in self._order:
-            with contextlib.suppress(BlockingIOError, PermissionError):
-                fcntl.lockf(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, byte)
-                return byte
-        return None
+        return next((byte for byte in self._order if locks.try_lock(self._file, byte)), None)

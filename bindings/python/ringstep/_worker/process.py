@@ -2,8 +2,10 @@
 
 import faulthandler
 import os
+import sys
 
 from ringstep import _core
+from ringstep._system import handles
 from ringstep._worker import permits
 from ringstep._worker.envs import PythonEnvs
 from ringstep._worker.loading import Heritage
@@ -12,7 +14,8 @@ from ringstep._worker.loading import Heritage
 def main(serves: str = "") -> None:
     """`serves` is empty for Gymnasium envs, "hosted" for a vector env, or a MuJoCo env's id."""
     process = _core.WorkerProcess()
-    del os.environ["RINGSTEP_WORKER"]  # Python's copy would reach the programs that envs start.
+    for name in ("RINGSTEP_WORKER", "RINGSTEP_JOB"):
+        os.environ.pop(name, None)  # Python's copy would reach the programs that envs start.
     # Each kind of worker imports only what it needs.
     if serves == "hosted":
         from ringstep._worker.hosted_envs import HostedEnvs
@@ -28,8 +31,9 @@ def main(serves: str = "") -> None:
 
 
 def _report_stacks(process: _core.WorkerProcess) -> None:
-    faulthandler.enable(process.stack_file)
-    faulthandler.register(_core.STACK_SIGNAL, process.stack_file)
+    faulthandler.enable(handles.descriptor_for(process.stack_file))
+    if sys.platform != "win32":
+        faulthandler.register(_core.STACK_SIGNAL, process.stack_file)
     process.guard_stack_handlers()  # An env may close the file, and get its number for another.
 
 

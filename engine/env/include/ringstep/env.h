@@ -15,7 +15,11 @@ extern "C" {
 
 #define RINGSTEP_ENV_ABI_VERSION 1
 #define RINGSTEP_MAX_RANK 16
+#ifdef _WIN32
+#define RINGSTEP_EXPORT __declspec(dllexport)
+#else
 #define RINGSTEP_EXPORT __attribute__((visibility("default")))
+#endif
 
 /* Element types. A bool is one byte, 0 or 1. */
 enum {

@@ -1,0 +1,61 @@
+"""Handles, as the engine passes them: file descriptors, or on Windows that system's own."""
+
+import os
+import sys
+from multiprocessing import context, reduction
+from typing import IO, Any
+
+if sys.platform == "win32":
+    import _winapi
+    import msvcrt
+
+    def handle_of(file: IO[bytes]) -> int:
+        return msvcrt.get_osfhandle(file.fileno())
+
+    def _duplicate(handle: int) -> int:
+        own = _winapi.GetCurrentProcess()
+        return _winapi.DuplicateHandle(own, handle, own, 0, False, _winapi.DUPLICATE_SAME_ACCESS)
+
+    def descriptor_for(handle: int) -> int:
+        """A new one, which appends to the file."""
+        return msvcrt.open_osfhandle(_duplicate(handle), os.O_APPEND | os.O_NOINHERIT)
+
+    def status(handle: int) -> os.stat_result:
+        descriptor = descriptor_for(handle)
+        try:
+            return os.fstat(descriptor)
+        finally:
+            os.close(descriptor)
+
+    def close(handle: int) -> None:
+        _winapi.CloseHandle(handle)
+
+    def stop_inheritance(handle: int) -> None:
+        os.set_handle_inheritable(handle, False)
+
+    def reduce(handle: int) -> tuple[Any, ...]:
+        """For a pickle of multiprocessing's, whose reader gets a handle of its own."""
+        if (child := context.get_spawning_popen()) is not None:
+            return int, (child.duplicate_for_child(handle),)
+        return _detach, (reduction.DupHandle(handle, _winapi.FILE_GENERIC_READ),)
+
+else:
+    status, close = os.fstat, os.close
+
+    def handle_of(file: IO[bytes]) -> int:
+        return file.fileno()
+
+    def descriptor_for(handle: int) -> int:
+        return handle
+
+    def stop_inheritance(handle: int) -> None:
+        os.set_inheritable(handle, False)
+
+    def reduce(handle: int) -> tuple[Any, ...]:
+        return _detach, (reduction.DupFd(handle),)
+
+
+def _detach(duplicate: Any) -> int:
+    handle: int = duplicate.detach()
+    stop_inheritance(handle)
+    return handle

@@ -1,0 +1,33 @@
+// POSIX has no affinity, no quotas and no count of a thread's waits.
+#include "shm/os/machine.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <numeric>
+
+namespace ringstep::os {
+
+std::vector<int> allowed_cores(int /*pid*/) {
+  std::vector<int> cores(std::max(sysconf(_SC_NPROCESSORS_ONLN), 1L));
+  std::iota(cores.begin(), cores.end(), 0);
+  return cores;
+}
+
+std::vector<int> unbound_cores() { return allowed_cores(); }
+void restrict_to(const std::vector<int>& /*cores*/) {}
+void prefer_short_slices() {}
+int current_core() { return -1; }
+CoreTime core_time() { return {}; }
+
+uint32_t usable_cores(const std::string& /*root*/) {
+  return static_cast<uint32_t>(allowed_cores().size());
+}
+
+// All of the machine's: what is merely free would leave out the caches.
+uint64_t memory_headroom(const std::string& /*root*/) {
+  const long pages = sysconf(_SC_PHYS_PAGES);
+  return pages > 0 ? static_cast<uint64_t>(pages) * sysconf(_SC_PAGESIZE) : UINT64_MAX;
+}
+
+}  // namespace ringstep::os

@@ -1,0 +1,7 @@
+#include "shm/os/fork.hpp"
+
+namespace ringstep::os {
+
+constinit ForkCounts fork_counts;
+
+}  // namespace ringstep::os

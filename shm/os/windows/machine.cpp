@@ -1,0 +1,40 @@
+// Windows does not count a thread's waits for a core, so a worker could not tell when to leave a
+// home core. Its scheduler places them all.
+#include "shm/os/machine.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "shm/os/windows/win32.hpp"
+
+namespace ringstep::os {
+
+std::vector<int> allowed_cores(int /*pid*/) {
+  std::vector<int> cores(std::max<DWORD>(GetActiveProcessorCount(ALL_PROCESSOR_GROUPS), 1));
+  std::iota(cores.begin(), cores.end(), 0);
+  // A mask covers one group of 64 cores. One that leaves none of them out restricts nothing.
+  DWORD_PTR own = 0;
+  DWORD_PTR all = 0;
+  if (GetProcessAffinityMask(GetCurrentProcess(), &own, &all) != 0 && own != all && own != 0) {
+    std::erase_if(cores, [&](int core) { return core >= 64 || (own >> core & 1) == 0; });
+  }
+  return cores;
+}
+
+std::vector<int> unbound_cores() { return allowed_cores(); }
+void restrict_to(const std::vector<int>& /*cores*/) {}
+void prefer_short_slices() {}
+int current_core() { return -1; }
+CoreTime core_time() { return {}; }
+
+uint32_t usable_cores(const std::string& /*root*/) {
+  return static_cast<uint32_t>(std::max<size_t>(allowed_cores().size(), 1));
+}
+
+uint64_t memory_headroom(const std::string& /*root*/) {
+  MEMORYSTATUSEX status{sizeof status};
+  if (GlobalMemoryStatusEx(&status) == 0) return UINT64_MAX;
+  return std::min(status.ullAvailPhys, status.ullAvailPageFile);
+}
+
+}  // namespace ringstep::os

@@ -1,4 +1,4 @@
-// POSIX has no affinity, no quotas and no count of a thread's waits.
+// POSIX has no affinity and no quotas.
 #include "shm/os/machine.hpp"
 
 #include <unistd.h>
@@ -13,12 +13,6 @@ std::vector<int> allowed_cores(int /*pid*/) {
   std::iota(cores.begin(), cores.end(), 0);
   return cores;
 }
-
-std::vector<int> unbound_cores() { return allowed_cores(); }
-void restrict_to(const std::vector<int>& /*cores*/) {}
-void prefer_short_slices() {}
-int current_core() { return -1; }
-CoreTime core_time() { return {}; }
 
 uint32_t usable_cores(const std::string& /*root*/) {
   return static_cast<uint32_t>(allowed_cores().size());

@@ -1,5 +1,3 @@
-// Windows does not count a thread's waits for a core, so a worker could not tell when to leave a
-// home core. Its scheduler places them all.
 #include "shm/os/machine.hpp"
 
 #include <algorithm>
@@ -20,12 +18,6 @@ std::vector<int> allowed_cores(int /*pid*/) {
   }
   return cores;
 }
-
-std::vector<int> unbound_cores() { return allowed_cores(); }
-void restrict_to(const std::vector<int>& /*cores*/) {}
-void prefer_short_slices() {}
-int current_core() { return -1; }
-CoreTime core_time() { return {}; }
 
 uint32_t usable_cores(const std::string& /*root*/) {
   return static_cast<uint32_t>(std::max<size_t>(allowed_cores().size(), 1));

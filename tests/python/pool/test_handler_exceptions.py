@@ -11,7 +11,7 @@ import pytest
 
 import ringstep
 from faulty import kill
-from on_system import QUICKEST
+from on_system import QUICKEST, USER_SIGNAL
 from script_pools import Holder, open_pool, step
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork")
@@ -42,10 +42,10 @@ def test_in_a_workers_print(kind, monkeypatch):
 
 @pytest.mark.parametrize("wrap", [lambda once: once, lambda once: lambda number, frame: once()])
 def test_in_a_workers_log_record(wrap, monkeypatch, request):
-    before = signal.signal(signal.SIGUSR1, wrap(Once(TimeoutError)))
-    request.addfinalizer(lambda: signal.signal(signal.SIGUSR1, before))
+    before = signal.signal(USER_SIGNAL, wrap(Once(TimeoutError)))
+    request.addfinalizer(lambda: signal.signal(USER_SIGNAL, before))
     heard, handler = [], logging.Handler()
-    handler.emit = lambda record: signal.raise_signal(signal.SIGUSR1) or heard.append(record.msg)
+    handler.emit = lambda record: signal.raise_signal(USER_SIGNAL) or heard.append(record.msg)
     monkeypatch.setattr(logging.getLogger("sim"), "handlers", [handler])
 
     def log(env):
@@ -104,12 +104,12 @@ def test_after_the_handler_has_closed_the_callers_own_envs(kind):
         raise kind(0)
 
     def signalled():
-        return Holder(on_step=lambda env: signal.raise_signal(signal.SIGUSR1))
+        return Holder(on_step=lambda env: signal.raise_signal(USER_SIGNAL))
 
     envs = ringstep.ShmVectorEnv([signalled, Holder], num_workers=0)
     envs.reset()
     with contextlib.ExitStack() as stack:
-        stack.callback(signal.signal, signal.SIGUSR1, signal.signal(signal.SIGUSR1, handler))
+        stack.callback(signal.signal, USER_SIGNAL, signal.signal(USER_SIGNAL, handler))
         with pytest.raises(kind):
             step(envs)
     assert envs.closed

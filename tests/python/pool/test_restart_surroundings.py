@@ -9,7 +9,7 @@ import pytest
 
 import ringstep
 from faulty import PLUGIN, assert_works, kill
-from on_system import START_METHODS, WORKER
+from on_system import EXE, SO, START_METHODS, WORKER
 from script_pools import Holder, open_pool, run_script
 
 KEYWORDS = {"plan": "", "words": 8, "num_workers": 1, "max_restarts": 4}
@@ -19,8 +19,8 @@ KEYWORDS = {"plan": "", "words": 8, "num_workers": 1, "max_restarts": 4}
 def trial(tmp_path, monkeypatch):
     """The current directory, with copies of the worker program and a plug-in."""
     (folder := tmp_path / "trial").mkdir()
-    shutil.copy(WORKER, folder / "worker")
-    shutil.copy(PLUGIN, folder / "env.so")
+    shutil.copy(WORKER, folder / f"worker{EXE}")
+    shutil.copy(PLUGIN, folder / f"env{SO}")
     monkeypatch.chdir(folder)
     return folder
 
@@ -33,15 +33,27 @@ def restart(envs):
 
 
 @pytest.mark.parametrize("kind", ["fast", *START_METHODS])
-def test_it_has_the_first_environment_and_follows_the_directory(kind, trial, monkeypatch):
+def test_it_has_the_first_environment_and_directory(kind, trial, monkeypatch):
     def look(env):
-        return os.stat(".").st_ino, os.environ.get("OLD"), os.environ.get("NEW")
+        return trial.samefile("."), os.environ.get("OLD"), os.environ.get("NEW")
 
     monkeypatch.setenv("OLD", "1")
-    with open_pool(kind, [Holder], max_restarts=2) as envs:
-        first = envs.apply(look)
+    with open_pool(kind, [Holder], max_restarts=1) as envs:
         monkeypatch.delenv("OLD")
         monkeypatch.setenv("NEW", "1")
+        os.chdir("/")
+        restart(envs)
+        assert envs.apply(look) == [(True, "1", None)]
+    assert look(None) == (False, None, "1")
+
+
+@pytest.mark.parametrize("kind", ["fast", *START_METHODS])
+def test_it_follows_the_directory(kind, trial):
+    def look(env):
+        return os.stat(".").st_ino
+
+    with open_pool(kind, [Holder], max_restarts=2) as envs:
+        first = envs.apply(look)
         os.chdir("/")
         renamed = trial.rename(trial.with_name("renamed"))
         restart(envs)
@@ -49,8 +61,7 @@ def test_it_has_the_first_environment_and_follows_the_directory(kind, trial, mon
         os.chdir(renamed)
         shutil.rmtree(renamed)
         restart(envs)
-        assert envs.apply(look) == first == [look(None)[:1] + first[0][1:]]
-    assert "OLD" not in os.environ and "NEW" in os.environ
+        assert envs.apply(look) == first == [look(None)]
 
 
 def test_a_directory_that_is_made_again_takes_the_place_of_the_removed_one(trial):

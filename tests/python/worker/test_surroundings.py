@@ -7,17 +7,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
 import ringstep
 from faulty import KINDS, PLUGIN, assert_works, kill, make, wait_until
-from on_system import WORKER
+from on_system import WINDOWS, WORKER
 from script_pools import Holder, open_pool, run_script
-
-
-def variables_of(pid):
-    entries = Path(f"/proc/{pid}/environ").read_bytes().split(b"\0")
-    return dict(os.fsdecode(entry).partition("=")[::2] for entry in entries)
 
 
 def locked_file(path):
@@ -128,8 +124,9 @@ def test_a_worker_knows_its_mpi_rank_and_limits_opencv(threads, expected, monkey
     for name, value in (kept | dropped | ({"OMP_NUM_THREADS": threads} if threads else {})).items():
         monkeypatch.setenv(name, value)
     with make("native") as envs:
-        variables = variables_of(envs.worker_pids[0])
-    assert kept.items() <= variables.items() and not dropped.keys() & variables.keys()
+        variables = psutil.Process(envs.worker_pids[0]).environ()
+    assert kept.items() <= variables.items()
+    assert not {name.upper() for name in dropped} & {name.upper() for name in variables}
     assert variables["OPENCV_FOR_THREADS_NUM"] == expected
 
 
@@ -212,7 +209,8 @@ def test_a_frozen_program_is_refused_and_the_remedies_work(monkeypatch):
     with pytest.raises(RuntimeError, match=r"frozen.*num_workers=0.*fork"):
         ringstep.make_vec(Holder)
     ringstep.make_vec(Holder, num_workers=0).close()
-    open_pool("fork", [Holder]).close()
+    if not WINDOWS:
+        open_pool("fork", [Holder]).close()
 
 
 # Each script ends at its third run, so that a fault cannot fill the machine with processes.

@@ -37,7 +37,7 @@ def require_startable() -> None:
     if getattr(sys, "frozen", False) or not sys.executable:
         raise BadState(
             "a frozen or embedded program has no Python interpreter to start as a worker. Pass "
-            'num_workers=0, or use ringstep.AsyncVectorEnv with context="fork"'
+            'num_workers=0 or, except on Windows, use ringstep.AsyncVectorEnv with context="fork"'
         )
     for file, line in _statements() if _callers_statements else ():
         if (file, line) in _callers_statements:

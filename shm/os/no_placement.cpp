@@ -1,0 +1,13 @@
+// For all systems but Linux. They do not count a thread's waits for a core, so a worker could not
+// tell when to leave a home core. Their schedulers place them all.
+#include "shm/os/machine.hpp"
+
+namespace ringstep::os {
+
+std::vector<int> unbound_cores() { return allowed_cores(); }
+void restrict_to(const std::vector<int>& /*cores*/) {}
+void prefer_short_slices() {}
+int current_core() { return -1; }
+CoreTime core_time() { return {}; }
+
+}  // namespace ringstep::os

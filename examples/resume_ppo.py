@@ -9,7 +9,6 @@ import hashlib
 import io
 import os
 import pickle
-import signal
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -79,14 +78,15 @@ def train(path, steps, workers):
 def run(path, steps, workers, kill_at=None):
     """Trains in a new process, and returns the hash of the last weights that it saved."""
     command = [sys.executable, __file__, f"--checkpoint={path}", f"--steps={steps}"]
-    saved = []
+    saved, killed = [], False
     with Popen([*command, f"--workers={workers}"], stdout=PIPE, text=True) as child:
         for line in child.stdout:
             _, step, _, weights = line.split()
             saved.append(int(step))
             if kill_at is not None and saved[-1] >= kill_at:
-                child.kill()  # SIGKILL: the child has no chance to tidy up.
-    end = {0: "finished", -signal.SIGKILL: "killed"}.get(child.returncode)
+                child.kill()  # The child has no chance to tidy up.
+                killed = True
+    end = "finished" if child.returncode == 0 else "killed" if killed else None
     if end is None or not saved:
         sys.exit(f"the {path.name} run failed, with status {child.returncode}")
     print(f"{path.name} run, num_workers={workers}: steps {saved[0]} to {saved[-1]}, {end}")

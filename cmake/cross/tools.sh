@@ -75,6 +75,9 @@ start_wine() {
   trap 'wineserver --kill || true; wineserver --wait; rm -rf "$WINEPREFIX"' EXIT
   wine64 wineboot --init </dev/null &>/dev/null
   wine64 winecfg -v win10 </dev/null &>/dev/null
+  # Wine would run its debugger on each crash, for seconds, though a worker asks for none.
+  wine64 reg add 'HKLM\Software\Microsoft\Windows NT\CurrentVersion\AeDebug' /v Debugger /d none /f \
+    </dev/null &>/dev/null
 }
 
 # windows_arguments VERSION: for CMake, one on each line.

@@ -24,7 +24,7 @@ from faulty import (
     release,
     wait_until,
 )
-from on_system import CRASHED, SHORT_LIMIT, is_gone
+from on_system import ABORTED, CRASHED, SHORT_LIMIT, is_gone
 
 ACTIONS = np.array([1, 2, 3, 4])
 SECOND_WORKER = [False, False, True, True]
@@ -224,7 +224,7 @@ def test_ctrl_c_during_a_warning_leaves_the_step_pending(warning, tmp_path):
 def test_a_setting_that_killed_one_worker_is_still_kept_for_the_others(tmp_path):
     with make("native", plan=tmp_path, max_restarts=2) as envs:
         arm(tmp_path, "set", 3, "abort")
-        with pytest.raises(ringstep.WorkerDied, match=r"env 3: .*SIGABRT during a call"):
+        with pytest.raises(ringstep.WorkerDied, match=f"env 3: .*{ABORTED} during a call"):
             envs.set_attr("gain", 9)
         assert envs.get_attr("gain") == (9, 9, 0, 0)
         kill(envs.worker_pids[0])

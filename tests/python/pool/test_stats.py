@@ -35,16 +35,16 @@ def test_steps_count_each_env_in_every_way_of_stepping_and_no_reset(env, workers
 
 
 def test_times_lie_between_the_envs_own_clocks_and_the_callers():
-    before = time.monotonic()
+    before = time.perf_counter()
     with ringstep.make_vec(Sleepy, 4, num_workers=2) as envs:
         envs.reset()
-        start = time.monotonic()
+        start = time.perf_counter()
         for _ in range(5):
             envs.step(np.array([0.001, 0.001, 0.001, 0.05]))
-        stepping = time.monotonic() - start
+        stepping = time.perf_counter() - start
         slept = np.array(envs.get_attr("slept"))
         stats = envs.stats()
-    assert stepping < stats["elapsed"] < time.monotonic() - before
+    assert stepping < stats["elapsed"] < time.perf_counter() - before
     busy = np.array(stats["worker_load"]) * stats["elapsed"]
     assert np.all(busy >= slept.reshape(2, 2).sum(axis=1))
     assert np.all(busy <= stepping)
@@ -79,9 +79,9 @@ def test_time_that_the_caller_spends_elsewhere_is_not_waiting():
         envs.reset()
         envs.send(np.array([0.05]))
         envs.get_attr("slept")  # It is answered after the step.
-        start = time.monotonic()
+        start = time.perf_counter()
         envs.recv()
-        receiving = time.monotonic() - start
+        receiving = time.perf_counter() - start
         stats = envs.stats()
     assert stats["wait_time"] <= receiving
     assert stats["env_time"] >= 0.05
@@ -92,9 +92,9 @@ def test_latency_percentiles_tell_the_rare_slow_step_from_the_usual_one():
     with ringstep.make_vec(Sleepy, 1, num_workers=0) as envs:
         envs.reset()
         for seconds in [0.001] * 97 + [0.03] * 2 + [0.1]:
-            start = time.monotonic()
+            start = time.perf_counter()
             envs.step(np.array([seconds]))
-            waits.append(time.monotonic() - start)
+            waits.append(time.perf_counter() - start)
         stats = envs.stats()
     waits.sort()
     for name, rank, least in (("p50", 49, 0.001), ("p99", 98, 0.03), ("p999", 99, 0.1)):

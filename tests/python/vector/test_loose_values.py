@@ -92,22 +92,23 @@ def test_a_space_without_equality_may_be_shared_by_all_envs():
 
 
 @pytest.mark.heavy
-def test_torch_tensors_serve_as_rewards_flags_and_actions():
+@pytest.mark.parametrize("kind", ["plain", "tracked", "bfloat16"])
+def test_torch_tensors_serve_as_rewards_flags_and_actions(kind):
     import torch
 
-    def results():
-        tracked = torch.ones(1, requires_grad=True) * 3
-        for reward in (torch.tensor(0.5), tracked[0], torch.tensor(2, dtype=torch.bfloat16)):
-            yield {"reward": reward, "terminated": torch.tensor([2])}
+    def factory():
+        rewards = {
+            "plain": torch.tensor(1.5),
+            "tracked": (torch.ones(1, requires_grad=True) * 1.5)[0],
+            "bfloat16": torch.tensor(1.5, dtype=torch.bfloat16),
+        }
+        return Fixed(reward=rewards[kind], terminated=torch.tensor([2]))
 
-    for place, result in enumerate(results()):
-        with ringstep.make_vec(
-            lambda at=place: Fixed(**list(results())[at]), 2, num_workers=0
-        ) as envs:
-            envs.reset()
-            _, rewards, terminated, *_ = envs.step(torch.ones(2, requires_grad=True))
-            assert rewards.tolist() == [result["reward"].item()] * 2 and terminated.all()
-            assert envs.get_attr("actions") == ([1], [1])
+    with ringstep.make_vec(factory, 2, num_workers=0) as envs:
+        envs.reset()
+        _, rewards, terminated, *_ = envs.step(torch.ones(2, requires_grad=True))
+        assert rewards.tolist() == [1.5, 1.5] and terminated.all()
+        assert envs.get_attr("actions") == ([1], [1])
 
 
 def two_objectives(change=None):

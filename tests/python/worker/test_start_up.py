@@ -14,6 +14,7 @@ import pytest
 
 import ringstep
 from sample_envs import Counting
+from script_pools import one_core
 
 SCRIPT = textwrap.dedent("""
     import enum, gymnasium as gym, ringstep
@@ -130,14 +131,12 @@ def test_workers_get_the_callers_surroundings_without_mpis(tmp_path, monkeypatch
         assert envs.apply(look) == [(42, str(tmp_path), None, "1", None)]
 
 
-def test_there_is_one_worker_per_core_and_at_most_one_per_env():
-    cores = psutil.Process().cpu_affinity()
-    os.sched_setaffinity(0, {min(cores)})
-    try:
-        with ringstep.make_vec("ringstep/Probe-v0", 8) as envs:
-            assert envs.num_workers == 1
-    finally:
-        os.sched_setaffinity(0, cores)
+def test_there_is_one_worker_per_allowed_core():
+    with one_core(), ringstep.make_vec("ringstep/Probe-v0", 8) as envs:
+        assert envs.num_workers == 1
+
+
+def test_there_is_at_most_one_worker_per_env():
     with ringstep.make_vec("ringstep/Probe-v0", 3, num_workers=9) as envs:
         assert len(envs.worker_pids) == 3
 

@@ -132,6 +132,8 @@ test_macos() {
   local targets=all
   [ "${1:-}" != --short ] || targets=ringstep_shm
   macos_compiler
+  uv pip install --quiet --python-platform aarch64-apple-darwin --only-binary :all: --target "$tools/macos" numpy
   build_port macos --toolchain "$PWD/cmake/cross/macos.cmake" -DRINGSTEP_TESTS=OFF \
+    -DPython_NumPy_INCLUDE_DIR="$tools/macos/numpy/_core/include" \
     -DRINGSTEP_PYTHON=ON -DPython_EXECUTABLE="$venv/bin/python"
 }

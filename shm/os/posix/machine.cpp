@@ -1,6 +1,7 @@
-// POSIX has no affinity and no quotas.
+// POSIX has no quotas, and only some systems have an affinity mask.
 #include "shm/os/machine.hpp"
 
+#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,9 +9,17 @@
 
 namespace ringstep::os {
 
-std::vector<int> allowed_cores(int /*pid*/) {
+std::vector<int> allowed_cores([[maybe_unused]] int pid) {
   std::vector<int> cores(std::max(sysconf(_SC_NPROCESSORS_ONLN), 1L));
   std::iota(cores.begin(), cores.end(), 0);
+#ifdef CPU_SETSIZE
+  if (cpu_set_t mask; sched_getaffinity(pid, sizeof mask, &mask) == 0) {
+    cores.clear();
+    for (int core = 0; core < CPU_SETSIZE; ++core) {
+      if (CPU_ISSET(core, &mask)) cores.push_back(core);
+    }
+  }
+#endif
   return cores;
 }
 

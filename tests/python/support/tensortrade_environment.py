@@ -4,7 +4,6 @@ They are kept apart because SB3 imports `gym` wherever it finds it, which would 
 """
 
 import hashlib
-import site
 import subprocess
 import sys
 import sysconfig
@@ -36,7 +35,7 @@ def _install():
     if stamp.exists():
         return
     venv.create(PREFIX, clear=True, symlinks=True)
-    paths = [*site.getsitepackages(), str(BUILD / "python")]
+    paths = [*(each for each in sys.path if each.endswith("-packages")), str(BUILD / "python")]
     (PACKAGES / "tests.pth").write_text("\n".join(paths))
     pip = [PYTHON, "-m", "pip", "install", "--quiet", "--no-compile", "--no-warn-conflicts"]
     subprocess.run([*pip, "--requirement", REQUIREMENTS], check=True)

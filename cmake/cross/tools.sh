@@ -96,8 +96,10 @@ macos_compiler() {
   zig=$(python -c 'import ziglang; print(ziglang.__path__[0])')/zig
   for command in cc c++ ar ranlib; do
     target=$([[ $command != c* ]] || echo -target aarch64-macos.14.0)
-    # Zig links no bundles, and a plug-in may as well be a shared library.
-    printf '#!/bin/bash\nexec "%s" %s "${@/#-bundle/-shared}"\n' "$zig" "$command $target" >"$tools/zig/zig-macos-$command"
+    # Zig links no bundles, and a plug-in may as well be a shared library. Nor does it read
+    # nanobind's list of the symbols that Python will supply, so the module may leave any undefined.
+    printf '#!/bin/bash\nset -- "${@/#-bundle/-shared}"\nexec "%s" %s "${@/#-Wl,@*.sym/-Wl,-undefined,dynamic_lookup}"\n' \
+      "$zig" "$command $target" >"$tools/zig/zig-macos-$command"
     chmod +x "$tools/zig/zig-macos-$command"
   done
   export ZIG_GLOBAL_CACHE_DIR=$tools/zig/cache PATH=$PATH:$tools/zig

@@ -53,8 +53,8 @@ Spec PythonGroup::spec() {
 }
 
 bool PythonGroup::describe_like(const Spec& spec, const std::string& nesting, bool may_differ) {
-  const nb::object reward_shape = copied_array(
-      DType::kInt64, std::array{std::ssize(spec.reward_shape)}, spec.reward_shape.data());
+  const std::array<int64_t, 1> rank{std::ssize(spec.reward_shape)};
+  const nb::object reward_shape = copied_array(DType::kInt64, rank, spec.reward_shape.data());
   const Spec own = take_description(python_.attr("describe_like")(to_bytes(nesting), reward_shape));
   if (internal::describe_shapes(own) != internal::describe_shapes(spec)) return false;
   if (nesting_ != nesting && !may_differ) python_.attr("refuse_nesting")();

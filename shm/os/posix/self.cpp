@@ -1,12 +1,36 @@
 // What the kernel tells this process of itself.
 #include <sys/resource.h>
+#ifdef __APPLE__
+#include <crt_externs.h>
+#endif
 
 #include "shm/os/posix/kernel.hpp"
 #include "shm/os/this_process.hpp"
 
 namespace ringstep::os {
+namespace {
 
-std::vector<std::string> arguments() { return {}; }
+#if defined(__APPLE__)
+char** main_arguments() { return *_NSGetArgv(); }
+#elif defined(__GLIBC__)
+// glibc passes main()'s arguments to the functions in this section, even in a library loaded later.
+char** kept_arguments = nullptr;
+void keep_arguments(int /*count*/, char** words) { kept_arguments = words; }
+[[gnu::used, gnu::section(".init_array")]] void (*on_load)(int, char**) = keep_arguments;
+char** main_arguments() { return kept_arguments; }
+#else
+char** main_arguments() { return nullptr; }
+#endif
+
+}  // namespace
+
+std::vector<std::string> arguments() {
+  std::vector<std::string> words;
+  for (char** word = main_arguments(); word != nullptr && *word != nullptr; ++word) {
+    words.emplace_back(*word);
+  }
+  return words;
+}
 
 // The nearest that POSIX has: the most that was ever resident.
 uint64_t private_memory() {

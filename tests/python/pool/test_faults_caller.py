@@ -47,6 +47,14 @@ def test_workers_and_their_children_end_with_a_killed_caller(kind, state, tmp_pa
     wait_until(lambda: not list(tmp_path.iterdir()))
 
 
+@pytest.mark.parametrize("state", ["idle", "stuck", "without descriptors"])
+def test_a_workers_process_group_ends_with_a_killed_caller(state, tmp_path):
+    with callers.started(callers.await_death, tmp_path, "python", state, "near") as (caller, pids):
+        assert not any(map(is_gone, pids))
+        caller.kill()
+        wait_until_gone(pids)
+
+
 def test_a_pool_maps_its_segments_and_nothing_with_a_name(tmp_path):
     with callers.started(callers.await_death, tmp_path, "native", "idle") as (caller, _):
         maps = Path(f"/proc/{caller.pid}/maps").read_text().splitlines()
@@ -57,8 +65,9 @@ def test_a_pool_maps_its_segments_and_nothing_with_a_name(tmp_path):
 
 
 @pytest.mark.parametrize("how", ["native", "python", "fork", "forkserver"])
-def test_workers_end_when_their_caller_calls_exec(how, tmp_path):
-    with callers.started(callers.exec_on_request, tmp_path, how) as (caller, pids):
+@pytest.mark.parametrize("descriptors", ["open", "closed"])
+def test_workers_end_when_their_caller_calls_exec(how, descriptors, tmp_path):
+    with callers.started(callers.exec_on_request, tmp_path, how, descriptors) as (caller, pids):
         assert not any(map(is_gone, pids))
         release(tmp_path)
         wait_until_gone(pids)

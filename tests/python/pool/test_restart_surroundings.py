@@ -39,11 +39,13 @@ def test_it_has_the_first_environment_and_directory(kind, trial, monkeypatch):
 
     monkeypatch.setenv("OLD", "1")
     with open_pool(kind, [Holder], max_restarts=1) as envs:
+        # A fork server's children have its variables, and an earlier test may have started it.
+        old = envs.apply(look)[0][1] if kind == "forkserver" else "1"
         monkeypatch.delenv("OLD")
         monkeypatch.setenv("NEW", "1")
         os.chdir("/")
         restart(envs)
-        assert envs.apply(look) == [(True, "1", None)]
+        assert envs.apply(look) == [(True, old, None)]
     assert look(None) == (False, None, "1")
 
 

@@ -61,24 +61,24 @@ def stick_in_a_step(envs, plan):
     faulty.wait_until(lambda: not armed.exists())
 
 
-def start_children(env):
-    """One in the worker's process group, and one in a session of its own, which has a child."""
+def start_children(env, where):
+    """One in the worker's process group, and a shell, which has a child and may have a session."""
     if WINDOWS:
         sleep = [sys._base_executable, "-Sc", "import time; time.sleep(600)"]
         env.children = [subprocess.Popen(sleep, creationflags=subprocess.DETACHED_PROCESS)]
         return [env.children[0].pid]
     command = ["sh", "-c", "sleep 600 & echo $!; wait"]
-    shell = subprocess.Popen(command, start_new_session=True, stdout=subprocess.PIPE)
+    shell = subprocess.Popen(command, start_new_session=where == "detached", stdout=subprocess.PIPE)
     env.children = [subprocess.Popen(["sleep", "600"]), shell]
     return [*(child.pid for child in env.children), int(shell.stdout.readline())]
 
 
-def await_death(plan, kind, state):
+def await_death(plan, kind, state, where="detached"):
     envs = faulty.make(kind, plan=plan)
     envs.reset()
     pids = envs.worker_pids
     if kind == "python":
-        pids += [pid for each in envs.apply(start_children, env_ids=[0, 2]) for pid in each]
+        pids += [pid for each in envs.apply(start_children, where, env_ids=[0, 2]) for pid in each]
     if state == "stuck":
         stick_in_a_step(envs, plan)
     if state == "without descriptors":
@@ -92,13 +92,14 @@ def await_death(plan, kind, state):
         envs.step(ACTIONS) if state == "spinning" else time.sleep(1)
 
 
-def exec_on_request(plan, how):
-    """Has a fork that outlives the exec, and workers whose envs have closed their descriptors."""
+def exec_on_request(plan, how, descriptors):
+    """Has a fork that outlives the exec, and an env that may have closed its descriptors."""
     if how in faulty.KINDS:
         envs = faulty.make(how, plan=plan)
     else:
         envs = ringstep.AsyncVectorEnv(faulty.factories(4, plan), context=how, num_workers=2)
-    faulty.arm(plan, "reset", 0, "descriptors")
+    if descriptors == "closed":
+        faulty.arm(plan, "reset", 0, "descriptors")
     stick_in_a_step(envs, plan)
     pids = envs.worker_pids
     if os.fork() == 0:

@@ -38,9 +38,7 @@ def main() -> None:
     peer = statistics.median(samples[PEER])
     for name, each in samples.items():
         median = statistics.median(each)
-        print(
-            f"{name:<28}{short(median):>7}/s, spread {spread(each):4.0%}, {short(median / peer)}x"
-        )
+        print(f"{name:<28}{short(median):>7}/s, spread {spread(each):4.0%}, {median / peer:,.1f}x")
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ conda_environment() {
   say "Installing with micromamba: ${*:2}"
   rm -rf "$prefix"
   CONDA_OVERRIDE_WIN=10 micromamba create --yes --quiet --no-pyc --override-channels \
-    --channel conda-forge --prefix "$prefix" "${@:2}"
+    --channel conda-forge --prefix "$prefix" "${@:2}" || die "micromamba could not install ${*:2}"
   touch "$stamp"
 }
 

@@ -1,6 +1,6 @@
 # ./dev wheels [SYSTEM-VERSION...], which ./dev sources. Each version of Python has a wheel of its
 # own: the stable ABI would turn the macros with which a step reads its tuples into calls.
-all_wheels=({linux,windows}-3.{11,12,13,14,15})
+all_wheels=(linux-3.{11,12,13,14,15} windows-3.{11,12,13,14}) # what conda-forge has a Python for
 
 # build_wheel SYSTEM VERSION TAG CMAKE_ARGUMENT...
 build_wheel() {

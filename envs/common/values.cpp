@@ -137,7 +137,8 @@ void check_config(const ringstep_value& config, const std::vector<std::string_vi
   for (const ringstep_value* item = config.first; item; item = item->next) {
     const std::string_view key = item->key ? item->key : "";
     if (key == "render_mode") {
-      if (item->kind != RINGSTEP_VALUE_NONE) refuse(key, "None: native envs do not render");
+      if (item->kind != RINGSTEP_VALUE_NONE)
+        refuse(key, "None: only a pool in Python draws these envs, and not the probe");
       continue;
     }
     std::vector<std::string_view> known(keys);

@@ -4,6 +4,10 @@ import importlib as _importlib
 import os as _os
 import typing as _typing
 
+from ringstep import _built_in
+
+_built_in.register()
+
 if _typing.TYPE_CHECKING or "RINGSTEP_WORKER" not in _os.environ:
     from ringstep._public import *  # noqa: F403
     from ringstep._public import __all__ as __all__

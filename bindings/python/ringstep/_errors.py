@@ -16,24 +16,37 @@ from ringstep._interruptions import unless_it_fails
 
 
 class Error(Exception):
-    """The base of ringstep's errors. `env_index` is the env to blame, if there is one."""
+    """The base of ringstep's errors. `env_index` is the env to blame, or `None`.
+
+    A misuse raises an `Error` that is also what Gymnasium or SB3 would raise: `ValueError`,
+    `TypeError`, `IndexError`, `RuntimeError`, or Gymnasium's `ResetNeeded`,
+    `AlreadyPendingCallError`, `NoAsyncCallError` or `ClosedEnvironmentError`.
+    """
 
     env_index: int | None = None
 
 
 class EnvError(Error):
-    """An env failed in `operation`. `traceback` is the worker's, as text."""
+    """An env failed. `operation` says in what, and `traceback` is the worker's, as text.
+
+    A Python env's exception is raised with its own type, and the `EnvError` is its `__cause__`. If
+    the type cannot be rebuilt in your process, the `EnvError` itself is raised. If several envs
+    fail in one call, the exception is the first one's, and the `EnvError`'s text has every failure.
+    """
 
     operation: str = ""
     traceback: str = ""
 
 
 class WorkerDied(Error):
-    """A worker process ended, by a signal or with an exit code."""
+    """A worker process ended. The message names its envs, and the signal or exit code."""
 
 
 class WorkerTimeout(Error, TimeoutError, multiprocessing.TimeoutError):
-    """An env overran `worker_timeout`, or a wait its timeout. The work is still pending."""
+    """An env overran `worker_timeout`, or a wait overran its timeout. The work is still pending.
+
+    It is also a `TimeoutError` and a `multiprocessing.TimeoutError`.
+    """
 
 
 # These are private. Users catch them as Error, or as the class that Gymnasium or SB3 would raise.

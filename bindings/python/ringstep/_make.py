@@ -2,28 +2,28 @@
 
 import contextlib
 import copy
+import dataclasses
 import functools
 import inspect
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeGuard
 
 import gymnasium as gym
 from gymnasium.envs import registration
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import AutoresetMode
 
-from ringstep import _vector_spec
+from ringstep import _built_in, _vector_spec
 from ringstep._drop_in.async_vector_env import AsyncVectorEnv
 from ringstep._errors import BadType, BadValue
 from ringstep._interruptions import unless_it_fails
 from ringstep._pool.factories import EnvFactory
 from ringstep._pool.hosted_pool import HostedPool
-from ringstep._pool.native_pool import NativeEnv
+from ringstep._pool.native_pool import NativeName, native_name
 from ringstep._pool.options import PoolOptions, autoreset_mode_of, whole_number
 from ringstep._script import registries
-from ringstep._system.libraries import PLUGIN_SUFFIX
 from ringstep._vector.vector_env import (
     ObservationMode,
     ShmVectorEnv,
@@ -50,21 +50,6 @@ _DEFAULTS: dict[str, Any] = {"autoreset_mode": AutoresetMode.NEXT_STEP, "observa
 _HOSTED = "vector_entry_point"
 # Later options go in vector_kwargs, since an env may have a keyword of the same name.
 _POOL_KEYWORDS = ("num_workers", "worker_timeout", "max_restarts", "seed_globals", "opaque_info")
-
-
-def native_name(env: EnvName) -> NativeEnv | None:
-    """The id, path or command of a native env; None for a Python one."""
-    if isinstance(env, list) and env and all(isinstance(part, str | os.PathLike) for part in env):
-        return [os.fspath(part) for part in env]
-    if isinstance(env, os.PathLike):
-        return os.path.abspath(env)
-    if isinstance(env, str) and (
-        env.startswith(("ringstep/", "/", "./", "../", f".{os.sep}", f"..{os.sep}"))
-        or os.path.isabs(env)
-        or env.endswith((".so", PLUGIN_SUFFIX))
-    ):
-        return env
-    return None
 
 
 def python_factory(env: Any, keywords: dict[str, Any], wrappers: Wrappers = ()) -> EnvFactory:
@@ -154,15 +139,43 @@ def _over(recorded: Call, call: Call) -> Call:
     )
 
 
-def _make_native(name: NativeEnv, call: Call) -> ShmVectorEnv:
+def _make_native(name: NativeName, call: Call) -> ShmVectorEnv:
     if call.wrappers:
-        raise BadValue("a native env takes no wrappers; put vector wrappers on the result")
+        raise BadValue(
+            "a native env takes no wrappers; put vector wrappers on the result. Or, more slowly, "
+            "pass a function that calls gym.make in place of the id"
+        )
     if call.mode == _HOSTED:
-        raise BadValue("a native env has no vector_entry_point: leave out vectorization_mode")
+        call.mode = None  # The pool is its vector_entry_point.
     vector_class, options = _vector_class(call.mode), _DEFAULTS | call.options
     if call.mode == "async":
         vector_class, options = ShmVectorEnv, {"num_workers": call.count} | options
-    return vector_class._of_native(name, call.count, call.keywords, **options)
+    config = dict(call.keywords)
+    # gym.make_vec spells out the default limit, which would make a snapshot's kind another.
+    given = config.get("max_episode_steps")
+    if type(given) is int and given == _built_in.time_limit(name):
+        del config["max_episode_steps"]
+    return vector_class._of_native(name, call.count, config, **options)
+
+
+def _make_registered_native(spec: EnvSpec, call: Call) -> ShmVectorEnv:
+    """As gym.make_vec would, through the spec's vector_entry_point."""
+    keywords = spec.kwargs | call.keywords
+    name = native_name(keywords.pop("env", None))
+    if name is None:
+        raise BadValue(f"the kwargs of {spec.id} need `env`: a built-in id or a plug-in's path")
+    if spec.max_episode_steps or _built_in.time_limit(name):
+        keywords.setdefault("max_episode_steps", spec.max_episode_steps or -1)
+    own = (*_POOL_KEYWORDS, *_DEFAULTS)
+    options = {key: keywords.pop(key) for key in own if key in keywords}
+    options |= keywords.pop("vector_kwargs", {}) | call.options
+    envs = _make_native(name, dataclasses.replace(call, keywords=keywords, options=options))
+    envs.spec = _vector_spec.write(spec, call)
+    return envs
+
+
+def _is_native(spec: EnvSpec | None) -> TypeGuard[EnvSpec]:
+    return spec is not None and spec.entry_point == _built_in.ENTRY_POINT
 
 
 def _make_hosted(env: Any, call: Call) -> ShmVectorEnv:
@@ -211,18 +224,40 @@ def make_vec(
     observation_mode: ObservationMode = _SAME,
     **kwargs: Any,
 ) -> ShmVectorEnv:
-    """Makes `num_envs` copies of `env`, each inside `wrappers`.
+    """Makes many copies of one env, and returns them as a `ShmVectorEnv`.
 
-    `env` is a Gymnasium id or spec, a function that makes an env, a built-in id such as
-    "ringstep/CartPole-v1", a plug-in's path, or the command (a list) of a program that calls
-    ringstep_serve. With `vectorization_mode="async"` the result is an AsyncVectorEnv, and with
-    "ray" a RayVectorEnv. With "vector_entry_point", each worker has one of the env's own vector
-    envs. `vector_kwargs` holds further keywords for the result's class. An env that has a parameter
-    of either name gets it instead, as it gets all other keywords but `num_workers`,
-    `worker_timeout`, `max_restarts`, `seed_globals` and `opaque_info`.
+    The result's `spec` records the count, the keywords and the wrappers. So for an id or a spec,
+    `make_vec(envs.spec)` and `gym.make_vec(envs.spec)` make the same envs again. Arguments that
+    come with the spec replace its own here, whereas `gym.make_vec` prefers the spec's.
+    `gym.make(envs.spec)` makes one env, with the env's own keywords and no wrappers. As in
+    Gymnasium, a spec with wrappers has no `to_json`.
 
-    As in gym.make_vec, `args` are those two and `wrappers`, and `id=` may stand for `env`. The
-    `spec` of the result, or of gym.make_vec's, makes the same envs again.
+    Args:
+        env: What to make. As in `gym.make_vec`, you may also pass it as `id=`.
+
+            - A Gymnasium id or `EnvSpec`, such as `"HalfCheetah-v5"`.
+            - A class or function that makes an env.
+            - A [built-in native env](native-envs.md), such as `"ringstep/CartPole-v1"`.
+            - A [plug-in](writing-envs.md)'s path, such as `"./libmysim.so"`.
+            - The command of a program that calls `ringstep_serve`: `["./mysim", "--serve"]`.
+        num_envs: How many copies.
+        *args: `vectorization_mode`, `vector_kwargs` and `wrappers` by position, as
+            `gym.make_vec` takes them.
+        wrappers: Functions from env to env, innermost first. Native envs take none.
+        autoreset_mode: As for `ShmVectorEnv`.
+        observation_mode: As for `ShmVectorEnv`.
+        **kwargs: They go to the env, except for these:
+
+            - `num_workers`, `worker_timeout`, `max_restarts`, `seed_globals` and `opaque_info`
+              are [pool options](api.md#pool-options).
+            - `vector_kwargs` is a dict of further keywords for the result's class, such as
+              `{"context": "spawn"}` or `{"close_timeout": 60}`.
+            - `vectorization_mode` chooses another kind of pool. `"async"` gives an
+              `AsyncVectorEnv`, or a worker for each native env. `"vector_entry_point"`
+              [hosts the env's own vector env](hosted.md). `"ray"` gives a `RayVectorEnv`.
+
+            If the env's own class or function has a parameter called `vector_kwargs` or
+            `vectorization_mode`, it gets that keyword instead.
     """
     if isinstance(env, str) and not env:
         if "id" not in kwargs:
@@ -250,7 +285,10 @@ def make_vec(
     if call.mode == _HOSTED and "autoreset_mode" in modes:  # Its default is the vector env's own.
         options["autoreset_mode"] = autoreset_mode_of(autoreset_mode).value
     if (name := native_name(env)) is not None:
-        return _make_native(name, call)
+        envs = _make_native(name, call)
+        if isinstance(name, str) and name in _built_in.BUILT_IN:
+            envs.spec = _vector_spec.write(_built_in.spec_of(name), call)
+        return envs
     has_mode = functools.partial(_declares, env, "vectorization_mode")
     if isinstance(env, EnvSpec) and (recorded := _vector_spec.read(env, has_mode)):
         env, earlier = recorded
@@ -260,4 +298,7 @@ def make_vec(
         if num_envs is not _ONE and earlier.mode != "async":
             earlier.count = count
         call = _over(earlier, call)
+    # Wrappers need a Python object for each env, which the spec's entry_point makes.
+    if _is_native(spec := _spec_here(env)) and not (call.wrappers or spec.additional_wrappers):
+        return _make_registered_native(spec, call)
     return _make_python(env, call)

@@ -9,6 +9,7 @@ from ringstep._pool.remote import Remote
 from ringstep._state.registry import register_state
 from ringstep._state.replay import Replay
 from ringstep._vector.episodes import Episode, run_episodes
+from ringstep._vector.native_env import NativeEnv
 from ringstep._vector.rollout import Rollout
 from ringstep._vector.snapshot import Snapshot
 from ringstep._vector.vector_env import Batch, ShmVectorEnv
@@ -19,6 +20,7 @@ __all__ = [
     "EnvError",
     "Episode",
     "Error",
+    "NativeEnv",
     "Remote",
     "Replay",
     "Rollout",
@@ -41,6 +43,7 @@ for _class in (
     EnvError,
     Episode,
     Error,
+    NativeEnv,
     Remote,
     Rollout,
     ShmVectorEnv,

@@ -22,14 +22,22 @@ _MODES = ("sync", "async", _HOSTED)
 class _Keywords(dict[str, Any]):
     """A spec's `kwargs`, of which `**` gives only the env's own, so that gym.make takes it too."""
 
+    _hidden: tuple[str, ...] = _RESERVED + _FOR_GYM_MAKE
+
     def keys(self) -> Any:
-        return {name: None for name in self if name not in _RESERVED + _FOR_GYM_MAKE}.keys()
+        return {name: None for name in self if name not in self._hidden}.keys()
 
     def __iter__(self) -> Iterator[str]:  # Without one of its own, `**` would not ask for keys().
         return super().__iter__()
 
     def copy(self) -> dict[str, Any]:
         return dict(self.items())
+
+
+class _HostedKeywords(_Keywords):
+    """gym.make_vec adds the spec's time limit to these, and passes them on by `**`."""
+
+    _hidden = _RESERVED
 
 
 @dataclasses.dataclass
@@ -56,6 +64,8 @@ def write(spec: EnvSpec, call: Call) -> EnvSpec:
     # These are the env's own, though make_vec or gym.make would take them from `kwargs`.
     hidden = {name: written.kwargs.pop(name) for name in _FOR_GYM_MAKE if name in written.kwargs}
     written.kwargs |= call.keywords
+    if call.mode == _HOSTED and (written.kwargs.get("max_episode_steps") or 0) > 0:
+        written.max_episode_steps = written.kwargs.pop("max_episode_steps")  # for gym.make too
     hidden |= {name: written.kwargs.pop(name) for name in _RESERVED if name in written.kwargs}
     if call.count != 1:
         written.kwargs["num_envs"] = call.count
@@ -68,7 +78,7 @@ def write(spec: EnvSpec, call: Call) -> EnvSpec:
     if call.wrappers:
         written.kwargs["wrappers"] = call.wrappers
     if call.mode != "async":
-        written.kwargs = _Keywords(written.kwargs)
+        written.kwargs = (_HostedKeywords if call.mode == _HOSTED else _Keywords)(written.kwargs)
     setattr(written, _OURS, (call.mode, ours, hidden))
     return written
 

@@ -101,11 +101,21 @@ nb::tuple BatchReader::for_gymnasium() {
     infos.add_final(each.row, final_observation(data_.text(each)),
                     record(each.row, RecordKind::kFinalInfo));
   }
-  nb::object rewards = reshaped_rewards();
-  if (!rewards.is_valid()) rewards = array(layout_.rewards(), DType::kFloat64, spec_.reward_shape);
-  return nb::make_tuple(observations(), std::move(rewards),
+  return nb::make_tuple(observations(), wide_rewards(),
                         array(layout_.terminated(), DType::kBool, {}),
                         array(layout_.truncated(), DType::kBool, {}), infos.finish());
+}
+
+nb::tuple BatchReader::listed() {
+  return nb::make_tuple(env_ids(), observations(), wide_rewards(),
+                        array(layout_.terminated(), DType::kBool, {}),
+                        array(layout_.truncated(), DType::kBool, {}), infos());
+}
+
+nb::object BatchReader::wide_rewards() {
+  nb::object rewards = reshaped_rewards();
+  if (rewards.is_valid()) return rewards;
+  return array(layout_.rewards(), DType::kFloat64, spec_.reward_shape);
 }
 
 nb::list BatchReader::infos() {

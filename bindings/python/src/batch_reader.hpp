@@ -23,6 +23,8 @@ class BatchReader {
   nb::object observations();
   /// (observations, rewards, terminated, truncated, infos)
   nb::tuple for_gymnasium();
+  /// The envs' ids, and then the same but with `infos()`. It has no final observations.
+  nb::tuple listed();
   /// (observations, rewards, dones, infos). An automatic reset's info goes into `reset_infos`.
   nb::tuple for_sb3(nb::handle reset_infos, DType reward_dtype);
   /// (observation, reward, terminated, truncated, info) of the only row.
@@ -43,6 +45,7 @@ class BatchReader {
   nb::object array(const internal::Field& which, DType dtype, Shape shape);
   /// The rewards, if the envs give another shape than the spec's; otherwise an invalid object.
   nb::object reshaped_rewards();
+  nb::object wide_rewards();
   nb::object observation(uint32_t row);
   template <class Locate>
   nb::object one_observation(std::string_view values, Locate&& locate);

@@ -127,12 +127,23 @@ nb::tuple PyView::wait_sb3_reset() {
 }
 
 nb::tuple PyView::receive(size_t least, size_t most, std::optional<double> timeout) {
-  Batch batch = pool_.drive([&](const Turn& turn) {
-    return pool_.unlocked([&] { return view_->receive(turn, least, most, to_timeout(timeout)); });
-  });
-  return read(std::move(batch), [&](BatchReader& rows) {
+  return read(wait_for_any(least, most, timeout), [&](BatchReader& rows) {
     return nb::make_tuple(rows.env_ids(), for_gymnasium(rows));
   });
+}
+
+nb::tuple PyView::receive_listed(size_t least, size_t most, std::optional<double> timeout) {
+  return read(wait_for_any(least, most, timeout), [](BatchReader& rows) { return rows.listed(); });
+}
+
+nb::list PyView::queued() const {
+  nb::list envs;
+  pool_.drive([&](const Turn& turn) {
+    for (uint32_t env = 0; env < turn->table.size(); ++env) {
+      if (turn->table.is_queued(env)) envs.append(env);
+    }
+  });
+  return envs;
 }
 
 nb::tuple PyView::reset_single(uint32_t env, nb::handle call) {
@@ -163,6 +174,12 @@ void PyView::take(bool unread) {
 Batch PyView::wait_for(std::optional<double> timeout) {
   return pool_.drive([&](const Turn& turn) {
     return pool_.unlocked([&] { return view_->wait(turn, to_timeout(timeout)); });
+  });
+}
+
+Batch PyView::wait_for_any(size_t least, size_t most, std::optional<double> timeout) {
+  return pool_.drive([&](const Turn& turn) {
+    return pool_.unlocked([&] { return view_->receive(turn, least, most, to_timeout(timeout)); });
   });
 }
 
@@ -233,6 +250,7 @@ void bind_view(nb::module_& module) {
       .def_prop_ro("pending", &PyView::pending)
       .def_prop_ro("interrupted", &PyView::interrupted)
       .def("step_in_any_state", &PyView::step_in_any_state)
+      .def("step_past_endings", &PyView::step_past_endings)
       .def("start_reset", &PyView::start_reset)
       .def("start_step", &PyView::start_step, "actions"_a.none())
       .def("step", &PyView::step, "actions"_a.none())
@@ -242,6 +260,8 @@ void bind_view(nb::module_& module) {
       .def("send", &PyView::send, "env_ids"_a.none(), "actions"_a.none())
       .def("send_reset", &PyView::send_reset, "env_ids"_a.none(), "call"_a)
       .def("receive", &PyView::receive, "least"_a, "most"_a, "timeout"_a.none())
+      .def("receive_listed", &PyView::receive_listed, "least"_a, "most"_a, "timeout"_a.none())
+      .def("queued", &PyView::queued)
       .def("plan", &PyView::plan, "env_ids"_a.none(), "call"_a, "once"_a)
       .def("reset_single", &PyView::reset_single)
       .def("step_single", &PyView::step_single);

@@ -18,6 +18,7 @@ class PyView {
   std::optional<std::string> pending() const;
   bool interrupted() const;
   void step_in_any_state();
+  void step_past_endings() { view_->step_past_endings(); }
 
   // `call` is a ringstep._pool.reset.ResetCall.
   void start_reset(nb::handle call);
@@ -31,6 +32,10 @@ class PyView {
   nb::tuple wait_sb3_step(nb::handle reset_infos, DType rewards);
   nb::tuple wait_sb3_reset();
   nb::tuple receive(size_t least, size_t most, std::optional<double> timeout);
+  /// As receive, but flat, and with a list that has each env's own info.
+  nb::tuple receive_listed(size_t least, size_t most, std::optional<double> timeout);
+  /// The envs that were sent, and have not been received.
+  nb::list queued() const;
 
   nb::tuple reset_single(uint32_t env, nb::handle call);
   /// A gymnasium.Env has no step_wait, so a step that was interrupted is resumed by the same step.
@@ -57,6 +62,7 @@ class PyView {
   internal::StepActions split(const Turn& turn, nb::handle actions, const internal::Rows& rows);
 
   Batch wait_for(std::optional<double> timeout);
+  Batch wait_for_any(size_t least, size_t most, std::optional<double> timeout);
   template <class Start>
   nb::tuple single(Start&& start);
 

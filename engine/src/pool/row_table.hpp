@@ -39,6 +39,9 @@ class RowTable {
 
   /// First-ready rows: those sent and not yet taken, and those of them that are finished.
   size_t queued() const { return queued_; }
+  bool is_queued(uint32_t row) const {
+    return phases_[row] == Phase::kQueueFlight || phases_[row] == Phase::kQueueDone;
+  }
   size_t ready() const { return ready_.size(); }
   bool has_failure() const { return !failed_.empty(); }
   /// Lists the rows that finished earliest, so that none starves; or one failed row alone, so that

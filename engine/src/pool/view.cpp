@@ -25,7 +25,7 @@ View::View(PoolCore& core, AutoresetMode mode) : core_(core), id_(core.new_view_
 }
 
 void View::step_in_any_state(const Turn& turn) {
-  step_flags_ = Command::kAnyState;
+  step_past_endings();
   for (uint32_t row = 0; row < core_.size(); ++row) turn->table.set_driver(row, id_);
 }
 
@@ -169,7 +169,8 @@ void View::take(const Turn& turn, bool unread) {
   if (delivery == Delivery::kBatch) return turn->deliveries.retire_lock_step(unread);
   if (delivery == Delivery::kQueue) return turn->deliveries.retire_ready_rows(unread);
   turn->deliveries.retire_rows({&single_.env, 1}, unread);
-  if (single_.ends) turn->table.set_driver(single_.env, RowTable::kNobody);
+  const bool may_go_on = (step_flags_ & Command::kAnyState) != 0;
+  if (single_.ends && !may_go_on) turn->table.set_driver(single_.env, RowTable::kNobody);
   single_.op = Op::kIdle;
 }
 

@@ -48,6 +48,8 @@ class View {
   /// Lets this view step an env in any state, as Gymnasium's and SB3's process classes do: before
   /// its first reset, and in kDisabled mode after its episode. For a pool that has just opened.
   void step_in_any_state(const Turn& turn);
+  /// Only the second of those: an env must still have been reset through this view.
+  void step_past_endings() { step_flags_ = Command::kAnyState; }
 
   // Lock-step. A reset first waits for whatever is under way, and drops it.
   void start_reset(const Turn& turn, const Arguments& arguments);

@@ -114,7 +114,7 @@ def test_bench_of_a_plugin_has_no_peers(run):
     ("env", "expected"),
     [
         (["Hopper-v5", "-k", "frame_skip=2"], ["make_vec('ringstep/Hopper-v5', 2, frame_skip=2)"]),
-        (["Pendulum-v1", "-k", "render_mode=rgb_array"], []),
+        (["Pendulum-v1", "-k", "render_mode=rgb_array_list"], []),
         (["FrozenLake-v1"], []),
     ],
 )

@@ -281,7 +281,6 @@ def test_an_error_of_mujocos_names_the_env_and_leaves_the_pool_usable():
         ("Ant-v5", {"frame_skip": 0}, ValueError, "frame_skip must be an integer from 1"),
         ("Ant-v5", {"healthy_z_range": (1, 2, 3)}, ValueError, "healthy_z_range must be 2 numbers"),
         ("Ant-v5", {"reset_noise_scale": np.nan}, ValueError, "not NaN"),
-        ("Ant-v5", {"render_mode": "human"}, ValueError, "do not render"),
         ("Ant-v5", {"xml_file": "mine.xml"}, FileNotFoundError, r"write \./mine\.xml"),
         ("Ant-v5", {"xml_file": 3}, TypeError, "xml_file must be a path"),
         ("Humanoid-v5", {"xml_file": "swimmer.xml"}, ValueError, "at least 3 positions and 6"),

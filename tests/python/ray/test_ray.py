@@ -12,7 +12,7 @@ import pytest
 import ringstep
 
 ROOT = Path(__file__).parents[3]
-pytestmark = [pytest.mark.heavy, pytest.mark.timeout(1200)]
+pytestmark = [pytest.mark.heavy, pytest.mark.extra, pytest.mark.timeout(1200)]
 
 
 def run_isolated(*arguments):

@@ -36,7 +36,8 @@ gym.register("Maze-v1", "mazes:Maze")
 def write(tmp_path, monkeypatch):
     """Writes modules. They and their ids are forgotten afterwards."""
     monkeypatch.syspath_prepend(tmp_path)
-    saved = [(each, dict(each)) for each in (gym.registry, pettingzoo.parallel_registry)]
+    registries = gym.registry, getattr(pettingzoo, "parallel_registry", {})
+    saved = [(each, dict(each)) for each in registries]
 
     def write(**sources):
         for name, source in sources.items():

@@ -149,11 +149,14 @@ SCRIPTS = {
     "info with SB3's keys": {"info": {"TimeLimit.truncated": 5, "z": 1}},
 }
 
+NARROW = spaces.Discrete(9)
+NARROW.dtype = np.dtype(np.int32)  # Gymnasium takes it as a keyword only from 1.2.2 on.
+
 # A space, and an observation that is not what its `sample` gives.
 LOOSE_OBSERVATIONS = {
     "uint8": (spaces.Box(0, 255, (2,), np.uint8), np.array([30.7, 2])),
     "scalar box": (spaces.Box(0, 1, ()), 0.1),
-    "discrete": (spaces.Discrete(9, dtype=np.int32), 3),
+    "discrete": (NARROW, 3),
     "dict": (DICT, collections.OrderedDict(box=[1, 2], a=True, surplus=1)),
     "dict in another order": (DICT, {"a": np.int64(1), "box": ONES}),
     "tuple": (TUPLE, Pair(ONES, 1)),

@@ -72,6 +72,12 @@ concatenate.register(Columns, lambda space, items, out: np.stack(list(items), -1
 iterate.register(ColumnBatches, lambda space, batch: iter(np.moveaxis(batch, -1, 0)))
 
 
+def dict_space(items, sort_keys):
+    """It keeps the order of `items`. An older Gymnasium has no `sort_keys`, and always sorts."""
+    keywords = {"sort_keys": sort_keys} if hasattr(spaces.Dict(), "sort_keys") else {}
+    return spaces.Dict(items, **keywords)
+
+
 def shuffled(space, random):
     """An equal space with the keys of each Dict in a random order."""
     if isinstance(space, spaces.Tuple):
@@ -79,9 +85,8 @@ def shuffled(space, random):
     if not isinstance(space, spaces.Dict):
         return copy.deepcopy(space)
     items = [(key, shuffled(part, random)) for key, part in space.spaces.items()]
-    return spaces.Dict(
-        [items[place] for place in random.permutation(len(items))], sort_keys=space.sort_keys
-    )
+    order = random.permutation(len(items))
+    return dict_space([items[place] for place in order], getattr(space, "sort_keys", True))
 
 
 class Shuffled(gym.Env):

@@ -39,7 +39,7 @@ def _step(envs):
 def lead_up(envs):
     """Leaves env 0 in an episode and env 1 at an ending, with plans of both kinds."""
     envs.reset(seed=1)
-    if "CartPole" in str(envs.spec):
+    if envs.spec.id == "CartPole-v1":
         envs.set_attr("force_mag", [10.0, 4.0])
     envs.set_autoreset(options={"low": -0.01, "high": 0.02, "x_init": 1, "spread": 0.3})
     envs.set_autoreset(seed=8, env_ids=[1], once=True)

@@ -271,7 +271,6 @@ def test_what_a_vector_env_cannot_do_is_refused_and_changes_nothing():
         ("CartPole-v1", {"autoreset_mode": "SameStep"}, "reset themselves in NextStep mode"),
         ("CartPole-v1", {"wrappers": [gym.wrappers.FlattenObservation]}, "takes no wrappers"),
         ("Pendulum-v1", {}, "Pendulum-v1 has no vector_entry_point"),
-        ("ringstep/CartPole-v1", {}, "native env has no vector_entry_point"),
     ],
 )
 def test_what_cannot_be_hosted_is_refused(env, keywords, text):
@@ -322,6 +321,15 @@ def test_the_spec_makes_the_same_envs_again_here_and_in_gymnasium():
         with contextlib.closing(again):
             assert_same(again.reset(seed=0)[0], first)
             assert again.step(np.zeros(3, int))[1].tolist() == [0, 0, 0]
+
+
+def test_the_spec_keeps_a_time_limit():
+    with hosted("CartPole-v1", 2, 0, max_episode_steps=3) as envs:
+        spec = envs.spec
+    for again in (ringstep.make_vec(spec), gym.make_vec(spec)):
+        again.reset(seed=0)
+        assert [again.step(np.zeros(2, int))[3].all() for _ in range(3)] == [False, False, True]
+        again.close()
 
 
 def test_a_spec_keeps_the_mode_whoever_wrote_it():

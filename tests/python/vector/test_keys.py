@@ -11,7 +11,7 @@ from gymnasium.vector import SyncVectorEnv
 
 import ringstep
 from compare import assert_same
-from odd_spaces import Fixed
+from odd_spaces import Fixed, dict_space
 from on_system import SIGKILL
 
 TEXT, NUMBER = spaces.Text(9), spaces.Discrete(99)
@@ -37,7 +37,7 @@ class Key:
 def keyed(keys, order, sort_keys=True):
     """Key i has the number i and the text of i, in spaces that list the keys in this order."""
     leaves = spaces.Tuple((NUMBER, TEXT))
-    space = spaces.Dict([(keys[i], leaves) for i in order], sort_keys=sort_keys)
+    space = dict_space([(keys[i], leaves) for i in order], sort_keys)
     return Fixed(space, {keys[i]: (np.int64(i), str(i)) for i in order}, space, terminated=True)
 
 

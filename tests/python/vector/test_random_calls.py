@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 
 import ringstep
 from compare import assert_same
-from odd_spaces import Cards, Columns, Hand, HandCards, Shuffled
+from odd_spaces import Cards, Columns, Hand, HandCards, Shuffled, dict_space
 
 SCALE = int(os.environ.get("RINGSTEP_EXAMPLES", "1"))
 PAIR = spaces.Box(0, 1, (2,))
@@ -54,7 +54,7 @@ def nested(least):
         alike = st.builds(dict.fromkeys, st.lists(KEYS, min_size=2, max_size=3), parts)
         return st.one_of(
             st.builds(
-                lambda items, sort: spaces.Dict(list(items.items()), sort_keys=sort),
+                lambda items, sort: dict_space(list(items.items()), sort),
                 items | alike,
                 st.booleans(),
             ),
@@ -428,7 +428,7 @@ def several(parts):
     """Workers are slow to start, so each example has many spaces side by side."""
     lists = st.lists(parts, min_size=3, max_size=4)
     return st.builds(
-        lambda found, sort: spaces.Dict(list(enumerate(found * 2)), sort_keys=sort),
+        lambda found, sort: dict_space(list(enumerate(found * 2)), sort),
         lists,
         st.booleans(),
     )

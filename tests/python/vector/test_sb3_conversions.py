@@ -50,7 +50,11 @@ def test_as_sb3_on_native_envs_matches_dummy_vec_env_to_rounding(native_venv):
     for each in (native_venv, dummy):
         each.seed(2)
         each.set_options([{"low": -0.1, "high": 0.1}, {}, {"low": 0.0}])
-    close = partial(np.testing.assert_allclose, atol=1e-6, strict=True)
+
+    def close(ours, theirs):
+        assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
+        np.testing.assert_allclose(ours, theirs, atol=1e-6)
+
     close(native_venv.reset(), dummy.reset())
     endings = set()
     for actions in np.random.default_rng(0).integers(2, size=(100, 3)):
@@ -71,7 +75,7 @@ def test_native_envs_answer_sb3s_questions(native_venv):
     assert native_venv.has_attr("gravity") and not native_venv.has_attr("gravty")
     assert native_venv.env_is_wrapped(Monitor) == [False] * 3
     with pytest.raises(TypeError, match="no methods"):
-        native_venv.env_method("render")
+        native_venv.env_method("jump")
 
 
 def test_ppo_trains_and_is_evaluated_on_native_envs(native_venv):
@@ -104,9 +108,9 @@ def test_a_view_must_reset_what_another_drove_last(venv):
         venv.step(actions)
 
 
-def test_as_sb3_refuses_a_vector_wrapper_and_says_what_to_pass(venv):
-    with pytest.raises(TypeError, match=r"envs\.unwrapped"):
-        as_sb3(gym.wrappers.vector.RecordEpisodeStatistics(venv.as_gymnasium()))
+def test_as_sb3_refuses_a_vector_wrapper_and_says_what_to_pass():
+    with ringstep.make_vec(CARTPOLE) as envs, pytest.raises(TypeError, match=r"envs\.unwrapped"):
+        as_sb3(gym.wrappers.vector.RecordEpisodeStatistics(envs))
 
 
 @pytest.mark.filterwarnings("ignore:.*(infinity|not having a spec)")

@@ -22,7 +22,7 @@ def require_agent(agent: Any, agents: Mapping[Any, Any]) -> None:
 def completed(
     actions: Any, blanks: Mapping[Any, Any], present: Mapping[Any, NDArray[np.bool_]]
 ) -> Mapping[Any, Any]:
-    """`actions`, with blanks for the agents that have none and are absent in every env."""
+    """`actions`, with blanks for the agents that have none and are `present` in no env."""
     if not isinstance(actions, Mapping):
         raise BadType(f"actions must be a dict from agent to a batch, not {reprlib.repr(actions)}")
     for agent in actions:

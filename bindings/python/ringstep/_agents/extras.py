@@ -4,6 +4,7 @@ They have no space, and so no place in a row. The adapter sends them in the info
 """
 
 import copy
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
 import numpy as np
@@ -60,6 +61,11 @@ def _stack(values: dict[int, Any], count: int) -> Any:
     for env, each in values.items():
         batch[env] = copy.deepcopy(each)
     return batch
+
+
+def without(latest: ByEnv, env_ids: Iterable[int]) -> ByEnv:
+    gone = set(env_ids) if latest else ()
+    return {env: each for env, each in latest.items() if env not in gone}
 
 
 def are_due(before: ByEnv, infos: dict[Any, Any]) -> bool:

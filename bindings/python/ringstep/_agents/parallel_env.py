@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack, cast
 
 import gymnasium as gym
 import numpy as np
@@ -15,25 +15,31 @@ from ringstep._agents.adapter import ParallelAdapter, blank, on_parallel_env
 from ringstep._agents.convention import AgentsConvention, completed, require_agent
 from ringstep._agents.results import ByAgent as ByAgent
 from ringstep._agents.results import Results
-from ringstep._codec import space_tree
 from ringstep._errors import BadState, warn
 from ringstep._pool.factories import EnvFactory, check_factories
-from ringstep._pool.options import EnvIds, PoolKeywords
+from ringstep._pool.options import EnvIds, PoolKeywords, env_id_list
 from ringstep._pool.reset import Seeds
 from ringstep._vector.rollout import Rollout
 from ringstep._vector.rollouts import Rollouts
 from ringstep._vector.snapshot import Snapshot, restored_envs
-from ringstep._vector.vector_env import ShmVectorEnv
+from ringstep._vector.vector_env import Batch, ShmVectorEnv
 
 if TYPE_CHECKING:
     from stable_baselines3.common.vec_env import VecEnv
 
 
 class ParallelVectorEnv(Rollouts):
-    """Batches parallel envs: each value is a dict from agent to an array over envs.
+    """Batches [parallel envs](pettingzoo.md). Each value maps agents to arrays over envs.
 
     Each possible agent has a fixed place, with zeros while it is absent. An env's episode ends when
-    it has no agent left. The pool's options are as for ShmVectorEnv.
+    it has no agent left. The class has the attributes `num_envs`, `possible_agents`, `metadata`,
+    `render_mode`, `autoreset_mode` and `closed`. Its `step_async`, `render`, `stats`, `worker_pids`
+    and `close` are as in `ShmVectorEnv`.
+
+    Args:
+        env_fns: For each env, a function that makes it.
+        autoreset_mode: What happens [after the last agent leaves](pettingzoo.md#episodes).
+        **pool_options: The [pool options](api.md#pool-options).
     """
 
     _reads_infos = True
@@ -60,17 +66,18 @@ class ParallelVectorEnv(Rollouts):
         self.possible_agents: list[Any] = agents[0]
         self.num_envs, self.autoreset_mode = envs.num_envs, envs.autoreset_mode
         self.metadata, self.render_mode = envs.metadata, envs.render_mode
-        actions = space_tree.tree_of(envs.single_action_space, "action")
-        self._no_actions = blank(actions, self.num_envs)
+        self._no_actions = blank(envs._pool.action_tree, self.num_envs)
         self._results = Results(self.possible_agents, self.autoreset_mode)
         self._seen = self._results.nothing_seen(self.num_envs)
         self._pool, self._view, self._handover = envs._pool, envs._view, envs._handover
         self._convention = AgentsConvention(self.possible_agents, envs.single_action_space)
 
     def single_observation_space(self, agent: Any) -> gym.Space[Any]:
+        """The agent's observation space in one env."""
         return self._space(self._envs.single_observation_space, agent)
 
     def single_action_space(self, agent: Any) -> gym.Space[Any]:
+        """The agent's action space in one env."""
         return self._space(self._envs.single_action_space, agent)
 
     def observation_space(self, agent: Any) -> gym.Space[Any]:
@@ -99,7 +106,10 @@ class ParallelVectorEnv(Rollouts):
     def reset(
         self, *, seed: Seeds = None, options: dict[str, Any] | None = None
     ) -> tuple[ByAgent, ByAgent]:
-        """Env i gets an int seed plus i. `options["reset_mask"]` picks envs."""
+        """Returns `observations, infos`.
+
+        Env i gets an int seed plus i. `options["reset_mask"]` selects the envs to reset.
+        """
         return self._pool.in_one(
             lambda: self._envs.reset_async(seed, options),
             lambda: self._begin("reset", (options or {}).get("reset_mask", slice(None))),
@@ -125,7 +135,10 @@ class ParallelVectorEnv(Rollouts):
         return extras.hand_over(self._handover.setting(self, _seen=seen), result, warnings)
 
     def step(self, actions: Mapping[Any, Any]) -> tuple[ByAgent, ...]:
-        """An action is dropped where its agent is absent; one absent everywhere needs none."""
+        """Returns `observations, rewards, terminated, truncated, infos`.
+
+        An action is dropped where its agent is absent. One absent everywhere needs none.
+        """
         self._envs._pool.copies.check()
         return self._stepped(self._envs._view.step(self._completed(actions)))
 
@@ -145,6 +158,47 @@ class ParallelVectorEnv(Rollouts):
         warnings: list[str] = []
         result, seen = self._results.of_step(self._seen, pending, warnings)
         return extras.hand_over(self._handover.setting(self, _seen=seen), result, warnings)
+
+    def send(self, actions: Mapping[Any, Any], env_ids: EnvIds = None) -> None:
+        """Starts a step of these envs, or of all, and returns at once. `recv` gives the results.
+
+        Each agent's actions have a row for each of `env_ids`. An agent that is absent from all of
+        those envs needs none.
+        """
+        ids = env_id_list(env_ids, self.num_envs)
+        if not (isinstance(actions, Mapping) and actions.keys() == self._no_actions.keys()):
+            named = np.zeros(self.num_envs, bool)
+            named[ids] = True
+            present = self._results.by_agent(self._seen.present & named)
+            actions = completed(actions, blank(self._pool.action_tree, len(ids)), present)
+        self._envs.send(actions, ids)
+        self._forget_extras([env for env in ids if not self._seen.done[env]])
+
+    def send_reset(
+        self, env_ids: EnvIds = None, *, seed: Seeds = None, options: dict[str, Any] | None = None
+    ) -> None:
+        """Starts a reset of these envs, or of all. `recv` gives their rows, with reward 0."""
+        ids = env_id_list(env_ids, self.num_envs)
+        self._envs.send_reset(ids, seed=seed, options=options)
+        self._forget_extras(ids)
+
+    def _forget_extras(self, env_ids: list[int]) -> None:
+        """If these envs' results are dropped, a masked reset must not repeat their older extras."""
+        if self._seen.extras:
+            self._seen = self._seen._replace(extras=extras.without(self._seen.extras, env_ids))
+
+    def recv(
+        self, min_envs: int = 1, max_envs: int | None = None, timeout: float | None = None
+    ) -> Batch:
+        """As `ShmVectorEnv.recv`, but each field other than `env_ids` is a dict by agent.
+
+        It updates `agent_mask` and `env_done` for the envs that it gives.
+        """
+        env_ids, pending = self._envs._receive(min_envs, max_envs, timeout)
+        warnings: list[str] = []
+        result, seen = self._results.of_rows(self._seen, env_ids, pending, warnings)
+        batch = Batch(env_ids, *cast(Any, result))
+        return extras.hand_over(self._handover.setting(self, _seen=seen), batch, warnings)
 
     def _read_rollout(self, done: _core.Rollout, infos: bool) -> tuple[Rollout, _core.Handover]:
         warnings: list[str] = []
@@ -175,6 +229,7 @@ class ParallelVectorEnv(Rollouts):
         return self._envs.call(name, *args, **kwargs)
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
+        """The same as `call(name)`."""
         return self._envs.get_attr(name)
 
     def set_attr(self, name: str, values: Any) -> None:

@@ -48,10 +48,12 @@ class Results:
     ) -> tuple[tuple[ByAgent, ByAgent], Seen]:
         """Or of a restore, which may leave an env at its episode's end. `picked` indexes envs."""
         observations, _, terminated, truncated, infos = pending
-        present, endings, done = seen.present.copy(), seen.endings.copy(), seen.done.copy()
-        done[picked] = (terminated | truncated)[picked]
-        endings[:, picked] = observations.pop(STATUS).T[:, picked]
-        present[:, picked] = (endings[:, picked] & PRESENT != 0) & ~done[picked]
+        status, ended = observations.pop(STATUS).T, terminated | truncated
+        present = (status & PRESENT != 0) & ~ended
+        # An env that was not picked has moved on too, if the call has dropped a step of it.
+        moved = (present != seen.present).any(axis=0)
+        moved[picked] = True
+        endings, done = np.where(moved, status, seen.endings), np.where(moved, ended, seen.done)
         latest = seen.extras
         if extras.are_due(latest, infos):
             left_alone = np.ones(len(done), bool)
@@ -83,7 +85,7 @@ class Results:
                 status[:, env] = seen.present[:, env] * TRUNCATED
         latest = seen.extras
         if extras.are_due(latest, infos):
-            parked = seen.done & (self._mode == AutoresetMode.DISABLED)
+            parked = seen.done & done & (self._mode == AutoresetMode.DISABLED)
             latest = extras.deliver(latest, observations, infos, parked, warnings)
         if "final_info" in infos:
             self._with_every_agent(infos["final_info"])
@@ -95,6 +97,20 @@ class Results:
             self._with_every_agent(infos),
         )
         return result, Seen(present, status, done, latest)
+
+    def of_rows(
+        self, seen: Seen, env_ids: NDArray[np.int64], pending: tuple[Any, ...], warnings: list[str]
+    ) -> tuple[tuple[ByAgent, ...], Seen]:
+        """Of `recv`, whose rows are steps or resets of these envs."""
+        ids = env_ids.tolist()
+        before = {row: seen.extras[env] for row, env in enumerate(ids) if env in seen.extras}
+        part = Seen(seen.present[:, ids], seen.endings[:, ids], seen.done[ids], before)
+        result, part = self.of_step(part, pending, warnings)
+        present, endings, done = seen.present.copy(), seen.endings.copy(), seen.done.copy()
+        present[:, ids], endings[:, ids], done[ids] = part.present, part.endings, part.done
+        latest = extras.without(seen.extras, ids)
+        latest |= {ids[row]: each for row, each in part.extras.items()}
+        return result, Seen(present, endings, done, latest)
 
     def of_rollout(
         self, seen: Seen, done: _core.Rollout, tree: Node, warnings: list[str]

@@ -12,7 +12,8 @@ from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv
 from ringstep import _core
 from ringstep._cli.measure import lock_step, short, spread
 from ringstep._cli.plot import draw_bars
-from ringstep._make import EnvName, make_vec, native_name, python_factory
+from ringstep._make import EnvName, make_vec, python_factory
+from ringstep._pool.native_pool import native_name
 from ringstep._progress import Progress
 from ringstep._script import registries
 

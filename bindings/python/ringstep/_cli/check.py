@@ -18,7 +18,8 @@ from ringstep._checks import findings
 from ringstep._cli.measure import short
 from ringstep._cli.spy import Spy
 from ringstep._errors import EnvError, Error, warning_listeners
-from ringstep._make import EnvName, make_vec, native_name
+from ringstep._make import EnvName, make_vec
+from ringstep._pool.native_pool import native_name
 from ringstep._pool.remote import Remote
 from ringstep._progress import Progress
 from ringstep._vector.vector_env import ShmVectorEnv

@@ -1,5 +1,6 @@
 """The engine's description of a tree's tensors, and the spaces of a native env's."""
 
+import inspect
 from typing import Any
 
 import numpy as np
@@ -68,7 +69,12 @@ def _space_of_tensor(tensor: dict[str, Any]) -> spaces.Space[Any]:
         return spaces.Box(spread(low), spread(high), shape, dtype.type)
     if shape:
         return spaces.MultiDiscrete(spread(high - low + 1), dtype.type, start=spread(low))
-    return spaces.Discrete(int(high[0] - low[0]) + 1, start=int(low[0]), dtype=dtype.type)
+    count, start = int(high[0] - low[0]) + 1, int(low[0])
+    if "dtype" in inspect.signature(spaces.Discrete).parameters:
+        return spaces.Discrete(count, start=start, dtype=dtype.type)
+    space = spaces.Discrete(count, start=start)  # before Gymnasium 1.2.2
+    space.dtype = dtype
+    return space
 
 
 def space_of(tensors: list[dict[str, Any]]) -> spaces.Space[Any]:

@@ -40,11 +40,18 @@ def _write_into(leaf: space_tree.Node, target: Any, values: Any) -> Any:
 
 
 class AsyncVectorEnv(Members, ShmVectorEnv, gym.vector.AsyncVectorEnv):  # type: ignore[misc]
-    """Gymnasium's AsyncVectorEnv, with its arguments and its results, on ringstep's pool.
+    """A drop-in for Gymnasium's `AsyncVectorEnv`: it has the same arguments and the same results.
 
-    Each env has a process of its own, which multiprocessing starts. `worker` must be None. The
-    pool's options are as for ShmVectorEnv, but `num_workers` defaults to one for each env,
-    `seed_globals` to False and `opaque_info` to "copy".
+    Each env has a process of its own, which `multiprocessing` starts. The class is a subclass of
+    the original, whose members [keep their meaning](migration.md#how-the-drop-ins-differ). It is
+    also a subclass of `ShmVectorEnv`, and has its further members. `worker` must be `None`.
+
+    Three [pool options](api.md#pool-options) have other defaults: `num_workers` is one for each
+    env, `seed_globals` is `False` and `opaque_info` is `"copy"`.
+
+    Like Gymnasium's class, it first builds and closes one env in your process, and its
+    `close(timeout)` limits only the wait for a pending call. With `fork`, a replacement for a
+    worker inherits your process as it is by then.
     """
 
     _pool: DropInPool

@@ -28,10 +28,10 @@ _FLOAT64 = DType.float64
 
 
 class SubprocVecEnv(Members, ShmVecEnv, vec_env.SubprocVecEnv):
-    """SB3's SubprocVecEnv, with its arguments and its results, on ringstep's pool.
+    """A drop-in for SB3's `SubprocVecEnv`: it has the same arguments and the same results.
 
-    Each env has a process of its own, which multiprocessing starts. The pool's options are as for
-    ringstep.AsyncVectorEnv.
+    Each env has a process of its own, which `multiprocessing` starts. The class is a subclass of
+    the original and of `ShmVecEnv`. Its pool options have the defaults of `AsyncVectorEnv`.
     """
 
     _pool: DropInPool

@@ -39,6 +39,8 @@ def _with_numbers(columns: list[NDArray[Any]], asides: Asides) -> list[list[Any]
 def _as_array(values: list[Any], dtype: type) -> NDArray[Any]:
     """Where Gymnasium would fail, a reset's reward of 0 takes the shape of the others."""
     shape = max(map(np.shape, values), key=len)
+    if shape == ():
+        return np.array(values, dtype)
     plain = [np.shape(each) == () and (not each or np.prod(shape) == 1) for each in values]
     return np.array(
         [np.full(shape, each) if fill else each for each, fill in zip(values, plain, strict=True)],

@@ -11,7 +11,7 @@ MODEL_FILES = {
 }
 """Among Gymnasium's assets."""
 
-_WITHOUT_EFFECT = (
+CAMERA = (
     "default_camera_config",
     "width",
     "height",
@@ -19,8 +19,9 @@ _WITHOUT_EFFECT = (
     "camera_name",
     "max_geom",
     "visual_options",
-    "disable_env_checker",
 )
+"""Gymnasium's keywords for rendering."""
+_WITHOUT_EFFECT = (*CAMERA, "disable_env_checker")
 
 
 def effective(keywords: dict[str, Any]) -> dict[str, Any]:

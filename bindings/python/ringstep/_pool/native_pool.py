@@ -2,7 +2,8 @@
 
 import functools
 import os
-from collections.abc import Sequence
+import weakref
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -11,6 +12,7 @@ import numpy as np
 from ringstep import _core
 from ringstep._codec.tensor_specs import space_of
 from ringstep._core import Verb
+from ringstep._drawing.renderer import Renderer
 from ringstep._errors import BadState, BadType, BadValue, EnvAttributeError
 from ringstep._mujoco import tasks
 from ringstep._mujoco.physics import Physics
@@ -19,11 +21,29 @@ from ringstep._pool.options import PoolOptions
 from ringstep._pool.pool import Pool
 from ringstep._pool.site import Site
 from ringstep._script import interpreter
+from ringstep._system.libraries import PLUGIN_SUFFIX
 
-NativeEnv = str | list[str]  # a built-in id or a plug-in's path; or a program's command
+NativeName = str | list[str]  # a built-in id or a plug-in's path; or a program's command
 
 
-def _program(env: NativeEnv) -> _core.Program:
+def native_name(env: object) -> NativeName | None:
+    """The id, path or command of a native env; None for a Python one."""
+    if isinstance(env, list) and env and all(isinstance(part, str | os.PathLike) for part in env):
+        return [os.fspath(part) for part in env]
+    if isinstance(env, os.PathLike):
+        return os.path.abspath(os.fsdecode(env))
+    if isinstance(env, str) and env.startswith("ringstep:ringstep/"):  # as gym.make takes it
+        return env.removeprefix("ringstep:")
+    if isinstance(env, str) and (
+        env.startswith(("ringstep/", "/", "./", "../", f".{os.sep}", f"..{os.sep}"))
+        or os.path.isabs(env)
+        or env.endswith((".so", PLUGIN_SUFFIX))
+    ):
+        return env
+    return None
+
+
+def _program(env: NativeName) -> _core.Program:
     return _core.Program.plugin(env) if isinstance(env, str) else _core.Program.executable(env)
 
 
@@ -50,6 +70,10 @@ def _parameter(verb: Verb, arguments: tuple[Any, ...]) -> Any:
     return arguments[0]
 
 
+def _last(path: str | tuple[str, ...]) -> str:
+    return path if isinstance(path, str) else path[-1]
+
+
 class NativePool(Pool):
     """Native envs have parameters and no Python object, so some calls are answered here."""
 
@@ -59,7 +83,7 @@ class NativePool(Pool):
 
     def __init__(
         self,
-        env: NativeEnv,
+        env: NativeName,
         num_envs: int,
         config: dict[str, Any],
         options: PoolOptions,
@@ -69,6 +93,8 @@ class NativePool(Pool):
             raise BadValue("a native env's workers run no Python, so they take no initializer")
         super().__init__(num_envs)
         hooks = NativeHooks(self)
+        self._renderer = Renderer(env, config)
+        config = self._renderer.config
         program = functools.partial(_program, env)
         if uses_mujoco := isinstance(env, str) and env in tasks.MODEL_FILES:
             program = functools.partial(_mujoco_program, str(env), options.num_workers == 0)
@@ -79,11 +105,21 @@ class NativePool(Pool):
             spec = self.core.spec()
             self.observation_space = space_of(spec["observations"])
             self.action_space = actions = space_of(spec["actions"])
+            self.metadata = self._renderer.metadata(self._reader([0]))
         if uses_mujoco and isinstance(actions, gym.spaces.Box):
             # As in Gymnasium, the space is of float32, though no action is rounded to that.
             bounds = actions.low.astype(np.float32), actions.high.astype(np.float32)
             self.action_space = gym.spaces.Box(*bounds)
-        self.metadata, self.render_mode = {"render_modes": []}, None
+        self.render_mode = self._renderer.mode
+        if self.render_mode is not None:  # OpenGL cannot be released once Python is shutting down.
+            weakref.finalize(self, self._renderer.close)
+
+    def _reader(self, env_ids: Sequence[int] | None) -> Callable[[str], list[Any]]:
+        return functools.partial(self.call, Verb.GET, env_ids=env_ids)
+
+    def close(self, timeout: float | None) -> None:
+        super().close(timeout)
+        self._renderer.close()
 
     def start_call(self, verb: Verb, *arguments: Any) -> None:
         super().start_call(Verb.GET, _parameter(verb, arguments))
@@ -95,9 +131,12 @@ class NativePool(Pool):
             return [False] * count
         if verb in (Verb.GET, Verb.CALL) and subject in self._OWN:
             return [getattr(self, subject)] * count
-        if verb == Verb.CALL and subject == "render":
-            return [None] * count
+        if verb in (Verb.CALL, Verb.INVOKE) and _last(subject) == "render":
+            ids = range(count) if env_ids is None else env_ids
+            return self._renderer.frames(self._reader(env_ids), ids)
         if verb == Verb.PEEK:
+            if subject[-1] == "render":
+                return [("method", None)] * count
             if subject[-1] == "unwrapped":
                 return [("env", None)] * count
             return [("value", each) for each in self.call(Verb.GET, subject[-1], env_ids=env_ids)]

@@ -14,6 +14,37 @@ from ringstep._errors import BadIndex, BadType, BadValue
 
 
 class PoolKeywords(TypedDict, total=False):
+    """Every vector class takes these by keyword. So does `make_vec`, except that `close_timeout`,
+    `initializer` and `wait` go in its `vector_kwargs`.
+
+    Attributes:
+        num_workers: How many processes run the envs. 0 runs them in your own process. The default
+            is one for each usable core, or for this process's share of them under MPI, `torchrun`
+            or `srun`. It is lower for [built-in envs](native-envs.md) with little work, and for
+            `wait="spin"`. There is never more than one for each env.
+        worker_timeout: The seconds that one env may run in one operation, its construction
+            included. The default, `None`, sets no limit.
+        max_restarts: How many dead or overdue workers are [replaced](reliability.md) in the pool's
+            life. The default is 0.
+        seed_globals: Whether a seeded `reset` or `send_reset` of all envs first seeds each worker's
+            `random`, `np.random` and, if it has imported it, PyTorch. The default is `True`.
+        opaque_info: What happens to an info value that is not plain data. With `"remote"`, the
+            default, it arrives as a [`Remote`](api.md#remote). With `"copy"` it is pickled.
+        close_timeout: The seconds that one env may take to [close](processes.md#closing), or `None`
+            for no limit. The default is 300.
+        initializer: A function that each worker calls once, before it makes its envs.
+        wait: How your process and the workers wait for each other.
+            [Performance](performance.md#a-caller-at-1-khz) compares the three ways.
+
+            - `"adaptive"`, the default, spins, then yields for up to 1 ms, then sleeps. It drops a
+              stage that does not pay. Choose it for throughput, on a quiet or a busy machine.
+            - `"spin"` never sleeps, so each worker takes a whole core until the pool closes. By
+              default one core is left for your process. Choose it for the lowest latency, when
+              steps come a millisecond or more apart.
+            - `"sleep"` sleeps at once, so each step pays for two wake-ups. Choose it for the least
+              load, as when you step at a fixed rate.
+    """
+
     num_workers: int | None
     worker_timeout: float | None
     max_restarts: int

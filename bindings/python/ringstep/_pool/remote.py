@@ -15,9 +15,18 @@ class RemoteOwner(Protocol):
 
 
 class Remote:
-    """Stands in an info for an object that is not plain data. `fetch()` brings a copy.
+    """Stands in an info for an object that has stayed in its worker. `fetch()` brings a copy.
 
-    It refers to the live object, for as long as you hold it and its worker lives.
+    *Plain data* crosses from a worker with its types: `None`, bools, numbers, strings, bytes, NumPy
+    scalars and arrays, enum members, and lists, tuples, named tuples, sets and dicts of those. Any
+    other value in an info arrives as a `Remote`. A list or a tuple that holds such a value becomes
+    one `Remote` as a whole. So does a nested dict with more than eight such values. With fewer,
+    the dict arrives, and only those values are `Remote`s.
+
+    A pool's first `Remote` gives a warning that names the key.
+
+    The object lives while you hold the `Remote` and its worker lives. `copy.deepcopy` shares the
+    reference, and pickling it raises `TypeError`.
     """
 
     __slots__ = ("__weakref__", "_env", "_hold", "_id", "_label", "_pool")
@@ -30,7 +39,7 @@ class Remote:
         self._hold: _core.RemoteHold | None = None  # The view sets it.
 
     def fetch(self) -> Any:
-        """A copy of the object as it is now."""
+        """A pickled copy of the object as it is now, which may be later than the step."""
         pool = self._pool()
         if pool is None:
             raise Closed(f"{self._label} went with its pool")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Unpack, cast
 
-from gymnasium.vector import AutoresetMode
+from gymnasium.vector import AutoresetMode, VectorEnv
 
 from ringstep._errors import BadState, BadValue, EnvError, Error
 from ringstep._pool.factories import EnvFactory, check_factories
@@ -18,7 +18,8 @@ from ringstep._vector.vector_env import (
 )
 
 
-class RayVectorEnv(ShmVectorEnv):
+# skrl looks for Gymnasium among the direct bases.
+class RayVectorEnv(ShmVectorEnv, VectorEnv[Any, Any, Any]):
     """A ShmVectorEnv whose envs are shared evenly among the nodes of a Ray cluster.
 
     It uses the Ray that this process is connected to, or the one at `address` or RAY_ADDRESS, or

@@ -10,6 +10,8 @@ Entry = tuple[Callable[[Any], Any], Callable[[Any, Any], object]]
 
 # By name, since a worker has its own copy of a class from the script.
 _entries: dict[str, Entry] = {}
+own_entries: list[tuple[type, Entry]] = []
+"""For ringstep's own classes. They need not travel, since importing the class adds its entry."""
 
 
 def module_name(name: object) -> str:
@@ -34,7 +36,7 @@ def register_state(
     `cls` is an env, a wrapper, or any object that an env holds. `save(obj)` returns its state as
     ordinary Python data. `load(obj, state)` puts a copy of that into the object that the restored
     env has in the same place. The other attributes of `obj` are left alone, except that an env's
-    `np_random` and spaces are restored too.
+    `np_random` and action space are restored too.
     """
     if not isinstance(cls, type):
         raise BadType(f"register_state takes a class, and got an instance of {type(cls).__name__}")
@@ -60,4 +62,4 @@ def entry_of(cls: type) -> Entry | None:
         for base in cls.__mro__:
             if (entry := _entries.get(short_name_of(base))) is not None:
                 return entry
-    return None
+    return next((entry for base, entry in own_entries if issubclass(cls, base)), None)

@@ -20,7 +20,16 @@ from ringstep._pool.options import whole_number
 
 @dataclass(frozen=True)
 class Episode:
-    """One episode of T steps: T + 1 observations and T actions, stacked as a batch would be."""
+    """One episode of T steps. `len(episode)` is T.
+
+    Attributes:
+        env_id: The env that ran it.
+        observations: T + 1 of them, stacked as a batch is.
+        actions: T of them.
+        rewards: T of them, in float64.
+        terminated: Whether it ended by the env's own rules.
+        truncated: Whether it was cut short, as by a time limit.
+    """
 
     env_id: int
     observations: Any
@@ -72,10 +81,18 @@ def run_episodes(
     seed: int | None = None,
     progress: bool = False,
 ) -> list[Episode]:
-    """Resets `envs` and runs `actions = policy(observations)` until it has whole `episodes`.
+    """Resets the envs, steps them with a policy, and returns whole episodes in the order of envs.
 
-    Each env gives a fixed share, since taking the first to finish would favour short ones. They
-    come in the order of their envs. `envs` is a Gymnasium vector env or a ShmVecEnv.
+    Each env gives a fixed share of the episodes, since taking the first to finish would favour
+    short ones.
+
+    Args:
+        envs: A Gymnasium vector env in any autoreset mode. Or a `ShmVecEnv` without vector
+            wrappers, which is driven through `as_gymnasium()`.
+        policy: A function from a batch of observations to a batch of actions.
+        episodes: How many to return.
+        seed: For the reset.
+        progress: Whether to show a bar on stderr.
     """
     if not isinstance(envs, VectorEnv):
         if not hasattr(type(envs), "as_gymnasium"):

@@ -18,7 +18,7 @@ from ringstep._vector.snapshot import Snapshot, take_snapshot
 
 
 class PoolAccess(Rollouts):
-    """A method's result is pending until `return self._handover[result]`."""
+    # A method's result is pending until `return self._handover[result]`.
 
     def _open_view(self, pool: Pool, mode: AutoresetMode) -> None:
         self._pool, self._view = pool, pool.view(mode)
@@ -27,19 +27,25 @@ class PoolAccess(Rollouts):
 
     @property
     def envs(self) -> Sequence[Any]:
-        """A proxy for each env, which reads, writes and calls through to its worker."""
+        """A proxy for each env, which reads, assigns and calls through to its worker.
+
+        `envs.envs[3].unwrapped.gravity = 3.7` changes env 3. What a proxy reads is
+        [a copy](processes.md#proxies). It refuses `reset`, `step` and `close`.
+        """
         return EnvProxies(self._pool)
 
     @property
     def num_workers(self) -> int:
+        """How many workers the pool has."""
         return self._pool.core.num_workers
 
     @property
     def worker_pids(self) -> list[int]:
+        """The workers' process ids."""
         return self._pool.core.worker_pids()
 
     def stats(self) -> dict[str, Any]:
-        """Counts, and times in seconds, since the pool opened."""
+        """[Counts and times](first-ready.md#statistics) since the pool opened."""
         return self._pool.core.stats()
 
     def apply(
@@ -52,7 +58,11 @@ class PoolAccess(Rollouts):
         return self._pool.call(_core.Verb.APPLY, function, args, kwargs, env_ids=self._ids(env_ids))
 
     def as_single(self, index: int) -> gym.Env[Any, Any]:
-        """One env as a gymnasium.Env. This vector env must reset it before stepping it again."""
+        """One env as a `gymnasium.Env`; see [conversions](semantics.md#conversions).
+
+        Its `get_wrapper_attr` and `set_wrapper_attr` reach the env in its worker. Afterwards this
+        vector env must reset that env before stepping it again.
+        """
         self._pool.require_single_envs("as_single")
         return SingleEnv(self._pool, self._ids([index])[0])
 
@@ -64,10 +74,23 @@ class PoolAccess(Rollouts):
         env_ids: EnvIds = None,
         once: bool = False,
     ) -> None:
-        """Gives automatic resets a seed and options: each env's next if `once`, else all.
+        """Gives automatic resets a seed and options. Explicit resets are not affected.
 
-        Each may be one for all envs or a list; env i gets an int seed plus i. A call replaces the
-        last one of its kind, so a call with neither takes it back.
+        Each env has one setting for its next reset (`once=True`), and one for all its resets. A
+        call replaces one of the two, and a call with no seed and no options clears it.
+
+        Args:
+            seed: An int, which env i gets plus i, or a list with a seed for each env. Unless
+                `once` is set, every episode of an env then starts from the same state.
+            options: One dict for all the envs, or a list with a dict for each.
+            env_ids: The envs that it applies to. The default is all.
+            once: Whether it applies only to each env's next automatic reset.
+
+        Example:
+            ```python
+            envs.set_autoreset(options={"difficulty": 2})
+            envs.set_autoreset(seed=[123], env_ids=[0], once=True)
+            ```
         """
         self._pool.require_single_envs("set_autoreset")
         ids = self._ids(env_ids)
@@ -85,7 +108,7 @@ class PoolAccess(Rollouts):
         self._pool.lasting(key, ids, lambda: self._view.plan(ids, call, bool(once)))
 
     def snapshot(self, env_ids: EnvIds = None) -> Snapshot:
-        """The states of all envs, or of these, for `restore`. It changes nothing."""
+        """The [states](snapshots.md) of these envs, or all, for `restore`. It changes nothing."""
         return take_snapshot(self._pool, self._view, env_ids)
 
     def __enter__(self) -> Self:

@@ -60,11 +60,17 @@ class Rollouts:
         start: Snapshot | None = None,
         infos: bool = False,
     ) -> Rollout:
-        """Many steps with one barrier, with the results that `step` would give.
+        """Makes [many steps in one call](snapshots.md#rollouts), with the results of `step`.
 
-        `actions` has the axes (steps, envs, ...). Or else a copy of `policy(observations, env_ids)`
-        chooses them, in each worker for its own envs. `start` is restored first, as by
-        `restore`. Episodes end and reset on the way, as in `step`.
+        Episodes end and reset on the way, as in `step`.
+
+        Args:
+            actions: The actions of all steps, with the axes (steps, envs, ...).
+            policy: In place of `actions`: each worker runs a copy of
+                `policy(observations, env_ids)` for its own envs.
+            steps: How many steps the policy makes.
+            start: A snapshot that is restored first, as by `restore`.
+            infos: Whether the result has each step's infos.
         """
         if (actions is None) == (policy is None):
             raise BadType("a rollout takes either actions, or policy= and steps=")

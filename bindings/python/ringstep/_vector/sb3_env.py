@@ -45,10 +45,19 @@ def _sb3_mode(autoreset_mode: str | AutoresetMode) -> AutoresetMode:
 
 
 class ShmVecEnv(PoolAccess, VecEnv):
-    """The fast replacement for SubprocVecEnv and DummyVecEnv: envs share workers.
+    """The fast replacement for SB3's `SubprocVecEnv` and `DummyVecEnv`.
 
-    `start_method` is checked and has no effect. The pool's options are as for ShmVectorEnv. With
-    `autoreset_mode="Disabled"`, a finished env is parked until `reset`.
+    Its envs share worker processes. With SB3's `make_vec_env`, pass `vec_env_cls=ShmVecEnv`, and
+    options in `vec_env_kwargs`.
+
+    As in every `VecEnv`, `seed(seed)` and `set_options(options)` apply once, at the next `reset()`.
+    `step(actions)` returns `obs, rewards, dones, infos`, and `render()` tiles the envs' frames.
+
+    Args:
+        env_fns: For each env, a function that makes it.
+        start_method: It is checked, and has no effect.
+        autoreset_mode: [`"SameStep"` or `"Disabled"`](semantics.md#the-three-modes).
+        **pool_options: The [pool options](api.md#pool-options).
     """
 
     _reads_infos = True
@@ -82,6 +91,7 @@ class ShmVecEnv(PoolAccess, VecEnv):
         self.metadata = dict(pool.metadata)
 
     def reset(self) -> VecEnvObs:
+        """Resets every env, returns the observations, and fills `reset_infos`."""
         observations, self.reset_infos[:], handover = self._reset()
         return handover[_as_dummy_gives(observations)]
 
@@ -100,7 +110,7 @@ class ShmVecEnv(PoolAccess, VecEnv):
         return observations, infos, self._handover.setting(self, _seeds=unseeded, _options=plain)
 
     def restore(self, snapshot: Snapshot, env_ids: EnvIds = None) -> VecEnvObs:
-        """As in ShmVectorEnv, but like `reset` it returns observations, and sets `reset_infos`."""
+        """As `ShmVectorEnv.restore`, but it returns the observations, and fills `reset_infos`."""
         observations, self.reset_infos[:] = self._restore(snapshot, env_ids)
         return self._handover[_as_dummy_gives(observations)]
 
@@ -135,11 +145,13 @@ class ShmVecEnv(PoolAccess, VecEnv):
         return None
 
     def step_async(self, actions: np.ndarray) -> None:
+        """Starts a step and returns. `step_wait` finishes it."""
         if self._pool.copies:
             self._pool.copies.check()
         self._view.start_step(self._convention.actions(actions))
 
     def step_wait(self) -> VecEnvStepReturn:
+        """Returns `obs, rewards, dones, infos`."""
         return self._handover[self._wait_for_step()]
 
     def _wait_for_step(self) -> VecEnvStepReturn:
@@ -151,13 +163,15 @@ class ShmVecEnv(PoolAccess, VecEnv):
         self._pool.close(None)
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        """A copy of each env's attribute. A method is not called."""
         return self._pool.call(Verb.GET, attr_name, env_ids=self._ids(indices))
 
     def has_attr(self, attr_name: str) -> bool:
+        """Whether every env has the attribute."""
         return all(self._pool.call(Verb.HAS, attr_name))
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        """Writes to the outermost layer that has the name, so that the env sees it."""
+        """Gives one value to all these envs, in the outermost layer that has the name."""
         ids = self._ids(indices)
         self._pool.set(attr_name, [value] * len(ids), ids)
 
@@ -168,6 +182,7 @@ class ShmVecEnv(PoolAccess, VecEnv):
         indices: VecEnvIndices = None,
         **method_kwargs: Any,
     ) -> list[Any]:
+        """Calls a method of these envs, and returns the results."""
         ids = self._ids(indices)
         return self._pool.call(Verb.INVOKE, (method_name,), method_args, method_kwargs, env_ids=ids)
 
@@ -176,10 +191,12 @@ class ShmVecEnv(PoolAccess, VecEnv):
     ) -> list[bool]:
         # By name if it has one: evaluate_policy asks about Monitor, and loading that class would
         # make every worker import PyTorch.
+        """Whether each of these envs has a wrapper of this class."""
         name = importable_name(wrapper_class) if isinstance(wrapper_class, type) else None
         return self._pool.call(Verb.IS_WRAPPED, name or wrapper_class, env_ids=self._ids(indices))
 
     def get_images(self) -> Sequence[np.ndarray | None]:
+        """Each env's frame."""
         if self.render_mode == "rgb_array":
             return self.env_method("render")
         warnings.warn(
@@ -201,7 +218,11 @@ def _as_dummy_gives(observations: Any) -> VecEnvObs:
 def as_sb3(
     envs: ShmVectorEnv, autoreset_mode: str | AutoresetMode = AutoresetMode.SAME_STEP
 ) -> ShmVecEnv:
-    """The same envs, native ones too, as an SB3 VecEnv. Reset it before stepping."""
+    """The envs of a `ShmVectorEnv` as a `ShmVecEnv`. Reset the result before stepping it.
+
+    This is how SB3 trains on native envs. No env is built or copied. `autoreset_mode` is
+    `"SameStep"` or `"Disabled"`.
+    """
     if not isinstance(envs, ShmVectorEnv):
         raise BadType(
             f"as_sb3 needs a ShmVectorEnv, not {envs!r}. Vector wrappers cannot come along: pass "

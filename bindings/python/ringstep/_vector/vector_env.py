@@ -14,7 +14,7 @@ from ringstep import _core
 from ringstep._core import Verb
 from ringstep._errors import BadType, BadValue, Closed, NotPending
 from ringstep._pool.factories import EnvFactory, check_factories
-from ringstep._pool.native_pool import NativeEnv, NativePool
+from ringstep._pool.native_pool import NativeName, NativePool
 from ringstep._pool.options import (
     EnvIds,
     PoolKeywords,
@@ -38,7 +38,11 @@ Step = tuple[Any, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], dic
 
 
 class Batch(NamedTuple):
-    """What `recv` returns: a step's results, for the envs in `env_ids`."""
+    """What `recv` returns. Row `k` of each field belongs to env `env_ids[k]`.
+
+    The other fields are what `step` returns: `obs`, `rewards`, `terminated`, `truncated` and
+    `infos`. The row of a reset has reward 0 and neither flag.
+    """
 
     env_ids: NDArray[np.int64]
     obs: Any
@@ -64,11 +68,22 @@ def check_spaces(pool: Pool, mode: ObservationMode) -> None:
 
 
 class ShmVectorEnv(PoolAccess, VectorEnv[Any, Any, Any]):
-    """The fast replacement for Gymnasium's AsyncVectorEnv and SyncVectorEnv: envs share workers.
+    """The fast replacement for Gymnasium's `AsyncVectorEnv` and `SyncVectorEnv`.
 
-    `shared_memory`, `copy`, `context`, `daemon` and `max_concurrency` are accepted and have no
-    effect. The pool's options are `num_workers`, `worker_timeout`, `max_restarts`, `seed_globals`,
-    `opaque_info`, `close_timeout`, `initializer` and `wait`.
+    Its envs share worker processes. It has the attributes of Gymnasium's `VectorEnv`: `num_envs`,
+    the four spaces, `metadata`, `render_mode`, `spec` and `closed`.
+
+    Pass all but `env_fns` by keyword. `shared_memory`, `copy`, `context`, `daemon` and
+    `max_concurrency` are [accepted](migration.md#arguments) and have no effect. `worker` must be
+    `None`.
+
+    Args:
+        env_fns: For each env, a function that makes it.
+        observation_mode: `"same"` if the envs' spaces are equal, `"different"` if only their shapes
+            and dtypes are, or a pair of spaces, `(batched, single)`.
+        autoreset_mode: [`"NextStep"`, `"SameStep"` or `"Disabled"`](semantics.md#the-three-modes),
+            or Gymnasium's enum.
+        **pool_options: The [pool options](api.md#pool-options).
     """
 
     def __init__(
@@ -108,7 +123,7 @@ class ShmVectorEnv(PoolAccess, VectorEnv[Any, Any, Any]):
     @classmethod
     def _of_native(
         cls,
-        env: NativeEnv,
+        env: NativeName,
         num_envs: int,
         config: dict[str, Any],
         observation_mode: ObservationMode,
@@ -147,10 +162,20 @@ class ShmVectorEnv(PoolAccess, VectorEnv[Any, Any, Any]):
     def reset(
         self, *, seed: Seeds = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
+        """Resets the envs, and returns `obs, infos`.
+
+        Args:
+            seed: An int, which env i gets plus i, or a list with a seed for each env.
+            options: They go to each env's `reset`, except for `options["reset_mask"]`. That is an
+                array of bools, which selects the envs to reset.
+        """
         return self._pool.in_one(lambda: self.reset_async(seed, options), self.reset_wait)
 
     def reset_async(self, seed: Seeds = None, options: dict[str, Any] | None = None) -> None:
-        """Anything that was sent, timed out or interrupted is first waited for, and dropped."""
+        """Starts a reset and returns. `reset_wait` finishes it.
+
+        Anything that was sent, timed out or interrupted is first waited for, and dropped.
+        """
         options, mask = take_mask(options, self.num_envs)
         call = reset_call(seed, {"seed": None, "options": options}, range(self.num_envs))
         call.mask = mask
@@ -159,14 +184,20 @@ class ShmVectorEnv(PoolAccess, VectorEnv[Any, Any, Any]):
         self._view.start_reset(self._pool.for_workers(call))
 
     def reset_wait(self, timeout: float | None = None) -> tuple[Any, dict[str, Any]]:
+        """Returns what `reset` does. After a `WorkerTimeout`, you can call it again."""
         observations, _, _, _, infos = self._wait("reset", timeout)
         return self._handover[observations, infos]
 
     def restore(self, snapshot: Snapshot, env_ids: EnvIds = None) -> tuple[Any, dict[str, Any]]:
-        """From now on the same actions give the same bits. Returns what `reset` does, for all envs.
+        """Puts the envs into saved states, and returns what `reset` does, for all envs.
 
-        One state goes to all of `env_ids`, and several go to them in order. By default one state
-        goes to all envs, and several go back to their own; or, in a pool of another size, to all.
+        From then on, the same actions give the same results as they did after the snapshot.
+
+        Args:
+            snapshot: From `snapshot` or from `Snapshot.load`.
+            env_ids: The envs that get the states. By default each state goes back to the env that
+                it came from, and a single state goes to every env.
+                [Snapshots](snapshots.md#taking-and-restoring) has the other cases.
         """
 
         def wait() -> tuple[Any, dict[str, Any]]:
@@ -184,17 +215,22 @@ class ShmVectorEnv(PoolAccess, VectorEnv[Any, Any, Any]):
         return read_gymnasium(done, self._pool.observation_tree, same_step, infos), self._handover
 
     def step(self, actions: Any) -> Step:
+        """Steps every env, and returns `obs, rewards, terminated, truncated, infos`."""
         if self._pool.copies:
             self._pool.copies.check()
         return self._handover[self._view.step(actions)]
 
     def step_async(self, actions: Any) -> None:
+        """Starts a step and returns. `step_wait` finishes it."""
         if self._pool.copies:
             self._pool.copies.check()
         self._view.start_step(actions)
 
     def step_wait(self, timeout: float | None = None) -> Step:
-        """After a timeout or Ctrl-C the step is still pending: wait again, or reset."""
+        """Returns what `step` does.
+
+        After a `WorkerTimeout` or Ctrl-C the step is still pending: wait again, or reset.
+        """
         return self._handover[self._wait("step", timeout)]
 
     def _wait(self, operation: str, timeout: float | None) -> Step:
@@ -208,7 +244,10 @@ class ShmVectorEnv(PoolAccess, VectorEnv[Any, Any, Any]):
             raise NotPending(f"{operation}_wait needs a {operation}_async first", operation)
 
     def send(self, actions: Any, env_ids: EnvIds = None) -> None:
-        """Starts a step of these envs, one action for each. `recv` gives the results."""
+        """Starts a step of these envs, or of all, and returns at once. `recv` gives the results.
+
+        `actions` has a row for each of `env_ids`. See [first-ready stepping](first-ready.md).
+        """
         self._pool.require_single_envs("first-ready stepping")
         if self._pool.copies:
             self._pool.copies.check()
@@ -217,7 +256,10 @@ class ShmVectorEnv(PoolAccess, VectorEnv[Any, Any, Any]):
     def send_reset(
         self, env_ids: EnvIds = None, *, seed: Seeds = None, options: dict[str, Any] | None = None
     ) -> None:
-        """Starts a reset of these envs. `recv` gives their rows, with reward 0 and no flag."""
+        """Starts a reset of these envs, or of all, and returns at once. `recv` gives their rows.
+
+        Env i gets an int seed plus i. A list has a seed for each of `env_ids`.
+        """
         self._pool.require_single_envs("first-ready stepping")
         if options is not None and "reset_mask" in options:
             raise BadValue("send_reset selects envs by env_ids, not by reset_mask")
@@ -229,26 +271,36 @@ class ShmVectorEnv(PoolAccess, VectorEnv[Any, Any, Any]):
     def recv(
         self, min_envs: int = 1, max_envs: int | None = None, timeout: float | None = None
     ) -> Batch:
-        """Waits for `min_envs` of the envs that were sent, and gives up to `max_envs`.
+        """Waits until `min_envs` of the envs that were sent are ready, and gives up to `max_envs`.
 
-        At the timeout it gives those that are ready, which may be none.
+        After `timeout` seconds it gives those that are ready, which may be none.
         """
+        env_ids, results = self._receive(min_envs, max_envs, timeout)
+        return self._handover[Batch(env_ids, *results)]
+
+    def _receive(
+        self, min_envs: int, max_envs: int | None, timeout: float | None
+    ) -> tuple[NDArray[np.int64], Step]:
         least = whole_number("min_envs", min_envs)
         most = max(least, self.num_envs) if max_envs is None else whole_number("max_envs", max_envs)
         env_ids, results = self._view.receive(least, most, seconds("timeout", timeout))
-        return self._handover[Batch(env_ids, *results)]
+        return env_ids, results
 
     def call(self, name: str, /, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
-        """Each env's attribute, from the outermost layer that has it; called, if callable."""
+        """Each env's attribute, from the outermost layer that has it. A method is called."""
         self._check_call(name)
         return self._pool.core.handover()[tuple(self._pool.ask(Verb.CALL, name, args, kwargs))]
 
     def call_async(self, name: str, /, *args: Any, **kwargs: Any) -> None:
+        """Starts a `call` and returns. `call_wait` finishes it."""
         self._check_call(name)
         self._pool.start_call(Verb.CALL, name, args, kwargs)
 
     def call_wait(self, timeout: float | None = None) -> tuple[Any, ...]:
-        """After a timeout, wait again, or do something else and so drop the call."""
+        """Returns what `call` does.
+
+        After a `WorkerTimeout`, wait again, or do something else and so drop the call.
+        """
         self._require_started("call", self._pool.core.can_wait_for_call)
         core = self._pool.core
         return core.handover()[tuple(core.wait_call(seconds("timeout", timeout)))]
@@ -258,10 +310,15 @@ class ShmVectorEnv(PoolAccess, VectorEnv[Any, Any, Any]):
         self._require_no_pending("call")
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
+        """The same as `call(name)`."""
         return self.call(name)
 
     def set_attr(self, name: str, values: Any) -> None:
-        """A list or a tuple has a value for each env; anything else goes to all."""
+        """Sets an attribute of each env, in the outermost wrapper or env that has it.
+
+        A list or tuple has a value for each env, and any other value goes to all. As in Gymnasium,
+        a Python env that lacks the name gains it, with no error. A native env refuses it.
+        """
         if not isinstance(values, list | tuple):
             values = [values] * self.num_envs
         if len(values) != self.num_envs:
@@ -270,14 +327,17 @@ class ShmVectorEnv(PoolAccess, VectorEnv[Any, Any, Any]):
         self._pool.set(name, values)
 
     def render(self) -> tuple[Any, ...]:
+        """Each env's frame."""
         return self.call("render")
 
     @property  # type: ignore[misc]
     def np_random(self) -> tuple[np.random.Generator, ...]:  # type: ignore[override]
+        """A copy of each env's random generator."""
         return self.get_attr("np_random")
 
     @property
     def np_random_seed(self) -> tuple[int, ...]:  # type: ignore[override]
+        """The seed of each env's random generator."""
         return self.get_attr("np_random_seed")
 
     @property
@@ -291,8 +351,12 @@ class ShmVectorEnv(PoolAccess, VectorEnv[Any, Any, Any]):
     def close(self, timeout: float | None = None, terminate: bool = False, **kwargs: Any) -> None:
         """Closes the envs and ends the workers, for every view of the pool.
 
-        Workers still busy at the timeout are killed. Without one, an env has `close_timeout` for
-        its close, and 5 s for a step that is under way.
+        Args:
+            timeout: Workers that are still busy after this many seconds are killed. Without it, an
+                env has [`close_timeout`](processes.md#closing) for its `close`, and 5 s for a step
+                that is under way.
+            terminate: Whether to kill them without waiting.
+            **kwargs: Gymnasium passes them to a subclass's `close_extras`.
         """
         super().close(timeout=timeout, terminate=terminate, **kwargs)
 

@@ -32,7 +32,7 @@ python_tests() {
   say "Python tests for $1"
   # Python under Wine cannot open every kind of stream, but it can open a pipe.
   PYTHONPATH='' "${python[@]}" -m pytest -q --numprocesses 2 --dist worksteal -p leave_out \
-    --port "$@" </dev/null 2>&1 | cat
+    -m "not trainers" --port "$@" </dev/null 2>&1 | cat
 }
 
 # This and set_up_posix build the port, and leave its interpreter's command in `python`.

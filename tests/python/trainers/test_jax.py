@@ -1,0 +1,124 @@
+"""Jitted JAX code trains on ringstep as it does on Gymnasium's SyncVectorEnv.
+
+JAX runs only in processes of its own: its threads would make it unsafe for later tests to fork.
+"""
+
+import os
+import re
+import runpy
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from types import SimpleNamespace
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+import ringstep
+from manual import ROOT, run, snippets
+
+pytestmark = pytest.mark.trainers
+
+EXAMPLE = ROOT / "examples" / "trainers" / "with_jax.py"
+# A random CartPole episode lasts about 22 steps, so with this limit episodes end in both ways.
+FACTORIES = [partial(gym.make, "CartPole-v1", max_episode_steps=20)] * 4
+CLASSES = {
+    "fast": partial(ringstep.ShmVectorEnv, FACTORIES),
+    "drop-in": partial(ringstep.AsyncVectorEnv, FACTORIES, context="spawn"),
+    "native": partial(ringstep.make_vec, "ringstep/CartPole-v1", 4, max_episode_steps=20),
+}
+
+
+def in_new_process(check):
+    """Calls `check`, a function of this file, with the example's names."""
+    code = f"from {__name__} import *; {check.__name__}(load_example())"
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    command = [sys.executable, "-c", code]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=240, env=environment)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "os.fork()" not in done.stderr
+
+
+def load_example():
+    return SimpleNamespace(**runpy.run_path(str(EXAMPLE)))
+
+
+def test_the_example_learns(tmp_path):
+    command = [sys.executable, EXAMPLE]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=240, cwd=tmp_path)
+    assert done.returncode == 0, done.stdout + done.stderr
+    before, after = map(float, re.findall(r"mean return \w+: (\S+)", done.stdout))
+    assert before < 60 and after > 150
+
+
+def compare_weights(example):
+    def weights(params):
+        return [leaf.tolist() for leaf in example.jax.tree.leaves(params)]
+
+    def trained(envs):
+        return weights(example.train(envs, example.make_params(0), steps=1024, seed=0))
+
+    endings = set()
+
+    class NoteEndings(gym.vector.VectorWrapper):
+        def step(self, actions):
+            result = super().step(actions)
+            endings.update(zip(*result[2:4], strict=True))
+            return result
+
+    expected = trained(NoteEndings(gym.vector.SyncVectorEnv(FACTORIES, autoreset_mode="SameStep")))
+    assert {(True, False), (False, True)} <= endings
+    assert expected != weights(example.make_params(0))
+    for kind, open_envs in CLASSES.items():
+        # JAX chooses the thread of a callback. With another for training, it is never the opener.
+        with open_envs(autoreset_mode="SameStep") as envs, ThreadPoolExecutor() as thread:
+            assert thread.submit(trained, envs).result() == expected, kind
+
+
+def test_training_on_another_thread_ends_with_the_weights_of_sync_vector_env():
+    in_new_process(compare_weights)
+
+
+def check_transitions(example):
+    def step(obs, actions):
+        next_obs, *results = example.step(envs, obs, actions)
+        return next_obs, (obs, *results)
+
+    with CLASSES["fast"](autoreset_mode="SameStep") as envs:
+        actions = np.random.default_rng(0).integers(2, size=(200, 4))
+        _, batch = example.jax.lax.scan(step, envs.reset(seed=0)[0], actions)
+        obs, reached, rewards, terminated, truncated = map(np.concatenate, batch)
+    assert terminated.any() and truncated.any() and (rewards == 1).all()
+    # In a step, the cart and the pole move for 0.02 seconds at the speeds that they had.
+    np.testing.assert_allclose(reached[:, ::2], obs[:, ::2] + 0.02 * obs[:, 1::2], atol=1e-6)
+
+
+def test_a_scan_gives_only_real_transitions_across_both_kinds_of_ending():
+    in_new_process(check_transitions)
+
+
+def check_failure(example):
+    def fail(reward):
+        raise KeyError("no such reward")
+
+    wrappers = [lambda env: gym.wrappers.TransformReward(env, fail)]
+    with (
+        ringstep.make_vec("CartPole-v1", 2, wrappers=wrappers, autoreset_mode="SameStep") as envs,
+        pytest.raises(example.jax.errors.JaxRuntimeError, match="KeyError: 'no such reward'"),
+    ):
+        example.train(envs, example.make_params(0), steps=128, seed=0)
+
+
+def test_an_envs_exception_comes_out_of_the_jitted_call():
+    in_new_process(check_failure)
+
+
+def run_manual(_):
+    [code] = [each for each in snippets("docs/trainers.md") if "io_callback" in each]
+    np.testing.assert_array_equal(run(code)["rewards"], np.ones((100, 16), np.float32), strict=True)
+
+
+def test_the_manual_scans():
+    in_new_process(run_manual)

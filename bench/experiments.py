@@ -2,13 +2,17 @@
 
 import functools
 import os
+import runpy
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import psutil
 from contestants import open_vec_env, open_vector_env
+from gymnasium.vector import SyncVectorEnv
+from results import ROOT
 from workloads import OverTable, factory
 
 import ringstep
@@ -28,6 +32,30 @@ def ppo(env: str, count: int, kind: str) -> Sampler:
         start = time.perf_counter()
         model.learn(steps, reset_num_timesteps=False)
         return steps / (time.perf_counter() - start)
+
+    sample(0)
+    return sample
+
+
+def single_file_ppo(env: str, count: int, kind: str, learns: bool, **options: Any) -> Sampler:
+    """Env-steps a second of the example's collection, and if it `learns` of its update too."""
+    import torch
+
+    torch.set_num_threads(1)
+    factories = [factory(env)] * count
+    if kind == "Sync":
+        envs = SyncVectorEnv(factories, autoreset_mode="SameStep")
+    else:
+        envs = ringstep.ShmVectorEnv(factories, autoreset_mode="SameStep", **options)
+    example = runpy.run_path(str(ROOT / "examples" / "trainers" / "overlapped_ppo.py"))
+    trainer = example["Trainer"](envs, overlap=kind == "overlapped")
+
+    def sample(_seconds: float) -> float:
+        start = time.perf_counter()
+        trainer.collect()
+        if learns:
+            trainer.update()
+        return trainer.rewards.size / (time.perf_counter() - start)
 
     sample(0)
     return sample

@@ -100,7 +100,8 @@ def headlines(results: dict[str, Result]) -> dict[str, str]:
                 for each in (fastest, "Async")
             ]
             lines.append([title, short(rates[ours]), _PEERS[fastest], *gains])
-    header = ["", "Env-steps a second", "The fastest peer", "Over it", "Over `AsyncVectorEnv`"]
+    header = ["", "Env-steps a second", "The fastest rival", "Gain over that rival"]
+    header.append("Gain over `AsyncVectorEnv`")
     text = _markdown(header, lines) if lines else ""
     if {"drop-in-cartpole", "drop-in-cheetah", "drop-in-pong"} <= results.keys():
         medians = (results[f"drop-in-{name}"].medians() for name in ("cartpole", "cheetah", "pong"))

@@ -8,6 +8,7 @@ import branching_rows
 import contestants
 import default_rows
 import experiments
+import overlap_rows
 import peers
 import programs
 from arena import Entry, race
@@ -229,6 +230,7 @@ ROWS = [
             ),
         ],
     ),
+    *overlap_rows.ROWS,
     Row(
         "idle",
         "idle",

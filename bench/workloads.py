@@ -56,6 +56,14 @@ class Sleeper(Nothing):
         return super().step(action)
 
 
+class Waiter(Nothing):
+    """Sleeps 200 µs a step, about the time of a small policy."""
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        time.sleep(200e-6)
+        return super().step(action)
+
+
 class OverTable(Nothing):
     """Reads from every page of an array or a data frame at each reset."""
 
@@ -68,6 +76,12 @@ class OverTable(Nothing):
         return super().reset(seed=seed)[0], {"total": total}
 
 
+def _with_continuous_actions(cls: type[Nothing]) -> Nothing:
+    env = cls()
+    env.action_space = gym.spaces.Box(-1, 1, (6,))
+    return env
+
+
 _OWN: dict[str, Callable[[], gym.Env[Any, Any]]] = {
     "nothing": Nothing,
     "scalars": functools.partial(Nothing, scalars=True),
@@ -75,6 +89,8 @@ _OWN: dict[str, Callable[[], gym.Env[Any, Any]]] = {
     "big-info": BigInfo,
     "straggler": Straggler,
     "sleeper": Sleeper,
+    "waiter": functools.partial(_with_continuous_actions, Waiter),
+    "continuous-straggler": functools.partial(_with_continuous_actions, Straggler),
 }
 
 

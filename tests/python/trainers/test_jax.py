@@ -4,36 +4,33 @@ JAX runs only in processes of its own: its threads would make it unsafe for late
 """
 
 import os
-import re
-import runpy
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
 import pytest
 
 import ringstep
-from manual import ROOT, run, snippets
+from manual import run
+from trainer_examples import (
+    CLASSES,
+    FACTORIES,
+    assert_real_transitions,
+    returns_before_and_after,
+    snippet_with,
+)
 
 pytestmark = pytest.mark.trainers
 
-EXAMPLE = ROOT / "examples" / "trainers" / "with_jax.py"
-# A random CartPole episode lasts about 22 steps, so with this limit episodes end in both ways.
-FACTORIES = [partial(gym.make, "CartPole-v1", max_episode_steps=20)] * 4
-CLASSES = {
-    "fast": partial(ringstep.ShmVectorEnv, FACTORIES),
-    "drop-in": partial(ringstep.AsyncVectorEnv, FACTORIES, context="spawn"),
-    "native": partial(ringstep.make_vec, "ringstep/CartPole-v1", 4, max_episode_steps=20),
-}
+EXAMPLE = "with_jax.py"
 
 
 def in_new_process(check):
     """Calls `check`, a function of this file, with the example's names."""
-    code = f"from {__name__} import *; {check.__name__}(load_example())"
+    code = f"from {__name__} import *; {check.__name__}(names_of(EXAMPLE))"
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     command = [sys.executable, "-c", code]
     done = subprocess.run(command, capture_output=True, text=True, timeout=240, env=environment)
@@ -41,15 +38,8 @@ def in_new_process(check):
     assert "os.fork()" not in done.stderr
 
 
-def load_example():
-    return SimpleNamespace(**runpy.run_path(str(EXAMPLE)))
-
-
 def test_the_example_learns(tmp_path):
-    command = [sys.executable, EXAMPLE]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=240, cwd=tmp_path)
-    assert done.returncode == 0, done.stdout + done.stderr
-    before, after = map(float, re.findall(r"mean return \w+: (\S+)", done.stdout))
+    before, after = returns_before_and_after(EXAMPLE, tmp_path)
     assert before < 60 and after > 150
 
 
@@ -71,7 +61,8 @@ def compare_weights(example):
     expected = trained(NoteEndings(gym.vector.SyncVectorEnv(FACTORIES, autoreset_mode="SameStep")))
     assert {(True, False), (False, True)} <= endings
     assert expected != weights(example.make_params(0))
-    for kind, open_envs in CLASSES.items():
+    spawned = {"drop-in": partial(CLASSES["drop-in"], context="spawn")}
+    for kind, open_envs in (CLASSES | spawned).items():
         # JAX chooses the thread of a callback. With another for training, it is never the opener.
         with open_envs(autoreset_mode="SameStep") as envs, ThreadPoolExecutor() as thread:
             assert thread.submit(trained, envs).result() == expected, kind
@@ -91,8 +82,7 @@ def check_transitions(example):
         _, batch = example.jax.lax.scan(step, envs.reset(seed=0)[0], actions)
         obs, reached, rewards, terminated, truncated = map(np.concatenate, batch)
     assert terminated.any() and truncated.any() and (rewards == 1).all()
-    # In a step, the cart and the pole move for 0.02 seconds at the speeds that they had.
-    np.testing.assert_allclose(reached[:, ::2], obs[:, ::2] + 0.02 * obs[:, 1::2], atol=1e-6)
+    assert_real_transitions(obs, reached)
 
 
 def test_a_scan_gives_only_real_transitions_across_both_kinds_of_ending():
@@ -116,8 +106,9 @@ def test_an_envs_exception_comes_out_of_the_jitted_call():
 
 
 def run_manual(_):
-    [code] = [each for each in snippets("docs/trainers.md") if "io_callback" in each]
-    np.testing.assert_array_equal(run(code)["rewards"], np.ones((100, 16), np.float32), strict=True)
+    np.testing.assert_array_equal(
+        run(snippet_with("io_callback"))["rewards"], np.ones((100, 16), np.float32), strict=True
+    )
 
 
 def test_the_manual_scans():

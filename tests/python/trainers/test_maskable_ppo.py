@@ -1,35 +1,28 @@
 """sb3-contrib's MaskablePPO trains on ringstep as it does on SB3's DummyVecEnv."""
 
-import re
-import runpy
-import subprocess
-import sys
 from contextlib import closing
-from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
 import pytest
-import torch
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 import ringstep
-from manual import ROOT, run, snippets
+from manual import run
 from ringstep.sb3 import ShmVecEnv, SubprocVecEnv, as_sb3
+from trainer_examples import names_of, one_torch_thread, returns_before_and_after, snippet_with
 
 pytestmark = pytest.mark.heavy
 
-EXAMPLE = ROOT / "examples" / "trainers" / "with_maskable_ppo.py"
+EXAMPLE = "with_maskable_ppo.py"
 both_classes = pytest.mark.parametrize("cls", [ShmVecEnv, SubprocVecEnv])
 
 
 @pytest.fixture(scope="module")
 def example():
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield SimpleNamespace(**runpy.run_path(str(EXAMPLE)))
-    torch.set_num_threads(threads)
+    with one_torch_thread():
+        yield names_of(EXAMPLE)
 
 
 def knapsacks(example, cls, **options):
@@ -60,10 +53,7 @@ def trained(example, venv, **options):
 
 
 def test_the_example_learns(tmp_path):
-    command = [sys.executable, EXAMPLE]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=240, cwd=tmp_path)
-    assert done.returncode == 0, done.stdout + done.stderr
-    before, after = map(float, re.findall(r"mean return \w+: (\S+)", done.stdout))
+    before, after = returns_before_and_after(EXAMPLE, tmp_path)
     # Random choices earn about 1.5, and the best ones 3.13.
     assert before < 2 and after > 2.6
 
@@ -121,5 +111,4 @@ def test_a_native_env_has_no_masks_and_trains_without_them(example):
 
 
 def test_the_manual_trains(example):
-    [code] = [each for each in snippets("docs/trainers.md") if "MaskablePPO" in each]
-    assert run(code, Knapsack=example.Knapsack)["model"].num_timesteps == 512
+    assert run(snippet_with("MaskablePPO"), Knapsack=example.Knapsack)["model"].num_timesteps == 512

@@ -1,25 +1,25 @@
 """The single-file PPO learns, and learns the same however it collects."""
 
 import re
-import runpy
-import subprocess
-import sys
 
 import gymnasium as gym
 import numpy as np
 import pytest
 
 import ringstep
-from manual import ROOT
+from trainer_examples import (
+    names_of,
+    one_torch_thread,
+    output_of,
+)
 
-EXAMPLE = ROOT / "examples" / "trainers" / "overlapped_ppo.py"
+EXAMPLE = "overlapped_ppo.py"
 
 
 @pytest.mark.heavy
-def test_the_example_learns():
-    done = subprocess.run([sys.executable, EXAMPLE], capture_output=True, text=True)
-    rewards = list(map(float, re.findall(r"mean reward (\S+),", done.stdout)))
-    assert done.returncode == 0 and rewards[0] < -5 and max(rewards[-3:]) > -3, done.stderr
+def test_the_example_learns(tmp_path):
+    rewards = list(map(float, re.findall(r"mean reward (\S+),", output_of(EXAMPLE, tmp_path))))
+    assert rewards[0] < -5 and max(rewards[-3:]) > -3
 
 
 @pytest.fixture
@@ -27,16 +27,14 @@ def torch():
     """In float64, where rounding that depends on a batch's size cannot hide a wrong row."""
     import torch
 
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
     torch.set_default_dtype(torch.float64)
-    yield torch
+    with one_torch_thread():
+        yield torch
     torch.set_default_dtype(torch.float32)
-    torch.set_num_threads(threads)
 
 
 def test_every_way_to_collect_ends_with_the_weights_of_sync_vector_env(torch):
-    trainer_class = runpy.run_path(str(EXAMPLE))["Trainer"]
+    trainer_class = names_of(EXAMPLE).Trainer
 
     def trained(envs, overlap):
         trainer = trainer_class(envs, overlap)

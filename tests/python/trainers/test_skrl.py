@@ -1,39 +1,30 @@
 """skrl trains on ringstep as it does on Gymnasium's SyncVectorEnv."""
 
-import re
-import runpy
-import subprocess
-import sys
-from functools import partial
-from types import SimpleNamespace
-
 import gymnasium as gym
 import numpy as np
 import pytest
 
 import ringstep
-from manual import ROOT, run, snippets
+from manual import run
+from trainer_examples import (
+    CLASSES,
+    FACTORIES,
+    assert_real_transitions,
+    names_of,
+    one_torch_thread,
+    returns_before_and_after,
+    snippet_with,
+)
 
 pytestmark = pytest.mark.trainers
 
-EXAMPLE = ROOT / "examples" / "trainers" / "with_skrl.py"
-# A random CartPole episode lasts about 22 steps, so with this limit episodes end in both ways.
-FACTORIES = [partial(gym.make, "CartPole-v1", max_episode_steps=20)] * 4
-CLASSES = {
-    "fast": partial(ringstep.ShmVectorEnv, FACTORIES),
-    "drop-in": partial(ringstep.AsyncVectorEnv, FACTORIES),
-    "native": partial(ringstep.make_vec, "ringstep/CartPole-v1", 4, max_episode_steps=20),
-}
+EXAMPLE = "with_skrl.py"
 
 
 @pytest.fixture(scope="module")
 def example():
-    import torch
-
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield SimpleNamespace(**runpy.run_path(str(EXAMPLE)))
-    torch.set_num_threads(threads)
+    with one_torch_thread():
+        yield names_of(EXAMPLE)
 
 
 def weights(models):
@@ -49,10 +40,7 @@ def trained(example, envs):
 
 
 def test_the_example_learns(tmp_path):
-    command = [sys.executable, EXAMPLE]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=240, cwd=tmp_path)
-    assert done.returncode == 0, done.stdout + done.stderr
-    before, after = map(float, re.findall(r"mean return \w+: (\S+)", done.stdout))
+    before, after = returns_before_and_after(EXAMPLE, tmp_path)
     assert before < 50 and after > 100
     assert not any(tmp_path.iterdir())  # By default skrl writes logs and checkpoints.
 
@@ -79,8 +67,7 @@ def test_ppo_is_given_only_real_transitions_across_both_kinds_of_ending(example,
         for key in ("observations", "next_observations", "terminated", "truncated")
     )
     assert terminated.any() and truncated.any() and not (terminated & truncated).any()
-    # In a step, the cart and the pole move for 0.02 seconds at the speeds that they had.
-    np.testing.assert_allclose(reached[:, ::2], obs[:, ::2] + 0.02 * obs[:, 1::2], atol=1e-6)
+    assert_real_transitions(obs, reached)
     assert abs(obs[:, 2]).max() < 0.21  # No action was chosen for a pole that had fallen.
 
 
@@ -103,5 +90,4 @@ def test_wrap_env_knows_a_bare_native_env():
 
 
 def test_the_manual_wraps_the_envs():
-    [code] = [each for each in snippets("docs/trainers.md") if "skrl" in each]
-    assert run(code)["observations"].shape == (16, 4)
+    assert run(snippet_with("skrl"))["observations"].shape == (16, 4)

@@ -1,11 +1,6 @@
 """ringstep.tianshou against Tianshou's own vector envs, collectors and trainer."""
 
-import re
-import runpy
-import subprocess
-import sys
 from functools import partial
-from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
@@ -14,8 +9,15 @@ import pytest
 import ringstep
 from compare import assert_same
 from gated_envs import Gated
-from manual import ROOT, run, snippets
+from manual import run
 from sample_envs import Counting, Opaque
+from trainer_examples import (
+    assert_real_transitions,
+    names_of,
+    one_torch_thread,
+    returns_before_and_after,
+    snippet_with,
+)
 
 pytestmark = [
     pytest.mark.heavy,
@@ -23,7 +25,7 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore:Using async setting"),
 ]
 
-EXAMPLE = ROOT / "examples" / "trainers" / "with_tianshou.py"
+EXAMPLE = "with_tianshou.py"
 # A random CartPole episode lasts about 22 steps, so with this limit episodes end in both ways.
 CARTPOLES = [partial(gym.make, "CartPole-v1", max_episode_steps=14)] * 4
 
@@ -31,24 +33,19 @@ CARTPOLES = [partial(gym.make, "CartPole-v1", max_episode_steps=14)] * 4
 @pytest.fixture(scope="module")
 def ts():
     """The example's names, and a few more."""
-    import torch
     from tianshou.env import DummyVectorEnv, VectorEnvNormObs
 
     from ringstep.tianshou import as_tianshou
 
     more = {each.__name__: each for each in (DummyVectorEnv, VectorEnvNormObs, as_tianshou)}
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield SimpleNamespace(**runpy.run_path(str(EXAMPLE)), **more)
-    torch.set_num_threads(threads)
+    with one_torch_thread():
+        yield names_of(EXAMPLE, **more)
 
 
 @pytest.mark.trainers
 @pytest.mark.parametrize("flags", [[], ["--async"]], ids=["lock-step", "async"])
-def test_the_example_learns(flags):
-    done = subprocess.run([sys.executable, EXAMPLE, *flags], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    before, after = map(float, re.findall(r"mean return \w+: (\S+)", done.stdout))
+def test_the_example_learns(flags, tmp_path):
+    before, after = returns_before_and_after(EXAMPLE, tmp_path, *flags)
     assert before < 30 and after > 80
 
 
@@ -87,10 +84,9 @@ def test_the_asynchronous_collector_stores_only_real_transitions(ts, waiting):
     steps, _ = buffer.sample(0)
     assert len(steps) >= 500 and steps.terminated.any() and steps.truncated.any()
     assert set(steps.info.env_id) == {0, 1, 2, 3}
-    # The cart and the pole move for 0.02 s at the speeds that they had, and the cart is pushed.
-    change = steps.obs_next - steps.obs
-    np.testing.assert_allclose(change[:, ::2], 0.02 * steps.obs[:, 1::2], atol=1e-6)
-    assert ((change[:, 1] > 0) == steps.act).all()
+    assert_real_transitions(steps.obs, steps.obs_next)
+    pushed_right = steps.obs_next[:, 1] > steps.obs[:, 1]
+    assert (pushed_right == steps.act).all()
 
 
 def as_dicts(env):
@@ -201,6 +197,5 @@ def test_misuse_is_named(ts):
 
 
 def test_the_manual_collects():
-    [code] = [each for each in snippets("docs/trainers.md") if "tianshou" in each]
-    with run(code)["envs"] as envs:
+    with run(snippet_with("tianshou"))["envs"] as envs:
         assert envs.reset()[0].shape == (16, 4)

@@ -1,40 +1,33 @@
 """TorchRL trains on ringstep as it does on its own SerialEnv and on Gymnasium's SyncVectorEnv."""
 
 import multiprocessing
-import re
-import runpy
-import subprocess
-import sys
 from functools import partial
-from types import SimpleNamespace
 
 import gymnasium as gym
 import pytest
 
 import ringstep
-from manual import ROOT, run, snippets
+from manual import run
+from trainer_examples import (
+    CLASSES,
+    FACTORIES,
+    names_of,
+    one_torch_thread,
+    returns_before_and_after,
+    snippet_with,
+)
 
 pytestmark = pytest.mark.trainers
 
-EXAMPLE = ROOT / "examples" / "trainers" / "with_torchrl.py"
-# A random CartPole episode lasts about 22 steps, so with this limit episodes end in both ways.
-FACTORIES = [partial(gym.make, "CartPole-v1", max_episode_steps=20)] * 4
-CLASSES = {
-    "fast": partial(ringstep.ShmVectorEnv, FACTORIES),
-    "drop-in": partial(ringstep.AsyncVectorEnv, FACTORIES),
-    "native": partial(ringstep.make_vec, "ringstep/CartPole-v1", 4, max_episode_steps=20),
-}
+EXAMPLE = "with_torchrl.py"
 
 
 @pytest.fixture(scope="module", autouse=True)
 def example():
     """Importing TorchRL sets the start method of multiprocessing, which later tests rely on."""
-    import torch
-
-    method, threads = multiprocessing.get_start_method(allow_none=True), torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield SimpleNamespace(**runpy.run_path(str(EXAMPLE)))
-    torch.set_num_threads(threads)
+    method = multiprocessing.get_start_method(allow_none=True)
+    with one_torch_thread():
+        yield names_of(EXAMPLE)
     multiprocessing.set_start_method(method, force=True)
 
 
@@ -82,10 +75,7 @@ def on_serial_env(example):
 
 
 def test_the_example_learns(tmp_path):
-    command = [sys.executable, EXAMPLE]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=240, cwd=tmp_path)
-    assert done.returncode == 0, done.stdout + done.stderr
-    before, after = map(float, re.findall(r"mean return \w+: (\S+)", done.stdout))
+    before, after = returns_before_and_after(EXAMPLE, tmp_path)
     assert before < 50 and after > 100
 
 
@@ -128,7 +118,6 @@ def test_torchrl_refuses_next_step_mode():
 
 
 def test_the_manual_rolls_out():
-    [code] = [each for each in snippets("docs/trainers.md") if "torchrl" in each]
-    batch = run(code)["batch"]
+    batch = run(snippet_with("torchrl"))["batch"]
     assert batch["next", "observation"].shape == (16, 100, 4)
     assert batch["next", "terminated"].any()

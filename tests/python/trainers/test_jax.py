@@ -19,6 +19,7 @@ from trainer_examples import (
     CLASSES,
     FACTORIES,
     assert_real_transitions,
+    names_of,
     returns_before_and_after,
     snippet_with,
 )
@@ -28,9 +29,13 @@ pytestmark = pytest.mark.trainers
 EXAMPLE = "with_jax.py"
 
 
+def with_example(check):
+    check(names_of(EXAMPLE))
+
+
 def in_new_process(check):
     """Calls `check`, a function of this file, with the example's names."""
-    code = f"from {__name__} import *; {check.__name__}(names_of(EXAMPLE))"
+    code = f"from {__name__} import *; with_example({check.__name__})"
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     command = [sys.executable, "-c", code]
     done = subprocess.run(command, capture_output=True, text=True, timeout=240, env=environment)

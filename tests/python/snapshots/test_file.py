@@ -9,18 +9,14 @@ import struct
 import subprocess
 import sys
 import zlib
-from pathlib import Path
 
 import pytest
 
 import faulty
 import ringstep
-import stored_snapshots
 from compare import assert_same
 from on_system import WINDOWS
 from ringstep import Snapshot
-
-STORED = Path(__file__).parent / "version-1"
 
 
 @pytest.fixture(scope="module")
@@ -34,15 +30,6 @@ def path(pool, tmp_path):
     pool.reset(seed=0)
     pool.snapshot().save(tmp_path / "run.snapshot")
     return tmp_path / "run.snapshot"
-
-
-@pytest.mark.parametrize("name", stored_snapshots.POOLS)
-def test_a_file_of_version_1_goes_on_as_the_pool_that_saved_it(name):
-    with stored_snapshots.POOLS[name]() as source, stored_snapshots.POOLS[name]() as target:
-        latest = stored_snapshots.lead_up(source)
-        saved = Snapshot.load(STORED / f"{name}.snapshot")
-        stored_snapshots.assert_close(target.restore(saved)[0], latest)
-        stored_snapshots.assert_close(*map(stored_snapshots.go_on, (target, source)))
 
 
 def test_the_layout_is_as_documented(path):

@@ -9,17 +9,22 @@ import subprocess
 import sys
 from typing import NamedTuple
 
-MODULES = ["ringstep", "ringstep.sb3", "ringstep.pettingzoo", "ringstep.ray"]
+MODULES = ["ringstep", "ringstep.sb3", "ringstep.pettingzoo", "ringstep.ray", "ringstep.tianshou"]
 SPECIAL_METHODS = {
     f"__{name}__" for name in ["enter", "exit", "len", "getitem", "getattr", "copy", "deepcopy"]
 }
+
+# The reference hides these methods and these classes' constructors.
+HOOKS = {"close_extras", "getattr_depth_check"}
+NOT_MADE_BY_USERS = {"ringstep.Remote", "ringstep.Snapshot"}
 
 
 class Fact(NamedTuple):
     subject: str
     kind: str
     detail: str = ""
-    # What comes from a third party is not recorded, but it can satisfy a record.
+    # What comes from a third party, or is not in the manual, is not recorded. It can still satisfy
+    # an earlier record.
     ours: bool = True
 
 
@@ -67,12 +72,15 @@ def members(subject, cls):
         if name.startswith("_") and name not in SPECIAL_METHODS:
             continue
         owner = next(each for each in cls.__mro__ if name in vars(each))
-        member, path, ours = vars(owner)[name], f"{subject}.{name}", is_ours(owner)
+        member, path = vars(owner)[name], f"{subject}.{name}"
+        ours = is_ours(owner) and name not in HOOKS
         yield Fact(path, "exists", ours=ours and not inspect.isfunction(member))
         if name in SPECIAL_METHODS:
             yield Fact(path, "exists", ours=ours)
         elif inspect.isfunction(member):
             yield Fact(path, "takes", signature(member, method=True), ours)
+        elif isinstance(member, classmethod) and ours:
+            yield Fact(path, "takes", signature(member.__func__, method=True))
         elif getattr(member, "fset", None) or inspect.ismemberdescriptor(member):
             yield Fact(path, "assignable", ours=ours)
 
@@ -80,31 +88,23 @@ def members(subject, cls):
 def of_class(subject, cls):
     yield Fact(f"{subject}.__module__", "equals", repr(cls.__module__))
     if inspect.isfunction(cls.__init__) or inspect.isfunction(cls.__new__):
-        yield Fact(subject, "takes", signature(cls))
+        yield Fact(subject, "takes", signature(cls), subject not in NOT_MADE_BY_USERS)
     if issubclass(cls, tuple):  # Programs unpack it, so it cannot even grow.
         yield Fact(f"{subject}._fields", "equals", repr(cls._fields))
     yield from bases(subject, cls)
     yield from members(subject, cls)
 
 
-def third_party_imports(module):
-    for node in ast.walk(ast.parse(inspect.getsource(module))):
-        if isinstance(node, ast.ImportFrom) and not node.level and "ringstep" not in node.module:
-            yield from (alias.asname or alias.name for alias in node.names)
-
-
 def of_modules(released=()):
     """Also tries the names in `released`, since dir() omits what a module's __getattr__ gives."""
     paths = [fact.subject.rpartition(".") for fact in released]
     for module in map(importlib.import_module, MODULES):
-        foreign = set(third_party_imports(module))
         expected = [name for parent, _, name in paths if parent == module.__name__]
         for name in sorted({*dir(module), *module.__all__, *expected}):
             if not hasattr(module, name):
                 continue
             subject, value = f"{module.__name__}.{name}", getattr(module, name)
-            ours = not (name.startswith("_") or name in foreign or inspect.ismodule(value))
-            yield Fact(subject, "exists", ours=ours and name not in module.__all__)
+            yield Fact(subject, "exists", ours=False)
             if name in module.__all__:
                 yield Fact(subject, "in-__all__")
                 if inspect.isclass(value):
@@ -112,7 +112,7 @@ def of_modules(released=()):
                 elif callable(value):
                     yield Fact(subject, "takes", signature(value))
             elif isinstance(value, int | float | str):
-                yield Fact(subject, "equals", repr(value), ours)
+                yield Fact(subject, "equals", repr(value), ours=False)
     # Nothing else shows a default such as "no time limit". The class itself is not promised.
     for option in inspect.signature(sys.modules["ringstep.sb3"].PoolOptions).parameters.values():
         yield Fact(f"pool option {option.name}", "defaults-to", repr(option.default))

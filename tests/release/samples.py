@@ -83,14 +83,21 @@ class Solo(pettingzoo.ParallelEnv):
 @contextlib.contextmanager
 def returned_objects():
     from ringstep.pettingzoo import ParallelVectorEnv
-    from ringstep.sb3 import ShmVecEnv, as_sb3
+    from ringstep.sb3 import ShmVecEnv, SubprocVecEnv, as_sb3
+    from ringstep.tianshou import TianshouVectorEnv, as_tianshou
 
     with (
         ringstep.ShmVectorEnv([Obedient], num_workers=1) as envs,
         ringstep.make_vec("ringstep/CartPole-v1") as native,
         ShmVecEnv([Obedient], num_workers=0) as venv,
         ParallelVectorEnv([Solo], num_workers=0) as parallel,
+        ringstep.AsyncVectorEnv([Obedient], context="fork") as drop_in,
+        SubprocVecEnv([Obedient], "fork") as sb3_drop_in,
+        TianshouVectorEnv([Obedient], num_workers=0) as tianshou,
+        gym.make("ringstep/CartPole-v1") as single,
     ):
+        native.reset(seed=0)
+        parallel.send_reset()
         with warnings.catch_warnings(action="ignore"):
             [remote] = envs.reset(options={"object": True})[1]["object"]
         envs.send([OK])
@@ -109,6 +116,14 @@ def returned_objects():
             "as_sb3()": as_sb3(envs),
             "ParallelVectorEnv()": parallel,
             "ParallelVectorEnv().as_sb3()": parallel.as_sb3(),
+            "ParallelVectorEnv().recv()": parallel.recv(),
+            "snapshot()": native.snapshot(),
+            "rollout()": native.rollout([[0]]),
+            "AsyncVectorEnv()": drop_in,
+            "SubprocVecEnv()": sb3_drop_in,
+            "TianshouVectorEnv()": tianshou,
+            "as_tianshou()": as_tianshou(native),
+            "gym.make(native).unwrapped": single.unwrapped,
         }
 
 
@@ -141,7 +156,15 @@ def raised_errors():
         envs.reset_async()
         errors["a call while one is pending"] = raised_by(envs.get_attr, "gravity")
         envs.reset_wait()
+        saved = envs.snapshot()
+        errors["a rollout's bad actions"] = raised_by(envs.rollout, [[0, 0]])
     errors["a closed pool"] = raised_by(envs.reset)
+    with make_vec(Obedient, num_workers=0) as envs:
+        errors["a snapshot of other envs"] = raised_by(envs.restore, saved)
+        envs.reset()
+        envs.apply(lambda env: setattr(env, "running", (each for each in "ab")))
+        errors["an env that cannot be saved"] = raised_by(envs.snapshot)
+    errors["a file that is no snapshot"] = raised_by(ringstep.Snapshot.load, __file__)
     with make_vec(Obedient, num_workers=1) as envs:
         for mistake, action in [
             ("an env's exception", RAISE),

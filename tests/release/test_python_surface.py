@@ -37,7 +37,7 @@ def test_nothing_that_was_released_is_gone_or_changed(breaks):
     assert not found, "\n".join(f"{subject}: {how}" for subject, how in found.items())
 
 
-@pytest.mark.parametrize("name", ["run_episodes", "Batch.obs", "sb3.ShmVectorEnv"])
+@pytest.mark.parametrize("name", ["run_episodes", "Batch.obs", "sb3.as_sb3"])
 def test_the_check_fails_without_a_name(breaks, monkeypatch, name):
     monkeypatch.delattr(f"ringstep.{name}")
     assert f"ringstep.{name}" in breaks()

@@ -8,6 +8,7 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 
+import ringstep
 from ringstep import _core
 from ringstep._codec import space_tree
 from ringstep._codec.tensor_specs import tensor_specs
@@ -37,6 +38,15 @@ def channel(*records):
 
 
 layout = Path(__file__).parents[2] / "shm/layout.hpp"
+
+
+def present_snapshot():
+    """It has an attachment, and a part of the caller's."""
+    with ringstep.make_vec("InvertedPendulum-v5", 2, num_workers=0) as envs:
+        envs.reset(seed=0)
+        return envs.snapshot()._with(note=1).__getstate__()
+
+
 stored = Path(__file__).parents[1] / "python/snapshots/version-1"
 version = int(re.search(r"kLayoutVersion = (\d+)", layout.read_text())[1])
 values = [None, True, -3, 0.5, "text", b"\0", np.float16(2), np.uint64(2**63), np.eye(2), 1j, int]
@@ -49,7 +59,8 @@ seeds = {
     ],
     "header": [struct.pack("8sIIQ104x", b"ringstep", version, 0, 128)],
     "record": [channel((info, encode({"a": 1})), (failure, encode(["step", "E", "", "", b""])))],
-    "snapshot": [path.read_bytes() for path in sorted(stored.glob("native-*"))],
+    "snapshot": [path.read_bytes() for path in sorted(stored.glob("native-*.snapshot"))]
+    + [present_snapshot()],
 }
 for target, inputs in seeds.items():
     directory = Path(sys.argv[1], target)

@@ -58,6 +58,10 @@ int ringstep_rollout_observations(const ringstep_rollout* rollout, size_t tensor
       [&] { *given(data, "data") = rollout_of(rollout).observation_bytes(tensor).data(); });
 }
 
+int ringstep_rollout_valid(const ringstep_rollout* rollout, uint8_t* valid) {
+  return guard([&] { std::ranges::copy(rollout_of(rollout).valid(), given(valid, "valid")); });
+}
+
 int ringstep_rollout_step(const ringstep_rollout* rollout, uint32_t step, ringstep_batch* batch) {
   return fill(batch, [&] { return rollout_of(rollout).step(step); });
 }

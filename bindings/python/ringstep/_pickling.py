@@ -49,6 +49,11 @@ def token_of(cls: Any) -> str:
     return _tokens[cls]
 
 
+def has_crossed(cls: type) -> bool:
+    """Whether the class has come from another process, or gone to one."""
+    return cls in _tokens
+
+
 def _register(cls: Any, token: str) -> None:
     _tokens[cls] = token
     _classes[token] = cls

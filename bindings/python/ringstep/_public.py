@@ -13,6 +13,7 @@ from ringstep._vector.native_env import NativeEnv
 from ringstep._vector.rollout import Rollout
 from ringstep._vector.snapshot import Snapshot
 from ringstep._vector.vector_env import Batch, ShmVectorEnv
+from ringstep._vector.wrapped import restore, snapshot
 
 __all__ = [
     "AsyncVectorEnv",
@@ -33,7 +34,9 @@ __all__ = [
     "get_library",
     "make_vec",
     "register_state",
+    "restore",
     "run_episodes",
+    "snapshot",
 ]
 
 # Tracebacks and pickles then name the public place, which will not move.

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "as_given.hpp"
+#include "global_generators.hpp"
 #include "python_group.hpp"
 #include "python_policy.hpp"
 #include "tensor_copy.hpp"
@@ -20,10 +21,18 @@ class GymnasiumGroup final : public PythonGroup {
 
   void load(std::string_view config, uint32_t first, uint32_t count) override {
     PythonGroup::load(config, first, count);
+    generators_object_ = python_.attr("generators").attr("core");
+    generators_ = nb::inst_ptr<GlobalGenerators>(generators_object_);
     observations_.resize(count);
     infos_.resize(count);
     first_ = first;
     reshaped_rewards_.resize(count);
+  }
+
+  void leave() override {
+    if (generators_ != nullptr) generators_->end_command();
+    if (std::exchange(begun_, false)) end_states();
+    PythonGroup::leave();
   }
 
   Spec spec() override {
@@ -56,6 +65,8 @@ class GymnasiumGroup final : public PythonGroup {
       const nb::object arguments =
           keywords.empty() ? nb::dict() : converting([&] { return reader_.read(keywords); });
       if (seed) arguments["seed"] = *seed;
+      generators_->enter(env);
+      if (seed) generators_->on_seeded_reset(*seed);
       const nb::object given = stepper(env).attr(reset_name_)(**arguments);
       take_reset(env, given, info);
     });
@@ -65,6 +76,7 @@ class GymnasiumGroup final : public PythonGroup {
                         std::string& info) override {
     return guarded([&] {
       const nb::object argument = converting([&] { return build_action(action); });
+      generators_->enter(env);
       const nb::object given =
           own(PyObject_CallMethodOneArg(stepper(env).ptr(), step_name_.ptr(), argument.ptr()));
       end_if_child();  // A forked child must end before it writes the reward into the slot.
@@ -76,25 +88,36 @@ class GymnasiumGroup final : public PythonGroup {
     guarded([&] { appending(values, [&] { write_observation(env, tensors, values); }); });
   }
 
-  void begin_states(std::string_view context) override {
-    context_ = context;
-    saving_ = false;
-  }
+  void begin_states(std::string_view context) override { context_ = context; }
 
   const std::string& kind(uint32_t env) override {
     return kind_ = guarded([&] { return nb::cast<std::string>(states().attr("kind")(env)); });
   }
-  void save(uint32_t env, std::string& out) override {
+  bool takes(uint32_t env, std::string_view saved_kind) override {
+    return kind(env) == saved_kind || guarded([&] {
+             return nb::cast<std::string>(states().attr("kind_in_version_1")(env)) == saved_kind;
+           });
+  }
+  std::span<const internal::Attachment> save(uint32_t env, std::string& out) override {
     guarded([&] {
-      if (!std::exchange(saving_, true)) states().attr("begin_saving")();
-      out += view_of(nb::bytes(states().attr("save")(env, *latest(env))));
+      const nb::object saved = states().attr("save")(env, *latest(env));
+      out += view_of(nb::bytes(nb::object(saved[0])));
+      attachments_.clear();
+      for (const auto [key, bytes] : nb::cast<nb::dict>(attached_.emplace_back(saved[1]))) {
+        attachments_.push_back(
+            {view_of(nb::borrow<nb::bytes>(key)), view_of(nb::borrow<nb::bytes>(bytes))});
+      }
     });
+    return attachments_;
   }
-  void check_state(uint32_t env, std::string_view state) override {
-    guarded([&] { states().attr("check")(env, to_bytes(state)); });
+  void check_state(uint32_t env, const internal::SavedState& state) override {
+    guarded([&] { states().attr("check")(env, *to_python(state)); });
   }
-  void restore(uint32_t env, std::string_view state, std::string& info) override {
-    guarded([&] { take_reset(env, states().attr("restore")(env, to_bytes(state)), info); });
+  void restore(uint32_t env, const internal::SavedState& state, std::string& info) override {
+    guarded([&] { take_reset(env, states().attr("restore")(env, *to_python(state)), info); });
+  }
+  void adopt(uint32_t env, const internal::SavedState& state, bool is_own) override {
+    guarded([&] { states().attr("adopt")(env, is_own, *to_python(state)); });
   }
   void repeat(uint32_t env, std::string& info) override {
     if (!keeps_) return;
@@ -112,7 +135,8 @@ class GymnasiumGroup final : public PythonGroup {
   void set_policy(std::string_view policy) override {
     guarded([&] {
       policy_.reset();
-      if (policy.empty()) return static_cast<void>(python_.attr("watch_generators")());
+      if (policy.empty()) return;
+      generators_->enter(GlobalGenerators::kNobody);
       const internal::Range envs{first_, static_cast<uint32_t>(infos_.size())};
       policy_.emplace(python_.attr("load_policy")(*reader_.read(policy)), envs, *observation_,
                       ActionSplitter(action_->node, spec_, writer_), writer_);
@@ -120,6 +144,7 @@ class GymnasiumGroup final : public PythonGroup {
   }
   internal::StepActions act(void* const* tensors, std::string& record) override {
     return guarded([&] {
+      generators_->enter(GlobalGenerators::kNobody);
       return policy_.value().act(tensors, [&](uint32_t env) { return latest(env); }, record);
     });
   }
@@ -152,9 +177,30 @@ class GymnasiumGroup final : public PythonGroup {
   /// The worker's ringstep._worker.states.States, which has heard of the command's context.
   nb::object states() {
     nb::object states = python_.attr("states");
-    if (!context_.empty()) states.attr("adopt")(converting([&] { return reader_.read(context_); }));
-    context_.clear();
+    if (begun_) return states;
+    common_ = states.attr("common");
+    states.attr("begin")(context_.empty() ? nb::none()
+                                          : converting([&] { return reader_.read(context_); }));
+    begun_ = true;
     return states;
+  }
+
+  /// Frees what the command's envs have had in common.
+  void end_states() noexcept {
+    attached_.clear();
+    received_.clear();
+    PyDict_Clear(common_.ptr());
+  }
+
+  /// The state's bytes and a list of its attachments. Envs that have one in common share its copy.
+  nb::tuple to_python(const internal::SavedState& state) {
+    nb::list attached;
+    for (const std::string_view bytes : state.attached) {
+      nb::object& copy = received_[bytes.data()];
+      if (!copy.is_valid()) copy = to_bytes(bytes);
+      attached.append(copy);
+    }
+    return nb::make_tuple(to_bytes(state.bytes), attached);
   }
 
   internal::Ending take_step(uint32_t env, nb::handle result, double* reward, std::string& info) {
@@ -251,10 +297,16 @@ class GymnasiumGroup final : public PythonGroup {
   bool rewards_fit_ = false;  // whether they are known to have the spec's shape
   nb::list steppers_ = nb::cast<nb::list>(python_.attr("steppers"));  // Python fills and edits it.
   std::optional<Keeps> keeps_;
-  bool saving_ = false;                       // in this command
-  std::vector<nb::object> observations_;      // the latest, which observe() copies
-  std::vector<nb::object> infos_;             // the latest, for a snapshot; None if empty
-  std::vector<nb::object> reshaped_rewards_;  // the latest, if they have another shape
+  nb::object generators_object_;
+  GlobalGenerators* generators_ = nullptr;
+  nb::object common_;                 // States.common
+  bool begun_ = false;                // whether states() has heard of this command
+  std::vector<nb::object> attached_;  // what the attachments of this command's states borrow
+  std::vector<internal::Attachment> attachments_;
+  std::map<const char*, nb::object> received_;  // this command's attachments, by address
+  std::vector<nb::object> observations_;        // the latest, which observe() copies
+  std::vector<nb::object> infos_;               // the latest, for a snapshot; None if empty
+  std::vector<nb::object> reshaped_rewards_;    // the latest, if they have another shape
   uint32_t first_ = 0;
   std::string context_, kind_;
   std::optional<PythonPolicy> policy_;

@@ -125,8 +125,11 @@ class HostedGroup final : public PythonGroup {
     throw EnvRaised({"RuntimeError", "its vector env steps all of its envs together"});
   }
   const std::string& kind(uint32_t /*env*/) override { refuse_snapshots(); }
-  void save(uint32_t /*env*/, std::string& /*out*/) override { refuse_snapshots(); }
-  void restore(uint32_t /*env*/, std::string_view /*state*/, std::string& /*info*/) override {
+  std::span<const internal::Attachment> save(uint32_t /*env*/, std::string& /*out*/) override {
+    refuse_snapshots();
+  }
+  void restore(uint32_t /*env*/, const internal::SavedState& /*state*/,
+               std::string& /*info*/) override {
     refuse_snapshots();
   }
 

@@ -51,6 +51,7 @@ void bind(nb::module_& module) {
   bind_enums(module);
   bind_transports(module);
   bind_memory(module);
+  bind_global_generators(module);
   bind_handover(module);
   bind_pool(module);
   bind_view(module);

@@ -13,8 +13,10 @@ std::unique_ptr<internal::EnvGroup> make_prepared_group(const std::string& id, n
     const HeldGil lock;
     try {
       const nb::object made = (*call)(to_bytes(config));
-      return internal::Prepared{std::string(view_of(nb::bytes(nb::object(made[0])))),
-                                std::string(view_of(nb::bytes(nb::object(made[1]))))};
+      const auto part = [&](int index) {
+        return std::string(view_of(nb::bytes(nb::object(made[index]))));
+      };
+      return internal::Prepared{part(0), part(1), part(2), part(3)};
     } catch (const nb::python_error& error) {
       if (local) keep_if_stop(error);
       throw env_raised(nb::module_::import_("ringstep._worker.exceptions")

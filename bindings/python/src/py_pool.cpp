@@ -138,9 +138,16 @@ nb::list wait_call(PyPool& pool, std::optional<double> timeout) {
 void set(PyPool& pool, const EnvIdList& ids, nb::handle arguments, nb::handle values,
          const std::string& key) {
   const std::string shared = pool.encode(arguments);
-  const std::vector<std::string> each = pool.encode_each(values);
+  std::map<PyObject*, std::string> encoded;  // One object for many envs is encoded and sent once.
+  std::vector<std::string_view> each;
+  const nb::list held(values);
+  for (const nb::handle value : held) {
+    const auto [place, is_new] = encoded.try_emplace(value.ptr());
+    if (is_new) place->second = pool.encode(value);
+    each.push_back(place->second);
+  }
   replies_to(pool, {}, [&](Calls& calls) {
-    calls.start_set(pool.rows(ids), {.shared = shared, .own = each}, key);
+    calls.start_set(pool.rows(ids), {.shared = shared, .borrowed = each}, key);
   });
   take_replies(pool);
 }

@@ -123,6 +123,21 @@ class PyRollout {
         array(slot.truncated(), 1, DType::kBool, {}));
   }
 
+  nb::object valid() const {
+    std::vector<uint8_t> rows(size_t{data().steps} * data().envs());
+    data().find_valid(rows.data());
+    return copied_array(DType::kBool, std::array<int64_t, 2>{data().steps, data().envs()},
+                        rows.data());
+  }
+
+  /// Whether the step after an episode's end is no transition, and which envs start at an end.
+  nb::tuple resting() const {
+    const internal::SlotLayout& slot = data().layout.slot;
+    const nb::object ended = array(slot.terminated(), 0, DType::kBool, {}) |
+                             array(slot.truncated(), 0, DType::kBool, {});
+    return nb::make_tuple(data().rests_after_ending, ended[0]);
+  }
+
   nb::object actions() const {
     return view_.splitter_.tree().join([&](const SpaceTree& leaf) {
       const internal::Field& field = data().layout.actions[leaf.tensor];
@@ -218,6 +233,8 @@ void bind_rollout(nb::module_& module) {
       .def_prop_ro("is_plain", &PyRollout::is_plain)
       .def_prop_ro("holds_actions", &PyRollout::holds_actions)
       .def("actions", &PyRollout::actions)
+      .def("valid", &PyRollout::valid)
+      .def("resting", &PyRollout::resting)
       .def("arrays", &PyRollout::arrays)
       .def("final_observations", &PyRollout::final_observations)
       .def("chosen", &PyRollout::chosen)

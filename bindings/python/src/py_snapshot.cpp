@@ -23,12 +23,12 @@ auto on_file(const fs::path& path, Work&& work) {
 
 }  // namespace
 
-/// A Snapshot, and a view's calls that have to do with one. `registered` is what
-/// ringstep._state.registry has, or None.
+/// A Snapshot, and a view's calls that have to do with one. `context` is for
+/// ringstep._worker.states, or None.
 struct PySnapshot {
-  static PySnapshot take(PyView& view, const EnvIdList& ids, nb::handle registered) {
+  static PySnapshot take(PyView& view, const EnvIdList& ids, nb::handle given) {
     PyPool& pool = view.pool_;
-    const std::string context = registered.is_none() ? "" : pool.encode(registered);
+    const std::string context = given.is_none() ? "" : pool.encode(given);
     internal::SnapshotPointer data;
     pool.drive([&](const Turn& turn) {
       pool.unlocked([&] { data = view.view_->snapshot(turn, pool.rows(ids), context); });
@@ -36,8 +36,8 @@ struct PySnapshot {
     return {Snapshot(std::move(data))};
   }
 
-  void start_restore(PyView& view, const EnvIdList& ids, nb::handle registered) const {
-    const std::string context = registered.is_none() ? "" : view.pool_.encode(registered);
+  void start_restore(PyView& view, const EnvIdList& ids, nb::handle given) const {
+    const std::string context = given.is_none() ? "" : view.pool_.encode(given);
     internal::RestoreRequest request{snapshot.internals(), {}, context};
     if (ids) request.envs = *ids;
     view.start([&](const Turn& turn) {
@@ -50,9 +50,9 @@ struct PySnapshot {
 
 void bind_snapshot(nb::module_& module) {
   nb::class_<PySnapshot>(module, "Snapshot")
-      .def_static("take", &PySnapshot::take, "view"_a, "env_ids"_a.none(), "registered"_a.none())
+      .def_static("take", &PySnapshot::take, "view"_a, "env_ids"_a.none(), "context"_a.none())
       .def("start_restore", &PySnapshot::start_restore, "view"_a, "env_ids"_a.none(),
-           "registered"_a.none())
+           "context"_a.none())
       .def_static("load",
                   [](const fs::path& path) {
                     return PySnapshot{
@@ -60,14 +60,23 @@ void bind_snapshot(nb::module_& module) {
                   })
       .def("save",
            [](const PySnapshot& own, const fs::path& path) {
-             on_file(path, [&] { internal::save_snapshot(own.snapshot.internals(), path); });
+             on_file(path, [&] { internal::save_snapshot(*own.snapshot.internals(), path); });
            })
       .def_static(
           "from_bytes",
           [](const nb::bytes& bytes) { return PySnapshot{Snapshot::from_bytes(view_of(bytes))}; })
       .def("to_bytes", [](const PySnapshot& own) { return to_bytes(own.snapshot.to_bytes()); })
       .def_prop_ro("pool_size",
-                   [](const PySnapshot& own) { return own.snapshot.internals().pool_size; })
+                   [](const PySnapshot& own) { return own.snapshot.internals()->pool_size; })
+      .def_prop_ro(
+          "callers_part",
+          [](const PySnapshot& own) { return to_bytes(own.snapshot.internals()->callers_part); })
+      .def("with_callers_part",
+           [](const PySnapshot& own, const nb::bytes& part) {
+             auto data = std::make_shared<internal::SnapshotData>(*own.snapshot.internals());
+             data->callers_part = view_of(part);
+             return PySnapshot{Snapshot(std::move(data))};
+           })
       .def("env_ids", [](const PySnapshot& own) { return own.snapshot.env_ids(); });
 }
 

@@ -32,6 +32,8 @@ void PythonGroup::idle() {
 
 void PythonGroup::connect(const Caller& caller) {
   messenger_->connect(caller.send);
+  python_.attr("seeds_globals") = caller.seeds_globals;
+  python_.attr("restarts") = caller.restarts;
   python_.attr("set_queued") =
       nb::cpp_function([set = caller.set_queued](bool queued) { set(queued); });
   python_.attr("post") =
@@ -83,6 +85,10 @@ void PythonGroup::call(uint32_t env, internal::Verb verb, const internal::RowArg
     const nb::object result = python_.attr("call")(env, verb, read(request.shared), value);
     appending(reply, [&] { writer_.value(result, reply); });
   });
+}
+
+std::string PythonGroup::changing_call() {
+  return nb::cast<std::string>(python_.attr("changing_call"));
 }
 
 void PythonGroup::close(uint32_t env) {

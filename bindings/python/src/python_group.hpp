@@ -17,7 +17,7 @@ class PythonGroup : public internal::EnvGroup {
   ~PythonGroup() override;
 
   void enter() override;
-  void leave() final;
+  void leave() override;
   void idle() final;
   bool was_stopped() const final { return stopped_; }
   void connect(const Caller& caller) final;
@@ -27,6 +27,7 @@ class PythonGroup : public internal::EnvGroup {
   std::string nesting() const final { return nesting_; }
   void call(uint32_t env, internal::Verb verb, const internal::RowArguments& request,
             std::string& reply) final;
+  std::string changing_call() final;
   void close(uint32_t env) final;
   void seed_globals(uint64_t seed) final;
   void release_remote(uint64_t id) final;

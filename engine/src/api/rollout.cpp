@@ -34,6 +34,12 @@ std::span<uint8_t> Rollout::truncated() const {
   return of_all_steps<uint8_t>(*data_, data_->layout.slot.truncated());
 }
 
+std::vector<uint8_t> Rollout::valid() const {
+  std::vector<uint8_t> rows(size_t{steps()} * num_envs());
+  data_->find_valid(rows.data());
+  return rows;
+}
+
 Batch Rollout::step(uint32_t index) const {
   if (index < steps()) return data_->batch(index + 1);
   throw Error(ErrorCode::kInvalidArgument, "the rollout has no step " + std::to_string(index) +

@@ -99,7 +99,8 @@ Rollout VectorEnv::rollout(std::span<const Actions> actions, uint32_t steps,
   if (options.start == nullptr) view_->require_ready(turn);
   const internal::View::Staged staged =
       view_->stage_rollout(turn, {.steps = steps, .tensors = actions, .infos = options.infos});
-  if (options.start != nullptr) restore_and_wait(*view_, turn, {options.start->internals()});
+  if (options.start != nullptr)
+    restore_and_wait(*view_, turn, {.snapshot = options.start->internals(), .clones = true});
   view_->start_rollout(turn, staged);
   return wait_and_take(*view_, turn, std::nullopt);
 }

@@ -80,10 +80,14 @@ class NativeGroup final : public EnvGroup {
     const ringstep_env* table = find_();
     end_if_child();
     table_ = checked_table(table);
-    const Prepared prepared =
-        prepare_ ? prepare_(config) : Prepared{std::string(config), std::string(config)};
+    const std::string given(config);
+    Prepared prepared = prepare_ ? prepare_(config) : Prepared{given, given, given};
     config_.emplace(decode(prepared.config));
-    if (table_.save != nullptr) kind_ = native_kind(table_.state_name, decode(prepared.keywords));
+    if (table_.save != nullptr) {
+      kind_ = native_kind(table_.state_name, decode(prepared.keywords));
+      kind_of_version_1_ = native_kind(table_.state_name, decode(prepared.keywords_of_version_1));
+    }
+    config_for_replacements_ = std::move(prepared.config_for_replacements);
     first_ = first;
     check(table_.describe(&services_, config_->get()));
     spec_ = services_.declared;
@@ -103,6 +107,7 @@ class NativeGroup final : public EnvGroup {
   }
 
   Spec spec() override { return spec_; }
+  std::string config_for_replacements() override { return std::move(config_for_replacements_); }
 
   void reset(uint32_t env, const Seed& seed, std::string_view keywords,
              std::string& info) override {
@@ -161,14 +166,19 @@ class NativeGroup final : public EnvGroup {
                      "ringstep/env.h)"});
   }
 
-  void save(uint32_t env, std::string& out) override {
-    const ScopedBuffer scoped(services_.state_buffer, out);
-    check(table_.save(envs_[env]));
+  bool takes(uint32_t env, std::string_view saved_kind) override {
+    return kind(env) == saved_kind || kind_of_version_1_ == saved_kind;
   }
 
-  void restore(uint32_t env, std::string_view state, std::string& /*info*/) override {
+  std::span<const Attachment> save(uint32_t env, std::string& out) override {
+    const ScopedBuffer scoped(services_.state_buffer, out);
+    check(table_.save(envs_[env]));
+    return {};
+  }
+
+  void restore(uint32_t env, const SavedState& state, std::string& /*info*/) override {
     if (table_.load == nullptr) kind(env);  // It throws.
-    check(table_.load(envs_[env], state.data(), state.size()));
+    check(table_.load(envs_[env], state.bytes.data(), state.bytes.size()));
   }
 
   void close(uint32_t env) override {
@@ -211,7 +221,7 @@ class NativeGroup final : public EnvGroup {
   Spec spec_;
   size_t reward_count_ = 1;
   std::optional<CValue> config_, options_;
-  std::string keywords_, kind_;
+  std::string keywords_, kind_, kind_of_version_1_, config_for_replacements_;
   uint32_t first_ = 0;
   void* group_ = nullptr;
   std::vector<void*> envs_;

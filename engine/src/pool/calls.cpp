@@ -6,9 +6,17 @@
 namespace ringstep::internal {
 namespace {
 
+/// One env's StateList, which owns its bytes.
+struct OwnedStates {
+  explicit OwnedStates(std::string_view given) : bytes(given), list(read_state_list(bytes)) {}
+
+  std::string bytes;
+  StateList list;
+};
+
 Command call_command(uint16_t serial, Verb verb, Op op = Op::kCall) {
   Command command{.op = op};
-  command.call = {serial, verb};
+  command.call = {.serial = serial, .verb = verb};
   return command;
 }
 
@@ -34,8 +42,13 @@ void Calls::start(const Rows& rows, Verb verb, const Arguments& arguments, Op op
   replies->values.resize(rows.size());
   auto positions = sender_.group_by_worker(rows);
   received_.resize(positions.size());
+  std::map<uint16_t, Unjournaled> added;
+  if (supervisor_.restarts() && op == Op::kCall && rows.size() > 0) {
+    added[next_serial()] = {supervisor_.journal().next_order(), rows.size()};
+  }
   sender_.prepare({call_command(next_serial(), verb, op), rows, arguments});
 
+  unjournaled_.merge(added);
   ++started_;
   serial_ = next_serial();
   replies_ = std::move(replies);
@@ -48,14 +61,13 @@ void Calls::start(const Rows& rows, Verb verb, const Arguments& arguments, Op op
 
 void Calls::start_set(const Rows& rows, const Arguments& arguments, const std::string& key) {
   check_arguments(rows, arguments, pool_size_);
-  std::map<uint16_t, Setting> added;
-  for (size_t i = 0; supervisor_.options().max_restarts > 0 && i < rows.size(); ++i) {
-    Setting& setting = added[next_serial()];
-    if (i == 0) setting = {"." + key, std::string(arguments.shared), {}, rows.size()};
-    setting.values[rows[i]] = arguments.own[i];
+  Journal::Settings settings;
+  if (supervisor_.restarts()) {
+    settings = supervisor_.journal().settings_of(call_command(0, Verb::kSet), "." + key,
+                                                 rows.to_list(), arguments);
   }
   start(rows, Verb::kSet, arguments);
-  settings_.merge(added);
+  if (!settings.empty()) unjournaled_.at(serial_).settings = std::move(settings);
 }
 
 void Calls::start_async(const Rows& rows, Verb verb, const Arguments& arguments) {
@@ -85,24 +97,42 @@ std::shared_ptr<const Calls::Replies> Calls::finish() {
   return replies;
 }
 
-void Calls::journal(uint16_t serial, uint32_t env) {
-  const auto found = settings_.find(serial);
-  if (found == settings_.end()) return;
-  const Setting& setting = found->second;
-  const auto value = setting.values.find(env);
-  if (value == setting.values.end()) throw shm::Corrupt("it replied for an env that was not asked");
-  supervisor_.journal().record(call_command(0, Verb::kSet), setting.key, {&env, 1},
-                               {.shared = setting.shared, .own = {&value->second, 1}});
+void Calls::journal_setting(uint16_t serial, uint32_t env) {
+  const auto found = unjournaled_.find(serial);
+  if (found == unjournaled_.end()) return;
+  Journal::Settings& settings = found->second.settings;
+  const auto setting = settings.lower_bound({env, {}});
+  if (setting == settings.end() || setting->first.first != env) return;
+  Journal::Settings accepted;
+  accepted.insert(settings.extract(setting));
+  supervisor_.journal().keep(std::move(accepted));
+}
+
+void Calls::note_state(const Record& record) {
+  const auto found = unjournaled_.find(record.header.serial);
+  if (found == unjournaled_.end()) throw shm::Corrupt("it sent a state for no call");
+  try {
+    const auto owner = std::make_shared<const OwnedStates>(record.body);
+    if (owner->list.entries.size() != 1) throw shm::Corrupt("it sent the states of other envs");
+    owner->list.attached_to(owner->list.entries[0].row);
+    found->second.states[record.header.row] =
+        Journal::of_states(found->second.order, {owner, &owner->list}, {}, true);
+  } catch (const Error& error) {
+    throw shm::Corrupt(error.what());
+  }
 }
 
 void Calls::on_record(uint32_t worker, const Record& record) {
   const auto [bytes, env, kind, serial] = record.header;
+  if (kind == RecordKind::kChangedState) return note_state(record);
+  if (kind == RecordKind::kLostChange)
+    return supervisor_.journal().note_lost_call(env, record.body);
   const bool failed = kind == RecordKind::kCallFailure;
   if (failed && serial == 0) {
     supervisor_.warn_soon(std::string("a setting could not be applied again after a restart: ") +
                           decode_failure(env, record.body).what());
   }
-  if (!failed) journal(serial, env);
+  if (!failed) journal_setting(serial, env);
   if (!is_current(serial)) return;
   if (received_[worker] == positions_[worker].size()) throw shm::Corrupt("it replied too often");
   const uint32_t position = positions_[worker][received_[worker]];
@@ -117,17 +147,32 @@ void Calls::on_record(uint32_t worker, const Record& record) {
 
 void Calls::count_finished(uint16_t serial, uint32_t count) {
   if (is_current(serial)) unfinished_ -= count;
-  const auto setting = settings_.find(serial);
-  if (setting == settings_.end()) return;
-  setting->second.unfinished -= count;
-  if (setting->second.unfinished == 0) settings_.erase(setting);
+  const auto found = unjournaled_.find(serial);
+  if (found == unjournaled_.end()) return;
+  found->second.unfinished -= count;
+  if (found->second.unfinished == 0) unjournaled_.erase(found);
 }
 
-void Calls::on_finished(const Command& command, uint32_t count) {
+void Calls::end_states(uint32_t worker, uint16_t serial, bool keep) {
+  const auto found = unjournaled_.find(serial);
+  if (found == unjournaled_.end()) return;
+  auto& states = found->second.states;
+  const Range envs = supervisor_.assignment().envs_of(worker);
+  const auto first = states.lower_bound(envs.first);
+  const auto end = states.lower_bound(envs.end());
+  for (auto state = first; keep && state != end; ++state) {
+    supervisor_.journal().keep_state(state->first, state->second, 0);
+  }
+  states.erase(first, end);
+}
+
+void Calls::on_finished(uint32_t worker, const Command& command, uint32_t count) {
+  end_states(worker, command.call.serial, true);
   count_finished(command.call.serial, count);
 }
 
 void Calls::on_lost(uint32_t worker, const Command& command, const Error* crash) {
+  end_states(worker, command.call.serial, false);
   if (is_current(command.call.serial)) {
     received_[worker] = 0;
     if (crash != nullptr) replies_->crash = *crash;

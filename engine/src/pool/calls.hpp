@@ -51,20 +51,25 @@ class Calls {
 
   // PoolParts forwards these from Listener.
   void on_record(uint32_t worker, const Record& record);
-  void on_finished(const Command& command, uint32_t count);
+  void on_finished(uint32_t worker, const Command& command, uint32_t count);
   void on_lost(uint32_t worker, const Command& command, const Error* crash);
 
  private:
-  /// A kSet to which not all envs have replied. It outlives a call that is abandoned.
-  struct Setting {
-    std::string key, shared;
-    std::map<uint32_t, std::string> values;  // by env
-    size_t unfinished = 0;
+  /// What a call has for the Journal, until all envs have replied. It outlives a call that is
+  /// abandoned.
+  struct Unjournaled {
+    uint64_t order;
+    size_t unfinished;
+    Journal::Settings settings;  // of a kSet, for the envs that have yet to accept it
+    /// By env. They count once its worker has finished, since until then it may get the call again.
+    std::map<uint32_t, Journal::ChangePointer> states;
   };
 
   uint16_t next_serial() const { return serial_ == UINT16_MAX ? 1 : serial_ + 1; }
   bool is_current(uint16_t serial) const { return can_wait() && serial == serial_; }
-  void journal(uint16_t serial, uint32_t env);
+  void journal_setting(uint16_t serial, uint32_t env);
+  void note_state(const Record& record);
+  void end_states(uint32_t worker, uint16_t serial, bool keep);
   void count_finished(uint16_t serial, uint32_t count);
   [[noreturn]] static void throw_async_pending();
 
@@ -80,7 +85,7 @@ class Calls {
   std::shared_ptr<Replies> replies_;
   std::vector<std::vector<uint32_t>> positions_;  // of each worker's rows in the request
   std::vector<size_t> received_;                  // from each worker
-  std::map<uint16_t, Setting> settings_;          // by serial
+  std::map<uint16_t, Unjournaled> unjournaled_;   // by serial
 };
 
 }  // namespace ringstep::internal

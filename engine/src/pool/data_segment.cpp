@@ -143,4 +143,15 @@ BatchPointer DataSegment::gather(std::span<const uint32_t> rows) {
   return data;
 }
 
+void DataSegment::scatter(const BatchData& data) {
+  std::byte* reserve = slots_.slot(shm::SlotLeases::kReserve);
+  for (size_t i = 0; i < layout_.slot.fields.size(); ++i) {
+    const Field& to = layout_.slot.fields[i];
+    for (size_t row = 0; row < data.env_ids.size(); ++row) {
+      std::memcpy(to.row(reserve, data.env_ids[row]), data.layout->fields[i].row(data.base, row),
+                  to.row_bytes);
+    }
+  }
+}
+
 }  // namespace ringstep::internal

@@ -70,6 +70,8 @@ class DataSegment : public std::enable_shared_from_this<DataSegment> {
   void take_slot(uint32_t slot, bool may_lease, BatchData& data);
   /// A copy of some rows of the reserve slot.
   BatchPointer gather(std::span<const uint32_t> rows);
+  /// Puts such a copy back.
+  void scatter(const BatchData& data);
 
  private:
   friend Recycle;

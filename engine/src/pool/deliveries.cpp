@@ -24,6 +24,12 @@ void Deliveries::require_idle(const Rows& rows) {
   table_.require_idle(rows);
 }
 
+void Deliveries::require_no_steps() {
+  if (lock_step_.op == Op::kStep || lock_step_.op == Op::kRollout) {
+    require_idle(Rows::all(table_.size()));
+  }
+}
+
 void Deliveries::address(Command& command, Delivery delivery) const {
   if (delivery == Delivery::kBatch) {
     command.slot = static_cast<uint8_t>(data_->slots().free_slot());
@@ -174,10 +180,12 @@ void Deliveries::wait_for_all() {
 }
 
 void Deliveries::retire_lock_step(bool unread) {
-  if (unread) return drop_all();
-  if (rollouts_.under_way()) rollouts_.retire(false);
-  lock_step_ = {};
-  table_.retire_all();
+  end_lock_step(unread);
+  if (aside_.empty()) return;
+  data_->scatter(*aside_rows_);
+  for (RowTable::Aside& row : aside_) table_.put_back(row);
+  aside_.clear();
+  aside_rows_.reset();
 }
 
 void Deliveries::retire_rows(std::span<const uint32_t> rows, bool unread) {
@@ -192,14 +200,30 @@ void Deliveries::retire_ready_rows(bool unread) {
   ready_rows_.clear();
 }
 
-void Deliveries::drop_all() {
-  for (uint32_t row = 0; table_.has_records() && row < table_.size(); ++row) {
+void Deliveries::end_lock_step(bool unread) {
+  for (uint32_t row = 0; unread && table_.has_records() && row < table_.size(); ++row) {
     releases_.add_all_in(table_.records(row));
   }
-  rollouts_.retire(true);
+  if (unread) ready_rows_.clear();
+  if (rollouts_.under_way()) rollouts_.retire(unread);
   lock_step_ = {};
-  ready_rows_.clear();
   table_.retire_all();
+}
+
+void Deliveries::drop_all() {
+  if (!aside_.empty()) retire_lock_step(true);  // It is a restore that was interrupted.
+  end_lock_step(true);
+}
+
+void Deliveries::drop_only(std::span<const uint8_t> mask) {
+  if (!aside_.empty()) retire_lock_step(true);  // It is a restore that was interrupted.
+  std::vector<RowTable::Aside> aside = table_.ready_except(mask);
+  std::vector<uint32_t> rows(aside.size());
+  std::ranges::transform(aside, rows.begin(), &RowTable::Aside::row);
+  if (!rows.empty()) aside_rows_ = data_->gather(rows);
+  for (const uint32_t row : rows) table_.forget_records(row);
+  end_lock_step(true);
+  aside_ = std::move(aside);
 }
 
 void Deliveries::add_stats(Stats& stats) const {

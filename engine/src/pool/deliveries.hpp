@@ -35,6 +35,7 @@ class Deliveries {
   void open(std::shared_ptr<DataSegment> data);
   void close() {
     rollouts_.close();
+    aside_rows_.reset();
     data_.reset();
   }
   Rollouts& rollouts() { return rollouts_; }
@@ -44,6 +45,8 @@ class Deliveries {
 
   /// Throws Error unless these rows can be given a step or a reset now.
   void require_idle(const Rows& rows);
+  /// Throws Error if a lock-step command that steps the envs is pending.
+  void require_no_steps();
   /// Gives a command its slot and flags.
   void address(Command& command, Delivery delivery) const;
   /// Notes that the command is about to be posted.
@@ -68,6 +71,10 @@ class Deliveries {
   void retire_ready_rows(bool unread);
   /// After wait_for_all, ends it all unread.
   void drop_all();
+  /// The same, except for the first-ready rows whose mask is 0. They are set aside for the
+  /// lock-step command that must follow, and are pending again once that is retired. If it throws,
+  /// nothing has changed.
+  void drop_only(std::span<const uint8_t> mask);
 
   void add_stats(Stats& stats) const;
 
@@ -78,6 +85,7 @@ class Deliveries {
 
  private:
   void check_segment();
+  void end_lock_step(bool unread);
   Batch batch_of(BatchPointer batch);
 
   Supervisor& supervisor_;
@@ -88,6 +96,8 @@ class Deliveries {
   bool uses_mailbox_ = false;
   LockStep lock_step_;
   std::vector<uint32_t> ready_rows_;  // from wait_any, and not yet retired
+  std::vector<RowTable::Aside> aside_;
+  BatchPointer aside_rows_;  // their copy, since the lock-step command may use their slot
   uint64_t steps_ = 0, leased_ = 0, copied_ = 0;
   Latency latency_;
 };

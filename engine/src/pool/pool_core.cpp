@@ -21,15 +21,17 @@ void PoolParts::on_record(uint32_t worker, const Record& record) {
       return supervisor.pass_on_soon(record.body);
     case RecordKind::kReply:
     case RecordKind::kCallFailure:
+    case RecordKind::kChangedState:
+    case RecordKind::kLostChange:
       return calls.on_record(worker, record);
     default:
       return deliveries.on_record(worker, record);
   }
 }
 
-void PoolParts::on_finished(uint32_t /*worker*/, const Pending& pending, uint32_t count) {
+void PoolParts::on_finished(uint32_t worker, const Pending& pending, uint32_t count) {
   if (pending.delivery != Delivery::kNone) return deliveries.on_finished(pending, count);
-  if (is_call(pending.command.op)) calls.on_finished(pending.command, count);
+  if (is_call(pending.command.op)) calls.on_finished(worker, pending.command, count);
 }
 
 void PoolParts::on_lost(uint32_t worker, const Pending& pending, const Error* crash) {

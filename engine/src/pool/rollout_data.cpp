@@ -44,6 +44,20 @@ Batch RolloutData::batch(uint32_t step) const {
   return Batch(std::move(data));
 }
 
+void RolloutData::find_valid(uint8_t* valid) const {
+  const size_t count = size_t{steps} * envs();
+  const std::byte* terminated = rows(layout.slot.terminated(), 0);
+  const std::byte* truncated = rows(layout.slot.truncated(), 0);
+  const std::byte mask{rests_after_ending};
+  for (size_t i = 0; i < count; ++i) {
+    valid[i] = static_cast<uint8_t>(((terminated[i] | truncated[i]) & mask) ^ std::byte{1});
+  }
+  records.for_each(1, steps + 1, [&](uint32_t step, const Record& record) {
+    if (record.header.kind != RecordKind::kRestarted) return;
+    valid[size_t{step - 1} * envs() + record.header.row] = 0;
+  });
+}
+
 EnvErrors RolloutData::errors() const {
   std::vector<EnvError> all;
   all.reserve(failures.size() + 1);

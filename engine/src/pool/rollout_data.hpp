@@ -55,6 +55,8 @@ struct RolloutData {
   std::byte* action_rows(const Field& field) const { return field.row(memory.get(), envs()); }
   /// One step as a batch, which shares the memory.
   Batch batch(uint32_t step) const;
+  /// Writes a flag for each row from step 1 on; see Rollout::valid.
+  void find_valid(uint8_t* valid) const;
   bool failed() const { return !failures.empty() || left; }
   EnvErrors errors() const;
 
@@ -65,7 +67,8 @@ struct RolloutData {
   std::shared_ptr<shm::Regions::Lease> lease;  // until it is finished
   std::shared_ptr<std::byte> memory;           // from then on: the lease's, or a copy of it
   std::map<uint32_t, EnvError> failures;       // each env's first
-  std::optional<EnvError> left;                // why a worker has left it early
+  bool rests_after_ending = false;  // whether the step after an episode's end is no transition
+  std::optional<EnvError> left;     // why a worker has left it early
 };
 
 }  // namespace ringstep::internal

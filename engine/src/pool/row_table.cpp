@@ -99,6 +99,23 @@ void RowTable::retire(std::span<const uint32_t> rows) noexcept {
   busy_ -= rows.size();
 }
 
+std::vector<RowTable::Aside> RowTable::ready_except(std::span<const uint8_t> mask) const {
+  std::vector<Aside> rows;
+  for (size_t i = 0; i < ready_.size(); ++i) {
+    if (mask[ready_[i]] == 0) rows.push_back({ready_[i], std::string(records(ready_[i]))});
+  }
+  return rows;
+}
+
+void RowTable::put_back(Aside& aside) noexcept {
+  start(std::span<const uint32_t>(&aside.row, 1), Delivery::kQueue);
+  phases_[aside.row] = Phase::kQueueDone;
+  ready_.push() = aside.row;
+  if (aside.records.empty()) return;
+  records_[aside.row].swap(aside.records);
+  ++rows_with_records_;
+}
+
 void RowTable::retire_all() noexcept {
   for (uint32_t row = 0; rows_with_records_ > 0; ++row) forget_records(row);
   if (busy_ == 0) return;

@@ -64,6 +64,16 @@ class RowTable {
   /// No row may be in flight.
   void retire_all() noexcept;
 
+  /// A finished first-ready row, taken out of the table while a lock-step command uses its env.
+  struct Aside {
+    uint32_t row;
+    std::string records;
+  };
+  /// The rows that are ready, earliest first, without those whose mask is 1.
+  std::vector<Aside> ready_except(std::span<const uint8_t> mask) const;
+  /// Makes an idle row ready again. Its records must have come through add_record().
+  void put_back(Aside& aside) noexcept;
+
  private:
   /// kListed marks a row only within require_idle. The rest are by Delivery: running, then
   /// finished.

@@ -22,7 +22,8 @@ void inline_actions(const DataSegment& data, Command& command) {
 
 void check_arguments(const Rows& rows, const Arguments& arguments, uint32_t pool_size) {
   rows.require_within(pool_size);
-  for (const size_t count : {arguments.seeds.size(), arguments.mask.size(), arguments.own.size()}) {
+  for (const size_t count : {arguments.seeds.size(), arguments.mask.size(), arguments.own.size(),
+                             arguments.borrowed.size()}) {
     if (count == 0 || count == rows.size()) continue;
     throw Error(ErrorCode::kInvalidArgument, std::to_string(count) +
                                                  " seeds, options or flags came for " +
@@ -65,16 +66,18 @@ void Sender::prepare(const Request& request) {
     if (request.actions != nullptr) inline_actions(*request.actions, command);
     if (!arguments.borrowed.empty()) {  // Saved states, which may be too many to copy as it grows.
       size_t bytes = arguments.shared.size() + kRoomForTags;
-      for (uint32_t i = 0; i < count; ++i)
-        bytes += arguments.borrowed[position(i)].size() + kRoomForTags;
+      const char* previous = nullptr;
+      for (uint32_t i = 0; i < count; ++i) {
+        const std::string_view own = arguments.borrowed[position(i)];
+        bytes +=
+            kRoomForTags + (std::exchange(previous, own.data()) == own.data() ? 0 : own.size());
+      }
       pending.payload.reserve(bytes);
     }
     if (!arguments.empty()) {
-      write_shared(pending.payload, arguments,
-                   request.globals_seed ? Seed(mix(*request.globals_seed, worker)) : Seed());
-      for (uint32_t i = 0; arguments.per_row() && i < count; ++i) {
-        write_row(pending.payload, arguments, position(i));
-      }
+      ArgumentWriter writer(pending.payload, arguments,
+                            request.globals_seed ? mix(*request.globals_seed, worker) : Seed());
+      for (uint32_t i = 0; arguments.per_row() && i < count; ++i) writer.row(position(i));
     }
     if (request.rollout_steps != 0) {
       command.count = request.rollout_steps;

@@ -5,6 +5,7 @@
 
 #include "protocol/saved_state.hpp"
 #include "ringstep/engine/autoreset_mode.hpp"
+#include "supervise/recovery_seeds.hpp"
 
 namespace ringstep::internal {
 
@@ -14,6 +15,8 @@ struct SnapshotData {
   StateList states;                   // not empty
   uint32_t pool_size;
   AutoresetMode mode;
+  std::optional<RecoverySeeds> recovery;  // Version 1 has none.
+  std::string callers_part;               // what the caller's binding has added
 };
 using SnapshotPointer = std::shared_ptr<const SnapshotData>;
 

@@ -9,7 +9,6 @@ namespace ringstep::internal {
 namespace {
 
 constexpr std::string_view kSnapshotMagic = "\x89RSNAP\r\n";
-constexpr uint32_t kSnapshotVersion = 1;
 
 /// Every later version starts with this too, so that this release can tell it from a damaged file.
 struct FileHead {
@@ -21,7 +20,7 @@ struct FileHead {
   uint32_t head_checksum;  // of the bytes before it
 };
 
-/// Starts the body. A StateList follows.
+/// Starts the body. From version 2 on two texts follow; then comes a StateList.
 struct PoolHead {
   uint32_t size;
   uint32_t mode;
@@ -70,37 +69,58 @@ FileHead checked_head(std::string_view start, uint64_t file_bytes, const std::st
   return head;
 }
 
+std::string recovery_to_text(const std::optional<RecoverySeeds>& recovery) {
+  if (!recovery) return {};
+  std::string text(bytes_of(recovery->seed));
+  for (const uint32_t count : recovery->restarts) text.append(bytes_of(count));
+  return text;
+}
+
+std::optional<RecoverySeeds> recovery_from_text(std::string_view text) {
+  if (text.size() < sizeof(uint64_t)) return std::nullopt;
+  RecoverySeeds recovery{item_at<uint64_t>(text)};
+  text.remove_prefix(sizeof(uint64_t));
+  for (size_t i = 0; i < text.size() / sizeof(uint32_t); ++i) {
+    recovery.restarts.push_back(item_at<uint32_t>(text, i));
+  }
+  return recovery;
+}
+
 /// Throws Error (kCorrupt).
-SnapshotData read_body(std::string_view body) {
+SnapshotData read_body(std::string_view body, uint32_t version) {
   const auto pool = body.size() < sizeof(PoolHead) ? PoolHead{} : item_at<PoolHead>(body);
   if (pool.size == 0 || pool.mode > static_cast<uint32_t>(AutoresetMode::kDisabled)) {
     throw Error(ErrorCode::kCorrupt, "it describes no pool");
   }
-  StateList states = read_state_list(body.substr(sizeof pool));
+  body.remove_prefix(sizeof pool);
+  const std::string_view recovery = version == 1 ? "" : take_text(body);
+  const std::string_view callers_part = version == 1 ? "" : take_text(body);
+  StateList states = read_state_list(body, version);
   if (states.entries.empty()) throw Error(ErrorCode::kCorrupt, "it holds no env");
   for (const StateList::Entry& entry : states.entries) {
     if (entry.env >= pool.size) throw Error(ErrorCode::kCorrupt, "an env is outside its pool");
     const SavedRow row = read_saved_row(entry.row);
+    if (!row.keys.empty()) states.attached_to(entry.row);
     for (const std::optional<SavedPlan>& plan : {row.once, row.standing}) {
       if (plan && !plan->keywords.empty()) Decoder(plan->keywords).skip();
     }
   }
-  return {nullptr, std::move(states), pool.size, static_cast<AutoresetMode>(pool.mode)};
+  return {nullptr,
+          std::move(states),
+          pool.size,
+          static_cast<AutoresetMode>(pool.mode),
+          recovery_from_text(recovery),
+          std::string(callers_part)};
 }
 
 }  // namespace
 
 std::string snapshot_to_bytes(const SnapshotData& snapshot) {
-  const auto& [entries, kinds] = snapshot.states;
   std::string bytes(sizeof(FileHead), '\0');
   bytes.append(bytes_of(PoolHead{snapshot.pool_size, static_cast<uint32_t>(snapshot.mode)}));
-  StateListWriter list(bytes);
-  for (const StateList::Entry& entry : entries) {
-    list.begin(entry.env, kinds[entry.kind]);
-    bytes.append(entry.row);
-    list.end();
-  }
-  list.finish();
+  write_text(bytes, recovery_to_text(snapshot.recovery));
+  write_text(bytes, snapshot.callers_part);
+  snapshot.states.write(bytes);
 
   const std::string_view body = std::string_view(bytes).substr(sizeof(FileHead));
   FileHead head{{}, kSnapshotVersion, checksum(body), body.size()};
@@ -118,7 +138,7 @@ SnapshotPointer snapshot_from_bytes(std::string bytes, const std::string& name) 
     refuse_file(name, "is damaged: its content does not match its checksum");
   }
   try {
-    SnapshotData snapshot = read_body(body);
+    SnapshotData snapshot = read_body(body, head.version);
     snapshot.owner = owner;
     return std::make_shared<const SnapshotData>(std::move(snapshot));
   } catch (const Error& error) {

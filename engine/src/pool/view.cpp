@@ -184,8 +184,9 @@ void View::plan(const Turn& turn, const Rows& rows, const Arguments& arguments, 
   check_arguments(rows, arguments, core_.size());
   const Command command{.op = Op::kPlan, .flags = once ? uint8_t{Command::kOnce} : uint8_t{0}};
   turn->sender.prepare({command, rows, arguments});
-  if (!once && turn->supervisor.options().max_restarts > 0) {
-    turn->supervisor.journal().record(command, "", rows.to_list(), arguments);
+  if (!once && turn->supervisor.restarts()) {
+    Journal& journal = turn->supervisor.journal();
+    journal.keep(journal.settings_of(command, "", rows.to_list(), arguments));
   }
   turn->sender.post(rows);
 }

@@ -8,11 +8,13 @@ namespace ringstep::internal {
 
 /// A snapshot, and where its states go.
 struct RestoreRequest {
-  const SnapshotData& snapshot;
-  /// One for each state, or any number if there is one state. By default one state goes to
-  /// all envs, and several go back to their own; or, in a pool of another size, to all in order.
+  SnapshotPointer snapshot;
+  /// One for each state, or any number if there is one state. By default states go back to their
+  /// own envs; or, in a pool of another size, to all in order. The only state of a pool of one goes
+  /// to all.
   std::optional<std::span<const uint32_t>> envs;
   std::string_view context;  // for EnvGroup::begin_states
+  bool clones = false;       // whether by default any single state goes to all envs
 };
 
 struct RolloutRequest {
@@ -90,7 +92,7 @@ class View {
   /// Rows may repeat. `context`: for EnvGroup::begin_states.
   SnapshotPointer snapshot(const Turn& turn, const Rows& rows, std::string_view context);
   /// Lock-step, like a reset, whose wait it shares. It first asks each env if it can take its
-  /// state.
+  /// state. Results that envs which get no state have pending for receive() stay pending.
   void start_restore(const Turn& turn, const RestoreRequest& request);
 
   // Rollouts, which are lock-step too; see view_rollouts.cpp.

@@ -66,11 +66,13 @@ View::Staged View::stage_rollout(const Turn& turn, const RolloutRequest& request
   Rollouts& rollouts = turn->deliveries.rollouts();
   Staged staged{rollouts.make(request.steps),
                 {.op = Op::kRollout, .mode = mode_, .flags = step_flags_}};
+  staged.data->rests_after_ending =
+      mode_ == AutoresetMode::kNextStep || (mode_ == AutoresetMode::kDisabled && step_flags_ == 0);
   const RolloutData& data = *staged.data;
   Command& command = staged.command;
   command.rollout = {data.lease->extent(), rollouts.next_serial(), !request.policy.empty()};
   if (!request.infos) command.flags |= Command::kNoInfos;
-  if (turn->supervisor.options().max_restarts > 0) command.flags |= Command::kStream;
+  if (turn->supervisor.restarts()) command.flags |= Command::kStream;
   if (command.rollout.has_policy) {
     staged.shared = request.policy;
     return staged;

@@ -29,6 +29,7 @@ StateList join_replies(const Calls::Replies& replies, const Rows& rows,
             static_cast<uint32_t>(std::ranges::find(all.kinds, kind) - all.kinds.begin()));
         if (kinds.back() == all.kinds.size()) all.kinds.push_back(kind);
       }
+      all.attachments.insert(part.attachments.begin(), part.attachments.end());
       for (const StateList::Entry& entry : part.entries) {
         const uint32_t place = places[done++];
         all.entries[place] = {rows[place], kinds[entry.kind], entry.row};
@@ -40,7 +41,7 @@ StateList join_replies(const Calls::Replies& replies, const Rows& rows,
 
 /// The envs that get a state, or nothing for all.
 std::optional<std::vector<uint32_t>> targets_of(const RestoreRequest& request, uint32_t pool_size) {
-  const std::vector<StateList::Entry>& states = request.snapshot.states.entries;
+  const std::vector<StateList::Entry>& states = request.snapshot->states.entries;
   const std::string has = "the snapshot has " + std::to_string(states.size()) + " envs, ";
   if (request.envs) {
     require(!request.envs->empty(), "a restore needs at least one env");
@@ -50,8 +51,15 @@ std::optional<std::vector<uint32_t>> targets_of(const RestoreRequest& request, u
     }
     return std::vector(request.envs->begin(), request.envs->end());
   }
-  if (states.size() == 1) return std::nullopt;
-  if (request.snapshot.pool_size != pool_size) {
+  if (states.size() == 1) {
+    if (request.clones || request.snapshot->pool_size == 1 || pool_size == 1) return std::nullopt;
+    const std::string env = std::to_string(states[0].env);
+    refuse_restore(
+        "the snapshot has only env " + env + " of a pool of " +
+        std::to_string(request.snapshot->pool_size) + ": to put it back, pass env_ids=[" + env +
+        "]; to clone it into every env, pass env_ids=range(" + std::to_string(pool_size) + ")");
+  }
+  if (request.snapshot->pool_size != pool_size) {
     if (states.size() == pool_size) return std::nullopt;
     refuse_restore(has + "and the pool has " + std::to_string(pool_size) +
                    ": name the envs that are to get them");
@@ -61,13 +69,18 @@ std::optional<std::vector<uint32_t>> targets_of(const RestoreRequest& request, u
   return own;
 }
 
+/// The place in the snapshot of the state that goes to the request's env at this position.
+uint32_t entry_for(const RestoreRequest& request, size_t position) {
+  return request.snapshot->states.entries.size() == 1 ? 0 : static_cast<uint32_t>(position);
+}
+
 const StateList::Entry& state_for(const RestoreRequest& request, size_t position) {
-  const std::vector<StateList::Entry>& states = request.snapshot.states.entries;
-  return states[states.size() == 1 ? 0 : position];
+  return request.snapshot->states.entries[entry_for(request, position)];
 }
 
 /// A replacement for a worker must get the plans that were restored, and not those before them.
-void journal_plans(Journal& journal, const RestoreRequest& request, const Rows& rows) {
+Journal::Settings restored_plans(Journal& journal, const RestoreRequest& request,
+                                 const Rows& rows) {
   std::vector<Seed> seeds(rows.size());
   std::vector<std::string_view> keywords(rows.size());
   for (size_t i = 0; i < rows.size(); ++i) {
@@ -76,7 +89,22 @@ void journal_plans(Journal& journal, const RestoreRequest& request, const Rows& 
       keywords[i] = plan->keywords;
     }
   }
-  journal.record({.op = Op::kPlan}, "", rows.to_list(), {.seeds = seeds, .borrowed = keywords});
+  return journal.settings_of({.op = Op::kPlan}, "", rows.to_list(),
+                             {.seeds = seeds, .borrowed = keywords});
+}
+
+Journal::ChangePointer change_to(Journal& journal, const SnapshotPointer& snapshot,
+                                 std::string_view context, bool own_states) {
+  return Journal::of_states(journal.next_order(), {snapshot, &snapshot->states}, context,
+                            own_states);
+}
+
+/// Each worker has sent the attachments that its envs need. This keeps one copy of each.
+void drop_repeated_attachments(SnapshotData& snapshot) {
+  auto bytes = std::make_shared<std::string>();
+  snapshot.states.write(*bytes);
+  snapshot.states = read_state_list(*bytes);
+  snapshot.owner = std::move(bytes);
 }
 
 }  // namespace
@@ -93,24 +121,39 @@ SnapshotPointer View::snapshot(const Turn& turn, const Rows& rows, std::string_v
   turn->table.require_driver(rows, id_);
   turn->calls.start(rows, {}, {.shared = context}, Op::kSave);
   const std::shared_ptr<const Calls::Replies> replies = turn->calls.finish();
-  return std::make_shared<const SnapshotData>(
-      SnapshotData{replies, join_replies(*replies, rows, turn->sender.group_by_worker(rows)),
-                   core_.size(), mode_});
+  SnapshotData data{replies, join_replies(*replies, rows, turn->sender.group_by_worker(rows)),
+                    core_.size(), mode_, turn->supervisor.recovery_seeds()};
+  if (!data.states.attachments.empty()) drop_repeated_attachments(data);
+  SnapshotPointer snapshot = std::make_shared<const SnapshotData>(std::move(data));
+  if (turn->supervisor.restarts()) {
+    // So a crash has the same outcome in the run that goes on as in one that is resumed from here.
+    Journal& journal = turn->supervisor.journal();
+    const Journal::ChangePointer change = change_to(journal, snapshot, context, true);
+    for (uint32_t i = 0; i < rows.size(); ++i) journal.keep_state(rows[i], change, i);
+  }
+  return snapshot;
 }
 
 /// Asks the envs. See check_states for the arguments.
 void View::check_restore(const Turn& turn, const RestoreRequest& request, const Rows& rows) {
-  const std::vector<std::string_view>& kinds = request.snapshot.states.kinds;
+  const StateList& list = request.snapshot->states;
   std::string shared;
   Encoder(shared).blob(Tag::kBytes, request.context);
-  for (const std::string_view kind : kinds) Encoder(shared).blob(Tag::kBytes, kind);
-  const auto is_native = [&](uint32_t kind) { return kinds[kind].starts_with("native "); };
-  std::vector<std::string> own(kinds.size() == 1 && is_native(0) ? 0 : rows.size());
-  for (size_t i = 0; i < own.size(); ++i) {
+  for (const std::string_view kind : list.kinds) Encoder(shared).blob(Tag::kBytes, kind);
+  const auto is_native = [&](uint32_t kind) { return list.kinds[kind].starts_with("native "); };
+  const size_t count = list.kinds.size() == 1 && is_native(0) ? 0 : rows.size();
+  std::vector<Seed> kinds(count);
+  std::vector<std::string_view> states(count);
+  std::vector<std::vector<std::string_view>> attached(count);
+  for (size_t i = 0; i < count; ++i) {
     const StateList::Entry& state = state_for(request, i);
-    own[i].append(bytes_of(state.kind)).append(is_native(state.kind) ? "" : state.row);
+    kinds[i] = state.kind;
+    if (!is_native(state.kind)) states[i] = state.row;
+    attached[i] = list.attached_to(state.row);
   }
-  turn->calls.start(rows, {}, {.shared = shared, .own = own}, Op::kCheck);
+  turn->calls.start(rows, {},
+                    {.seeds = kinds, .shared = shared, .borrowed = states, .attached = attached},
+                    Op::kCheck);
   try {
     turn->calls.finish();
   } catch (const EnvError& error) {
@@ -126,6 +169,9 @@ void View::start_restore(const Turn& turn, const RestoreRequest& request) {
   rows.require_within(size);
   std::vector<uint8_t> mask(size);
   std::vector<std::string_view> states(size);
+  const StateList& list = request.snapshot->states;
+  std::vector<std::vector<std::string_view>> attached(list.attachments.empty() ? 0 : size);
+  bool goes_back = rows.size() == size && request.snapshot->pool_size == size;
   for (size_t i = 0; i < rows.size(); ++i) {
     const uint32_t env = rows[i];
     if (std::exchange(mask[env], 1) != 0) {
@@ -133,18 +179,25 @@ void View::start_restore(const Turn& turn, const RestoreRequest& request) {
           "env " + std::to_string(env) + " would get two states: name other envs to get them", env);
     }
     states[env] = state_for(request, i).row;
-    if (request.snapshot.mode == mode_) continue;
+    goes_back = goes_back && state_for(request, i).env == env;
+    if (!attached.empty()) attached[env] = list.attached_to(states[env]);
+    if (request.snapshot->mode == mode_) continue;
     if (const SavedRow row = read_saved_row(states[env]); row.terminated || row.truncated) {
       refuse_restore("env " + std::to_string(env) + ": its episode had ended in autoreset mode " +
-                         mode_name(request.snapshot.mode) + ", and would go on differently in " +
+                         mode_name(request.snapshot->mode) + ", and would go on differently in " +
                          mode_name(mode_) + ". Restore it in the same mode",
                      env);
     }
   }
   const Rows all = core_.all();
-  const Arguments arguments{.mask = mask, .shared = request.context, .borrowed = states};
+  const Arguments arguments{
+      .mask = mask, .shared = request.context, .borrowed = states, .attached = attached};
   check_reset(turn, all, arguments);
-  if (rows.size() == size) turn->deliveries.rollouts().halt();
+  if (rows.size() == size) {
+    turn->deliveries.rollouts().halt();
+  } else {
+    turn->deliveries.require_no_steps();
+  }
   turn->deliveries.wait_for_all();
   check_restore(turn, request, rows);
   check_reset(turn, all, arguments);  // An env that it leaves out may have failed.
@@ -152,11 +205,22 @@ void View::start_restore(const Turn& turn, const RestoreRequest& request) {
   Sender::Request restore{{.op = Op::kRestore}, all, arguments, Delivery::kBatch};
   turn->deliveries.address(restore.command, Delivery::kBatch);
   turn->sender.prepare(restore);
-  if (turn->supervisor.options().max_restarts > 0) {
-    journal_plans(turn->supervisor.journal(), request, rows);
+  Journal& journal = turn->supervisor.journal();
+  Journal::Settings plans;
+  Journal::ChangePointer change;
+  if (turn->supervisor.restarts()) {
+    plans = restored_plans(journal, request, rows);
+    change = change_to(journal, request.snapshot, request.context, false);
   }
+  turn->deliveries.drop_only(mask);
 
-  turn->deliveries.drop_all();
+  journal.keep(std::move(plans));
+  for (size_t i = 0; change && i < rows.size(); ++i) {
+    journal.keep_state(rows[i], change, entry_for(request, i));
+  }
+  if (goes_back && request.snapshot->recovery) {
+    turn->supervisor.set_recovery_seeds(*request.snapshot->recovery);
+  }
   for (uint32_t env = 0; env < size; ++env) turn->table.set_driver(env, id_);
   turn->deliveries.expect(restore.command, id_, all, Delivery::kBatch);
   turn->sender.post(all);

@@ -3,6 +3,9 @@
 namespace ringstep::internal {
 namespace {
 
+/// Fewer bytes are copied sooner than they are looked up.
+constexpr size_t kLeastRepeated = 1024;
+
 void write_seed(Encoder& encoder, Seed seed) {
   if (seed) return encoder.integer(static_cast<int64_t>(*seed));
   encoder.none();
@@ -15,19 +18,32 @@ Seed read_seed(Decoder& decoder) {
 
 }  // namespace
 
-void write_shared(std::string& out, const Arguments& arguments, Seed globals_seed) {
-  Encoder encoder(out);
-  write_seed(encoder, arguments.seed);
-  write_seed(encoder, globals_seed);
-  encoder.blob(Tag::kBytes, arguments.shared);
+ArgumentWriter::ArgumentWriter(std::string& out, const Arguments& arguments, Seed globals_seed)
+    : encoder_(out), arguments_(arguments) {
+  write_seed(encoder_, arguments.seed);
+  write_seed(encoder_, globals_seed);
+  encoder_.blob(Tag::kBytes, arguments.shared);
 }
 
-void write_row(std::string& out, const Arguments& arguments, size_t position) {
-  Encoder encoder(out);
-  write_seed(encoder, arguments.seeds.empty() ? std::nullopt : arguments.seeds[position]);
-  encoder.boolean(arguments.mask.empty() || arguments.mask[position] != 0);
-  if (!arguments.borrowed.empty()) return encoder.blob(Tag::kBytes, arguments.borrowed[position]);
-  encoder.blob(Tag::kBytes, arguments.own.empty() ? std::string_view() : arguments.own[position]);
+void ArgumentWriter::row(size_t position) {
+  const Arguments& given = arguments_;
+  write_seed(encoder_, given.seeds.empty() ? std::nullopt : given.seeds[position]);
+  encoder_.boolean(given.mask.empty() || given.mask[position] != 0);
+  if (!given.attached.empty()) {
+    encoder_.container(Tag::kList, given.attached[position].size());
+    for (const std::string_view bytes : given.attached[position]) borrowed(bytes);
+  }
+  if (!given.borrowed.empty()) return borrowed(given.borrowed[position]);
+  encoder_.blob(Tag::kBytes, given.own.empty() ? std::string_view() : given.own[position]);
+}
+
+/// Bytes that may repeat are tagged as a string, and later given by their number.
+void ArgumentWriter::borrowed(std::string_view bytes) {
+  if (bytes.size() < kLeastRepeated) return encoder_.blob(Tag::kBytes, bytes);
+  const auto [place, is_new] =
+      numbers_.try_emplace({bytes.data(), bytes.size()}, std::ssize(numbers_));
+  if (is_new) return encoder_.blob(Tag::kString, bytes);
+  encoder_.integer(place->second);
 }
 
 ArgumentReader::ArgumentReader(std::string_view bytes) : decoder_(bytes) {
@@ -42,8 +58,24 @@ RowArguments ArgumentReader::next(uint32_t row) {
   if (decoder_.done()) return arguments;
   if (const Seed own = read_seed(decoder_)) arguments.seed = own;
   arguments.selected = decoder_.next(Tag::kBool).integer != 0;
-  arguments.own = decoder_.next(Tag::kBytes).bytes;
+  Token token = decoder_.next();
+  if (token.tag == Tag::kList) [[unlikely]] {
+    attached_.clear();
+    while (std::ssize(attached_) < token.integer) attached_.push_back(bytes_for(decoder_.next()));
+    arguments.attached = attached_;
+    token = decoder_.next();
+  }
+  arguments.own = bytes_for(token);
   return arguments;
+}
+
+std::string_view ArgumentReader::bytes_for(const Token& token) {
+  if (token.tag == Tag::kBytes) return token.bytes;
+  if (token.tag == Tag::kString) return repeatable_.emplace_back(token.bytes);
+  if (token.tag != Tag::kInt || static_cast<uint64_t>(token.integer) >= repeatable_.size()) {
+    throw Error(ErrorCode::kCorrupt, "a command has a bad argument");
+  }
+  return repeatable_[token.integer];
 }
 
 }  // namespace ringstep::internal

@@ -1,10 +1,12 @@
 // The arguments of a command, as the caller gives them and as each row gets them.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "ringstep/engine/error.hpp"
 #include "values/codec.hpp"
@@ -24,7 +26,8 @@ struct Arguments {
   std::span<const uint8_t> mask;  // 0: do not reset this env, but report its observation again
   std::string_view shared;
   std::span<const std::string> own;
-  std::span<const std::string_view> borrowed;  // in place of `own`
+  std::span<const std::string_view> borrowed;               // in place of `own`
+  std::span<const std::vector<std::string_view>> attached;  // further bytes, with `borrowed`
 
   bool empty() const { return !seed && shared.empty() && !per_row(); }
   bool per_row() const { return (seeds.size() | mask.size() | own.size() | borrowed.size()) != 0; }
@@ -37,13 +40,27 @@ struct RowArguments {
   bool selected = true;
   std::string_view shared;
   std::string_view own;
+  std::span<const std::string_view> attached;  // valid until the next row is read
 
   std::string_view keywords() const { return own.empty() ? shared : own; }
 };
 
-/// Writes what all rows share. Then, if `arguments.per_row()`, each row needs write_row.
-void write_shared(std::string& out, const Arguments& arguments, Seed globals_seed);
-void write_row(std::string& out, const Arguments& arguments, size_t position);
+/// Writes one command's arguments. Where several of its rows borrow the very same bytes, those are
+/// written once.
+class ArgumentWriter {
+ public:
+  /// Writes what all rows share. Then, if `arguments.per_row()`, each row needs row().
+  ArgumentWriter(std::string& out, const Arguments& arguments, Seed globals_seed = {});
+
+  void row(size_t position);
+
+ private:
+  void borrowed(std::string_view bytes);
+
+  Encoder encoder_;
+  const Arguments& arguments_;
+  std::map<std::pair<const char*, size_t>, int64_t> numbers_;  // of the bytes that may repeat
+};
 
 class ArgumentReader {
  public:
@@ -55,10 +72,13 @@ class ArgumentReader {
   RowArguments next(uint32_t row);
 
  private:
+  std::string_view bytes_for(const Token& token);
+
   Decoder decoder_;
   Seed seed_;
   Seed globals_seed_;
   std::string_view shared_;
+  std::vector<std::string_view> repeatable_, attached_;
 };
 
 }  // namespace ringstep::internal

@@ -27,6 +27,7 @@ enum class Op : uint8_t {
   kRestore,  // as kReset, with each row's SavedRow for its keywords
   kRollout,  // all of a worker's envs; `count` and `skip` are of steps. See rollout.hpp
   kPolicy,   // never sent: the part of kRollout that chooses actions
+  kAdopt,    // a call that gives a replacement's envs their saved states, but no episode
 };
 
 inline const char* name_of(Op op) {
@@ -38,7 +39,7 @@ inline const char* name_of(Op op) {
     case Op::kCall: return "a call";
     case Op::kClose: return "close";
     case Op::kSave: return "snapshot";
-    case Op::kCheck: case Op::kRestore: return "restore";
+    case Op::kCheck: case Op::kRestore: case Op::kAdopt: return "restore";
     case Op::kRollout: return "rollout";
     case Op::kPolicy: return "the policy";
     default: return "a wait";
@@ -50,7 +51,9 @@ inline const char* name_of(Op op) {
 inline bool reads_actions(Op op) { return op == Op::kStep; }
 inline bool writes_rows(Op op) { return op == Op::kStep || op == Op::kReset || op == Op::kRestore; }
 /// Whether its results are replies, which Calls collects.
-inline bool is_call(Op op) { return op == Op::kCall || op == Op::kSave || op == Op::kCheck; }
+inline bool is_call(Op op) {
+  return op == Op::kCall || op == Op::kSave || op == Op::kCheck || op == Op::kAdopt;
+}
 
 /// What a kCall asks of an env. The call's shared argument is the list that each comment shows.
 /// A native env knows only the first two. A path is the attribute names that lead to an object.
@@ -83,6 +86,7 @@ struct Command {
   struct Call {
     uint16_t serial;  // so that a late reply is never taken for a later call's; 0 if none awaits it
     Verb verb;
+    bool own_states;  // of a kAdopt: they were saved from these envs, and not restored into them
   };
 
   struct Rollout {

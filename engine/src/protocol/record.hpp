@@ -25,6 +25,9 @@ enum class RecordKind : uint16_t {
   kActions,         // in a rollout: what the policy chose, which only a Python caller reads
   kEndOfStep,       // in a rollout: a uint32, the step that the records before it belong to
   kRolloutFailure,  // the worker has left a rollout, through no fault of an env's
+  kRestarted,       // in a rollout: this row stands in for a step that was lost with a worker
+  kChangedState,    // a call may have changed the env: its state now, as a StateList
+  kLostChange,      // the same for an env that cannot be saved: the call's name
   kCount,
 };
 

@@ -49,8 +49,9 @@ Supervisor::Supervisor(std::shared_ptr<const Launch> launch, uint32_t size, Pool
       workers_(launch_->make_transport(size, *options_.num_workers), listener, *this, {},
                options_.wait),
       assignment_(workers_.transport().nodes()),
-      seed_(std::random_device()()),
-      history_(assignment_.workers()) {
+      journal_(restarts() ? size : 0),
+      recovery_{std::random_device()(), std::vector<uint32_t>(assignment_.workers())},
+      earlier_busy_ns_(assignment_.workers()) {
   if (options_.num_workers > 0U) options_.num_workers = assignment_.workers();
   workers_.set_time_limits({.operation = options_.worker_timeout});
   for (uint32_t i = 0; i < assignment_.workers(); ++i) workers_.install(start_worker(i));
@@ -58,10 +59,14 @@ Supervisor::Supervisor(std::shared_ptr<const Launch> launch, uint32_t size, Pool
 
 std::unique_ptr<Link> Supervisor::start_worker(uint32_t worker) {
   const Range envs = assignment_.envs_of(worker);
-  const std::string config = launch_->config(envs);
+  const std::string config =
+      replacements_config_.empty() ? launch_->config(envs) : replacements_config_;
   std::unique_ptr<Link> link = workers_.connect(worker, envs);
   Encoder encoder(link->new_command({.op = Op::kStart}).payload);
-  encoder.value(Value::Dict{{"first", envs.first}, {"count", envs.count}});
+  encoder.value(Value::Dict{{"first", envs.first},
+                            {"count", envs.count},
+                            {"seed_globals", options_.seed_globals},
+                            {"restarts", restarts()}});
   encoder.blob(Tag::kBytes, config);
   link->post();
   return link;
@@ -69,10 +74,7 @@ std::unique_ptr<Link> Supervisor::start_worker(uint32_t worker) {
 
 void Supervisor::attach(Link& link, Seed recovery_seed) {
   const Range rows = assignment_.node_envs_of(link.worker());
-  Value::Dict request{{"first", rows.first},
-                      {"count", rows.count},
-                      {"spec", spec_},
-                      {"seed_globals", options_.seed_globals}};
+  Value::Dict request{{"first", rows.first}, {"count", rows.count}, {"spec", spec_}};
   if (recovery_seed) request.emplace_back("recovery_seed", *recovery_seed);
   link.new_command({.op = Op::kAttach}).payload = encode(request);
   link.post();
@@ -94,6 +96,9 @@ void Supervisor::finish_starting(const MakeSegment& make_segment) {
     wait_for_start();
     const Value described = decode(workers_.link(0).spec);
     const Spec spec = spec_from_value(described);
+    if (const Value* config = described.find("config")) {
+      replacements_config_ = config->as<std::string>();
+    }
     Transport& transport = workers_.transport();
     transport.set_data(spec, make_segment(spec, transport.data_file()));
     spec_ = encode(spec_to_value(without_bounds(spec), nesting_in(described)));
@@ -110,6 +115,13 @@ void Supervisor::finish_starting(const MakeSegment& make_segment) {
       std::rethrow_exception(first);
     }
     throw;
+  }
+}
+
+void Supervisor::set_recovery_seeds(const RecoverySeeds& saved) noexcept {
+  recovery_.seed = saved.seed;
+  for (size_t i = 0; i < recovery_.restarts.size(); ++i) {
+    recovery_.restarts[i] = i < saved.restarts.size() ? saved.restarts[i] : 0;
   }
 }
 
@@ -205,28 +217,33 @@ void Supervisor::replace(Range lost, const Error& error) {
     break_pool(with_line(error, ErrorCode::kWorkerDied, refused.what()));
   }
   ++restarts_;
+  std::set<std::string> lost_calls;
   try {
-    for (std::unique_ptr<Link>& link : started) take_over(std::move(link), error);
+    for (std::unique_ptr<Link>& link : started) lost_calls.merge(take_over(std::move(link), error));
   } catch (const std::bad_alloc&) {
     give_up_on(lost);
     break_pool(with_line(error, error.code(), "There was no memory for a restart."));
   }
   workers_.transport().flush();
+  std::string names;
+  for (const std::string& name : lost_calls) names.append(names.empty() ? "" : ", ").append(name);
+  if (!names.empty()) {
+    names = "\nThese envs cannot be saved, so what these calls changed is lost: " + names;
+  }
   warn("restart " + std::to_string(restarts_) + " of " + std::to_string(options_.max_restarts) +
-       ": " + error.what());
+       ": " + error.what() + names);
 }
 
-void Supervisor::take_over(std::unique_ptr<Link> link, const Error& error) {
+std::set<std::string> Supervisor::take_over(std::unique_ptr<Link> link, const Error& error) {
   const uint32_t worker = link->worker();
   const Link& old = workers_.link(worker);
-  History& history = history_[worker];
-  history.busy_ns += old.load().busy_ns;
-  attach(*link, mix(seed_, (uint64_t{++history.restarts} << 32) | worker));
-  journal_.replay(*link);
+  earlier_busy_ns_[worker] += old.load().busy_ns;
+  attach(*link, mix(recovery_.seed, (uint64_t{++recovery_.restarts[worker]} << 32) | worker));
+  std::set<std::string> lost_calls = journal_.replay(*link);
 
-  // The new worker's envs are fresh, so it answers the old one's steps as restarted. A call that
-  // took the worker down is not tried again.
-  const bool died_in_call = is_call(old.activity().op);
+  // The new worker's envs are fresh, so it answers the old one's steps as restarted. A call into an
+  // env that took the worker down is not tried again.
+  const bool died_in_call = old.activity().op == Op::kCall;
   for (size_t i = 0; i < old.pending().size(); ++i) {
     const Pending& pending = old.pending()[i];
     const bool calls = is_call(pending.command.op);
@@ -239,6 +256,7 @@ void Supervisor::take_over(std::unique_ptr<Link> link, const Error& error) {
     link->post();
   }
   workers_.install(std::move(link));
+  return lost_calls;
 }
 
 void Supervisor::close(Timeout timeout) {
@@ -326,7 +344,7 @@ void Supervisor::add_stats(Stats& stats) const {
   for (const auto& link : workers_.links()) {
     const Load load = link->load();
     const auto seconds = [](uint64_t ns) { return static_cast<double>(ns) * 1e-9; };
-    const double busy = seconds(history_[link->worker()].busy_ns + load.busy_ns);
+    const double busy = seconds(earlier_busy_ns_[link->worker()] + load.busy_ns);
     stats.env_time += busy;
     stats.worker_load.push_back(std::min(busy / stats.elapsed, 1.0));
     if (seconds(load.slowest_ns) > stats.slowest_env_time &&

@@ -3,6 +3,7 @@
 #include "ringstep/engine/stats.hpp"
 #include "supervise/assignment.hpp"
 #include "supervise/journal.hpp"
+#include "supervise/recovery_seeds.hpp"
 #include "supervise/restart_policy.hpp"
 #include "supervise/worker_set.hpp"
 
@@ -22,9 +23,13 @@ class Supervisor final : private WorkerSet::Owner {
   const PoolOptions& options() const { return options_; }
   const Assignment& assignment() const { return assignment_; }
   WorkerSet& workers() { return workers_; }
+  /// Only for a pool with restarts.
   Journal& journal() { return journal_; }
-  /// Replacements' seeds follow from this one.
-  void set_seed(uint64_t seed) { seed_ = seed; }
+  bool restarts() const { return options_.max_restarts > 0; }
+  const RecoverySeeds& recovery_seeds() const { return recovery_; }
+  void set_seed(uint64_t seed) { recovery_.seed = seed; }
+  /// They may be those of a pool with other workers.
+  void set_recovery_seeds(const RecoverySeeds& saved) noexcept;
   void add_stats(Stats& stats) const;
 
   void warn(const std::string& message) const;
@@ -58,11 +63,6 @@ class Supervisor final : private WorkerSet::Owner {
  private:
   static constexpr os::Duration kClosePatience = std::chrono::seconds(5);
 
-  struct History {
-    uint32_t restarts = 0;
-    uint64_t busy_ns = 0;  // of the workers that were replaced
-  };
-
   void on_fault(uint32_t worker, const Error& error) override;
   void on_trouble(uint32_t worker) override;
   void on_waiting() override;
@@ -71,7 +71,8 @@ class Supervisor final : private WorkerSet::Owner {
   void attach(Link& link, Seed recovery_seed);
   void wait_for_start();
   void replace(Range lost, const Error& error);
-  void take_over(std::unique_ptr<Link> link, const Error& error);
+  /// Returns the names of the calls whose changes are lost.
+  std::set<std::string> take_over(std::unique_ptr<Link> link, const Error& error);
   void give_up_on(Range lost);
   void wait_for_closing(os::Time deadline);
   void wait_for_exits(os::Time deadline);
@@ -83,12 +84,13 @@ class Supervisor final : private WorkerSet::Owner {
   Assignment assignment_;
 
   PoolPhase phase_ = PoolPhase::kStarting;
-  std::string spec_;  // env 0's, encoded without its bounds
+  std::string spec_;                 // env 0's, encoded without its bounds
+  std::string replacements_config_;  // if they need another than the first workers
   std::optional<Error> broken_by_;
   Fifo<std::string> warnings_, messages_;
   Journal journal_;
-  uint64_t seed_;
-  std::vector<History> history_;
+  RecoverySeeds recovery_;
+  std::vector<uint64_t> earlier_busy_ns_;  // for each worker, of those that it has replaced
   uint32_t restarts_ = 0;
 };
 

@@ -35,11 +35,11 @@ void for_each_flagged(uint32_t size, Flags&& flags, Work&& work) {
 }  // namespace
 
 Autoreset::Autoreset(RowWriter& writer, Seed recovery_seed)
-    : writer_(writer),
-      recovery_seed_(recovery_seed),
-      ever_reset_(writer.size()),
-      running_(writer.size()),
-      endings_(writer.size()) {}
+    : writer_(writer), running_(writer.size()), endings_(writer.size()) {
+  for (uint32_t env = 0; recovery_seed && env < writer.size(); ++env) {
+    recovery_.push_back({true, *recovery_seed + env});
+  }
+}
 
 template <class Work>
 void Autoreset::guarded(uint32_t env, Work&& work) {
@@ -57,11 +57,12 @@ void Autoreset::reset(uint32_t env, const RowArguments& arguments) {
   guarded(env, [&] {
     if (arguments.selected) {
       begin_episode(env, arguments.seed, arguments.keywords());
-    } else if (fresh(env) && recovery_seed_) {
+    } else if (lost(env)) {
       // Its episode was lost with a worker. Reset it to have an observation, but leave it fresh, so
       // that its next step reports the restart.
       begin_planned_episode(env);
       running_[env] = 0;
+      recovery_[env].lost = true;
     } else if (!arguments.keywords().empty()) {  // It is a reset, and not repeat().
       writer_.skip_reset(env);
     }
@@ -140,7 +141,7 @@ void Autoreset::report_each(AutoresetMode mode) {
 }
 
 void Autoreset::take_as_running(uint32_t env, AutoresetMode mode) {
-  if (fresh(env) ? recovery_seed_.has_value() : mode != AutoresetMode::kDisabled) return;
+  if (fresh(env) ? lost(env) : mode != AutoresetMode::kDisabled) return;
   running_[env] = 1;
   endings_[env] = {};
 }
@@ -158,10 +159,10 @@ void Autoreset::step_stopped(uint32_t env, AutoresetMode mode) {
   if (fresh(env)) {
     // The lost episode counts as truncated; a first observation stands in for its last.
     begin_planned_episode(env);
-    writer_.mark_restarted();
+    writer_.mark_restarted(env);
     ending = {.truncated = true};
     end_episode(env, mode, ending);
-    if (mode == AutoresetMode::kSameStep) writer_.mark_restarted();
+    if (mode == AutoresetMode::kSameStep) writer_.mark("restarted");
   } else if (mode != AutoresetMode::kDisabled) {
     begin_planned_episode(env);
     ending = {};
@@ -172,10 +173,11 @@ void Autoreset::step_stopped(uint32_t env, AutoresetMode mode) {
 }
 
 void Autoreset::begin_episode(uint32_t env, const Seed& seed, std::string_view keywords) {
-  if (recovery_seed_ && std::exchange(ever_reset_[env], 1) == 0 && !seed) {
-    writer_.reset(env, *recovery_seed_ + env, keywords);
-  } else {
+  if (recovery_.empty()) {
     writer_.reset(env, seed, keywords);
+  } else {
+    const Seed recovery_seed = std::exchange(recovery_[env], {}).seed;
+    writer_.reset(env, seed ? seed : recovery_seed, keywords);
   }
   running_[env] = 1;
   endings_[env] = {};
@@ -201,11 +203,8 @@ void Autoreset::plan(uint32_t env, const RowArguments& arguments, bool once) {
 }
 
 SavedRow Autoreset::saved(uint32_t env) const {
-  if (fresh(env)) {
-    throw EnvRaised({"RuntimeError", recovery_seed_
-                                         ? "it has no episode to save, since its worker was "
-                                           "replaced: step, reset or restore it first"
-                                         : "it has no episode to save: reset it first"});
+  if (fresh(env) && !lost(env)) {
+    throw EnvRaised({"RuntimeError", "it has no episode to save: reset it first"});
   }
   const auto plan_in = [&](const Plans& plans) -> std::optional<SavedPlan> {
     const auto found = plans.empty() ? plans.end() : plans.find(env);
@@ -213,14 +212,22 @@ SavedRow Autoreset::saved(uint32_t env) const {
     return SavedPlan{found->second.seed, found->second.keywords};
   };
   return {endings_[env].terminated, endings_[env].truncated, plan_in(next_plans_),
-          plan_in(standing_plans_)};
+          plan_in(standing_plans_),
+          lost(env) ? std::optional(SavedPlan{recovery_[env].seed}) : std::nullopt};
 }
 
 void Autoreset::restore(uint32_t env, const RowArguments& arguments) {
-  if (!arguments.selected) return repeat(env);
+  const auto mark_ending = [&] {
+    if (endings_[env]) writer_.mark("episode_ended");
+  };
+  if (!arguments.selected) {
+    if (!fresh(env)) guarded(env, [&] { writer_.repeat(env); });
+    mark_ending();
+    return reset(env, {.selected = false});
+  }
   guarded(env, [&] {
     const SavedRow row = read_saved_row(arguments.own);
-    writer_.restore(env, row.state);
+    const SavedState state{row.state, arguments.attached};
     const auto put = [&](Plans& plans, const std::optional<SavedPlan>& plan) {
       if (plan) {
         plans[env] = {plan->seed, std::string(plan->keywords)};
@@ -230,13 +237,29 @@ void Autoreset::restore(uint32_t env, const RowArguments& arguments) {
     };
     put(next_plans_, row.once);
     put(standing_plans_, row.standing);
-    ever_reset_[env] = 1;  // Its generator is the snapshot's, so it needs no recovery seed.
     endings_[env] = {row.terminated, row.truncated};
-    running_[env] = endings_[env] ? 0 : 1;
     writer_.zero_reward(env);
     writer_.set_flags(env, endings_[env]);
+    if (row.lost) return restore_lost(env, state, row.lost->seed);
+    writer_.restore(env, state);
+    if (!recovery_.empty()) recovery_[env] = {};  // Its generator is now the snapshot's.
+    running_[env] = endings_[env] ? 0 : 1;
+    mark_ending();
     writer_.report(env);
   });
+}
+
+/// The saved env had no observation. A reset gives one, and is then undone.
+void Autoreset::restore_lost(uint32_t env, const SavedState& state, const Seed& seed) {
+  recovery_.resize(writer_.size());
+  const auto standing = standing_plans_.find(env);
+  writer_.adopt(env, state);
+  writer_.reset(env, seed, standing == standing_plans_.end() ? "" : standing->second.keywords);
+  writer_.mark("restarted");
+  writer_.report(env);
+  writer_.adopt(env, state);
+  running_[env] = 0;
+  recovery_[env] = {true, seed};
 }
 
 }  // namespace ringstep::internal

@@ -12,7 +12,7 @@ namespace ringstep::internal {
 
 /// An env is fresh (not in an episode), running or ended. The mode comes with each step. An env
 /// that fails is reported and becomes fresh. Without kAnyState, the caller steps a fresh env only
-/// if this worker has replaced another, so such a step is reported as a restart.
+/// if its episode was lost with a worker, so such a step is reported as a restart.
 class Autoreset {
  public:
   /// `recovery_seed`: given to a replacement, whose env i starts from this seed plus i.
@@ -31,7 +31,8 @@ class Autoreset {
   /// Sets the seed and keywords of the env's next automatic reset, or of all from now on.
   void plan(uint32_t env, const RowArguments& arguments, bool once);
 
-  /// What a snapshot holds of an env besides its state. Throws EnvRaised for a fresh one.
+  /// What a snapshot holds of an env besides its state. Throws EnvRaised for one that is
+  /// fresh, unless its episode was lost.
   SavedRow saved(uint32_t env) const;
   /// As reset(), with a SavedRow for the keywords.
   void restore(uint32_t env, const RowArguments& arguments);
@@ -45,10 +46,17 @@ class Autoreset {
     Seed seed;
     std::string keywords;
   };
+  /// What a restart has left of an env.
+  struct Recovery {
+    bool lost = false;  // its episode, which no step has reported yet
+    Seed seed;          // for its first reset
+  };
   using Plans = std::unordered_map<uint32_t, Plan>;
 
   template <class Work>
   void guarded(uint32_t env, Work&& work);
+  bool lost(uint32_t env) const { return !recovery_.empty() && recovery_[env].lost; }
+  void restore_lost(uint32_t env, const SavedState& state, const Seed& seed);
   void report_each(AutoresetMode mode);
   void end_episode(uint32_t env, AutoresetMode mode, Ending ending);
   void step_stopped(uint32_t env, AutoresetMode mode);
@@ -56,9 +64,8 @@ class Autoreset {
   void begin_planned_episode(uint32_t env);
 
   RowWriter& writer_;
-  Seed recovery_seed_;
-  std::vector<uint8_t> ever_reset_;
-  std::vector<uint8_t> running_;  // doubles as the batched callback's mask
+  std::vector<Recovery> recovery_;  // empty until an env has needed it
+  std::vector<uint8_t> running_;    // doubles as the batched callback's mask
   std::vector<Ending> endings_;
   std::vector<uint32_t> flagged_;  // room for step_many
   Plans next_plans_, standing_plans_;

@@ -8,6 +8,7 @@
 
 #include "protocol/arguments.hpp"
 #include "protocol/command.hpp"
+#include "protocol/saved_state.hpp"
 #include "ringstep/engine/actions.hpp"
 #include "ringstep/engine/error.hpp"
 #include "ringstep/engine/spec.hpp"
@@ -56,6 +57,12 @@ struct StepActions {
   std::span<const std::string> values;
 };
 
+/// What EnvGroup::save has written, with the bytes of its attachments in their order.
+struct SavedState {
+  std::string_view bytes;
+  std::span<const std::string_view> attached;
+};
+
 /// The envs of one worker, numbered from 0, with single-env semantics: none resets itself, but see
 /// own_resets(). Native and Python envs differ only behind this. Any method may throw EnvRaised.
 class EnvGroup {
@@ -66,6 +73,8 @@ class EnvGroup {
   struct Caller {
     std::function<void(std::string_view)> send;  // to Launch::on_message
     std::function<void(bool)> set_queued;        // see Reporter
+    bool seeds_globals = false;                  // the pool's option seed_globals
+    bool restarts = false;                       // whether this worker will be replaced if it fails
   };
 
   /// Comes first.
@@ -75,6 +84,8 @@ class EnvGroup {
   /// Called for each env in turn.
   virtual void build(uint32_t env) = 0;
   virtual Spec spec() = 0;
+  /// After spec(): a config that gives a replacement these very envs, if the first one may not.
+  virtual std::string config_for_replacements() { return {}; }
   /// After spec(): how the spaces nest, in bytes that only a group of the same kind reads. It
   /// decides the order of values that have no tensor.
   virtual std::string nesting() const { return {}; }
@@ -107,18 +118,30 @@ class EnvGroup {
 
   /// Encodes one value in `reply`.
   virtual void call(uint32_t env, Verb verb, const RowArguments& request, std::string& reply) = 0;
+  /// After call(), also one that threw: its name, if it may have changed the env in a way that
+  /// giving a replacement the same kSet would not.
+  virtual std::string changing_call() { return {}; }
+
   // Snapshots.
   /// Comes before the others in each command, with what the caller's binding has added to it. It
   /// only keeps that, and does not fail.
   virtual void begin_states(std::string_view /*context*/) {}
-  /// What made the env. It takes only states of the same kind.
+  /// What made the env.
   virtual const std::string& kind(uint32_t env) = 0;
-  /// Appends the env's state, and has no side effects.
-  virtual void save(uint32_t env, std::string& out) = 0;
+  /// Whether the env takes states of this kind.
+  virtual bool takes(uint32_t env, std::string_view saved_kind) { return kind(env) == saved_kind; }
+  /// Appends the env's state, and has no side effects. What it returns lasts for the command.
+  virtual std::span<const Attachment> save(uint32_t env, std::string& out) = 0;
   /// Throws if restore() would, and has no side effects. A native env is not asked.
-  virtual void check_state(uint32_t /*env*/, std::string_view /*state*/) {}
+  virtual void check_state(uint32_t /*env*/, const SavedState& /*state*/) {}
   /// As reset(), in that observe() follows.
-  virtual void restore(uint32_t env, std::string_view state, std::string& info) = 0;
+  virtual void restore(uint32_t env, const SavedState& state, std::string& info) = 0;
+  /// As restore(), for an env whose episode is lost, so that reset() follows. `is_own`: the state
+  /// was saved from this env's predecessor, and was not restored into it.
+  virtual void adopt(uint32_t env, const SavedState& state, bool /*is_own*/) {
+    std::string info;
+    restore(env, state, info);
+  }
   /// Comes before observe() where that repeats an observation, in a restore or a rollout. Leaves in
   /// `info` any part of the observation that travels there.
   virtual void repeat(uint32_t /*env*/, std::string& /*info*/) {}

@@ -107,16 +107,26 @@ void RowWriter::reset(uint32_t env, const Seed& seed, std::string_view keywords)
   envs_.reset(env, seed, keywords, info_);
 }
 
-void RowWriter::restore(uint32_t env, std::string_view state) {
+void RowWriter::restore(uint32_t env, const SavedState& state) {
   reporter_.set_activity(Op::kRestore, first_ + env);
   envs_.restore(env, state, info_);
 }
 
-void RowWriter::mark_restarted() {
+void RowWriter::adopt(uint32_t env, const SavedState& state) {
+  reporter_.set_activity(Op::kRestore, first_ + env);
+  envs_.adopt(env, state, false);
+}
+
+void RowWriter::mark(std::string_view key) {
   grow_dict(info_);
   Encoder encoder(info_);
-  encoder.string("restarted");
+  encoder.string(key);
   encoder.boolean(true);
+}
+
+void RowWriter::mark_restarted(uint32_t env) {
+  mark("restarted");
+  if (command_->op == Op::kRollout) reporter_.send(first_ + env, RecordKind::kRestarted, {});
 }
 
 void RowWriter::send_info(uint32_t env, RecordKind kind) {

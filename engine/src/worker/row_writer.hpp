@@ -48,10 +48,13 @@ class RowWriter {
   void prefetch(std::span<const uint32_t> envs) const { envs_.prefetch(envs); }
   void reset(uint32_t env, const Seed& seed, std::string_view keywords);
   void skip_reset(uint32_t env) { envs_.skip_reset(env, info_); }
-  void restore(uint32_t env, std::string_view state);
+  void restore(uint32_t env, const SavedState& state);
+  void adopt(uint32_t env, const SavedState& state);
   void repeat(uint32_t env) { envs_.repeat(env, info_); }
-  /// Adds "restarted" to the info that is reported next.
-  void mark_restarted();
+  /// Sets this key of the info that is reported next.
+  void mark(std::string_view key);
+  /// Says that the row stands in for a step that was lost.
+  void mark_restarted(uint32_t env);
 
   /// Gives the env's observation and its latest info as the row's result, or as the final ones.
   void report(uint32_t env);

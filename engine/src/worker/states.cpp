@@ -1,5 +1,7 @@
 #include "worker/states.hpp"
 
+#include <set>
+
 namespace ringstep::internal {
 namespace {
 
@@ -31,6 +33,7 @@ void save_states(const CommandRows& rows, EnvGroup& envs, const Autoreset& autor
                  Reporter& reporter, std::string& reply) {
   const Command& command = rows.command();
   std::optional<StateListWriter> list;
+  std::set<std::string_view> sent;  // the keys of attachments
   bool begun = false;
   const auto send = [&] {
     list->finish();
@@ -47,7 +50,11 @@ void save_states(const CommandRows& rows, EnvGroup& envs, const Autoreset& autor
     if (row.once) row.once->keywords = once = envs.portable(row.once->keywords);
     if (row.standing) row.standing->keywords = standing = envs.portable(row.standing->keywords);
     write_row_head(reply, row);
-    envs.save(env, reply);
+    const std::span<const Attachment> attachments = envs.save(env, reply);
+    list->refer_to(attachments);
+    for (const Attachment& attachment : attachments) {
+      if (sent.insert(attachment.key).second) list->attach(attachment);
+    }
     list->end();
     if (reply.size() < kPartBytes) return;
     send();
@@ -65,19 +72,48 @@ void check_states(const CommandRows& rows, EnvGroup& envs, Reporter& reporter) {
       envs.begin_states(shared.next(Tag::kBytes).bytes);
       while (!shared.done()) kinds.push_back(shared.next(Tag::kBytes).bytes);
     }
-    const bool has_own = given.own.size() >= sizeof(uint32_t);
-    const std::string_view kind = kinds.at(has_own ? item_at<uint32_t>(given.own) : 0);
-    if (envs.kind(env) != kind) {
+    const std::string_view kind = kinds.at(given.seed.value_or(0));
+    if (!envs.takes(env, kind)) {
       throw EnvRaised({"ValueError", "the snapshot is of another env. This one is " +
                                          envs.kind(env) + ", and that was " + std::string(kind)});
     }
-    if (given.own.size() <= sizeof(uint32_t)) return;
-    const SavedRow row = read_saved_row(given.own.substr(sizeof(uint32_t)));
+    if (given.own.empty()) return;
+    const SavedRow row = read_saved_row(given.own);
     // If this worker cannot read a plan's keywords, it says so now, and not at the next reset.
     if (row.once) envs.portable(row.once->keywords);
     if (row.standing) envs.portable(row.standing->keywords);
-    envs.check_state(env, row.state);
+    envs.check_state(env, {row.state, given.attached});
   });
+}
+
+void adopt_states(const CommandRows& rows, EnvGroup& envs, Reporter& reporter) {
+  envs.begin_states(rows.shared());
+  for_each_state(rows, reporter, [&](uint32_t env, const RowArguments& given) {
+    envs.adopt(env, {read_saved_row(given.own).state, given.attached},
+               rows.command().call.own_states);
+  });
+}
+
+void report_change(uint32_t env, uint32_t row, uint16_t serial, EnvGroup& envs,
+                   Reporter& reporter) {
+  const std::string name = envs.changing_call();
+  if (name.empty()) return;
+  reporter.set_activity(Op::kSave, row);
+  std::string bytes;
+  try {
+    StateListWriter list(bytes);
+    envs.begin_states({});
+    list.begin(row, envs.kind(env));
+    write_row_head(bytes, {});
+    const std::span<const Attachment> attachments = envs.save(env, bytes);
+    list.refer_to(attachments);
+    list.end();
+    for (const Attachment& attachment : attachments) list.attach(attachment);
+    list.finish();
+  } catch (const std::exception&) {
+    return reporter.send(row, RecordKind::kLostChange, name, serial);
+  }
+  reporter.send(row, RecordKind::kChangedState, bytes, serial);
 }
 
 }  // namespace ringstep::internal

@@ -131,6 +131,9 @@ uint32_t Worker::run_rows(const CommandRows& rows) {
     case Op::kCheck:
       check_states(rows, envs_, reporter_);
       return 0;
+    case Op::kAdopt:
+      adopt_states(rows, envs_, reporter_);
+      return 0;
     case Op::kCall:
       rows.for_each([&](uint32_t env, const RowArguments& own) { call(env, own); });
       return 0;
@@ -142,9 +145,12 @@ uint32_t Worker::run_rows(const CommandRows& rows) {
 void Worker::start(std::string_view payload) {
   reporter_.set_activity(Op::kStart);
   Decoder decoder(payload);
-  rows_ = range_in(decoder.value());
+  const Value request = decoder.value();
+  rows_ = range_in(request);
+  seeds_globals_ = request["seed_globals"].as<bool>();
+  restarts_ = request["restarts"].as<bool>();
   envs_.connect({[this](std::string_view body) { reporter_.send_message(rows_.first, body); },
-                 [this](bool queued) { reporter_.set_queued(queued); }});
+                 [this](bool queued) { reporter_.set_queued(queued); }, seeds_globals_, restarts_});
   envs_.load(decoder.next(Tag::kBytes).bytes, rows_.first, rows_.count);
   for (; built_ < rows_.count; ++built_) {
     reporter_.set_activity(Op::kBuild, rows_.first + built_);
@@ -152,7 +158,13 @@ void Worker::start(std::string_view payload) {
   }
   Spec spec = envs_.spec();
   validate(spec);
-  reporter_.send(rows_.first, RecordKind::kSpec, encode(spec_to_value(spec, envs_.nesting())));
+  std::string described = encode(spec_to_value(spec, envs_.nesting()));
+  if (restarts_ && rows_.first == 0) {
+    grow_dict(described);
+    Encoder(described).string("config");
+    Encoder(described).blob(Tag::kString, envs_.config_for_replacements());
+  }
+  reporter_.send(rows_.first, RecordKind::kSpec, described);
   spec_ = std::move(spec);
 }
 
@@ -172,7 +184,7 @@ void Worker::attach(const Value& request) {
   }
   Seed recovery;
   if (const Value* seed = request.find("recovery_seed")) recovery = seed->as<int64_t>();
-  if (recovery && request["seed_globals"].as<bool>()) envs_.seed_globals(*recovery);
+  if (recovery && seeds_globals_) envs_.seed_globals(*recovery);
   stepper_.emplace(envs_,
                    RowWriter(envs_, reporter_, data_.open(), *spec_, range_in(request), rows_),
                    reporter_, control_, data_.file(), recovery);
@@ -188,6 +200,7 @@ void Worker::call(uint32_t env, const RowArguments& arguments) {
     reporter_.send_failure(row, RecordKind::kCallFailure, command_.call.serial);
   }
   shm::recycle(reply_);
+  if (restarts_) report_change(env, row, command_.call.serial, envs_, reporter_);
   reporter_.finish(1);
 }
 

@@ -52,6 +52,8 @@ class Worker {
   bool closing_ = false;
 
   Range rows_;
+  bool seeds_globals_ = false;
+  bool restarts_ = false;
   uint32_t built_ = 0;
   std::optional<Spec> spec_;
   std::optional<Stepper> stepper_;

@@ -135,7 +135,8 @@ TEST(Snapshot, KeepsPlansForAReplacementToo) {
   const Snapshot saved = Snapshot::from_bytes(envs.snapshot(std::vector{1U}).to_bytes());
   EXPECT_EQ(saved.env_ids(), std::vector{1U});
   envs.set_autoreset({.seed = 70}, both);
-  envs.restore(saved);
+  EXPECT_THROW(envs.restore(saved), Error);  // It could mean to put it back, or to clone it.
+  envs.restore(saved, both);
   const Batch batch = envs.step(Orders{obedient::kDie, obedient::kEnd});
   EXPECT_TRUE(std::ranges::equal(batch.observations<int64_t>(), Orders{0, 31, 0, 1, 31, 0}));
 }

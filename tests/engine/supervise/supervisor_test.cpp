@@ -67,7 +67,8 @@ TEST_F(Supervisors, WaitUntilEveryWorkerHasFinishedOrTheDeadline) {
 }
 
 TEST_F(Supervisors, GiveAReplacementTheSettingsAndThenOnlyTheUnfinishedEnvs) {
-  supervisor.journal().record({.op = Op::kPlan}, "", Envs{0, 4}, {.seed = 7});
+  Journal& journal = supervisor.journal();
+  journal.keep(journal.settings_of({.op = Op::kPlan}, "", Envs{0, 4}, {.seed = 7}));
   link(1).post_rows({.op = Op::kStep}, {3, 3});
   link(1).finishable = 1;
   wait_briefly();

@@ -27,15 +27,16 @@ struct Echoes final : EnvGroup {
     reply = request.shared;
   }
   const std::string& kind(uint32_t) override { throw std::logic_error("no snapshots"); }
-  void save(uint32_t, std::string&) override {}
-  void restore(uint32_t, std::string_view, std::string&) override {}
+  std::span<const Attachment> save(uint32_t, std::string&) override { return {}; }
+  void restore(uint32_t, const SavedState&, std::string&) override {}
   void close(uint32_t) override {}
 };
 
 struct LinkThreads : testing::Test, Listener {
   LinkThreads() {
     std::string& start = link.new_command({.op = Op::kStart}).payload;
-    start = encode(Value::Dict{{"first", 0}, {"count", kEnvs}});
+    start = encode(
+        Value::Dict{{"first", 0}, {"count", kEnvs}, {"seed_globals", false}, {"restarts", false}});
     Encoder(start).blob(Tag::kBytes, "");
     link.post();
     link.new_command({.op = Op::kAttach}).payload =
@@ -69,7 +70,8 @@ struct LinkThreads : testing::Test, Listener {
     Pending& pending = link.new_command({.op = Op::kCall});
     pending.command.count = kEnvs;
     pending.command.flags = streamed ? Command::kStream : 0;
-    write_shared(pending.payload, {.shared = request}, std::nullopt);
+    const Arguments arguments{.shared = request};
+    const ArgumentWriter writer(pending.payload, arguments);
     link.post();
     requests.insert(requests.end(), kEnvs, request);
   }

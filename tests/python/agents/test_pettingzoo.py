@@ -1,5 +1,6 @@
 """ParallelVectorEnv against the same envs run alone."""
 
+import os
 import subprocess
 import sys
 from collections import Counter
@@ -114,7 +115,7 @@ def test_a_masked_reset_leaves_other_envs_parked():
 
 
 def kill_at_next_step(envs, env):
-    envs.apply(setattr, "music", "fatal", env_ids=[env])  # Unlike set_attr, this is not replayed.
+    envs.apply(lambda own: setattr(own, "doomed", os.getpid()), env_ids=[env])
 
 
 @pytest.mark.parametrize("mode", MODES)

@@ -14,8 +14,6 @@ from ringstep._cli.command import main
 from script_pools import Holder, listening, one_core, open_pool, play, run_script
 
 SUSPECTS = {
-    "seeds_numpy": ("global-seed", "factory calls numpy.random.seed"),
-    "seeds_random_in_reset": ("global-seed", "reset calls random.seed"),
     "counts_in_a_global": ("shared-global", "packed_envs.ticks"),
     "keeps_its_scene_in_a_global": ("shared-global", "packed_envs.scene"),
     "Scoring": ("shared-global", "packed_envs.Scoring.score"),
@@ -57,11 +55,9 @@ def test_a_drop_in_that_is_told_to_pack_warns_too():
     assert "packed_envs.ticks" in text
 
 
-def test_a_factorys_seed_that_a_reset_replaces_is_reported():
-    factories = [packed_envs.seeds_numpy]
-    [text] = heard_from("fast", factories)
-    assert "numpy.random.seed" in text and "seed_globals=False" in text
-    assert heard_from("fast", factories, seed_globals=False) == []
+@pytest.mark.parametrize("name", ["seeds_numpy", "seeds_random_in_reset"])
+def test_seeding_a_global_generator_is_no_cause(name):
+    assert heard_from("fast", ranked(getattr(packed_envs, name)), num_workers=1) == []
 
 
 def test_what_the_script_has_changed_is_reported_until_an_initializer_repeats_it(monkeypatch):
@@ -144,7 +140,7 @@ def test_common_envs_stay_packed_in_silence(name):
 @pytest.mark.parametrize(
     ("name", "check", "evidence"),
     [
-        *((name, *SUSPECTS[name]) for name in ("seeds_numpy", "Scoring", "waits")),
+        *((name, *SUSPECTS[name]) for name in ("Scoring", "waits")),
         ("only_one", "own-process", "already running"),
         pytest.param("falling", "own-process", "PyBullet", marks=pytest.mark.heavy),
     ],

@@ -30,7 +30,14 @@ def run(capfd, monkeypatch):
     return lambda *arguments: (main(arguments), *capfd.readouterr())
 
 
-@pytest.mark.parametrize("env", [[FLAWED, "-k", "flaw=summary"], ["CartPole-v1"], [PLUGIN]])
+@pytest.mark.parametrize(
+    "env",
+    [
+        *([FLAWED, "-k", f"flaw={each}"] for each in ("summary", "numpy", "random")),
+        ["CartPole-v1"],
+        [PLUGIN],
+    ],
+)
 def test_check_finds_nothing_in_a_clean_env(run, env):
     assert run("check", *env)[:2] == (0, f"{env[0]}: found nothing.\n")
 
@@ -45,8 +52,7 @@ def test_check_finds_nothing_in_a_clean_env(run, env):
         ("nan", {"observation-space": "has nan at [0]"}),
         ("dtype", {"observation-space": "has dtype float64; its space says float32"}),
         ("shape", {"observation-space": "has shape (3,)", "failure": "env 0"}),
-        ("numpy", {"global-random": "step uses np.random"}),
-        ("random", {"global-random": "step uses random"}),
+        ("file", {"snapshot": "after a restore to step"}),
         ("unseeded", {"seeding": "from the reset on"}),
         (
             "leak",
@@ -68,14 +74,20 @@ def test_check_reports_each_flaw_and_no_other(run, flaw, expected):
 
 
 def test_the_module_runs_on_a_factory_in_the_working_directory_and_says_what_to_do():
-    command = [sys.executable, "-P", "-m", "ringstep", "check", FLAWED, "-k", "flaw=numpy"]
+    command = [sys.executable, "-P", "-m", "ringstep", "check", FLAWED, "-k", "flaw=unseeded"]
     done = subprocess.run(
         command, cwd=ROOT / "tests/python/support", capture_output=True, text=True
     )
     assert done.returncode == 1
-    assert done.stdout.startswith("global-random: step uses np.random\n")
+    assert done.stdout.startswith("seeding: ")
     assert "self.np_random" in done.stdout
     assert "an env that prints" in done.stderr
+
+
+def test_check_says_aside_that_an_env_has_no_snapshots(run):
+    status, out, err = run("check", FLAWED, "-k", "flaw=unsaved", "--steps", "20")
+    assert (status, out) == (0, f"{FLAWED}: found nothing.\n")
+    assert "Flawed.ticks, a generator, cannot be saved" in err
 
 
 def test_the_installed_command_is_main():

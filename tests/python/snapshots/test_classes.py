@@ -105,6 +105,16 @@ def test_an_sb3_rollout_equals_its_steps(kind, make):
             assert_same(at_step(rollout.observations, index + 1, first), latest)
 
 
+@pytest.mark.parametrize("name", ["Pendulum-v1", "ringstep/Pendulum-v1"])
+def test_sb3s_seeds_and_options_for_the_next_reset_are_state(name):
+    source, target = (as_sb3(ringstep.make_vec(name, 2, num_workers=0)) for _ in "ab")
+    with source, target:
+        source.reset()
+        source.seed(5), source.set_options({"x_init": np.float64(0.1)})
+        target.restore(source.snapshot())
+        assert_same(target.reset(), source.reset())
+
+
 def test_a_native_policy_under_sb3s_conventions():
     with as_sb3(ringstep.make_vec("ringstep/CartPole-v1", 5, num_workers=0)) as venv:
         latest, saved = venv.reset(), venv.snapshot()
@@ -146,15 +156,16 @@ def test_a_subclass_whose_step_is_passed_by_gets_a_warning():
 
 
 @pytest.mark.parametrize("kind", SB3)
-def test_going_past_an_sb3_wrapper_is_loud(kind):
+def test_going_past_an_sb3_wrapper_is_refused(kind):
     class Own(VecEnvWrapper):
         reset = step_wait = rollout = "its own"
 
     with SB3[kind]([cartpole]) as venv:
         wrapped = VecNormalize(Own(venv))
         venv.reset()
-        with pytest.warns(UserWarning, match="goes past the VecEnvWrappers"):
-            assert len(wrapped.snapshot()) == 1
+        with pytest.raises(ringstep.Error, match=r"past the VecEnvWrappers.*ringstep\.snapshot"):
+            wrapped.snapshot()
+        assert not hasattr(wrapped, "restore")
         assert wrapped.rollout == "its own"
 
 
@@ -206,12 +217,15 @@ def test_pettingzoo(mode, make):
         latest, actions = source.reset(seed=0)[0], agents_actions(source, 18)
         saved, expected = [], []
         for each in actions:
-            saved.append((source.snapshot(), latest, source.agent_mask))
+            saved.append((source.snapshot(), latest, (source.agent_mask, source.env_done)))
             expected.append(step(source, each))
             latest = expected[-1][0]
         assert sum(result[-1] for result in expected).min() >= 2
         for start, (snapshot, observations, mask) in enumerate(saved):
-            assert_same((target.restore(snapshot)[0], target.agent_mask), (observations, mask))
+            assert_same(
+                (target.restore(snapshot)[0], target.agent_mask, target.env_done),
+                (observations, *mask),
+            )
             assert_same([step(target, each) for each in actions[start:]], expected[start:])
 
         rollout = target.rollout(actions, start=saved[0][0], infos=True)

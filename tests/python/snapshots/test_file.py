@@ -35,11 +35,23 @@ def path(pool, tmp_path):
 def test_the_layout_is_as_documented(path):
     data = path.read_bytes()
     magic, version, checksum, size, _, head_checksum = struct.unpack_from("<8sIIQII", data)
-    assert (magic, version, size) == (b"\x89RSNAP\r\n", 1, len(data) - 32)
+    assert (magic, version, size) == (b"\x89RSNAP\r\n", 2, len(data) - 32)
     assert (checksum, head_checksum) == (zlib.crc32(data[32:]), zlib.crc32(data[:28]))
-    assert struct.unpack_from("<IIIIIQ", data, 32) == (2, 0, 2, 0, 0, 1 + 40 + 4 * 8)
+    # The pool; its seed and its one worker's restarts; no part of the caller's; the envs.
+    assert struct.unpack_from("<II QQI Q IIIQ", data, 32) == (
+        2,
+        0,
+        12,
+        0,
+        0,
+        0,
+        2,
+        0,
+        0,
+        1 + 40 + 4 * 8,
+    )
     kind = b"native ringstep/CartPole-v1()"
-    assert data.endswith(struct.pack("<Q", len(kind)) + kind)
+    assert data.endswith(struct.pack("<IQ", 0, len(kind)) + kind)
 
 
 def refusal(path, data):
@@ -62,9 +74,9 @@ def test_each_cut_and_each_changed_byte_is_refused(path):
 
 def test_a_newer_or_foreign_file_is_refused_as_such(path):
     data = bytearray(path.read_bytes())
-    struct.pack_into("<I", data, 8, 2)
+    struct.pack_into("<I", data, 8, 3)
     struct.pack_into("<I", data, 28, zlib.crc32(data[:28]))
-    assert "it has version 2, and this ringstep reads up to 1" in refusal(path, data)
+    assert "it has version 3, and this ringstep reads up to 2" in refusal(path, data)
     assert "is not a ringstep snapshot" in refusal(path, pickle.dumps([1]))
     # It has no blocks, and could never be read into memory. Windows would write them all.
     os.truncate(path, 2**24 if WINDOWS else 2**40)

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import random
 
 import gymnasium as gym
 import numpy as np
@@ -30,7 +29,10 @@ def start(pool):
 def test_one_state_goes_to_all_envs_which_then_share_nothing(pool, start):
     saved = pool.snapshot(env_ids=[2])
     assert (len(saved), saved.env_ids) == (1, [2])
-    assert_same(pool.restore(saved)[0], start[[2] * 4])
+    with pytest.raises(ValueError, match=r"env_ids=\[2\].*env_ids=range\(4\)"):
+        pool.restore(saved)
+    assert_same(pool.rollout([], start=saved).observations[0], start[[2] * 4])
+    assert_same(pool.restore(saved, range(4))[0], start[[2] * 4])
     rollout = pool.rollout(np.tile([0, 1, 0, 1], (40, 1)))
     assert rollout.terminated.sum(axis=0).min() >= 2
     assert_same(rollout.observations[:, :2], rollout.observations[:, 2:])
@@ -122,7 +124,7 @@ def test_one_env_that_refuses_leaves_all_workers_unchanged():
     with ringstep.ShmVectorEnv(factories, num_workers=2, observation_mode="different") as envs:
         before = envs.reset(seed=0)[0]
         with pytest.raises(ValueError, match="its observation_space is") as caught:
-            envs.restore(envs.snapshot(0))
+            envs.restore(envs.snapshot(0), range(4))
         assert caught.value.env_index == 3
         assert_same(envs.rollout([]).observations[0], before)
 
@@ -136,7 +138,7 @@ def test_envs_need_an_episode_unless_they_get_one():
     with ringstep.make_vec("CartPole-v1", 2, num_workers=0) as envs:
         with pytest.raises(ResetNeeded, match="env 1"):
             envs.restore(saved, [0])
-        envs.restore(saved)
+        envs.restore(saved, range(2))
         assert envs.step([0, 1])[1].tolist() == [1, 1]
 
 
@@ -228,23 +230,49 @@ def test_a_class_that_is_registered_after_the_pool_has_opened():
         assert envs.step([0, 0])[0].tolist() == [2, 2]
 
 
-@pytest.mark.parametrize("draw", [lambda: random.random(), lambda: np.random.rand(), float])
-def test_an_env_that_draws_from_a_global_generator_gets_a_warning(draw, recwarn):
-    def make():
-        return gym.wrappers.TransformReward(gym.make("CartPole-v1"), lambda _: draw())
+@pytest.mark.parametrize(("source", "target"), [(1, 3), (3, 1)])
+def test_one_state_needs_no_ids_where_either_pool_has_one_env(source, target):
+    make = functools.partial(ringstep.make_vec, "ringstep/CartPole-v1", num_workers=0)
+    with make(source) as first, make(target) as second:
+        last = first.reset(seed=0)[0][-1]
+        assert_same(second.restore(first.snapshot(-1))[0], np.tile(last, (target, 1)))
 
-    with ringstep.ShmVectorEnv([make], num_workers=1) as envs:
+
+@pytest.mark.parametrize("name", ["FrozenLake-v1", "ringstep/CartPole-v1"])
+@pytest.mark.parametrize("held_batches", [0, 8])
+def test_other_envs_keep_their_pending_results(name, held_batches):
+    """With enough batches held, the restore must use the slot that those results lie in."""
+    count = 3 if held_batches == 0 or "Lake" in name else 4096
+    make = functools.partial(ringstep.make_vec, name, count, num_workers=2, max_episode_steps=9)
+    with make() as envs, make() as twin:
+        held = [envs.reset(seed=0) for _ in range(held_batches + 1)]
+        saved = envs.snapshot([0])
+        twin.reset(seed=0)
+        for each in envs, twin:
+            each.send([1, 1, 0], [2, 0, 1])
+        observations = envs.restore(saved, [0])[0]
+        expected, got = twin.recv(3), envs.recv(2)
+        assert sorted(got.env_ids) == [1, 2]
+        rows = [expected.env_ids.tolist().index(env) for env in got.env_ids]
+        assert_same(got[1:5], tuple(each[rows] for each in expected[1:5]))
+        assert_same(got.infos, {key: each[rows] for key, each in expected.infos.items()})
+        assert_same(observations[[0, *got.env_ids]], np.concatenate([held[0][0][:1], got.obs]))
+        envs.step(np.zeros(count, int))
+
+
+@pytest.mark.parametrize("name", ["CartPole-v1", "ringstep/CartPole-v1"])
+def test_the_infos_say_whose_episode_has_ended(name):
+    with ringstep.make_vec(name, 2, num_workers=0, max_episode_steps=2) as envs:
         envs.reset(seed=0)
-        envs.rollout(
-            policy=lambda *_: np.random.randint(2, size=1), steps=0 if draw is not float else 3
-        )
-        envs.snapshot()
-        assert not recwarn.list
-        envs.step([0])
-        envs.reset(seed=1)
-        envs.snapshot(), envs.snapshot()
-        warned = [each for each in recwarn if "global generator" in str(each.message)]
-        assert len(warned) == (draw is not float)
+        envs.step([0, 0])
+        assert envs.restore(envs.snapshot())[1] == {}
+        envs.reset(options={"reset_mask": np.array([True, False])})
+        envs.step([0, 0])
+        for ids in [0], [1], None:
+            assert envs.restore(envs.snapshot(ids), ids)[1]["episode_ended"].tolist() == [
+                False,
+                True,
+            ]
 
 
 def test_a_restore_brings_back_what_a_dead_worker_had(tmp_path):
@@ -253,8 +281,7 @@ def test_a_restore_brings_back_what_a_dead_worker_had(tmp_path):
         saved, actions = envs.snapshot(), random_actions(envs.action_space, 15)
         expected = list(map(envs.step, actions))
         faulty.kill(envs.worker_pids[1])
-        with pytest.raises(RuntimeError, match=r"env 2: .* its worker was replaced"):
-            envs.snapshot()
+        assert len(envs.snapshot()) == 4
         faulty.kill(envs.worker_pids[0])
         envs.restore(saved)
         assert_same(list(map(envs.step, actions)), expected)

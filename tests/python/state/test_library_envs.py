@@ -130,8 +130,19 @@ def test_atari_under_its_usual_wrappers(library):
 
 @pytest.mark.heavy
 def test_an_emulator_with_other_settings_is_refused():
-    env, target = (
-        gym.make("ale_py:ALE/Pong-v5", repeat_action_probability=each) for each in (0.25, 0.0)
-    )
+    import ale_py
+
+    env, target = (ale_py.AtariEnv("pong", repeat_action_probability=each) for each in (0.25, 0.0))
     with pytest.raises(ValueError, match=r"AtariEnv\.ale: repeat_action_probability was 0\.25"):
         transfer(env, target)
+
+
+@pytest.mark.heavy
+def test_a_game_that_ale_saves_wrongly_and_an_untested_release_are_refused(monkeypatch):
+    import ale_py
+
+    with pytest.raises(TypeError, match="score of Miniature Golf"):
+        Keeper(ale_py.AtariEnv("miniature_golf")).save(NOTHING)
+    monkeypatch.setattr(ale_py, "__version__", "0.99.0")
+    with pytest.raises(TypeError, match=r"not with 0\.99\.0"):
+        Keeper(ale_py.AtariEnv("pong")).save(NOTHING)

@@ -356,20 +356,25 @@ class Own(Holder):
         return super().reset(seed=seed)
 
 def make():
+    return gym.wrappers.TransformReward(Own(), lambda reward: reward + 1)
+
+def make_noisy():
     return gym.wrappers.TransformReward(Own(), lambda reward: reward + noise.random())
 
-factory = cloudpickle.dumps(make)
+factories = list(map(cloudpickle.dumps, (make, make_noisy)))
 (env := make()).reset(seed=0)
-cloudpickle.dump((factory, Keeper(env).save(NOTHING), play(env, [1, 2])), sys.stdout.buffer)
+cloudpickle.dump((*factories, Keeper(env).save(NOTHING), play(env, [1, 2])), sys.stdout.buffer)
 """
 
 
 def test_a_scripts_state_loads_where_its_code_came_by_value():
     script = f"import sys; sys.path[:] = {sys.path!r}\n{SCRIPT}"
-    factory, state, expected = pickle.loads(subprocess.check_output([sys.executable, "-c", script]))
-    target, other = (make() for make in [pickle.loads(factory), pickle.loads(factory)])
-    Keeper(target).prepare(state)()
+    printed = subprocess.check_output([sys.executable, "-c", script])
+    factory, noisy, state, expected = pickle.loads(printed)
+    Keeper(target := pickle.loads(factory)()).prepare(state)()
     assert expected[0][4] == {"result": True}
     assert_same(play(target, [1, 2]), expected)
     # Like a worker's envs, each of these has a copy of the script's generator.
-    assert_same(play(transfer(target, other), [1, 2]), play(target, [1, 2]))
+    env, other = (pickle.loads(noisy)() for _ in "ab")
+    env.reset(seed=0), play(env, [1])
+    assert_same(play(transfer(env, other), [1, 2]), play(env, [1, 2]))

@@ -2,6 +2,7 @@
 
 import os
 import random
+import tempfile
 import threading
 import time
 
@@ -16,11 +17,20 @@ class Flawed(gym.Env):
     def __init__(self, flaw=None):
         print("an env that prints")
         self.flaw, self.resets = flaw, 0
+        if flaw == "unsaved":
+            self.ticks = (each for each in range(9))
+        if flaw == "file":
+            self.folder = tempfile.TemporaryDirectory()
+
+    def tally(self):
+        return os.path.join(self.folder.name, "tally")
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=None if self.flaw == "unseeded" else seed)
         if self.flaw == "slow-reset":
             time.sleep(0.05)
+        if self.flaw == "file":
+            open(self.tally(), "w").close()
         self.steps, self.resets = 0, self.resets + 1
         return {"position": self.np_random.random(2, np.float32)}, {}
 
@@ -45,9 +55,12 @@ class Flawed(gym.Env):
             case "shape":
                 position = np.zeros(3, np.float32)
             case "numpy":
-                np.random.normal()
+                reward = np.random.normal()
             case "random":
-                random.random()
+                reward = random.random()
+            case "file":  # The file has the count, and the env only its name.
+                with open(self.tally(), "a") as file:
+                    reward = file.write(".") + file.tell()
             case "leak" if self.steps == 3:
                 reward = self.resets
             case "pid":

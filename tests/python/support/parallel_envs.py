@@ -58,7 +58,7 @@ class Party(ParallelEnv):
 
     def step(self, actions):
         assert list(actions) == self.agents, "only those who are present may act"
-        if self.music == "fatal":
+        if getattr(self, "doomed", None) == os.getpid():
             os.kill(os.getpid(), SIGKILL)
         self._time += 1
         here = self.agents + [agent for agent, time in self._comes.items() if time == self._time]

@@ -9,6 +9,7 @@ from compare import assert_same
 from ringstep._state.keeper import Keeper
 
 NOTHING = (None, {})  # as the latest observation and info
+NOISE = np.random.default_rng(0)
 
 
 class Holder(gym.Env):
@@ -27,6 +28,14 @@ class Holder(gym.Env):
     def step(self, action):
         info = {"result": self.act(self)} if self.act else {}
         return self.np_random.uniform(-1, 1, 1), float(np.sum(action)), False, False, info
+
+
+class HoldsModulesGenerator(Holder):
+    def __init__(self):
+        super().__init__(noise=NOISE)
+
+    def step(self, action):
+        return np.zeros(1), self.noise.random(), False, False, {}
 
 
 def actions_for(env, count, seed=0):
@@ -54,14 +63,15 @@ def transfer(source, target):
 def assert_restores(make, before=12, after=12):
     """Into a new env, a used one and the env itself, each time from the same bytes."""
     env, used = make(), make()
+    keepers = {id(each): Keeper(each) for each in (env, used)}
     env.reset(seed=1)
     play(env, actions_for(env, before, 1), reset_at=before // 3)
-    state = Keeper(env).save(NOTHING)
+    state = keepers[id(env)].save(NOTHING)
     actions = actions_for(env, after, 2)
     expected = play(env, actions, reset_at=after // 2)
     used.reset(seed=2)
     play(used, actions_for(env, before // 2, 3))
     for target in make(), used, env:
-        Keeper(target).prepare(state)()
+        (keepers.get(id(target)) or Keeper(target)).prepare(state)()
         assert_same(play(target, actions, reset_at=after // 2), expected)
         target.close()

@@ -67,7 +67,7 @@ typedef struct ringstep_options {
    * does. `context` must outlive the pool. */
   void (*on_warning)(void* context, const char* message);
   void* context;
-  uint8_t keep_global_seeds; /* 1: a seeded reset leaves Python workers' global generators alone */
+  uint8_t keep_global_seeds; /* 1: a seeded reset leaves Python envs' global generators alone */
   /* RINGSTEP_WAIT_ADAPTIVE, ... It is so wide to lie past the padding of the struct without it. */
   int64_t wait;
 } ringstep_options;
@@ -240,9 +240,10 @@ typedef struct ringstep_snapshot ringstep_snapshot;
 RINGSTEP_EXPORT int ringstep_vector_snapshot(ringstep_vector* vector, const uint32_t* envs,
                                              size_t env_count, ringstep_snapshot** snapshot);
 /* Like a reset, it drops what is pending and gives every env's observation. One state goes to all
- * of `envs`, and several go to them in order. With `envs` NULL and `env_count` 0, one state goes to
- * all envs, and several go back to their own; or, in a pool of another size, to all in order. A
- * snapshot of other envs is refused, with nothing changed. */
+ * of `envs`, and several go to them in order. With `envs` NULL and `env_count` 0, states go back to
+ * their own envs; or, in a pool of another size, to all in order. The state of a pool of one goes
+ * to all, and any other single state is refused. So is a snapshot of other envs, with nothing
+ * changed. Envs that get no state keep what they have pending for ringstep_vector_recv. */
 RINGSTEP_EXPORT int ringstep_vector_restore(ringstep_vector* vector,
                                             const ringstep_snapshot* snapshot, const uint32_t* envs,
                                             size_t env_count, ringstep_batch* batch);
@@ -288,6 +289,9 @@ RINGSTEP_EXPORT int ringstep_vector_rollout_wait(ringstep_vector* vector, double
                                                  ringstep_rollout* rollout);
 RINGSTEP_EXPORT int ringstep_rollout_observations(const ringstep_rollout* rollout, size_t tensor,
                                                   void** data);
+/* Writes a byte for each row of each step to `valid`: 1 if the row is a transition, and 0 if the
+ * env spent the step on a reset, was parked, or had lost its episode with a worker. */
+RINGSTEP_EXPORT int ringstep_rollout_valid(const ringstep_rollout* rollout, uint8_t* valid);
 /* What one of the steps would have given, final observations included. It views the same rows. */
 RINGSTEP_EXPORT int ringstep_rollout_step(const ringstep_rollout* rollout, uint32_t step,
                                           ringstep_batch* batch);

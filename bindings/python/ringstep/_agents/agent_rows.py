@@ -18,8 +18,8 @@ from ringstep._codec import space_tree
 from ringstep._core import Handover, NodeKind
 from ringstep._errors import BadValue
 from ringstep._pool.options import EnvIds, env_id_list
-from ringstep._vector.sb3_env import as_sb3
-from ringstep._vector.snapshot import Snapshot
+from ringstep._vector.sb3_env import as_sb3, refuse_passing_wrappers
+from ringstep._vector.snapshot import Keywords, Snapshot
 from ringstep._vector.vector_env import ShmVectorEnv
 
 
@@ -73,10 +73,21 @@ class AgentRows(VecEnv):
 
     def snapshot(self, env_ids: EnvIds = None) -> Snapshot:
         """`env_ids` are of envs and not of rows, here and in `restore`."""
+        self._venv.set_options(self._options[:: len(self._agents)])
         return self._venv.snapshot(env_ids)
 
-    def restore(self, snapshot: Snapshot, env_ids: EnvIds = None) -> VecEnvObs:
-        observations, self._venv.reset_infos[:] = self._venv._restore(snapshot, env_ids)
+    def getattr_depth_check(self, name: str, already_found: bool) -> str | None:
+        if name not in ("snapshot", "restore"):
+            return super().getattr_depth_check(name, already_found)
+        refuse_passing_wrappers(name, already_found)
+        return None
+
+    def restore(
+        self, snapshot: Snapshot, env_ids: EnvIds = None, *, keywords: Keywords = "same"
+    ) -> VecEnvObs:
+        observations, self._venv.reset_infos[:] = self._venv._restore(snapshot, env_ids, keywords)
+        if any(self._venv._options):
+            self._options = [each for each in self._venv._options for _ in self._agents]
         return self._begin(observations, self._venv._handover)
 
     def _begin(self, observations: Any, handover: Handover) -> VecEnvObs:

@@ -21,7 +21,7 @@ from ringstep._pool.options import EnvIds, PoolKeywords, env_id_list
 from ringstep._pool.reset import Seeds
 from ringstep._vector.rollout import Rollout
 from ringstep._vector.rollouts import Rollouts
-from ringstep._vector.snapshot import Snapshot, restored_envs
+from ringstep._vector.snapshot import Keywords, Snapshot, restored_envs
 from ringstep._vector.vector_env import Batch, ShmVectorEnv
 
 if TYPE_CHECKING:
@@ -117,21 +117,31 @@ class ParallelVectorEnv(Rollouts):
 
     def snapshot(self, env_ids: EnvIds = None) -> Snapshot:
         """The states of all envs, or of these, for `restore`. It changes nothing."""
-        return self._envs.snapshot(env_ids)
+        snapshot = self._envs.snapshot(env_ids)
+        done = self._seen.done[snapshot.env_ids]
+        # In the other modes, the envs themselves know that they have just ended.
+        is_needed = self.autoreset_mode is AutoresetMode.SAME_STEP and done.any()
+        return snapshot._with(env_done=done) if is_needed else snapshot
 
-    def restore(self, snapshot: Snapshot, env_ids: EnvIds = None) -> tuple[ByAgent, ByAgent]:
+    def restore(
+        self, snapshot: Snapshot, env_ids: EnvIds = None, *, keywords: Keywords = "same"
+    ) -> tuple[ByAgent, ByAgent]:
         """As in ShmVectorEnv. It returns what `reset` does."""
         given = env_ids if env_ids is None else self._envs._ids(env_ids)
         picked = restored_envs(self._pool, snapshot, given)
         return self._pool.in_one(
-            lambda: self._envs._start_restore(snapshot, given),
-            lambda: self._begin("restore", picked),
+            lambda: self._envs._start_restore(snapshot, given, keywords),
+            lambda: self._begin("restore", picked, snapshot._by_env("env_done", picked)),
         )
 
-    def _begin(self, operation: str, picked: Any) -> tuple[ByAgent, ByAgent]:
+    def _begin(
+        self, operation: str, picked: Any, done: dict[int, bool] | None = None
+    ) -> tuple[ByAgent, ByAgent]:
         warnings: list[str] = []
         pending = self._envs._wait(operation, None)
         result, seen = self._results.of_reset(self._seen, pending, picked, warnings)
+        if done and self.autoreset_mode is AutoresetMode.SAME_STEP:
+            seen.done[list(done)] = list(done.values())
         return extras.hand_over(self._handover.setting(self, _seen=seen), result, warnings)
 
     def step(self, actions: Mapping[Any, Any]) -> tuple[ByAgent, ...]:

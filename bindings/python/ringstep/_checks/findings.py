@@ -14,13 +14,10 @@ class Finding(enum.Enum):
 
     NEEDS_PROCESSES = "needs-processes"  # as the next, but the pool can start again with more
     OWN_PROCESS = "own-process"
-    GLOBAL_SEED = "global-seed"
     SHARED_GLOBAL = "shared-global"
     WAITING = "waiting"
-    SEED_REPLACED = "seed-replaced"
     SCRIPT_CHANGED = "script-changed"
     NOT_SHARED = "not-shared"
-    GLOBAL_DRAW = "global-draw"
     STALE_POLICY = "stale-policy"
     POLICY_GENERATOR = "policy-generator"
 
@@ -35,19 +32,14 @@ _SHARING = (
 )
 ADVICE = {
     Finding.OWN_PROCESS: _SHARING,
-    Finding.GLOBAL_SEED: _SHARING,
     Finding.SHARED_GLOBAL: _SHARING,
     Finding.WAITING: "A worker runs its envs one after another. To have them wait side by side, "
     "use ringstep.AsyncVectorEnv or ringstep.sb3.SubprocVecEnv, or pass num_workers={envs}.",
-    Finding.SEED_REPLACED: "A seeded reset seeds that generator again. To keep the env's own seed, "
-    "pass seed_globals=False, or use ringstep.AsyncVectorEnv.",
     Finding.SCRIPT_CHANGED: "Workers import your modules afresh, and so miss what the script has "
     "changed in them. Repeat the change in initializer=, or use ringstep.AsyncVectorEnv with "
     'context="fork".',
     Finding.NOT_SHARED: "Each env gets a copy, which no later write will reach. Capture the "
     'SharedMemory or the shared tensor itself, or use ringstep.AsyncVectorEnv with context="fork".',
-    Finding.GLOBAL_DRAW: "A snapshot does not hold it, so the envs will not repeat themselves "
-    "after a restore. Have them draw from self.np_random.",
     Finding.STALE_POLICY: "Workers keep their own copies of globals and class attributes. Keep "
     "what changes in the policy object, or pass it with functools.partial.",
     Finding.POLICY_GENERATOR: "Each worker, in each call, draws the same numbers from its copy. "

@@ -1,6 +1,10 @@
-"""Simulators that keep one instance for each process, by their own docs or source."""
+"""Simulators that keep their state in their process or in a server, by their own docs or source.
+
+An env that uses one cannot share a process, and a snapshot cannot hold its state.
+"""
 
 import sys
+import types
 
 # By the module that shows it to be in use.
 _ONE_FOR_EACH_PROCESS = {
@@ -17,10 +21,31 @@ _ONE_FOR_EACH_PROCESS = {
     "pyswmm": "PySWMM, which runs one simulation",
     "opendssdirect": "OpenDSSDirect, whose calls go to one default engine",
     "ple": "PLE, whose games draw on one screen",
+    "miniworld.miniworld": "MiniWorld, whose worlds are one OpenGL display list",
 }
+
+
+def imported() -> list[str]:
+    return [module for module in _ONE_FOR_EACH_PROCESS if module in sys.modules]
 
 
 def imported_simulator() -> str | None:
     """The evidence, if this process has imported one."""
-    found = (text for module, text in _ONE_FOR_EACH_PROCESS.items() if module in sys.modules)
-    return next((f"the envs import {text} in each process" for text in found), None)
+    texts = (_ONE_FOR_EACH_PROCESS[module] for module in imported())
+    return next((f"the envs import {text} in each process" for text in texts), None)
+
+
+def named(module: str) -> str | None:
+    """The simulator's module that is this one, or has it inside."""
+    return next(
+        (each for each in _ONE_FOR_EACH_PROCESS if f"{module}.".startswith(f"{each}.")), None
+    )
+
+
+def behind(obj: object) -> str | None:
+    """The simulator's module, if the object is that, or one of its classes or functions."""
+    if type(obj) is types.ModuleType:
+        return named(obj.__name__)
+    if isinstance(obj, type | types.FunctionType | types.BuiltinFunctionType):
+        return named(str(obj.__module__))
+    return None

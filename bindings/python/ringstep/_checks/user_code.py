@@ -1,6 +1,7 @@
 """The user's own modules, as opposed to installed ones, and the variables that they hold."""
 
 import functools
+import importlib.metadata
 import os
 import site
 import sys
@@ -22,17 +23,28 @@ def _installed_places() -> tuple[str, ...]:
 
 
 @functools.cache
-def _is_own_file(path: str) -> bool:
-    installed = path.startswith(_installed_places()) or "-packages" + os.sep in path
-    return path.endswith(".py") and not installed
+def _installed_in(folder: str) -> set[str]:
+    """The packages that `pip install --target` has put there."""
+    found = importlib.metadata.distributions(path=[folder])
+    records = (each.read_text("RECORD") or "" for each in found)
+    return {line.partition("/")[0] for each in records for line in each.splitlines()}
+
+
+@functools.cache
+def _is_own_file(path: str, package: str) -> bool:
+    if path.startswith(_installed_places()) or "-packages" + os.sep in path:
+        return False
+    folder, in_package, _ = path.rpartition(os.sep + package + os.sep)
+    return path.endswith(".py") and not (in_package and package in _installed_in(folder))
 
 
 def is_own_module(name: str) -> bool:
     module = sys.modules.get(name)
-    if type(module) is not types.ModuleType or name.partition(".")[0] == "ringstep":
+    package = name.partition(".")[0]
+    if type(module) is not types.ModuleType or package == "ringstep":
         return False
     path = vars(module).get("__file__")
-    return name == "__main__" or (isinstance(path, str) and _is_own_file(path))
+    return name == "__main__" or (isinstance(path, str) and _is_own_file(path, package))
 
 
 def is_own_class(cls: type) -> bool:

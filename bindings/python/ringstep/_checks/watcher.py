@@ -9,7 +9,6 @@ from ringstep import _core, _messages
 from ringstep._checks import waiting
 from ringstep._checks.findings import ONE_FOR_EACH_PROCESS, Finding
 from ringstep._checks.script_changes import ImportWatch
-from ringstep._checks.seeding import Seeding
 from ringstep._checks.shared_globals import SharedGlobals
 from ringstep._checks.simulators import imported_simulator
 from ringstep._checks.surroundings import Surroundings
@@ -41,11 +40,10 @@ class Watcher:
         self._plan, self._first, self._count = plan, first, count
         self._shared = count > 1 or plan.even_alone
         self._imports = ImportWatch(plan.script_modules)
-        self._seeding, self._waiting = Seeding(), waiting.Waiting()
-        self._seeding.watch()
+        self._waiting = waiting.Waiting()
         self._blockage: waiting.Blockage | None = None
         self._reported: set[Finding] = set()
-        self._gave_up = self._factory_seeded = False
+        self._gave_up = False
         self._operations, self._next_look = 0, 1
 
     def begin(self, definitions: Iterable[Any]) -> None:
@@ -81,7 +79,6 @@ class Watcher:
             self._cannot_share(imported_simulator())
         if self._gave_up:
             return UNBUILT
-        self._seeding.watch()
         before = [dict(each) for each in own_globals]
         try:
             env = self._run(index, "factory", factory)
@@ -94,7 +91,6 @@ class Watcher:
             raise
         for pair in zip(before, own_globals, strict=True):
             self._report(Finding.SHARED_GLOBAL, self._globals.lost_write(*pair))
-        self._factory_seeded = self._seeding.evidence is not None
         if self._shared:
             self._cannot_share(self._surroundings.conflict(by_later_factory=index > 0))
         # The last look catches what any env in between has left changed.
@@ -105,27 +101,19 @@ class Watcher:
     def _run(
         self, index: int, operation: str, call: Callable[..., Any], /, *args: Any, **kwargs: Any
     ) -> Any:
-        self._seeding.operation = operation
         if self._blockage is not None:
             self._blockage.operation = self._first + index, operation
         try:
             return call(*args, **kwargs)
         finally:
-            self._seeding.operation = None
             if self._blockage is not None:
                 self._blockage.operation = None
 
     def _look(self) -> None:
         if summaries := self._imports.take():
             _messages.post(_messages.Kind.GLOBALS, summaries)
-        if self._shared:
-            self._report(Finding.GLOBAL_SEED, self._seeding.evidence)
-            if Finding.SHARED_GLOBAL not in self._reported:
-                self._report(Finding.SHARED_GLOBAL, self._globals.change())
-
-    def before_seeding_globals(self) -> None:
-        if self._factory_seeded and not self._shared:
-            self._report(Finding.SEED_REPLACED, self._seeding.evidence)
+        if self._shared and Finding.SHARED_GLOBAL not in self._reported:
+            self._report(Finding.SHARED_GLOBAL, self._globals.change())
 
     def watch_first_steps(self, steppers: list[Any]) -> None:
         """Wraps the items of the list that the engine steps, and later puts them back."""
@@ -144,7 +132,6 @@ class Watcher:
         # Ever more rarely: a look costs as much as many steps, and sees all since the one before.
         if self._operations >= self._next_look or last:
             self._next_look = self._operations + max(self._operations // 2, 1)
-            self._seeding.watch()
             if self._shared:
                 conflict = self._surroundings.conflict(by_later_factory=False)
                 self._report(Finding.OWN_PROCESS, imported_simulator() or conflict)
@@ -156,7 +143,6 @@ class Watcher:
     def _stop(self) -> None:
         self._steppers[:] = self._unwatched
         self._imports.stop()
-        self._seeding.stop()
         if self._blockage is not None:
             self._blockage.stop()
 

@@ -2,20 +2,19 @@
 
 import contextlib
 import copy
-import hashlib
-import pickle
 import re
 import statistics
+import sys
 import textwrap
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 
 from ringstep._checks import findings
 from ringstep._cli.measure import short
+from ringstep._cli.runs import Runs
 from ringstep._cli.spy import Spy
 from ringstep._errors import EnvError, Error, warning_listeners
 from ringstep._make import EnvName, make_vec
@@ -33,10 +32,11 @@ _ADVICE = {
     "report once an episode, or ask with get_attr when you need it.",
     "observation-space": "ringstep casts observations to the space's dtype, refuses another shape "
     "and does not check bounds. Correct the env or its space.",
-    "global-random": "The envs of a worker share that state, so results change with num_workers. "
-    "Draw from self.np_random.",
     "seeding": "Call super().reset(seed=seed), draw only from self.np_random, and let reset clear "
     "all state.",
+    "snapshot": "Some of its state is out of a snapshot's reach, such as a file, or a variable in "
+    "compiled code. Keep it in attributes, wrap the env in ringstep.Replay, or use "
+    "ringstep.register_state.",
     "slow-reset": "A lock-step batch waits for every reset. Do the work once in __init__, or use "
     "send and recv.",
     **{
@@ -92,36 +92,9 @@ class _Infos:
             yield "large-info", f"{share:.0%} of infos are large; the last has {self._large[-1]}"
 
 
-def _play(
-    env: gym.Env[Any, Any], actions: Sequence[Any], infos: _Infos, progress: Progress
-) -> list[bytes]:
-    """A digest of the first reset and of each step, with any reset that follows it."""
-
-    def digest(*result: Any) -> bytes:
-        infos.read(result[-1])
-        return hashlib.sha256(pickle.dumps(result[:-1], protocol=4)).digest()
-
-    digests = [digest(*env.reset(seed=0))]
-    for action in actions:
-        result = env.step(action)
-        digests.append(digest(*result) + (digest(*env.reset()) if any(result[2:4]) else b""))
-        progress.update()
-    return digests
-
-
-def _parting(first: list[bytes], other: list[bytes], how: str) -> Iterator[tuple[str, str]]:
-    if first != other:
-        step = [one == two for one, two in zip(first, other, strict=True)].index(False)
-        where = f"step {step}" if step else "the reset"
-        yield "seeding", f"{how}, the same seed and actions gave other results from {where} on"
-
-
 def _from_notes(notes: dict[str, Any]) -> Iterator[tuple[str, str]]:
     if notes["outside"]:
         yield "observation-space", notes["outside"]
-    if notes["globals"]:
-        uses = [f"{operation} uses {name}" for name, operation in notes["globals"].items()]
-        yield "global-random", ", ".join(uses)
     if notes["reset"] and notes["step"]:
         # The quickest, as a first or a seeded reset may do more, and the machine may be busy.
         reset, step = min(notes["reset"]), statistics.median(notes["step"])
@@ -162,7 +135,10 @@ def _own_error(error: BaseException) -> Error:
 
 def check(env: EnvName, keywords: dict[str, Any], steps: int) -> Findings:
     with findings.collecting() as of_pools, _closing_failures() as of_closing:
-        found = _check_alone(env, keywords, steps)
+        found = _check_alone(env, keywords, steps, with_snapshots=True)
+        if "snapshot" in found:  # An env that differs from itself would look the same.
+            plain = _check_alone(env, keywords, steps, with_snapshots=False)
+            found = plain if plain.keys() & {"seeding", "failure"} else found
         if native_name(env) is None:
             try:
                 _close(make_vec(env, 2, num_workers=1, **keywords), found)
@@ -175,32 +151,52 @@ def check(env: EnvName, keywords: dict[str, Any], steps: int) -> Findings:
     return of_closing | found | {finding.value: evidence for finding, evidence in of_pools.items()}
 
 
-def _check_alone(env: EnvName, keywords: dict[str, Any], steps: int) -> Findings:
-    """With each env in a process of its own."""
+def _compare(runs: Runs, envs: list[Any], singles: list[Any]) -> Iterator[tuple[str, str]]:
+    """Plays twice more, from the snapshots if there are any."""
+    starts = sorted(runs.snapshots)
+    for index, how in (1, "in another process"), (0, "run again"):
+        if starts:
+            if fault := runs.play_restored(envs[index], singles[index], starts[index - 1]):
+                yield "snapshot", f"{how.replace('run again', 'in the same process')}, {fault}"
+                return
+        elif where := runs.parting(runs.play(envs[index])):
+            yield "seeding", f"{how}, the same seed and actions gave other results from {where} on"
+
+
+def _check_alone(
+    env: EnvName, keywords: dict[str, Any], steps: int, with_snapshots: bool
+) -> Findings:
+    """With each of two envs in a process of its own."""
     native = native_name(env) is not None
     found: Findings = {}
     infos = _Infos()
     wrappers = None if native else [Spy]
-    with (
-        make_vec(env, 2, wrappers=wrappers, num_workers=2, seed_globals=False, **keywords) as envs,
-        Progress("Checking", 3 * steps) as progress,
-        warnings.catch_warnings(),
-    ):
+    with contextlib.ExitStack() as stack:
+        pools = [
+            stack.enter_context(make_vec(env, 1, wrappers=wrappers, num_workers=1, **keywords))
+            for _ in range(2)
+        ]
+        progress = stack.enter_context(Progress("Checking", 3 * steps))
+        stack.enter_context(warnings.catch_warnings())
         warnings.filterwarnings("ignore", ".*ringstep.Remote")
-        first = Spy(envs.as_single(0)) if native else envs.as_single(0)
-        space = copy.deepcopy(envs.single_action_space)
+        singles: list[Any] = [each.as_single(0) for each in pools]
+        envs = [Spy(singles[0]) if native else singles[0], singles[1]]
+        space = copy.deepcopy(pools[0].single_action_space)
         space.seed(0)
-        actions = [space.sample() for _ in range(steps)]
+        runs = Runs([space.sample() for _ in range(steps)], infos.read, progress.update)
         try:
-            reference = _play(first, actions, infos, progress)
-            for other, how in ((envs.as_single(1), "in another process"), (first, "run again")):
-                found.update(_parting(reference, _play(other, actions, infos, progress), how))
-            first.reset()
+            runs.play_reference(envs[0], singles[0] if with_snapshots else None)
+            found.update(_compare(runs, envs, singles))
+            if "snapshot" not in found:
+                envs[0].reset()
         except BaseException as error:
             found["failure"] = str(_own_error(error))
         with contextlib.suppress(Error):  # The notes go with a worker that dies.
-            found.update(_from_notes(first.get_wrapper_attr("spy_notes")))
-        _close(envs, found)
+            found.update(_from_notes(envs[0].get_wrapper_attr("spy_notes")))
+        for each in pools:
+            _close(each, found)
+    if runs.refusal is not None and not native:
+        print(f"Snapshots were not tried: {runs.refusal}", file=sys.stderr)
     return found | dict(infos.findings())
 
 

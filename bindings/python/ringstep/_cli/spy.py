@@ -1,8 +1,6 @@
 """A wrapper for `ringstep check`, which sees an env's results before ringstep converts them."""
 
-import random
 import reprlib
-import sys
 import time
 import warnings
 from collections.abc import Callable, Mapping
@@ -10,14 +8,6 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-
-
-def _global_states() -> dict[str, Any]:
-    legacy: Any = np.random.get_state()
-    states = {"random": random.getstate(), "np.random": (legacy[1].tobytes(), *legacy[2:])}
-    if torch := sys.modules.get("torch"):
-        states["torch"] = torch.get_rng_state().numpy().tobytes()
-    return states
 
 
 def _why_outside_box(value: Any, space: gym.spaces.Box) -> str:
@@ -48,7 +38,7 @@ def why_outside(value: Any, space: gym.Space[Any], name: str = "observation") ->
 class Spy(gym.Wrapper[Any, Any, Any, Any]):
     def __init__(self, env: gym.Env[Any, Any]) -> None:
         super().__init__(env)
-        self.spy_notes: dict[str, Any] = {"outside": None, "globals": {}, "reset": [], "step": []}
+        self.spy_notes: dict[str, Any] = {"outside": None, "reset": [], "step": []}
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
         return self._watch("reset", lambda: self.env.reset(seed=seed, options=options))
@@ -57,13 +47,10 @@ class Spy(gym.Wrapper[Any, Any, Any, Any]):
         return self._watch("step", lambda: self.env.step(action))
 
     def _watch(self, operation: str, call: Callable[[], Any]) -> Any:
-        notes, before = self.spy_notes, _global_states()
+        notes = self.spy_notes
         start = time.perf_counter()
         result = call()
         notes[operation].append(time.perf_counter() - start)
-        for name, state in _global_states().items():
-            if state != before.get(name, state):
-                notes["globals"].setdefault(name, operation)
         # ringstep itself refuses a result that is not a tuple, with a better message.
         if notes["outside"] is None and isinstance(result, tuple) and result:
             with warnings.catch_warnings(action="ignore"):

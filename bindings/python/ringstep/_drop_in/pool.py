@@ -150,4 +150,5 @@ class DropInPool(PythonPool):
         path: tuple[str, ...] = (),
     ) -> None:
         with self._as_through_a_pipe(values):
-            super().set(name, list(map(Whole, values)), env_ids, path)
+            wholes = {id(each): Whole(each) for each in values}  # One value travels once.
+            super().set(name, [wholes[id(each)] for each in values], env_ids, path)

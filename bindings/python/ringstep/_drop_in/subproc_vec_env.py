@@ -21,7 +21,7 @@ from ringstep._pool.factories import EnvFactory, check_factories
 from ringstep._pool.options import EnvIds, PoolKeywords
 from ringstep._vector.rollout import Rollout, read_sb3
 from ringstep._vector.sb3_env import PASS_BY_WRAPPERS, ShmVecEnv
-from ringstep._vector.snapshot import Snapshot
+from ringstep._vector.snapshot import Keywords, Snapshot
 from ringstep._vector.vector_env import ShmVectorEnv
 
 _FLOAT64 = DType.float64
@@ -80,8 +80,10 @@ class SubprocVecEnv(Members, ShmVecEnv, vec_env.SubprocVecEnv):
     def reset(self) -> VecEnvObs:
         return self._begin(*self._reset())
 
-    def restore(self, snapshot: Snapshot, env_ids: EnvIds = None) -> VecEnvObs:
-        observations, infos = self._restore(snapshot, env_ids)
+    def restore(
+        self, snapshot: Snapshot, env_ids: EnvIds = None, *, keywords: Keywords = "same"
+    ) -> VecEnvObs:
+        observations, infos = self._restore(snapshot, env_ids, keywords)
         return self._begin(observations, infos, self._handover)
 
     def _begin(self, observations: Any, infos: list[Any], handover: Handover) -> VecEnvObs:

@@ -3,9 +3,7 @@
 import ctypes
 import importlib.resources
 import os
-import re
 import sys
-import zlib
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +13,10 @@ from ringstep import _core
 from ringstep._codec.values import Hooks
 from ringstep._errors import BadType, BadValue
 from ringstep._mujoco.tasks import MODEL_FILES, effective
+from ringstep._state.libraries import mujoco_models
+from ringstep._state.version_1.model_files import checksum_of_files
 
+_COMPILED = "ringstep.compiled"
 _MODEL_ARRAYS = ("qpos0", "body_mass", "actuator_ctrlrange")
 _DATA_ARRAYS = (
     *("qpos", "qvel", "ctrl", "xpos", "xipos", "cinert", "cvel", "qfrc_actuator", "cfrc_ext"),
@@ -36,26 +37,37 @@ class Physics:
     def __init__(self, env_id: str, own_process: bool) -> None:
         self._id, self._own_process = env_id, own_process
 
-    def __call__(self, encoded: bytes) -> tuple[bytes, bytes]:
-        """The plug-in's config, and the keywords that name these envs in a snapshot."""
+    def __call__(self, encoded: bytes) -> tuple[bytes, ...]:
+        """The fields of a Prepared, in plugin/native_group.hpp."""
         if self._id not in MODEL_FILES:
             raise BadValue(f"{self._id} needs no Python: give it to ringstep_pool_open")
         mujoco, hooks = _import_mujoco(), Hooks(())
-        keywords = effective(_core.decode(encoded, hooks))
-        path = _model_path(keywords.get("xml_file", MODEL_FILES[self._id]))
-        self._model = mujoco.MjModel.from_xml_path(str(path))
+        given = _core.decode(encoded, hooks)
+        # A replacement gets the first workers' model, whatever has become of its files.
+        compiled, of_text = given.pop(_COMPILED, None) or (None, None)
+        keywords = effective(given)
+        if compiled is None:
+            path = _model_path(keywords.get("xml_file", MODEL_FILES[self._id]))
+            self._model = mujoco.MjModel.from_xml_path(str(path))
+            compiled, of_text = mujoco_models.to_bytes(self._model), checksum_of_files(path)
+        else:
+            self._model = mujoco_models.from_bytes(compiled)
         _require_plain(mujoco, self._model)
         self._data = mujoco.MjData(self._model)
         if self._own_process:
             stop_timers(mujoco)
         physics = _addresses(mujoco, self._model, self._data)
         physics["main_body"] = _body_id(self._model, keywords.get("main_body", 1))
-        named = dict(keywords)
-        # A snapshot follows a file that has moved, not one that was edited.
-        if "xml_file" in named:
-            named["xml_file"] = f"CRC-32 {zlib.crc32(_with_includes(path, path.parent)):08x}"
+        # A snapshot follows a model whose files have moved, not one that was edited.
+        names = (
+            (f"SHA-256 {mujoco_models.digest_of(self._model).hex()}", of_text)
+            if "xml_file" in keywords
+            else ()
+        )
+        named = [keywords | {"xml_file": each} for each in names] or [keywords] * 2
         config = {"keywords": keywords, "physics": physics}
-        return _core.encode(config, hooks), _core.encode(named, hooks)
+        again = given | {_COMPILED: (compiled, of_text)}
+        return tuple(_core.encode(each, hooks) for each in (config, *named, again))
 
 
 def _import_mujoco() -> Any:
@@ -77,16 +89,6 @@ def _model_path(name: Any) -> Path:
         hint = "" if name.startswith((".", "~", "/")) else f"; for a file of yours, write ./{name}"
         raise FileNotFoundError(f"xml_file: there is no file {path}{hint}")
     return path
-
-
-def _with_includes(path: Path, home: Path) -> bytes:
-    """The file's text, and that of all that it includes. `home` is the model's directory."""
-    text = path.read_bytes()
-    live = re.sub(rb"(?s)<!--.*?-->", b"", text)
-    for _, name in re.findall(rb"""<include\s+file\s*=\s*(["'])(.*?)\1""", live):
-        places = (each / name.decode() for each in (home, path.parent))  # as MuJoCo looks
-        text += next((_with_includes(each, home) for each in places if each.is_file()), b"")
-    return text
 
 
 def _require_plain(mujoco: Any, model: Any) -> None:

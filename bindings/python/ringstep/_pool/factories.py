@@ -8,11 +8,13 @@ import functools
 import inspect
 import pickle
 import pkgutil
+import random
 import reprlib
 from collections.abc import Callable, Container, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import gymnasium as gym
+import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from ringstep import _modules, _pickling
@@ -172,6 +174,14 @@ class Factories:
         if self._reach.classes and _sets_a_global_for_a_class(obj):
             self._lent.append(obj)  # The script's classes read the real globals, not a copy's.
             return _pickling.class_of, (_pickling.token_of(obj),)
+        if not self._reach.inheritance and type(obj) in (random.Random, np.random.RandomState):
+            # As after `from random import random`. A copy would be one stream for all envs.
+            for name, generator in (
+                ("random:_inst", random._inst),
+                ("numpy.random.mtrand:_rand", np.random.mtrand._rand),
+            ):
+                if obj is generator:
+                    return pkgutil.resolve_name, (name,)
         has_script = self._reach.classes or self._reach.inheritance
         spec = self._with_entry_point(obj) if type(obj) is EnvSpec and not has_script else obj
         if spec is not obj:

@@ -26,8 +26,8 @@ class PoolKeywords(TypedDict, total=False):
             included. The default, `None`, sets no limit.
         max_restarts: How many dead or overdue workers are [replaced](reliability.md) in the pool's
             life. The default is 0.
-        seed_globals: Whether a seeded `reset` or `send_reset` of all envs first seeds each worker's
-            `random`, `np.random` and, if it has imported it, PyTorch. The default is `True`.
+        seed_globals: Whether a seeded reset of an env first seeds its own `random`, `np.random` and
+            PyTorch [generators](migration.md#global-random-generators). The default is `True`.
         opaque_info: What happens to an info value that is not plain data. With `"remote"`, the
             default, it arrives as a [`Remote`](api.md#remote). With `"copy"` it is pickled.
         close_timeout: The seconds that one env may take to [close](processes.md#closing), or `None`

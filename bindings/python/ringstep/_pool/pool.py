@@ -20,6 +20,7 @@ from ringstep._pool.hooks import CallerHooks
 from ringstep._pool.options import PoolOptions
 from ringstep._pool.reset import ResetCall
 from ringstep._pool.site import MakeProgram, Site
+from ringstep._state import registry
 
 T = TypeVar("T")
 
@@ -41,11 +42,13 @@ class Pool:
     metadata: dict[str, Any]
     render_mode: str | None
     results_in_infos = False  # whether parts of other results travel in the infos
+    saves_python_envs = True
     runs_policies = True  # whether a rollout's policy can run in the workers
 
     def __init__(self, num_envs: int) -> None:
         self.num_envs = num_envs
         self.copies = Copies()
+        self._registered: dict[str, registry.Entry] = {}
 
     def __reduce__(self) -> NoReturn:
         raise BadType(
@@ -104,11 +107,26 @@ class Pool:
         """A call whose replies stay pending until they are handed over."""
         if self.copies and verb != Verb.PEEK:
             self.copies.forget(arguments)
+        self._send_registered(verb)
         return self.core.call(env_ids, verb, arguments)
 
     def start_call(self, verb: Verb, *arguments: Any) -> None:
         self.copies.forget(arguments)
+        self._send_registered(verb)
         self.core.start_call(verb, arguments)
+
+    def _send_registered(self, verb: Verb) -> None:
+        """With restarts, a worker saves an env that a call has changed, and must know how."""
+        if not (self._restarts and self.saves_python_envs) or verb not in (
+            Verb.CALL,
+            Verb.INVOKE,
+            Verb.APPLY,
+        ):
+            return
+        if (entries := registry.registered()) != self._registered:
+            name = registry.SETTING
+            self.core.set(None, (name, ()), [entries] * self.num_envs, name)
+            self._registered = entries
 
     def set(
         self,

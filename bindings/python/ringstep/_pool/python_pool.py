@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import logging
+import uuid
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -128,8 +129,10 @@ class PythonPool(Pool):
         hooks: CallerHooks,
         options: PoolOptions,
     ) -> None:
+        identity = uuid.uuid4().hex
+
         def encoded(first: int, count: int) -> bytes:
-            return _core.encode(config(first, count), hooks)
+            return _core.encode(config(first, count) | {"pool": identity}, hooks)
 
         self._open(site, make_program, encoded, hooks, options)
         with self.close_on_error():

@@ -4,6 +4,7 @@ They go into one sealed file in memory. Each env maps it privately, so that read
 and a page that the env writes becomes its own.
 """
 
+import bisect
 import mmap
 import os
 import pickle
@@ -118,10 +119,11 @@ class Captured(NamedTuple):
 class _Mapping(NamedTuple):
     memory: weakref.ref[NDArray[np.uint8]]
     original: NDArray[np.uint8]  # another mapping of the file, to which nobody writes
-    places: list[Place]
+    places: list[Place]  # in order
 
 
 _mappings: dict[int, _Mapping] = {}  # by address, for as long as the memory is in use
+_starts: list[int] = []  # the keys of `_mappings`, in order
 _originals: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()  # by inode
 
 
@@ -130,8 +132,14 @@ def _map(handle: int, size: int) -> Any:
     original: Any = _originals.get(inode := handles.status(handle).st_ino)
     if original is None:
         original = _originals[inode] = _core.map_privately(handle, size)
-    key, forget = _address(memory), _mappings.pop
-    _mappings[key] = _Mapping(weakref.ref(memory, lambda _: forget(key)), original, [])
+    key, mappings, starts = _address(memory), _mappings, _starts
+
+    def forget(_: object) -> None:
+        del mappings[key]
+        starts.remove(key)
+
+    _mappings[key] = _Mapping(weakref.ref(memory, forget), original, [])
+    bisect.insort(_starts, key)
     return memory
 
 
@@ -142,16 +150,15 @@ def has_captured() -> bool:
 def captured(array: NDArray[Any]) -> Captured | None:
     """The buffer from `private_buffers` that the array is a view of, if there is one."""
     address = _address(array)
-    for start, mapping in list(_mappings.items()):
-        if (
-            0 <= address - start < len(mapping.original)
-            and (memory := mapping.memory()) is not None
-        ):
-            for offset, length in mapping.places:
-                if 0 <= address - start - offset < length:
-                    part = slice(offset, offset + length)
-                    return Captured(memory[part], mapping.original[part])
-    return None
+    if not (before := bisect.bisect_right(_starts, address)):
+        return None
+    mapping, at = _mappings[_starts[before - 1]], address - _starts[before - 1]
+    if not (before := bisect.bisect_right(mapping.places, at, key=lambda place: place[0])):
+        return None
+    offset, length = mapping.places[before - 1]
+    if at >= offset + length or (memory := mapping.memory()) is None:
+        return None
+    return Captured(memory[offset : offset + length], mapping.original[offset : offset + length])
 
 
 def private_buffers(handle: int, size: int, places: Sequence[Place]) -> list[NDArray[np.uint8]]:
@@ -216,10 +223,15 @@ def _reduce_to_path(array: NDArray[Any]) -> Any:
 _opened: weakref.WeakValueDictionary[tuple[Any, ...], Any] = weakref.WeakValueDictionary()
 
 
-def _open_view(path: str, offset: int, size: int, layout: tuple[Any, ...], as_memmap: bool) -> Any:
+def open_whole(path: str, offset: int, size: int) -> Any:
     key = path, os.stat(path).st_ino, offset, size
     if (whole := _opened.get(key)) is None:
         whole = _opened[key] = np.memmap(path, np.uint8, "r", offset, (size,))
+    return whole
+
+
+def _open_view(path: str, offset: int, size: int, layout: tuple[Any, ...], as_memmap: bool) -> Any:
+    whole = open_whole(path, offset, size)
     shape, dtype, start, strides = layout
     view = np.ndarray.__new__(
         np.memmap if as_memmap else np.ndarray, shape, dtype, whole, start, strides

@@ -35,6 +35,16 @@ def is_handle(obj: Any) -> bool:
     return type(obj) in _CONNECTIONS or (is_cpu_tensor(obj) and obj.is_shared())
 
 
+def note_call(obj: Any) -> None:
+    """A tensor is shared only because it has gone into or come out of a call."""
+    if is_cpu_tensor(obj):
+        obj.untyped_storage().ringstep_came_by_call = True
+
+
+def came_by_call(obj: Any) -> bool:
+    return is_cpu_tensor(obj) and hasattr(obj.untyped_storage(), "ringstep_came_by_call")
+
+
 def needs_inheritance(obj: object) -> bool:
     """A queue, a lock, a Value or an Array: multiprocessing passes these only to a new process."""
     modules = {cls.__module__ for cls in type(obj).__mro__}

@@ -5,22 +5,36 @@ thread in the caller gives a fresh one each time, as long as the caller keeps th
 """
 
 import contextlib
+import contextvars
 import functools
 import itertools
 import os
 import secrets
 import threading
 import weakref
+from collections.abc import Iterator
 from multiprocessing import AuthenticationError
 from multiprocessing.connection import Client, Listener
 from multiprocessing.reduction import ForkingPickler
 from typing import Any
 
 from ringstep._errors import BadState
+from ringstep._sharing import handles
 from ringstep._system import sockets
 
 _lent: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
 _serials = itertools.count()
+_in_a_call = contextvars.ContextVar("in_a_call", default=False)
+
+
+@contextlib.contextmanager
+def for_a_call() -> Iterator[None]:
+    """What is borrowed meanwhile comes with a call, and not with an env's factory."""
+    token = _in_a_call.set(True)
+    try:
+        yield
+    finally:
+        _in_a_call.reset(token)
 
 
 def lend(obj: Any) -> Any:
@@ -55,11 +69,12 @@ def _serve(listener: Listener) -> None:
 
 
 def _borrow(address: str, key: bytes, ticket: str) -> Any:
-    if (obj := _lent.get(ticket)) is not None:  # This is the caller, or a fork of it.
-        return obj
-    with Client(address, authkey=key) as caller:
-        caller.send_bytes(ticket.encode())
-        obj = caller.recv()
+    if (obj := _lent.get(ticket)) is None:  # or else this is the caller, or a fork of it
+        with Client(address, authkey=key) as caller:
+            caller.send_bytes(ticket.encode())
+            obj = caller.recv()
     if isinstance(obj, BadState):
         raise obj
+    if _in_a_call.get():
+        handles.note_call(obj)
     return obj

@@ -2,12 +2,18 @@
 
 import array as array_module
 import ctypes
+import itertools
+import mmap
+import os
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
 
-from ringstep._state import buffers
+from ringstep._errors import BadType
+from ringstep._state import buffers, objects
 from ringstep._state.frozen import Call, make
+from ringstep._state.shared_data import Attachments, SharedData
 
 _UNIFORM_BYTES = 4096  # From this size on, an array of one value is saved as the value.
 
@@ -25,55 +31,43 @@ def is_editable(owner: object) -> bool:
     return isinstance(owner, bytearray | array_module.array | ctypes.Array | ctypes.Structure)
 
 
-def _dtype(array: Any) -> Any:
-    return array.dtype.str if array.dtype.isbuiltin == 1 else array.dtype
-
-
-def layout(array: Any) -> tuple[Any, ...]:
-    cls = None if type(array) is np.ndarray else type(array)
-    return _dtype(array), array.shape, array.strides, array.flags.writeable, cls
-
-
-def _has_pointers(array: Any) -> bool:
-    return bool(array.dtype.hasobject or array.dtype.kind == "T")
+def refuse_live_memory(array: Any, owner: object) -> None:
+    """Raises if a copy of the array would be cut off from a file or a picture that it shows."""
+    if objects.package_of(type(owner)) == "pygame":
+        raise BadType("it is a view of a pygame surface's pixels")
+    root = [each for each in buffers.bases(array) if isinstance(each, np.ndarray)][-1]
+    if isinstance(owner, mmap.mmap) and root.flags.writeable and getattr(root, "mode", "") != "c":
+        raise BadType("it is a memory map that can be written to")
 
 
 def copied(array: Any) -> Any:
     """Its values alone."""
-    if _has_pointers(array) or not array.nbytes:
+    if buffers.has_pointers(array) or not array.nbytes:
         return NotImplemented
-    return make, ("whole array", array.tobytes(), _dtype(array), array.shape)
-
-
-def _stored(block: buffers.Block, itemsize: int) -> Call:
-    data = block.data
-    if buffers.is_unchanged(block):
-        return Call("given bytes", len(data), buffers.digest(block))
-    # The bounds of an image's space are several times the size of its env's state.
-    if len(data) >= _UNIFORM_BYTES and len(data) % itemsize == 0:
-        head = data[:_UNIFORM_BYTES]
-        if all(np.array_equal(each[itemsize:], each[:-itemsize]) for each in (head, data)):
-            return Call("bytes", data[:itemsize].tobytes(), len(data) // itemsize)
-    return Call("bytes", data.tobytes(), 1)
+    return make, ("whole array", array.tobytes(), buffers.dtype_of(array), array.shape)
 
 
 def _view_of_objects(array: Any) -> Any:
     root = array.base
-    if type(root) is not np.ndarray or not root.flags.forc or root.dtype != object:
+    if type(root) is not np.ndarray:
         return NotImplemented
+    if not root.flags.forc or root.dtype != object:
+        raise BadType("it is a view of an array whose items hold objects")
     start = (buffers.address(array) - buffers.address(root)) // root.itemsize
     return make, ("object view", root, start, array.shape, array.strides)
 
 
 class Arrays:
-    """For one pickle."""
+    """For one pickle. `apart`: the ids of arrays that are saved in another."""
 
-    def __init__(self) -> None:
-        # By address and size: what stands for the memory, and what keeps the address in use.
+    def __init__(self, shared: SharedData, attachments: Attachments, apart: Container[int]) -> None:
+        self._shared, self._attachments, self._apart = shared, attachments, apart
+        # By address and size: what stands for the memory, and an array that keeps it in use.
         self._blocks: dict[tuple[int, int], tuple[Any, Any]] = {}
+        self._has_foreign = False
 
     def reduce(self, array: Any) -> Any:
-        if _has_pointers(array) or not array.nbytes:
+        if buffers.has_pointers(array) or not array.nbytes:
             return _view_of_objects(array) if array.size else NotImplemented
         start, flags = buffers.address(array), array.flags
         key = start, array.nbytes
@@ -81,9 +75,42 @@ class Arrays:
         if is_simple and key not in self._blocks and array.nbytes < _UNIFORM_BYTES:
             self._blocks[key] = array, array
             return copied(array)
+        if id(root := array.base) in self._apart:
+            return make, ("array", root, start - buffers.address(root), *buffers.layout(array))
+        self._has_foreign |= foreign_owner(array) is not None
         if (block := buffers.block_of(array)) is None:
             return copied(array)
         key = buffers.address(block.data), len(block.data)
         if key not in self._blocks:
-            self._blocks[key] = _stored(block, array.itemsize), block
-        return make, ("array", self._blocks[key][0], start - key[0], *layout(array))
+            self._blocks[key] = self._stored(block, key, array.itemsize), block.data
+        return make, ("array", self._blocks[key][0], start - key[0], *buffers.layout(array))
+
+    def _stored(self, block: buffers.Block, place: tuple[int, int], itemsize: int) -> Call:
+        data, once = block.data, self._attachments.once
+        if block.file is not None:
+            path, offset = block.file
+            found = path and os.fspath(path), offset, len(data), buffers.digest(block)
+            if path and once(found, lambda: buffers.open_file(*found) is not None):
+                return Call("file bytes", *found)
+        elif buffers.is_unchanged(block):
+            return Call("given bytes", len(data), buffers.digest(block))
+        if (key := self._shared.blocks.get(place)) is not None:
+            digest, copy = once(
+                place, lambda: (buffers.digest(buffers.Block(data)), data.tobytes())
+            )
+            return Call("shared bytes", key, digest, self._attachments.add(digest, copy))
+        # The bounds of an image's space are several times the size of its env's state.
+        if len(data) >= _UNIFORM_BYTES and len(data) % itemsize == 0:
+            head = data[:_UNIFORM_BYTES]
+            if all(np.array_equal(each[itemsize:], each[:-itemsize]) for each in (head, data)):
+                return Call("bytes", data[:itemsize].tobytes(), len(data) // itemsize)
+        return Call("bytes", data.tobytes(), 1)
+
+    def cut_view(self) -> Any:
+        """An array that overlaps another through a foreign owner, and would come back apart."""
+        places = sorted(self._blocks) if self._has_foreign else []
+        for (start, size), following in itertools.pairwise(places):
+            pair = self._blocks[start, size][1], self._blocks[following][1]
+            if following[0] < start + size and any(each.flags.writeable for each in pair):
+                return pair[0]
+        return None

@@ -1,17 +1,17 @@
 """The memory behind arrays. It is saved once for all its views, or only named by a digest."""
 
+import collections
 import hashlib
 import mmap
 import sys
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ringstep._errors import BadValue
-from ringstep._sharing.arrays import Captured, captured, has_captured, owners
+from ringstep._sharing.arrays import Captured, captured, has_captured, open_whole, owners
 from ringstep._state import objects, paths
 
 Bytes = NDArray[np.uint8]
@@ -29,10 +29,20 @@ class Block(NamedTuple):
     data: Bytes
     constant: bool = False
     source: Any = None  # a Captured, or the mmap of a file
+    file: tuple[Any, int] | None = None  # that file's path if it has one, and the offset in it
 
 
 def address(array: NDArray[Any]) -> int:
     return int(array.__array_interface__["data"][0])
+
+
+def dtype_of(array: Any) -> Any:
+    return array.dtype.str if array.dtype.isbuiltin == 1 else array.dtype
+
+
+def layout(array: Any) -> tuple[Any, ...]:
+    cls = None if type(array) is np.ndarray else type(array)
+    return dtype_of(array), array.shape, array.strides, array.flags.writeable, cls
 
 
 def as_bytes(array: NDArray[Any]) -> Bytes:
@@ -70,12 +80,29 @@ def _is_unchanged(buffer: Captured) -> bool:
 def bases(array: NDArray[Any]) -> list[Any]:
     """The array, what it is a view of, and so on down to the memory's owner."""
     chain = list(owners(array))
-    # np.lib.stride_tricks puts an object of its own between a view and its base.
-    return chain + bases(chain[-1].base) if type(chain[-1]).__name__ == "DummyArray" else chain
+    # np.lib.stride_tricks puts an object of its own between a view and its base, as a record is.
+    is_between = type(chain[-1]).__name__ == "DummyArray" or isinstance(chain[-1], np.void)
+    return chain + bases(chain[-1].base) if is_between else chain
 
 
 def is_tensor(obj: object) -> bool:
-    return type(obj).__name__ == "Tensor" and objects.package_of(type(obj)) == "torch"
+    return ("torch", "Tensor") in objects.lineage(type(obj))
+
+
+def has_pointers(array: NDArray[Any]) -> bool:
+    return bool(array.dtype.hasobject or array.dtype.kind == "T")
+
+
+def array_of_storage(tensor: Any) -> Bytes | None:
+    """All the memory that a tensor is a view of; None unless it is dense and on the CPU."""
+    torch = sys.modules["torch"]
+    is_dense = tensor.layout == torch.strided and not (tensor.is_quantized or tensor.is_nested)
+    if tensor.device.type != "cpu" or not is_dense:
+        return None
+    array: Bytes = (
+        torch.empty(0, dtype=torch.uint8, device="cpu").set_(tensor.untyped_storage()).numpy()
+    )
+    return array
 
 
 def block_of(array: NDArray[Any]) -> Block | None:
@@ -84,12 +111,20 @@ def block_of(array: NDArray[Any]) -> Block | None:
     root = next(each for each in reversed(chain) if isinstance(each, np.ndarray))
     if not root.flags.owndata and (buffer := captured(array)) is not None:
         return Block(buffer.current, True, buffer)
-    if is_tensor(tensor := chain[-1]):  # Each tensor of a storage has an array of its own.
-        return Block(tensor.new_empty(0).byte().set_(tensor.untyped_storage()).numpy())
+    # Each tensor of a storage has an array of its own.
+    if is_tensor(chain[-1]) and (storage := array_of_storage(chain[-1])) is not None:
+        return Block(storage)
     if root.dtype.hasobject or not (root.flags.owndata or root.flags.forc):
         return None
     is_file = isinstance(chain[-1], mmap.mmap) and getattr(root, "mode", None) == "r"
-    return Block(as_bytes(root), is_file, chain[-1] if is_file else None)
+    if is_file:
+        return Block(
+            as_bytes(root),
+            True,
+            chain[-1],
+            (getattr(root, "filename", None), getattr(root, "offset", 0)),
+        )
+    return Block(as_bytes(root))
 
 
 def is_unchanged(block: Block) -> bool:
@@ -111,12 +146,12 @@ def digest(block: Block) -> bytes:
 
 def _arrays(layers: Sequence[Any]) -> Iterator[NDArray[Any]]:
     for each in paths.reachable(layers):
-        array: Any = array_of_tensor(each) if is_tensor(each) else each
-        if issubclass(type(array), np.ndarray) and array.nbytes and not array.dtype.hasobject:
+        array: Any = array_of_storage(each) if is_tensor(each) else each
+        if issubclass(type(array), np.ndarray) and array.nbytes and not has_pointers(array):
             yield array
 
 
-def given(layers: Sequence[Any]) -> list[Block]:
+def captured_by(layers: Sequence[Any]) -> list[Block]:
     """The env's captured buffers. They are kept from before its first restore, which may replace
     them with edited copies, since a later one may need them."""
     blocks = map(block_of, _arrays(layers)) if has_captured() else ()
@@ -124,41 +159,59 @@ def given(layers: Sequence[Any]) -> list[Block]:
     return list(found.values())
 
 
-def _candidates(layers: Sequence[Any], kept: list[Block], size: int) -> Iterator[tuple[int, Block]]:
-    """The env's blocks of this size, each with its address."""
-    yield from ((address(each.data), each) for each in kept if len(each.data) == size)
-    for each in _arrays(layers):
-        if (block := block_of(each)) is not None and len(block.data) == size:
-            yield address(block.data), block
-        elif each.nbytes == size:  # A worker is sent only the part that its factory captured.
-            yield address(each), Block(as_bytes(each if each.flags.forc else each.copy()))
+class GivenBytes:
+    """Finds data by its digest among an env's arrays, for one restore."""
 
+    def __init__(self, layers: Sequence[Any], captured_before: list[Block]) -> None:
+        self._sources: list[Iterable[tuple[int, Block]]] = [
+            ((address(each.data), each) for each in captured_before),
+            self._blocks_in(layers),
+        ]
+        self._seen: set[tuple[int, int]] = set()
+        self._unread: dict[int, list[tuple[int, Block]]] = {}  # by size
+        self._read: dict[bytes, collections.deque[tuple[int, Block]]] = {}  # by digest
+        self._spares: dict[bytes, Bytes] = {}
+        self._taken: set[int] = set()
 
-def find(
-    layers: Sequence[Any], kept: list[Block], size: int, wanted: bytes, taken: set[int]
-) -> Bytes:
-    """The bytes with this digest, among the env's arrays. `taken` has those found before."""
-    tried, spare = set(), None
-    for start, block in _candidates(layers, kept, size):
-        if start in tried:
-            continue
-        tried.add(start)
-        if digest(block) != wanted:
-            continue
-        if start not in taken and (not block.constant or is_unchanged(block)):
-            taken.add(start)
-            return block.data
-        spare = block.source.original if type(block.source) is Captured else block.data
-    if spare is None:
-        raise BadValue(
-            f"the saved env was given an array of {size} bytes, which a snapshot does not store, "
-            "and this env has none with the same data; give it the same"
-        )
-    return spare.copy()
+    @staticmethod
+    def _blocks_in(layers: Sequence[Any]) -> Iterator[tuple[int, Block]]:
+        for each in _arrays(layers):
+            if (block := block_of(each)) is not None:
+                yield address(block.data), block
+            if block is None or len(block.data) != each.nbytes:
+                # A worker is sent only the part that its factory captured.
+                yield address(each), Block(each)
 
-
-def array_of_tensor(tensor: Any) -> NDArray[Any] | None:
-    try:
-        return None if vars(tensor) else tensor.numpy()
-    except (TypeError, RuntimeError):  # It is on a GPU, has a gradient, or NumPy lacks its type.
+    def _take(self, size: int, wanted: bytes) -> Bytes | None:
+        for start, block in self._unread.pop(size, ()):
+            data = block.data
+            whole = block._replace(data=as_bytes(data if data.flags.forc else data.copy()))
+            self._read.setdefault(digest(whole), collections.deque()).append((start, whole))
+        while self._read.get(wanted):
+            start, block = self._read[wanted].popleft()
+            is_captured = type(block.source) is Captured
+            self._spares[wanted] = block.source.original if is_captured else block.data
+            if start not in self._taken and (not block.constant or is_unchanged(block)):
+                self._taken.add(start)
+                return block.data
         return None
+
+    def find(self, size: int, wanted: bytes) -> Bytes | None:
+        """Memory of the env's own that no earlier call has given, or else a copy."""
+        while (found := self._take(size, wanted)) is None and self._sources:
+            for start, block in self._sources.pop(0):
+                if (start, block.data.nbytes) not in self._seen:
+                    self._seen.add((start, block.data.nbytes))
+                    self._unread.setdefault(block.data.nbytes, []).append((start, block))
+        if found is None and wanted in self._spares:
+            return self._spares[wanted].copy()
+        return found
+
+
+def open_file(path: str, offset: int, size: int, wanted: bytes) -> Bytes | None:
+    """A read-only mapping, if the file is there and has the bytes of this digest."""
+    try:
+        block = block_of(open_whole(path, offset, size))
+    except (OSError, ValueError):
+        return None
+    return block.data if block is not None and digest(block) == wanted else None

@@ -1,97 +1,146 @@
 """Which attributes of an env's layers are saved, and how they go back in."""
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
 import gymnasium as gym
 
 from ringstep._errors import BadType
-from ringstep._state import objects, paths, process, registry, spaces
+from ringstep._state import bulk, kept, objects, paths, registry, spaces
+from ringstep._state.known import Known
 from ringstep._state.layers import BASIC, Chain
-from ringstep._state.names import Names
-from ringstep._state.objects import ATOMS
+from ringstep._state.libraries import mujoco_camera
 from ringstep._state.reader import Reader
+from ringstep._state.shared_data import Attachments
 from ringstep._state.writer import Writer
 
 Record = dict[str, Any]
 """One layer. "own": attributes to load. "kept": the names of those to leave, or None for all the
-rest. It may have "cells", the variables that its methods close over, and "registered"."""
+rest. It may have "cells", the variables that its methods close over; "registered"; "camera"; and
+"dict", its `vars` if the env holds that too."""
+
+_MORE_DEPTH = 2000  # Pickle goes several levels down for each object in a chain.
+_REGISTER = "say how to save it with ringstep.register_state"
+REPLAY_OR_REGISTER = f"Wrap the env in ringstep.Replay, or {_REGISTER}"
+KEEP_OR_REGISTER = f"Keep that state in an attribute of the env, or {_REGISTER}"
 
 
-def writer_for(chain: Chain, known: Names) -> Writer:
-    writer = Writer(chain.layers, known)
+def refusal(what: str, reason: object, remedy: str = REPLAY_OR_REGISTER) -> BadType:
+    return BadType(f"{what} cannot be saved exactly: {reason}. {remedy}.")
+
+
+def describe(writer: Writer, obj: Any) -> str:
+    """An object of the env, for a refusal."""
+    if (path := writer.path_of(obj)) is None:
+        return f"a {type(obj).__name__} in {type(writer.layers[-1]).__name__}"
+    return f"{paths.describe(writer.layers, path)}, a {type(obj).__name__},"
+
+
+def writer_for(chain: Chain, known: Known, attachments: Attachments) -> Writer:
+    cls = bulk.SharingWriter if known.shared.bulk else Writer
+    writer = cls(chain.layers, known, attachments)
     for index, layer in enumerate(chain.layers):
         writer.aliases[id(layer)] = "layer", index
-        for name, cell in known.cells(type(layer)).items():
+        for name, cell in known.constants.cells(type(layer)).items():
             writer.aliases[id(cell)] = "class cell", index, name
     for each, index in chain.transparent:
         writer.aliases[id(each)] = "layer", index
+    if chain.end is not None:
+        writer.aliases[id(chain.end)] = (
+            "kept",
+            (len(chain.layers) - 1, chain.links[-1]),
+            type(chain.end).__name__,
+        )
     return writer
 
 
-def _of_process(own: dict[str, Any]) -> list[str]:
-    return [name for name, each in own.items() if type(each) not in ATOMS and process.owns(each)]
+def write(obj: Any, chain: Chain, known: Known, attachments: Attachments) -> tuple[bytes, Writer]:
+    """Raises a refusal that names the place of what cannot be saved."""
+    writer = writer_for(chain, known, attachments)
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(limit + _MORE_DEPTH)
+    try:
+        data = writer.dumps(obj)
+    except RecursionError:
+        raise refusal(
+            describe(writer, writer.culprit), "its objects are nested too deeply"
+        ) from None
+    except Exception as error:
+        raise refusal(describe(writer, writer.culprit), error) from error
+    finally:
+        sys.setrecursionlimit(limit)
+    return (
+        write(obj, chain, known, attachments)
+        if getattr(writer, "has_missed", False)
+        else (data, writer)
+    )
 
 
-def record(chain: Chain, index: int, known: Names) -> Record:
+def _kept_among(cls: type, own: dict[str, Any]) -> list[str]:
+    return [
+        name
+        for name, each in own.items()
+        if not kept.is_never_kept(type(each)) and kept.owns_attribute(cls, name, each)
+    ]
+
+
+def record(chain: Chain, index: int, known: Known) -> Record:
     layer = chain.layers[index]
     cls = type(layer)
     spaces.make_generator(layer)
     own = objects.attributes(layer)
-    if "action_space" not in own and isinstance(getattr(cls, "action_space", None), gym.Space):
-        own["action_space"] = cls.action_space  # It has a generator, so each env needs its own.
+    for name in "action_space", "observation_space":
+        space = None if name in own else getattr(cls, name, None)
+        # It has a generator, so each env needs its own.
+        if isinstance(space, gym.Space) and (name == "action_space" or known.samples(name)):
+            own[name] = space
     if (entry := registry.entry_of(cls)) is not None:
         basic = {name: own[name] for name in BASIC if name in own}
         return {"own": basic, "kept": None, "registered": entry[0](layer)}
     for name in chain.kept[index]:
         own.pop(name, None)
-    kept = _of_process(own)
-    for name in kept:
+    names = _kept_among(cls, own)
+    for name in names:
         del own[name]
-    found: Record = {"own": own, "kept": kept}
-    if cells := known.cells(cls):
+    found: Record = {"own": own, "kept": names}
+    if "mujoco_renderer" in names and (point := mujoco_camera.aim_of(layer)) is not None:
+        found["camera"] = point
+    if cells := known.constants.cells(cls):
         values = {name: paths.contents_of(cell) for name, cell in cells.items()}
-        of_process = _of_process(values)
+        names = _kept_among(cls, values)
         found["cells"] = {
             name: each
             for name, each in values.items()
-            if each is not paths.MISSING and name not in of_process
+            if each is not paths.MISSING and name not in names
         }
     return found
 
 
-def refusal(what: str, reason: object) -> BadType:
-    return BadType(
-        f"{what} cannot be saved exactly: {reason}. Wrap the env in ringstep.Replay, or say how "
-        "to save it with ringstep.register_state."
-    )
-
-
-def explain(chain: Chain, writer: Writer, error: Exception) -> BadType:
-    """The refusal for an error of `writer`."""
-    culprit = writer.culprit
-    path = writer.path_of(culprit)
-    if path is None:
-        return refusal(f"a {type(culprit).__name__} in {type(chain.layers[-1]).__name__}", error)
-    return refusal(f"{paths.describe(chain.layers, path)}, a {type(culprit).__name__},", error)
-
-
-def prepare(
-    chain: Chain, index: int, saved: Record, reader: Reader, known: Names
-) -> Callable[[], None]:
+def prepare(chain: Chain, index: int, saved: Record, reader: Reader) -> Callable[[], None]:
     layer = chain.layers[index]
     if "registered" in saved:
         reader.fill_registered(layer, saved["registered"])
-    cells = known.cells(type(layer))
+    cells = reader.known.constants.cells(type(layer))
 
     def load() -> None:
         own = objects.attributes(layer)
         if saved["kept"] is None:
             values = own | saved["own"]
         else:
-            kept = (*chain.kept[index], *saved["kept"], *_of_process(own))
-            values = saved["own"] | {name: own[name] for name in kept if name in own}
+            names = [*chain.kept[index], *saved["kept"], *_kept_among(type(layer), own)]
+            if own.get("render_mode") == "human":  # It has yet to open its window in their place.
+                names += [
+                    name
+                    for name, each in saved["own"].items()
+                    if kept.is_surface(each) and own.get(name) is None
+                ]
+            values = saved["own"] | {name: own[name] for name in names if name in own}
+        if "dict" in saved:
+            object.__setattr__(layer, "__dict__", saved["dict"])
         objects.set_attributes(layer, values)
+        if "camera" in saved:
+            mujoco_camera.aim(layer, saved["camera"])
         for name, value in saved.get("cells", {}).items():
             if name in cells:
                 cells[name].cell_contents = value

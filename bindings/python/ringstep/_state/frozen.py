@@ -2,8 +2,8 @@
 
 A state is MAGIC, the version in two bytes (little-endian), and a pickle of protocol 5. The pickle
 holds `make(tag, ...)` for each object that it cannot build alone, and `fill(obj, (tag, ...))` for
-contents that may refer back to their object. reader.py gives the tags their meaning. A tag may be
-added with a new version, but none may change or go.
+contents that may refer back to their object. reader.py gives the tags their meaning, and
+version_1/ those that are no longer written. A tag may be added, but none may change or go.
 """
 
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 from ringstep._errors import BadValue
 
 MAGIC = b"RSPY"
-VERSION = 1
+VERSION = 2
 HEADER = MAGIC + VERSION.to_bytes(2, "little")
 
 
@@ -23,6 +23,11 @@ def fill(obj: Any, contents: tuple[Any, ...]) -> None:
     raise BadValue("only ringstep's restore can load an env's state")
 
 
+def filled(arguments: tuple[Any, ...], *contents: Any) -> tuple[Any, ...]:
+    """For a pickler: `make(*arguments)`, and then `fill` with the contents."""
+    return make, arguments, contents, None, None, fill
+
+
 class Call:
     """Is saved as `make(*arguments)`. The pickle does not name this class."""
 
@@ -30,7 +35,7 @@ class Call:
         self.arguments = arguments
 
 
-def check_header(state: bytes) -> None:
+def version_of(state: bytes) -> int:
     if len(state) < len(HEADER) or state[: len(MAGIC)] != MAGIC:
         raise BadValue("the saved state is not that of a Python env")
     if (version := int.from_bytes(state[len(MAGIC) : len(HEADER)], "little")) > VERSION:
@@ -38,3 +43,4 @@ def check_header(state: bytes) -> None:
             f"the saved state has version {version}, and this release of ringstep reads up to "
             f"version {VERSION}; upgrade ringstep"
         )
+    return version

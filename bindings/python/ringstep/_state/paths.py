@@ -6,11 +6,12 @@ A path is a layer's index and then steps: an attribute's name, or a key or index
 import collections
 import functools
 import gc
+import itertools
 import types
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from ringstep._state import objects, registry
+from ringstep._state import objects
 from ringstep._state.objects import ATOMS
 
 Path = tuple[Any, ...]
@@ -65,13 +66,24 @@ def walk(
                 yield found
 
 
-def follow(layers: Sequence[Any], path: Path) -> Any:
-    obj = layers[path[0]]
-    for step in path[1:]:
-        own = objects.dict_of(obj)
-        if (obj := own[step] if step in own else _children(obj).get(step, MISSING)) is MISSING:
-            break
-    return obj
+class Finder:
+    """Follows paths in one env. Each container on the way is listed once."""
+
+    def __init__(self, layers: Sequence[Any]) -> None:
+        self._layers = layers
+        self._listed: dict[int, tuple[Any, dict[Any, Any]]] = {}
+
+    def follow(self, path: Path) -> Any:
+        obj = self._layers[path[0]]
+        for step in path[1:]:
+            if step in (own := objects.dict_of(obj)):
+                obj = own[step]
+                continue
+            if id(obj) not in self._listed:
+                self._listed[id(obj)] = obj, _children(obj)
+            if (obj := self._listed[id(obj)][1].get(step, MISSING)) is MISSING:
+                break
+        return obj
 
 
 def describe(layers: Sequence[Any], path: Path) -> str:
@@ -91,22 +103,29 @@ def _referents(obj: Any) -> Iterable[Any]:
     if issubclass(cls, types.ModuleType):
         return ()
     if issubclass(cls, type):
-        return () if objects.is_trusted(obj) else (*vars(obj).values(), *obj.__bases__)
+        return () if objects.is_of_library(obj) else (*vars(obj).values(), *obj.__bases__)
     if cls is types.FunctionType:
         names = (name for code in codes_in(obj.__code__) for name in code.co_names)
         return *_children(obj).values(), *map(obj.__globals__.get, names)
-    return gc.get_referents(obj)
+    if cls is dict:  # The collector leaves out the keys or not, by their types.
+        return itertools.chain.from_iterable(obj.items())
+    return obj if cls in (list, tuple) else gc.get_referents(obj)
 
 
-def reachable(starts: Iterable[Any], into_registered: bool = True) -> Iterator[Any]:
-    """All that the objects hold or their code names, the nearest first. Modules end the search."""
+def reachable(
+    starts: Iterable[Any],
+    enters: Callable[[Any], bool] = lambda _: True,
+    most_items: int | None = None,
+) -> Iterator[Any]:
+    """All that the objects hold or their code names, the nearest first. Modules end the search.
+
+    `most_items`: how many of one object's parts it looks at.
+    """
     waiting = collections.deque(starts)
     seen = {id(each): each for each in waiting}
     while waiting:
         yield (obj := waiting.popleft())
-        if not into_registered and registry.entry_of(obj if type(obj) is type else type(obj)):
-            continue
-        for child in _referents(obj):
+        for child in itertools.islice(_referents(obj), most_items) if enters(obj) else ():
             if type(child) not in ATOMS and id(child) not in seen:
                 seen[id(child)] = child
                 waiting.append(child)

@@ -8,6 +8,8 @@ from ringstep._errors import BadType
 T = TypeVar("T")
 Entry = tuple[Callable[[Any], Any], Callable[[Any, Any], object]]
 
+SETTING = "ringstep.register_state"  # the name under which workers get the entries, as by set_attr
+
 # By name, since a worker has its own copy of a class from the script.
 _entries: dict[str, Entry] = {}
 own_entries: list[tuple[type, Entry]] = []
@@ -46,6 +48,11 @@ def register_state(
         if not callable(function):
             raise BadType(f"{name} must be a function, called as {call}, and got {function!r}")
     _entries[short_name_of(cls)] = save, load
+
+
+def version() -> int:
+    """It changes whenever another class is registered."""
+    return hash((*_entries, len(own_entries)))
 
 
 def registered() -> dict[str, Entry]:

@@ -2,7 +2,8 @@
 
 An env may pick from a set by position, or pop from it. The order follows from the set's hash table,
 and that from all that was ever added and removed. So the table is saved too: its size, each item's
-slot, and the slots of removed items. Python has no call for that, so this uses CPython's struct.
+slot, and the slots of removed items. Python has no call for that, so this uses CPython's struct,
+after a probe has shown it to be as expected.
 """
 
 import ctypes
@@ -14,7 +15,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ringstep._errors import BadType
+
+AnySet = set[Any] | frozenset[Any]
 _REMOVED = -1  # the hash in the slot of a removed item
+_INLINE_ROWS = 8  # A table this small lies in the set itself.
 
 
 class _Set(ctypes.Structure):
@@ -23,7 +28,7 @@ class _Set(ctypes.Structure):
     ]
 
 
-def _struct(items: set[Any]) -> _Set:
+def _struct(items: AnySet) -> _Set:
     return _Set.from_address(id(items) + object.__basicsize__)
 
 
@@ -48,17 +53,40 @@ def _removed_marker() -> int | None:
     return int(table[1, 0]) if table[1:3, 1].tolist() == [_REMOVED, 2] else None
 
 
-def layout(items: set[Any]) -> tuple[Any, ...] | None:
+def layout(items: AnySet) -> tuple[Any, ...] | None:
     """The arguments of `arrange`, or None if it has nothing to do."""
-    if _removed_marker() is None or not (struct := _struct(items)).fill:
+    if _removed_marker() is None:
+        if len(items) > 1 and not isinstance(next(iter(items)), str):
+            raise BadType("this build of Python does not let ringstep save the order of a set")
+        return None
+    if not (struct := _struct(items)).fill:
         return None
     table = _table(struct)
     slots = np.flatnonzero(table[:, 0])
     return items, list(items), struct.mask, struct.finger, slots.tolist(), table[slots, 1].tolist()
 
 
+def _python_function(name: str, *types: Any) -> Any:
+    return ctypes.PYFUNCTYPE(*types)((name, ctypes.pythonapi))
+
+
+def _set_table(struct: _Set, rows: NDArray[np.intp], used: int) -> None:
+    """The new table has the same objects, so their counts of references stay as they are."""
+    inline = ctypes.addressof(struct) + ctypes.sizeof(struct)
+    old, new = struct.table, inline
+    if len(rows) > _INLINE_ROWS:
+        allocate = _python_function("PyMem_Malloc", ctypes.c_void_p, ctypes.c_size_t)
+        if not (new := allocate(rows.nbytes)):
+            raise MemoryError
+    ctypes.memmove(new, rows.ctypes.data, rows.nbytes)
+    struct.table, struct.mask = new, len(rows) - 1
+    struct.fill, struct.used = np.count_nonzero(rows[:, 0]), used
+    if old != inline:
+        _python_function("PyMem_Free", None, ctypes.c_void_p)(old)
+
+
 def arrange(
-    items: set[Any], order: list[Any], mask: int, finger: int, slots: list[int], hashes: list[int]
+    items: AnySet, order: list[Any], mask: int, finger: int, slots: list[int], hashes: list[int]
 ) -> None:
     """Strings, and objects without a __hash__ of their own, hash differently in each process.
     A set of those has no order to restore."""
@@ -66,20 +94,15 @@ def arrange(
         return
     if list(map(hash, order)) != [each for each in hashes if each != _REMOVED]:
         return
-    addresses = map(id, order)
+    own = {each: each for each in items}  # A pickle makes a number anew each time that it comes.
+    if len(own) != len(order):
+        return
+    addresses = (id(own[each]) for each in order)
     rows = np.zeros((mask + 1, 2), np.intp)
     rows[slots] = [(marker if each == _REMOVED else next(addresses), each) for each in hashes]
-    items.clear()
     struct = _struct(items)
-    if mask > struct.mask:
-        allocate = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t, ctypes.c_size_t)
-        if not (table := allocate(("PyMem_Calloc", ctypes.pythonapi))(1, rows.nbytes)):
-            raise MemoryError
-        struct.table, struct.mask = table, mask
-    for each in order:
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(each))
-    _table(struct)[:] = rows
-    struct.fill, struct.used, struct.finger = len(slots), len(order), finger
+    before = _table(struct).copy()
+    _set_table(struct, rows, len(order))
+    struct.finger = finger
     if not all(each in items for each in order):  # This version of Python probes in another way.
-        items.clear()
-        items.update(order)
+        _set_table(struct, before, len(order))

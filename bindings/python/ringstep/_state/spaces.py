@@ -15,21 +15,31 @@ _FIELDS = ("_shape", "dtype", "n", "nvec", "start", "low", "high", "min_length",
 _PARTS = ("spaces", "feature_space", "node_space", "edge_space")
 
 
+def _numbers(value: Any) -> Any:
+    if type(value) is tuple:
+        return list(map(_numbers, value))
+    return int(value) if isinstance(value, (int, np.integer)) else np.array(value).tolist()
+
+
 def signature(space: Any) -> tuple[Any, ...]:
     """Plain data that is equal for equal spaces, in any process."""
     own = objects.dict_of(space)
     found: list[Any] = [type(space).__name__]
     for name in _FIELDS:
-        if type(value := own.get(name)) is np.ndarray:
+        if (value := own.get(name)) is None:
+            continue
+        if type(value) is np.ndarray:
             found.append(zlib.crc32(np.ascontiguousarray(value).data))
-        elif value is not None:
-            found.append(value.str if isinstance(value, np.dtype) else np.array(value).tolist())
+        else:
+            found.append(value.str if isinstance(value, np.dtype) else _numbers(value))
     if "_char_set" in own:
         found.append(hashlib.sha256("".join(sorted(own["_char_set"])).encode()).digest())
     for name in _PARTS:
-        if isinstance(part := own.get(name), Mapping):
+        if (part := own.get(name)) is None:
+            continue
+        if isinstance(part, Mapping):
             found += sorted((str(key), signature(each)) for key, each in part.items())
-        elif part is not None:
+        else:
             found += map(signature, part if isinstance(part, tuple | list) else [part])
     return tuple(found)
 

@@ -1,42 +1,53 @@
-"""Pickles what an env holds. reader.py is its other half, and frozen.py has the format."""
+"""Pickles what an env holds. reader.py is its other half, and frozen.py has the format.
 
-import enum
+Each object is saved, kept (kept.py) or refused. `_reducer_for` decides which, once for each class.
+"""
+
+import collections
+import copyreg
+import gc
+import importlib.util
 import io
 import logging
+import marshal
 import pickle
+import struct
 import types
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
+from ringstep._checks.env_code import functions_in, global_generators
 from ringstep._errors import BadType
 from ringstep._state import (
     arrays,
-    atari_state,
-    buffers,
-    mujoco_state,
-    names,
+    constants,
+    definitions,
+    kept,
     objects,
+    outside,
     paths,
-    process,
     registry,
+    saved_types,
     sets,
     spaces,
 )
-from ringstep._state.frozen import Call, fill, make
-from ringstep._state.objects import Way
+from ringstep._state.frozen import Call, fill, filled, make
+from ringstep._state.known import Known
+from ringstep._state.libraries import mujoco_state
+from ringstep._state.libraries.all_libraries import LIBRARIES
 from ringstep._state.paths import MISSING, Path
+from ringstep._state.saved_types import Way
+from ringstep._state.shared_data import Attachments
 
-SIMULATORS = {"mujoco": mujoco_state, "atari": atari_state}
-_BIT_GENERATORS = (np.random.PCG64, np.random.PCG64DXSM)
+Reducer = Callable[["Writer", Any], Any]
+
 _UNNAMED_TYPES = {type(None), type(...), type(NotImplemented)}
-
-
-def _filled(arguments: tuple[Any, ...], *contents: Any) -> tuple[Any, ...]:
-    return make, arguments, contents, None, None, fill
+_SET, _FROZENSET = pickle.EMPTY_SET + pickle.MEMOIZE, pickle.FROZENSET + pickle.MEMOIZE
+_RENDERERS = {"Renderer", "MujocoRenderer"}
 
 
 class Writer(pickle.Pickler):
@@ -45,171 +56,245 @@ class Writer(pickle.Pickler):
     After a failure, `culprit` is the object that could not be saved.
     """
 
-    def __init__(self, layers: Sequence[Any], known: names.Names, attached: bool = True) -> None:
+    def __init__(
+        self, layers: Sequence[Any], known: Known, attachments: Attachments, attached: bool = True
+    ) -> None:
         self._file = io.BytesIO()
         super().__init__(self._file, 5)
+        self.layers, self.known, self.attachments = layers, known, attachments
         self.culprit: Any = None
         self.aliases: dict[int, tuple[Any, ...]] = {}  # by id: the arguments of `make`
-        self._layers, self._names, self._attached = layers, known, attached
-        self._arrays = arrays.Arrays()
+        # By id: the objects of other pickles.
+        self.apart: collections.ChainMap[int, Any] = collections.ChainMap()
+        # What it has met, for the checks that need the whole env.
+        self.graph: Any = None  # a tensor that is the result of others
+        self.rebuilt_model: Any = None
+        self.has_renderer = self.has_registered = False
+        self._attached, self._has_set_of_subclass = attached, False
+        self._arrays = arrays.Arrays(known.shared, attachments, self.apart)
         self._paths: dict[int, tuple[Path, Any]] = {}
         self._walk: Iterator[tuple[Path, Any]] | None = None
+        self._found: dict[Any, list[Any]] = {}
+        self._namespaces: dict[int, dict[str, Any]] = {}
+        self._simple_namespaces: list[types.SimpleNamespace] = []
+        if known.registry_version != (version := registry.version()):
+            known.reducers, known.registry_version = {}, version
+        self._reducers = known.reducers
 
     def dumps(self, obj: Any) -> bytes:
+        """Two pickles: the object, and then the order of its sets."""
         self.dump(obj)
-        layouts = []
-        if pickle.EMPTY_SET + pickle.MEMOIZE in self._file.getvalue():
-            memo: Any = self.memo
-            layouts = [sets.layout(each) for _, each in memo.copy().values() if type(each) is set]
+        memo: Any = self.memo
+        self.saved: dict[int, tuple[int, Any]] = memo.copy()  # by id: its number, and the object
+        if (array := self._arrays.cut_view()) is not None:
+            self.culprit = array
+            raise BadType("it shares a part of its memory with another array or tensor")
+        for each in self._simple_namespaces:
+            if id(vars(each)) in self.saved:
+                self.culprit = each
+                raise BadType("its vars() are held apart from it too")
+        layouts = (
+            [
+                sets.layout(each)
+                for _, each in self.saved.values()
+                if isinstance(each, set | frozenset)
+            ]
+            if self._may_have_sets()
+            else []
+        )
         self.dump([each for each in layouts if each is not None])
         return self._file.getvalue()
 
-    def _walked(self) -> Iterator[tuple[Path, Any]]:
-        """The env's objects. The walk goes only as far as it has to, and only once."""
-        yield from list(self._paths.values())
+    def _may_have_sets(self) -> bool:
+        data = self._file.getvalue()
+        return self._has_set_of_subclass or _SET in data or _FROZENSET in data
+
+    def _walk_until(self, obj: Any) -> None:
+        """The walk through the env goes only as far as it has to, and only once."""
         if self._walk is None:
-            self._walk = paths.walk(((at,), each) for at, each in enumerate(self._layers))
+            self._walk = paths.walk(((at,), each) for at, each in enumerate(self.layers))
         for found in self._walk:
             self._paths[id(found[1])] = found
-            yield found
+            if found[1] is obj:
+                return
 
     def path_of(self, obj: Any) -> Path | None:
-        if id(obj) in self._paths:
-            return self._paths[id(obj)][0]
-        return next((path for path, each in self._walked() if each is obj), None)
+        if id(obj) not in self._paths:
+            self._walk_until(obj)
+        return self._paths[id(obj)][0] if id(obj) in self._paths else None
 
-    def _place(self, obj: Any) -> Path:
+    def find(self, is_wanted: Callable[[type], bool]) -> list[Any]:
+        """The env's objects of such classes."""
+        if is_wanted not in self._found:
+            self._walk_until(MISSING)
+            self._found[is_wanted] = [
+                each for _, each in self._paths.values() if is_wanted(type(each))
+            ]
+        return self._found[is_wanted]
+
+    def place_of(self, obj: Any) -> Path:
         if not self._attached or (path := self.path_of(obj)) is None:
             raise BadType("it lies where its counterpart in another env cannot be found")
         return path
 
+    def keep(self, obj: Any) -> Any:
+        self.has_renderer |= type(obj).__name__ in _RENDERERS
+        return make, ("kept", self.place_of(obj), type(obj).__name__)
+
     def reducer_override(self, obj: Any) -> Any:
         if obj is make or obj is fill:
             return NotImplemented
-        cls = type(obj)
-        if cls is Call:
-            return make, obj.arguments
         if (alias := self.aliases.get(id(obj))) is not None:
             return make, alias
-        if issubclass(cls, type):
-            return self._class(obj)
-        self.culprit = obj
-        if (reduce := _BY_CLASS.get(cls)) is not None:
-            return reduce(self, obj)
-        if issubclass(cls, np.number | np.bool_) and obj.dtype.isbuiltin == 1:
-            return make, ("scalar", obj.dtype.str, obj.tobytes())
-        return self._instance(obj)
+        cls = type(obj)
+        if (reduce := self._reducers.get(cls)) is None:
+            reduce = self._reducers[cls] = _reducer_for(cls)
+        if reduce is not Writer._class:
+            self.culprit = obj
+        return reduce(self, obj)
 
     def _class(self, cls: type) -> Any:
-        if cls in _UNNAMED_TYPES or names.is_importable(cls):
+        if cls in _UNNAMED_TYPES or definitions.is_importable(cls):
             return NotImplemented
-        return make, ("class", registry.name_of(cls))
+        return make, ("class", self.known.definitions.class_name(cls, self.layers))
 
-    def _instance(self, obj: Any) -> Any:
-        cls: Any = type(obj)
-        if (entry := registry.entry_of(cls)) is not None:
-            return _filled(("existing", self._place(obj), cls), "registered", entry[0](obj))
-        for name, generator in process.global_generators().items():
-            if obj is generator:
-                return make, ("global generator", name)
-        if issubclass(cls, logging.Logger) and logging.getLogger(obj.name) is obj:
-            return NotImplemented
-        if process.owns(obj) or mujoco_state.is_accessor(cls):
-            return make, ("kept", self._place(obj), cls.__name__)
-        if issubclass(cls, np.ndarray):
-            return self._array(obj) if cls in (np.memmap, np.rec.recarray) else self._object(obj)
-        if (way := objects.way_of(cls)) is Way.NONE:
-            return self._simulator(obj)
-        if way is Way.PICKLE and objects.is_trusted(cls):
-            if buffers.is_tensor(obj) and (array := buffers.array_of_tensor(obj)) is not None:
-                return make, ("tensor", array)
-            return NotImplemented
-        self._refuse_simulator(process.simulator_used_by(cls))
-        if issubclass(cls, enum.Enum):
-            return NotImplemented
-        if issubclass(cls, gym.Space | gym.Env):
-            spaces.make_generator(obj)
-            if issubclass(cls, gym.Space):
-                return self._object(obj)
-        if (constant := self._constant(obj)) is not None:
-            return constant
-        if way is Way.PICKLE and "render_mode" not in objects.dict_of(obj):
-            return NotImplemented
-        return self._object(obj)
+    def _registered(self, obj: Any) -> Any:
+        self.has_registered = True
+        entry: Any = registry.entry_of(type(obj))
+        return filled(("existing", self.place_of(obj), type(obj)), "registered", entry[0](obj))
 
-    def _object(self, obj: Any) -> Any:
-        cls: Any = type(obj)
-        own = objects.attributes(obj)
-        if (way := objects.way_of(cls)) is Way.NONE:
-            return self._simulator(obj)
-        if way is not Way.BOTH:
-            if not objects.is_plain(cls):
-                return NotImplemented
-            if "render_mode" in own and self._attached and (path := self.path_of(obj)):
-                own["render_mode"] = Call("kept or", (*path, "render_mode"), own["render_mode"])
-            return _filled(("new", cls), "attributes", own)
-        build, arguments, state, items, pairs = [*obj.__reduce_ex__(5), None, None, None][:5]
-        if not hasattr(cls, "__setstate__"):
-            state = None  # It is then the attributes.
-        contents = "extended", state, None if objects.dict_of(obj) is obj else own
-        return build, arguments, contents, items, pairs, fill
+    def _by_own_pickle(self, obj: Any) -> Any:
+        return NotImplemented
 
-    def _simulator(self, obj: Any) -> Any:
-        cls = type(obj)
-        for tag, module in SIMULATORS.items():
-            if module.handles(cls):
-                model = obj.model if cls.__name__ == "MjData" else None
-                # A model that only its data refers to has no path.
-                state = module.save(obj), model and not self.path_of(model) and module.save(model)
-                return _filled(("existing", self._place(obj), cls), "simulator", tag, *state)
-        if objects.is_plain(cls):
+    def _refused(self, obj: Any) -> Any:
+        if objects.is_plain(type(obj)):
             raise BadType("it stands for something outside Python")
         raise BadType("its state is in compiled code")
 
+    def _plain(self, obj: Any) -> Any:
+        cls: Any = type(obj)
+        self._refuse_simulator(cls)
+        if (constant := self._constant(obj)) is not None:
+            return constant
+        own = objects.attributes(obj) if hasattr(cls, "__slots__") else objects.dict_of(obj)
+        if (
+            not kept.names_of(cls).isdisjoint(own)
+            and self._attached
+            and (path := self.path_of(obj))
+        ):
+            own = own | {
+                name: Call("kept or", (*path, name), own[name] if name == "render_mode" else None)
+                for name in kept.names_of(cls) & own.keys()
+            }
+        if cls.__hash__ not in (object.__hash__, None):
+            # It may be a key in a dict that it holds, and so be hashed before it is complete.
+            fixed = {name: each for name, each in own.items() if constants.is_fixed(each)}
+            return filled(("new with", cls, fixed), "dict", own)
+        if _takes_a_dict(cls):  # pickle then needs no call into Python to load it.
+            return copyreg.__newobj__, (cls,), (None, {"__dict__": own})  # type: ignore[attr-defined]
+        return filled(("new", cls), "dict", own)
+
+    def _with_generator(self, obj: Any) -> Any:
+        spaces.make_generator(obj)
+        return (
+            self._plain(obj)
+            if saved_types.way_of(type(obj)) is Way.ATTRIBUTES
+            else self._extended(obj)
+        )
+
+    def _extended(self, obj: Any) -> Any:
+        """For a subclass of a listed class, which pickles its own part."""
+        self._has_set_of_subclass |= isinstance(obj, set | frozenset)
+        build, arguments, state, items, pairs = [*obj.__reduce_ex__(5), None, None, None][:5]
+        if not hasattr(type(obj), "__setstate__"):
+            state = None  # It is then the attributes.
+        own = None if objects.dict_of(obj) is obj else objects.attributes(obj)
+        return build, arguments, ("extended", state, own), items, pairs, fill
+
+    def _exception(self, error: BaseException) -> Any:
+        """Its own pickle calls its constructor, which may not take the arguments that it has."""
+        base = next(each for each in type(error).__mro__ if objects.package_of(each) == "builtins")
+        arguments = base.__reduce__(error)[1]  # type: ignore[call-arg]
+        return filled(
+            ("exception", type(error), base, arguments), "attributes", objects.attributes(error)
+        )
+
     def _constant(self, obj: Any) -> Any:
-        """An object that the env's code can name may be compared with `is`."""
-        for owner in *map(type, self._layers), type(obj):
-            key = self._names.keys(owner).get(id(obj))
-            if key is not None and (value := names.fingerprint(obj)) is not None:
+        for owner in *map(type, self.layers), type(obj):
+            key = self.known.constants.keys(owner).get(id(obj))
+            if key is not None and (value := constants.fingerprint(obj)) is not None:
                 arguments = "constant", owner, key, type(obj), value
-                return _filled(arguments, "unless constant", objects.attributes(obj))
+                return filled(arguments, "unless constant", objects.attributes(obj))
         return None
 
     def _sentinel(self, obj: object) -> Any:
         if (constant := self._constant(obj)) is not None:
             return constant
-        place = self._names.sentinel(obj)
+        place = self.known.constants.sentinel(obj)
         return (make, ("new", object)) if place is None else (make, ("sentinel", *place))
 
-    def _refuse_simulator(self, name: str | None) -> None:
-        if name is not None and self._attached:
+    def _refuse_simulator(self, definition: Any) -> None:
+        if self._attached and (name := outside.simulator_used_by(definition)) is not None:
             raise BadType(f"it uses {name}, which keeps its state outside the env")
 
     def _module(self, module: types.ModuleType) -> Any:
-        self._refuse_simulator(process.simulator_in(module))
+        self._refuse_simulator(module)
         return make, ("module", registry.module_name(module.__name__))
 
     def _builtin(self, function: Any) -> Any:
-        self._refuse_simulator(process.simulator_in(function))
+        if type(function.__self__) is types.ModuleType:
+            self._refuse_simulator(function)
         return NotImplemented
+
+    def _decorated(self, wrapper: Any) -> Any:
+        """A cached or a compiled function, which is code if its module has it."""
+        if definitions.is_importable(wrapper):
+            self.known.codes |= {each.__code__: wrapper for each in functions_in(wrapper)}
+            return str(wrapper.__qualname__)
+        raise BadType("it is a cached or compiled function that no module has by name")
 
     def _function(self, function: types.FunctionType) -> Any:
         if function.__module__ == "copyreg":
             return NotImplemented
-        self._refuse_simulator(process.simulator_used_by(function))
-        if names.is_importable(function):
+        self._refuse_simulator(function)
+        self.known.codes[function.__code__] = function
+        if definitions.is_importable(function):
             return NotImplemented
-        name = tuple(names.code_name(function.__code__, function.__globals__))
         extras = function.__defaults__, function.__kwdefaults__, vars(function)
-        variables = names.own_globals(function, self._layers) if self._attached else {}
-        variables = {key: each for key, each in variables.items() if not process.owns(each)}
-        if not function.__closure__ and not vars(function) and names.has_fixed_defaults(function):
-            return _filled(("plain function", name, *extras[:2]), "globals", variables)
-        return _filled(("function", name, function.__closure__), "function", *extras, variables)
+        if (name := self.known.definitions.code_name(function)) is None:
+            return self._function_by_value(function, extras)
+        variables = {}
+        if self._attached and constants.has_own_globals(function, self.known.origin.layer_classes):
+            variables = {
+                key: each
+                for key, each in constants.globals_of(function).items()
+                if not issubclass(type(each), type | types.ModuleType) and not kept.owns(each)
+            }
+        if (
+            not function.__closure__
+            and not vars(function)
+            and constants.has_fixed_defaults(function)
+        ):
+            return filled(("plain function", tuple(name), *extras[:2]), "globals", variables)
+        return filled(
+            ("function", tuple(name), function.__closure__), "function", *extras, variables
+        )
+
+    def _function_by_value(self, function: types.FunctionType, extras: tuple[Any, ...]) -> Any:
+        """It came after the env was built, as by set_attr, so a new env will not have its code."""
+        namespace, variables = function.__globals__, {}
+        home: Any = registry.module_name(namespace.get("__name__"))
+        if home == "__main__" or not constants.is_of_module(namespace):
+            home = self._namespaces.setdefault(id(namespace), {"__name__": home})
+            variables = constants.globals_of(function)
+        code = importlib.util.MAGIC_NUMBER, marshal.dumps(function.__code__)
+        return filled(
+            ("function by value", *code, home, function.__closure__), "function", *extras, variables
+        )
 
     def _cell(self, cell: types.CellType) -> Any:
         contents = paths.contents_of(cell)
-        return (make, ("cell",)) if contents is MISSING else _filled(("cell",), "cell", contents)
+        return (make, ("cell",)) if contents is MISSING else filled(("cell",), "cell", contents)
 
     def _method(self, method: types.MethodType) -> Any:
         owner, function = method.__self__, method.__func__
@@ -220,9 +305,6 @@ class Writer(pickle.Pickler):
             return getattr, (owner, name)
         return make, ("bound", function, owner)
 
-    def _generator(self, generator: np.random.Generator) -> Any:
-        return np.random.Generator, (generator.bit_generator,)
-
     def _bits(self, bits: Any) -> Any:
         """NumPy's own pickle draws a seed from the system as it loads, which is slow."""
         seeds = bits.seed_seq
@@ -230,43 +312,155 @@ class Writer(pickle.Pickler):
             return NotImplemented
         return make, ("bits", bits.state, seeds)
 
-    def _seeds(self, seeds: Any) -> Any:
-        return make, ("seeds", seeds.state)
+    def _scalar(self, scalar: Any) -> Any:
+        if scalar.dtype.isbuiltin != 1:
+            return NotImplemented
+        return make, ("scalar", scalar.dtype.str, scalar.tobytes())
+
+    def _record(self, record: Any) -> Any:
+        """An item of a structured array is a view of it."""
+        if record.base is None or record.dtype.hasobject or not self._attached:
+            return NotImplemented
+        return make, ("record", np.frombuffer(record, record.dtype, 1), type(record) is np.record)
 
     def _array(self, array: Any) -> Any:
         if not self._attached:
             return arrays.copied(array)
         if (owner := arrays.foreign_owner(array)) is not None:
-            if process.owns(array) or registry.entry_of(type(owner)):
-                return make, ("kept", self._place(array), "shared array")
-            if mujoco_state.may_own(owner):
-                start = buffers.address(array)
-                for _, each in self._walked():
-                    is_mujoco = mujoco_state.handles(type(each))
-                    if is_mujoco and (offset := mujoco_state.offset_in(each, start)) is not None:
-                        return make, ("mujoco view", each, offset, *arrays.layout(array))
-            elif arrays.is_editable(owner) and self.path_of(owner) is not None:
+            if kept.owns(array) or registry.entry_of(type(owner)):
+                return make, ("kept", self.place_of(array), "shared array")
+            if (view := mujoco_state.reduce_view(self, array, owner)) is not None:
+                return view
+            arrays.refuse_live_memory(array, owner)
+            if arrays.is_editable(owner) and self.path_of(owner) is not None:
                 raise BadType(f"it shares its memory with a {type(owner).__name__}")
         return self._arrays.reduce(array)
 
-    def _proxy(self, proxy: Any) -> Any:
-        return make, ("proxy", proxy.__repr__.__self__)
+    def _array_of_subclass(self, array: Any) -> Any:
+        if kept.owns(array):
+            return self._array(array)
+        own = objects.attributes(array)
+        if (owner := arrays.foreign_owner(array)) is not None and self._attached:
+            arrays.refuse_live_memory(array, owner)
+        if isinstance(array, np.memmap):
+            own = dict.fromkeys(own)  # They describe the file, which a view of bytes does not have.
+        return filled(
+            ("array as", np.ndarray.view(array, np.ndarray), type(array)), "attributes", own
+        )
+
+    def _simple_namespace(self, namespace: types.SimpleNamespace) -> Any:
+        """It cannot be given a dict, so nothing else may hold the one that it has."""
+        self._simple_namespaces.append(namespace)
+        return types.SimpleNamespace, (), dict(vars(namespace))
 
     def _weak(self, reference: weakref.ref[Any]) -> Any:
-        return make, ("weak", reference())
+        return make, ("weak", reference(), reference.__callback__)
 
 
-_BY_CLASS: dict[type, Any] = {
+def _view_of_dict(writer: Writer, view: Any) -> Any:
+    [owner] = gc.get_referents(view)
+    name = type(view).__name__.partition("_")[2]
+    return (make, ("mapping proxy", owner)) if not name else (make, ("dict view", owner, name))
+
+
+def _iterator_of_dict(writer: Writer, iterator: Any) -> Any:
+    """Its own pickle is a list of what remains, which would not follow the dict's values."""
+    owners = [each for each in gc.get_referents(iterator) if isinstance(each, dict)]
+    name = "items" if "item" in type(iterator).__name__ else "values"
+    left = iterator.__length_hint__()
+    return (make, ("dict iterator", owners[0], name, left)) if left else NotImplemented
+
+
+@objects.per_class
+def _takes_a_dict(cls: Any) -> bool:
+    has_hooks = any(hasattr(cls, name) for name in ("__slots__", "__setstate__", "__getattr__"))
+    return (
+        not has_hooks
+        and cls.__new__ is object.__new__
+        and cls.__setattr__ is object.__setattr__
+        and cls.__getattribute__ is object.__getattribute__
+        and cls.__dictoffset__ != 0
+    )
+
+
+def _or_global_generator(reduce: Reducer) -> Reducer:
+    def reducer(writer: Writer, obj: Any) -> Any:
+        name = next((name for name, each in global_generators().items() if each is obj), None)
+        return reduce(writer, obj) if name is None else (make, ("global generator", name))
+
+    return reducer
+
+
+def _logger(writer: Writer, logger: logging.Logger) -> Any:
+    return NotImplemented if logging.getLogger(logger.name) is logger else writer.keep(logger)
+
+
+_BY_CLASS: dict[type, Reducer] = {
+    Call: lambda _, call: (make, call.arguments),
     np.ndarray: Writer._array,
-    np.random.Generator: Writer._generator,
-    np.random.SeedSequence: Writer._seeds,
-    **dict.fromkeys(_BIT_GENERATORS, Writer._bits),
+    **dict.fromkeys((np.void, np.record), Writer._record),
+    np.random.Generator: lambda _, generator: (np.random.Generator, (generator.bit_generator,)),
+    np.random.SeedSequence: lambda _, seeds: (make, ("seeds", seeds.state)),
+    **dict.fromkeys((np.random.PCG64, np.random.PCG64DXSM), Writer._bits),
     object: Writer._sentinel,
     types.FunctionType: Writer._function,
     types.BuiltinFunctionType: Writer._builtin,
     types.MethodType: Writer._method,
     types.CellType: Writer._cell,
+    types.SimpleNamespace: Writer._simple_namespace,
     types.ModuleType: Writer._module,
+    struct.Struct: lambda _, packer: (struct.Struct, (packer.format,)),
     weakref.ref: Writer._weak,
-    **dict.fromkeys(weakref.ProxyTypes, Writer._proxy),
+    **dict.fromkeys(
+        weakref.ProxyTypes, lambda _, proxy: (make, ("proxy", proxy.__repr__.__self__))
+    ),
+    **dict.fromkeys(map(type, ({}.keys(), {}.values(), {}.items())), _view_of_dict),
+    **dict.fromkeys((type(iter({}.values())), type(iter({}.items()))), _iterator_of_dict),
+    types.MappingProxyType: _view_of_dict,
 }
+
+
+def _reducer_for(cls: type) -> Reducer:
+    if issubclass(cls, type):
+        return Writer._class
+    if registry.entry_of(cls) is not None:
+        return Writer._registered
+    if (reduce := _BY_CLASS.get(cls)) is not None:
+        return reduce
+    if issubclass(cls, logging.Logger):
+        return _logger
+    if (is_kept := kept.verdict(cls)) is True:
+        return Writer.keep
+    saving = _saver_for(cls)
+    if is_kept is None:
+        return lambda writer, obj: writer.keep(obj) if kept.owns(obj) else saving(writer, obj)
+    is_generator = any(type(each) is cls for each in global_generators().values())
+    return _or_global_generator(saving) if is_generator else saving
+
+
+def _saver_for(cls: type) -> Reducer:
+    for library in LIBRARIES:
+        if (reduce := library.reducer_for(cls)) is not None:
+            return reduce  # type: ignore[no-any-return]
+    way = saved_types.way_of(cls)
+    python_bases = [
+        base for base in cls.__mro__ if objects.package_of(base) not in ("builtins", "numpy")
+    ]
+    adds_attributes_only = not any(map(objects.is_compiled, python_bases))
+    if issubclass(cls, np.number | np.bool_) and way is Way.PICKLE:
+        return Writer._scalar
+    if issubclass(cls, np.ndarray) and adds_attributes_only and way is not Way.PICKLE:
+        return Writer._array_of_subclass
+    if issubclass(cls, BaseException) and adds_attributes_only:
+        return Writer._exception
+    if hasattr(cls, "cache_clear") or ("numba", "Dispatcher") in objects.lineage(cls):
+        return Writer._decorated
+    if issubclass(cls, gym.Space | gym.Env) and way is not Way.REFUSED:
+        return Writer._with_generator
+    by_way: dict[Way, Reducer] = {
+        Way.PICKLE: Writer._by_own_pickle,
+        Way.ATTRIBUTES: Writer._plain,
+        Way.BOTH: Writer._extended,
+        Way.REFUSED: Writer._refused,
+    }
+    return by_way[way]

@@ -30,8 +30,14 @@ class CallersLoop:
         self._step = 0
         self._moves: int | None = None  # the pool's count of them at the start
 
-    def begin(self, empty: Rollout, handover: _core.Handover, moves: int) -> None:
-        """`empty` has no steps, and gives the first observations and every array's type."""
+    def begin(
+        self, empty: Rollout, handover: _core.Handover, moves: int, rests: bool, ended: Any
+    ) -> None:
+        """`empty` has no steps, and gives the first observations and every array's type.
+
+        `rests`: the step after an episode's end is no transition. `ended`: the envs at one.
+        """
+        self._rests, self._ended = rests, ended
 
         def rows(like: Any, steps: int = self._steps) -> Any:
             return np.empty((steps, *like.shape[1:]), like.dtype)
@@ -42,6 +48,7 @@ class CallersLoop:
         numbers = rows(empty.rewards), rows(empty.terminated), rows(empty.truncated)
         infos = None if empty.infos is None else [None] * self._steps
         self._whole = Rollout(self._as_given(observations), None, *numbers, {}, infos)
+        self._whole.valid = np.ones((self._steps, len(self._env_ids)), bool)
         self._store(0, self._tree.map(lambda _, each: each[0], empty.observations))
         handover.setting(self, _moves=moves)[None]
 
@@ -72,10 +79,14 @@ class CallersLoop:
             if "final_obs" in (infos := result[4]):
                 for env in infos["_final_obs"].nonzero()[0].tolist():
                     whole.final_observations[step, env] = infos["final_obs"][env]
+            if "restarted" in infos:
+                whole.valid[step] = ~infos["_restarted"]
             infos = own_infos(infos)
             if whole.infos is not None:
                 whole.infos[step] = infos
             pending = handover.setting(self, _step=step + 1)[False]
+        if self._rests:
+            whole.valid &= ~np.vstack([self._ended, whole.terminated | whole.truncated])[:-1]
         whole.actions = join_actions(
             self._action_tree, self._actions, self._steps, len(self._env_ids)
         )

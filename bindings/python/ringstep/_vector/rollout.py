@@ -16,7 +16,9 @@ class Rollout:
     """T steps of N envs. Arrays have the axes (T, N, ...), and `observations` (T + 1, N, ...).
 
     `observations[0]` is where it began. `final_observations[step, env]` is how an episode ended,
-    where the same step reset it. `infos` has those of each step, if they were asked for.
+    where the same step reset it. `infos` has those of each step, if they were asked for. `valid` is
+    false for a row that is no transition: the env spent that step on a reset, was parked, or had
+    lost its episode with a worker.
     """
 
     observations: Any
@@ -26,6 +28,7 @@ class Rollout:
     truncated: Any
     final_observations: dict[tuple[int, int], Any]
     infos: list[Any] | None
+    valid: Any = None
 
     def __repr__(self) -> str:
         flags = self.terminated

@@ -69,7 +69,8 @@ class Rollouts:
             policy: In place of `actions`: each worker runs a copy of
                 `policy(observations, env_ids)` for its own envs.
             steps: How many steps the policy makes.
-            start: A snapshot that is restored first, as by `restore`.
+            start: A snapshot that is restored first, as by `restore`. A single state goes to all
+                the envs.
             infos: Whether the result has each step's infos.
         """
         if (actions is None) == (policy is None):
@@ -88,7 +89,7 @@ class Rollouts:
         else:
             plan = self._stage_policy(job, policy, steps, bool(infos))
         if start is not None:
-            self.restore(start)
+            self.restore(start, range(self._pool.num_envs) if len(start) == 1 else None)
         if plan.loop is not None:
             self._callers_loop = plan.loop
         return self._pool.in_one(lambda: job.start(plan), lambda: self._finish(job, plan, None))
@@ -163,7 +164,7 @@ class Rollouts:
         result, handover = self._wait_for_rollout(job, plan, timeout)
         if plan.loop is None:
             return handover[result]
-        plan.loop.begin(result, handover, job.moves)
+        plan.loop.begin(result, handover, job.moves, *job.resting())
         return self._run_loop(plan.loop, timeout)
 
     def _wait_for_rollout(
@@ -177,6 +178,7 @@ class Rollouts:
             raise outcome
         result, handover = outcome
         result.actions, result.infos = plan.actions, result.infos if plan.infos else None
+        result.valid = job.valid()
         if plan.actions is _IN_ROLLOUT:
             result.actions = job.actions()
         elif plan.actions is None:

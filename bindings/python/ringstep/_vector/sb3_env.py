@@ -1,5 +1,6 @@
 """The Stable-Baselines3 face of a pool. Importing this module imports SB3 and PyTorch."""
 
+import base64
 import copy
 import multiprocessing
 import warnings
@@ -17,12 +18,12 @@ from stable_baselines3.common.vec_env.base_vec_env import (
     VecEnvStepReturn,
 )
 
-from ringstep import _core
+from ringstep import _core, _pickling
 from ringstep._codec import space_tree
 from ringstep._codec.conventions import DummyConvention
 from ringstep._codec.values import importable_name
 from ringstep._core import DType, Handover, Verb
-from ringstep._errors import BadType, BadValue, warn
+from ringstep._errors import BadType, BadValue, Error
 from ringstep._pool.factories import EnvFactory, check_factories
 from ringstep._pool.options import EnvIds, PoolKeywords, PoolOptions, autoreset_mode_of
 from ringstep._pool.pool import Pool
@@ -30,11 +31,27 @@ from ringstep._pool.python_pool import PythonPool
 from ringstep._pool.reset import reset_call
 from ringstep._vector.pool_access import PoolAccess
 from ringstep._vector.rollout import Rollout, read_sb3
-from ringstep._vector.snapshot import Snapshot, restored_envs, start_restore
+from ringstep._vector.snapshot import Keywords, Snapshot, restored_envs, start_restore
 from ringstep._vector.vector_env import ShmVectorEnv
 
 _FLOAT32 = DType.float32
 PASS_BY_WRAPPERS = ("snapshot", "restore", "rollout", "rollout_wait")
+
+
+class _PassesWrappers(Error, AttributeError):
+    """To `hasattr`, a wrapper then lacks the method."""
+
+
+def refuse_passing_wrappers(name: str, already_found: bool) -> None:
+    """For a VecEnvWrapper that looks for one of PASS_BY_WRAPPERS, and has none of its own."""
+    if already_found:
+        return
+    with_wrappers = "ringstep.snapshot(venv) and ringstep.restore(venv, saved) carry their state. "
+    raise _PassesWrappers(
+        f"{name} would go past the VecEnvWrappers around these envs, such as VecNormalize. "
+        f"{with_wrappers * (name in ('snapshot', 'restore'))}To leave them out, call "
+        f"venv.unwrapped.{name}."
+    )
 
 
 def _sb3_mode(autoreset_mode: str | AutoresetMode) -> AutoresetMode:
@@ -109,19 +126,43 @@ class ShmVecEnv(PoolAccess, VecEnv):
         plain: list[dict[str, Any]] = [{} for _ in keywords]
         return observations, infos, self._handover.setting(self, _seeds=unseeded, _options=plain)
 
-    def restore(self, snapshot: Snapshot, env_ids: EnvIds = None) -> VecEnvObs:
+    def snapshot(self, env_ids: EnvIds = None) -> Snapshot:
+        """The [states](snapshots.md) of these envs, or all, for `restore`. It changes nothing."""
+        snapshot = super().snapshot(env_ids)
+        if all(seed is None for seed in self._seeds) and not any(self._options):
+            return snapshot
+
+        def stored(options: Any) -> Any:
+            if not self._pool.saves_python_envs:  # A snapshot of native envs has no pickle.
+                return options
+            return base64.b64encode(_pickling.Pickler(()).dumps(options)).decode()
+
+        held = [(self._seeds[env], stored(self._options[env])) for env in snapshot.env_ids]
+        return snapshot._with(**{"next reset": held})
+
+    def restore(
+        self, snapshot: Snapshot, env_ids: EnvIds = None, *, keywords: Keywords = "same"
+    ) -> VecEnvObs:
         """As `ShmVectorEnv.restore`, but it returns the observations, and fills `reset_infos`."""
-        observations, self.reset_infos[:] = self._restore(snapshot, env_ids)
+        observations, self.reset_infos[:] = self._restore(snapshot, env_ids, keywords)
         return self._handover[_as_dummy_gives(observations)]
 
-    def _restore(self, snapshot: Snapshot, env_ids: EnvIds) -> tuple[Any, ...]:
+    def _restore(self, snapshot: Snapshot, env_ids: EnvIds, keywords: Keywords) -> tuple[Any, ...]:
         """Gives the observations, and what `reset_infos` is to be."""
         given = env_ids if env_ids is None else self._ids(env_ids)
-        restored = set(restored_envs(self._pool, snapshot, given))
-        start_restore(self._pool, self._view, snapshot, given)
+        restored = restored_envs(self._pool, snapshot, given)
+        start_restore(self._pool, self._view, snapshot, given, keywords)
+        for env, (seed, options) in snapshot._by_env("next reset", restored).items():
+            is_pickled = self._pool.saves_python_envs
+            self._seeds[env] = seed
+            self._options[env] = (
+                _pickling.loads(base64.b64decode(options)) if is_pickled else options
+            )
         observations, infos = self._view.wait_sb3_reset()
-        pairs = enumerate(zip(self.reset_infos, infos, strict=True))
-        return observations, [new if env in restored else old for env, (old, new) in pairs]
+        latest = list(self.reset_infos)
+        for env in restored:
+            latest[env] = infos[env]
+        return observations, latest
 
     def _read_rollout(self, done: _core.Rollout, infos: bool) -> tuple[Rollout, Handover]:
         same_step = self.autoreset_mode is AutoresetMode.SAME_STEP
@@ -136,12 +177,7 @@ class ShmVecEnv(PoolAccess, VecEnv):
         """SB3 calls this when a VecEnvWrapper looks for an attribute that it does not have."""
         if name not in PASS_BY_WRAPPERS or name in vars(self):
             return super().getattr_depth_check(name, already_found)
-        if not already_found:
-            warn(
-                f"{name} goes past the VecEnvWrappers around these envs, such as VecNormalize: it "
-                "neither saves nor updates their state, and they do not see its results. Call "
-                f"venv.unwrapped.{name}, and keep the wrappers' state yourself."
-            )
+        refuse_passing_wrappers(name, already_found)
         return None
 
     def step_async(self, actions: np.ndarray) -> None:

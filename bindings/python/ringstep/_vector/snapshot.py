@@ -1,14 +1,16 @@
 """The public Snapshot."""
 
+import json
 import os
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from ringstep import _core
-from ringstep._errors import BadType
-from ringstep._pool.native_pool import NativePool
+from ringstep._errors import BadType, BadValue
 from ringstep._pool.options import EnvIds, env_id_list
 from ringstep._pool.pool import Pool
 from ringstep._state import registry
+
+Keywords = Literal["same", "saved"]
 
 
 class Snapshot:
@@ -27,6 +29,21 @@ class Snapshot:
         snapshot = cls.__new__(cls)
         snapshot._data = data
         return snapshot
+
+    @property
+    def _callers_part(self) -> dict[str, Any]:
+        """The state that the vector class or its wrappers had in the caller. Stored as JSON."""
+        part: dict[str, Any] = json.loads(self._data.callers_part or "{}")
+        return part
+
+    def _with(self, **more: Any) -> Self:
+        part = json.dumps(self._callers_part | more, default=lambda array: array.tolist())
+        return self._of(self._data.with_callers_part(part.encode()))
+
+    def _by_env(self, name: str, env_ids: list[int]) -> dict[int, Any]:
+        """Of a list in the caller's part with an item for each state: what these envs get."""
+        items = self._callers_part.get(name, [])
+        return dict(zip(env_ids, items * len(env_ids) if len(items) == 1 else items, strict=False))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -61,11 +78,18 @@ def _checked(path: Any) -> str:
     return os.path.expanduser(os.fsdecode(path))
 
 
-def _arguments(pool: Pool, env_ids: EnvIds) -> tuple[list[int] | None, Any]:
+def _arguments(
+    pool: Pool, env_ids: EnvIds, keywords: Keywords = "same"
+) -> tuple[list[int] | None, Any]:
+    """The envs, and the context for ringstep._worker.states."""
     pool.require_single_envs("snapshots")
+    if keywords not in ("same", "saved"):
+        raise BadValue(f'keywords must be "same" or "saved", not {keywords!r}')
     pool.copies.check()
     ids = None if env_ids is None else env_id_list(env_ids, pool.num_envs, negative=True)
-    return ids, None if isinstance(pool, NativePool) else registry.registered() or None
+    registered = registry.registered()
+    is_needed = pool.saves_python_envs and (registered or keywords == "saved")
+    return ids, {"registered": registered, "keywords": keywords} if is_needed else None
 
 
 def take_snapshot(pool: Pool, view: _core.View, env_ids: EnvIds) -> Snapshot:
@@ -78,9 +102,11 @@ def require_snapshot(snapshot: Any) -> None:
         raise BadType(f"a ringstep.Snapshot is needed, not {snapshot!r}{hint}")
 
 
-def start_restore(pool: Pool, view: _core.View, snapshot: Snapshot, env_ids: EnvIds) -> None:
+def start_restore(
+    pool: Pool, view: _core.View, snapshot: Snapshot, env_ids: EnvIds, keywords: Keywords = "same"
+) -> None:
     require_snapshot(snapshot)
-    snapshot._data.start_restore(view, *_arguments(pool, env_ids))
+    snapshot._data.start_restore(view, *_arguments(pool, env_ids, keywords))
 
 
 def restored_envs(pool: Pool, snapshot: Snapshot, env_ids: EnvIds) -> list[int]:

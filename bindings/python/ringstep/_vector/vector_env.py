@@ -31,7 +31,7 @@ from ringstep._pool.site import HERE, Site
 from ringstep._vector.pool_access import PoolAccess
 from ringstep._vector.proxy import refuse_stepping
 from ringstep._vector.rollout import Rollout, read_gymnasium
-from ringstep._vector.snapshot import Snapshot, start_restore
+from ringstep._vector.snapshot import Keywords, Snapshot, start_restore
 
 ObservationMode = str | tuple[gym.Space[Any], gym.Space[Any]]
 Step = tuple[Any, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], dict[str, Any]]
@@ -188,27 +188,31 @@ class ShmVectorEnv(PoolAccess, VectorEnv[Any, Any, Any]):
         observations, _, _, _, infos = self._wait("reset", timeout)
         return self._handover[observations, infos]
 
-    def restore(self, snapshot: Snapshot, env_ids: EnvIds = None) -> tuple[Any, dict[str, Any]]:
+    def restore(
+        self, snapshot: Snapshot, env_ids: EnvIds = None, *, keywords: Keywords = "same"
+    ) -> tuple[Any, dict[str, Any]]:
         """Puts the envs into saved states, and returns what `reset` does, for all envs.
 
-        From then on, the same actions give the same results as they did after the snapshot.
+        From then on, the same actions give the same results as they did after the snapshot. An env
+        whose episode had ended has `episode_ended` in the infos.
 
         Args:
             snapshot: From `snapshot` or from `Snapshot.load`.
             env_ids: The envs that get the states. By default each state goes back to the env that
-                it came from, and a single state goes to every env.
-                [Snapshots](snapshots.md#taking-and-restoring) has the other cases.
+                it came from. [Snapshots](snapshots.md#taking-and-restoring) has the other cases.
+            keywords: With `"same"`, envs that were made with other keywords than the saved ones
+                refuse the snapshot. With `"saved"`, Python envs go on with the saved ones.
         """
 
         def wait() -> tuple[Any, dict[str, Any]]:
             observations, _, _, _, infos = self._wait("restore", None)
             return self._handover[observations, infos]
 
-        return self._pool.in_one(lambda: self._start_restore(snapshot, env_ids), wait)
+        return self._pool.in_one(lambda: self._start_restore(snapshot, env_ids, keywords), wait)
 
-    def _start_restore(self, snapshot: Snapshot, env_ids: EnvIds) -> None:
+    def _start_restore(self, snapshot: Snapshot, env_ids: EnvIds, keywords: Keywords) -> None:
         self._require_no_pending("restore")
-        start_restore(self._pool, self._view, snapshot, env_ids)
+        start_restore(self._pool, self._view, snapshot, env_ids, keywords)
 
     def _read_rollout(self, done: _core.Rollout, infos: bool) -> tuple[Rollout, _core.Handover]:
         same_step = self.autoreset_mode is AutoresetMode.SAME_STEP

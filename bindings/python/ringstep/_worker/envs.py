@@ -1,11 +1,10 @@
 """Builds a worker's envs, and serves calls and unusual results. C++ makes the steps."""
 
+import contextlib
 import functools
 import itertools
 import os
-import random
 import reprlib
-import sys
 import traceback
 from collections import deque
 from collections.abc import Callable, Mapping
@@ -16,7 +15,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ringstep import _core, _messages
-from ringstep._checks.global_draws import GlobalDraws
 from ringstep._checks.watcher import UNBUILT, Plan, Watcher
 from ringstep._codec import as_given, key_order, space_tree
 from ringstep._codec.attributes import own_attribute
@@ -26,7 +24,12 @@ from ringstep._codec.tensor_specs import tensor_specs
 from ringstep._core import NodeKind, Verb
 from ringstep._errors import BadState, BadType, BadValue
 from ringstep._script import debugging, prints
+from ringstep._state import generators, registry
+from ringstep._state.known import Known
+from ringstep._state.outside import Outside
+from ringstep._state.replay import Recorder
 from ringstep._worker import verbs
+from ringstep._worker.changes import Changes
 from ringstep._worker.exceptions import Kept, describe_exception, exit_at_once
 from ringstep._worker.hooks import WorkerHooks
 from ringstep._worker.loading import Factory, Heritage, load_factories
@@ -38,13 +41,17 @@ Description = tuple[dict[str, Any], space_tree.Node, space_tree.Node]  # the spe
 class PythonEnvs:
     """One worker's envs. The engine resets and steps the items of `steppers`.
 
-    It sets `post` and `set_queued`, which says that an env waits for its turn and does not run.
+    It sets `post`; `set_queued`, which says that an env waits for its turn or begins an operation;
+    and two of the pool's options.
     `local`: they run in the caller's process. `may_exit`: an env's sys.exit ends the process.
     """
 
     hosted = False
     post: Callable[[bytes, bool], bool]
     set_queued: Callable[[bool], None]
+    seeds_globals: bool
+    restarts: bool
+    changing_call = ""  # the name of the latest call, if a replacement must make up for it
     rewards: Rewards
     flag = staticmethod(flag)
     in_order = staticmethod(key_order.in_order)
@@ -63,11 +70,17 @@ class PythonEnvs:
         self._permits = 0
         self._watcher: Watcher | None = None
         self._raised: deque[Kept] = deque()
-        # In the caller's process, the envs' draws cannot be told from the script's.
-        self._draws = None if local else GlobalDraws()
+        self._known: list[Known] = []
+        self._changes: dict[int, Changes] = {}
 
     def load(self, config: dict[str, Any], first: int, count: int) -> None:
-        self.hooks.first_env = first
+        self.hooks.first_env, self._pool = first, config.get("pool", "")
+        forked = self._heritage.factories is not None
+        inherits = "keeps" in config and count == 1
+        self.generators = generators.Generators(
+            count, self.local, self.seeds_globals, forked, inherits
+        )
+        self._outside = Outside(count == 1, self.local)
         if "id" in config:
             make = functools.partial(gym.make, config["id"], **config["keywords"])
             self._factories = [Factory(make, [])] * count
@@ -91,7 +104,8 @@ class PythonEnvs:
 
     def build(self, index: int) -> None:
         factory = self._factories[index]
-        env = factory.make() if self._watcher is None else self._watcher.build(index, *factory)
+        with self._building(index):
+            env = factory.make() if self._watcher is None else self._watcher.build(index, *factory)
         if env is UNBUILT:
             return
         if self._for_sb3 and not isinstance(env, gym.Env):
@@ -107,6 +121,8 @@ class PythonEnvs:
             )
         self._cores.add(core)
         self._envs.append(env)
+        if not self.hosted:
+            self._known.append(Known(env, factory.make, outside=self._outside))
         if (permits := self._heritage.permits) is not None:
             env = Permitted(
                 env, self.hooks.first_env + index, permits, self._permits, self.set_queued
@@ -115,11 +131,14 @@ class PythonEnvs:
         if self._watcher is not None and len(self.steppers) == len(self._factories):
             self._watcher.watch_first_steps(self.steppers)
 
+    def _building(self, index: int) -> contextlib.AbstractContextManager[None]:
+        return self.generators.building(index, self.hooks.first_env + index)
+
     def _check(self, env: Any) -> None:
         check_env(env)
 
     def describe(self) -> Description:
-        self.watch_generators()
+        self._outside.note_first_values()
         env = self._envs[0]
         declared = self.keeps is None and verbs.has(env, "reward_space")
         space = verbs.read(env, "reward_space") if declared else None
@@ -182,18 +201,42 @@ class PythonEnvs:
         return as_given.set_aside(result, observation_fits, self._observation, self.keeps)
 
     def call(self, index: int, verb: Verb, arguments: tuple[Any, ...], value: Any) -> Any:
-        if verb == Verb.SET:
-            return verbs.write(self._envs[index], value, *arguments)
-        if self.keeps is not None and verb in (Verb.GET, Verb.CALL, Verb.INVOKE):
-            return as_given.Whole(verbs.VERBS[verb](self._envs[index], *arguments))
-        if verb != Verb.FETCH:
-            return verbs.VERBS[verb](self._envs[index], *arguments)
-        if arguments[0] not in self.hooks.kept:
+        self.changing_call = ""
+        if verb == Verb.FETCH:
+            return self._fetch(*arguments)
+        if verb == Verb.SET and arguments[0] == registry.SETTING:
+            return registry.adopt(value)
+        self._enter(index)
+        with self._noting_change(index, verb, arguments, value):
+            result = verbs.run(self._envs[index], verb, arguments, value)
+        is_whole = self.keeps is not None and verb in (Verb.GET, Verb.CALL, Verb.INVOKE)
+        return as_given.Whole(result) if is_whole else result
+
+    def _enter(self, index: int) -> None:
+        if index < len(self._envs):
+            self.generators.core.enter(index)
+
+    def _noting_change(
+        self, index: int, verb: Verb, arguments: Any, value: Any
+    ) -> contextlib.AbstractContextManager[None]:
+        classes = self._known[index].origin.layer_classes if self._known else []
+        is_replayed = any(issubclass(each, Recorder) for each in classes)
+        if classes and (self.restarts or is_replayed):
+            if index not in self._changes:
+                self._changes[index] = Changes(self._envs[index])
+            self.changing_call = self._changes[index].name_of(verb, arguments)
+        if is_replayed and (self.changing_call or verb == Verb.SET):
+            return self.states.note_call(index, verb, arguments, value)  # type: ignore[no-any-return]
+        return contextlib.nullcontext()
+
+    def _fetch(self, remote_id: int) -> Any:
+        if remote_id not in self.hooks.kept:
             raise BadState("the object went with a worker that has been replaced")
-        return self.hooks.kept[arguments[0]]
+        return self.hooks.kept[remote_id]
 
     def close(self, index: int) -> None:
         try:
+            self._enter(index)
             if index < len(self._envs) and hasattr(self._envs[index], "close"):
                 self._envs[index].close()
         except Exception:
@@ -209,32 +252,21 @@ class PythonEnvs:
             self.close(index)
 
     def seed_globals(self, seed: int) -> None:
-        if self._watcher is not None:
-            self._watcher.before_seeding_globals()
-        if self._draws is not None:
-            self._draws.look()
-        random.seed(seed)
-        np.random.seed(divmod(seed, 2**32))
-        if (torch := sys.modules.get("torch")) is not None:
-            torch.manual_seed(seed)
-        self.watch_generators()
-
-    def watch_generators(self) -> None:
-        if self._draws is not None:
-            self._draws.watch()
+        """Those of the process, from which a rollout's policy draws. The envs have their own."""
+        if not self.hosted:
+            self.generators.core.leave()
+        generators.seed_process(seed)
 
     @functools.cached_property
     def states(self) -> Any:
         from ringstep._worker.states import States  # Here, since most workers never need it.
 
-        return States(self._envs, self._draws)
+        begin_operation = functools.partial(self.set_queued, False)
+        return States(self._envs, self._known, self.generators, self._pool, begin_operation)
 
     def load_policy(self, *packed: Any) -> Any:
-        """It may draw from the global generators, until watch_generators()."""
         from ringstep._worker.policy import Policy, unpack_policy
 
-        if self._draws is not None:
-            self._draws.look()
         function, convention = unpack_policy(self.hooks.received, packed)
         envs = range(self.hooks.first_env, self.hooks.first_env + len(self._envs))
         space = self._envs[0].observation_space

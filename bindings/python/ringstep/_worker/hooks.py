@@ -7,7 +7,7 @@ from typing import Any
 from ringstep import _pickling
 from ringstep._codec.as_given import ASIDE
 from ringstep._codec.values import Hooks
-from ringstep._sharing import handles
+from ringstep._sharing import handles, lending
 
 
 class WorkerHooks(Hooks):
@@ -26,7 +26,8 @@ class WorkerHooks(Hooks):
         return _pickling.Pickler(self.known, reducer, protocol=self.protocol).dumps(obj)
 
     def loads(self, data: bytes) -> Any:
-        return _pickling.loads(data, self.received)
+        with lending.for_a_call():
+            return _pickling.loads(data, self.received)
 
     def stand_in(self, obj: object, key: object) -> bytes | tuple[int, str, bool]:
         """What goes into an info for an opaque object: its pickle; or a Remote's id and label, and

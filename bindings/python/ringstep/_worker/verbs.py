@@ -4,6 +4,7 @@ The engine's protocol/command.hpp lists each verb's arguments. A `path` is the a
 lead from the outermost wrapper to an object, as a proxy follows them.
 """
 
+import contextlib
 import functools
 import inspect
 import os
@@ -64,7 +65,7 @@ def _peek(env: Any, path: tuple[str, ...]) -> tuple[str, Any]:
     return ("method", None) if inspect.isroutine(found) else ("value", found)
 
 
-def write(env: Any, value: Any, name: str, path: tuple[str, ...] = ()) -> None:
+def _write(env: Any, value: Any, name: str, path: tuple[str, ...] = ()) -> None:
     target = _follow(env, path)
     if hasattr(target, "set_wrapper_attr"):
         target.set_wrapper_attr(name, value)
@@ -115,3 +116,25 @@ VERBS: dict[Verb, Callable[..., Any]] = {
     Verb.DESCRIBE: _describe,
     Verb.COMPARE: _compare,
 }
+
+
+def run(env: Any, verb: Verb, arguments: tuple[Any, ...], value: Any) -> Any:
+    return _write(env, value, *arguments) if verb == Verb.SET else VERBS[verb](env, *arguments)
+
+
+def target_of(env: Any, verb: Verb, arguments: tuple[Any, ...]) -> tuple[str, Any]:
+    """The name of a call, and the function that it runs, if any."""
+    subject = arguments[0]
+    if verb == Verb.APPLY:
+        if getattr(subject, "__module__", "").startswith("ringstep._"):  # It may wrap the user's.
+            subject = next(filter(callable, arguments[1]), None)
+        return f"apply({getattr(subject, '__name__', 'a function')})", subject
+    path = (subject,) if verb == Verb.CALL else subject
+    with contextlib.suppress(Exception):  # The call itself will raise it.
+        # An attribute that is read may be costly to make, so only a method is looked up here.
+        owner = _follow(env, path[:-1])
+        if not any(
+            isinstance(getattr(type(each), path[-1], None), property) for each in _layers(owner)
+        ):
+            return ".".join(path), read(owner, path[-1])
+    return ".".join(path), None

@@ -27,7 +27,7 @@ struct PoolOptions {
   Timeout worker_timeout;
   /// How many dead or overdue workers are replaced, in the pool's life.
   uint32_t max_restarts = 0;
-  /// Whether a seeded reset of all envs first seeds Python workers' global generators.
+  /// Whether a seeded reset of a Python env first seeds that env's global generators.
   bool seed_globals = true;
   /// Hears of restarts, and of workers that close() waits for or kills. By default they go to
   /// stderr.

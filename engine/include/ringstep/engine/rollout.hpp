@@ -35,6 +35,9 @@ class Rollout {
   std::span<double> rewards() const;
   std::span<uint8_t> terminated() const;
   std::span<uint8_t> truncated() const;
+  /// 1 for each row that is a transition, and 0 where the env spent the step on a reset, was
+  /// parked, or had lost its episode with a worker.
+  std::vector<uint8_t> valid() const;
 
   /// What one of the steps would have returned, with its final observations. It views the same
   /// rows.

@@ -31,7 +31,7 @@ class Snapshot {
   /// The env that each state came from.
   std::vector<uint32_t> env_ids() const;
 
-  const internal::SnapshotData& internals() const { return *data_; }
+  const std::shared_ptr<const internal::SnapshotData>& internals() const { return data_; }
 
  private:
   std::shared_ptr<const internal::SnapshotData> data_;

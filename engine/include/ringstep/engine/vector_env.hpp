@@ -59,8 +59,10 @@ class VectorEnv {
   /// From then on the same actions give the same bits. Like reset(), it drops what is pending, and
   /// gives every env's observation. A snapshot of other envs is refused, with nothing changed.
   ///
-  /// One state goes to all of `envs`, and several go to them in order. Without `envs`, one state
-  /// goes to all, and several go back to their own; or, in a pool of another size, to all in order.
+  /// One state goes to all of `envs`, and several go to them in order. Without `envs`, states go
+  /// back to their own; or, in a pool of another size, to all in order. The state of a pool of one
+  /// goes to all, and any other single state is refused. Envs that get no state keep what they have
+  /// pending for recv().
   Batch restore(const Snapshot& snapshot);
   Batch restore(const Snapshot& snapshot, EnvIds envs);
 

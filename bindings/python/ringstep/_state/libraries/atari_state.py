@@ -4,6 +4,7 @@ Its own state lacks the action that a sticky step repeats, the picture, and the 
 chip that draws the next one. atari_memory.py finds those.
 """
 
+import functools
 import re
 import struct
 import sys
@@ -11,10 +12,14 @@ import zlib
 from typing import Any
 
 from ringstep._errors import BadValue
-from ringstep._state import atari_memory
-from ringstep._state.atari_memory import MASKS, Memory
-from ringstep._state.objects import package_of
+from ringstep._state import objects
+from ringstep._state.frozen import filled
+from ringstep._state.libraries import atari_memory
+from ringstep._state.libraries.atari_memory import MASKS, Memory
 
+_TESTED = ("0.12.1",)
+# By the checksum of its ROM. Its saveState writes five numbers as flags.
+_SAVED_WRONGLY = {"df62a658496ac98a3aa4a6ee5719c251": "Miniature Golf"}
 _STICKY = struct.Struct("iiff")
 _MASK_BYTES = 160  # one line's worth
 _SETTINGS = {
@@ -24,9 +29,12 @@ _SETTINGS = {
 }
 
 
-def handles(cls: type) -> bool:
-    names = ((package_of(each), each.__name__) for each in cls.__mro__)
-    return ("ale_py", "ALEInterface") in names
+def reducer_for(cls: type) -> Any:
+    return _reduce if ("ale_py", "ALEInterface") in objects.lineage(cls) else None
+
+
+def _reduce(writer: Any, ale: Any) -> Any:
+    return filled(("existing", writer.place_of(ale), type(ale)), "atari", save(ale))
 
 
 def _emulator(ale: Any) -> Any:
@@ -58,7 +66,17 @@ def _shapes(memory: Memory, masks: list[int]) -> int:
     return zlib.crc32(b"".join(memory.read(each, _MASK_BYTES) for each in masks))
 
 
+def _require_sound_state(ale: Any) -> None:
+    if game := _SAVED_WRONGLY.get(_settings(ale, _as_bytes(_emulator(ale)))["the game's checksum"]):
+        raise BadValue(f"ALE saves the score of {game} wrongly")
+
+
 def save(ale: Any) -> dict[str, Any]:
+    if (release := sys.modules["ale_py"].__version__) not in _TESTED:
+        raise BadValue(
+            f"ringstep has been tested with ale_py {', '.join(_TESTED)}, and not with {release}"
+        )
+    _require_sound_state(ale)
     if ale.getBool("sound_obs"):
         raise BadValue("ALE does not save the state of its sound, which sound_obs=True observes")
     with atari_memory.opened() as memory:
@@ -81,6 +99,7 @@ def save(ale: Any) -> dict[str, Any]:
 
 
 def check(ale: Any, state: dict[str, Any]) -> None:
+    _require_sound_state(ale)
     with atari_memory.opened() as memory:
         atari_memory.places(memory, ale)
         same_shapes = _shapes(memory, _masks(state["masks"])) == state["shapes"]
@@ -112,3 +131,13 @@ def load(ale: Any, state: dict[str, Any]) -> None:
         memory.write(places.frames + 16, struct.pack("Q", pixel))
         memory.write(places.masks, struct.pack(f"{MASKS}Q", *_masks(state["masks"])))
         memory.write(places.sticky, _STICKY.pack(*state["sticky"]))
+
+
+def prepare(reader: Any, ale: Any, state: dict[str, Any]) -> None:
+    with reader.naming(ale):
+        check(ale, state)
+    reader.pending.append(functools.partial(load, ale, state))
+
+
+MAKERS: dict[str, Any] = {}
+FILLERS = {"atari": prepare}

@@ -1,8 +1,4 @@
-"""MuJoCo's models and data, copied as the memory that they are.
-
-mj_getState leaves out what the last step derived, such as body positions and contacts, which envs
-read before their next step. MuJoCo's own pickles have it, but take longer than ten steps.
-"""
+"""MuJoCo's models and data, which version 1 holds as the memory that they are."""
 
 import ctypes
 import functools
@@ -18,15 +14,12 @@ from numpy.typing import NDArray
 
 from ringstep._errors import BadValue
 from ringstep._state.buffers import address
-from ringstep._state.objects import package_of, per_class
+from ringstep._state.objects import per_class
 
 _LARGE_BYTES = 32 * 1024
 _NUMBERS = (bool, int, float)
 # These belong to one process, or describe the memory and not its contents.
 _NOT_STATE = {"plugin_data", "threadpool", "signature", "narena", "nbuffer", "nplugin", "_address"}
-
-# The latest large field of each name, and the same compressed. Textures and meshes seldom change.
-_packed: dict[str, tuple[bytearray, bytes]] = {}
 
 
 def _memory(start: int, size: int) -> memoryview:
@@ -129,37 +122,8 @@ def _layout(obj: Any) -> _Layout:
     return layout
 
 
-def may_own(owner: object) -> bool:
-    """Whether an array with this base may be one of MuJoCo's, or have come from `memory_at`."""
-    is_like = type(owner).__name__ == "PyCapsule" or hasattr(owner, "mujoco_object")
-    return is_like and "mujoco" in sys.modules
-
-
-def handles(cls: type) -> bool:
-    return cls.__name__ in ("MjModel", "MjData") and package_of(cls) == "mujoco"
-
-
-def is_accessor(cls: type) -> bool:
-    """Such as `model.opt` or `data.body("torso")`, which only point into a model or its data."""
-    names = ("_MjModel", "_MjData", "_MjContactList", "MjOption", "MjStatistic", "MjVisual")
-    return package_of(cls) == "mujoco" and cls.__name__.startswith(names)
-
-
-def offset_in(obj: Any, start: int) -> int | None:
-    """Where an address lies in the object's arrays, if it does."""
-    layout = _layout(obj)
-    if 0 <= start - layout.start < layout.size:
-        return start - layout.start
-    before = layout.size
-    for each in layout.arrays:
-        if 0 <= (offset := start - address(np.asarray(each))) < len(each):
-            return before + offset
-        before += len(each)
-    return None
-
-
 def memory_at(obj: Any, offset: int) -> tuple[NDArray[np.uint8], int]:
-    """The reverse of `offset_in`: memory that keeps the object alive, and the offset in it."""
+    """For an offset in its arrays: memory that keeps the object alive, and the offset in that."""
     layout = _layout(obj)
     for each in _memory(layout.start, layout.size), *layout.arrays:
         if offset < len(each):
@@ -168,36 +132,6 @@ def memory_at(obj: Any, offset: int) -> tuple[NDArray[np.uint8], int]:
             return np.frombuffer(raw, np.uint8), offset
         offset -= len(each)
     raise BadValue("the saved state has a view that lies outside its MuJoCo model")
-
-
-def _pack(name: str, memory: memoryview) -> bytes:
-    if name not in _packed or _packed[name][0] != memory:
-        _packed[name] = bytearray(memory), zlib.compress(memory, 1)
-    return _packed[name][1]
-
-
-def _unpack(name: str, packed: bytes) -> bytearray:
-    if name not in _packed or _packed[name][1] != packed:
-        _packed[name] = bytearray(zlib.decompress(packed)), packed
-    return _packed[name][0]
-
-
-def save(obj: Any) -> dict[str, Any]:
-    layout = _layout(obj)
-    parts = {"": obj, "opt": obj.opt, "stat": obj.stat} if layout.is_model else {"": obj}
-    state = {
-        "version": sys.modules["mujoco"].__version__,
-        "format": layout.format,
-        "structure": layout.structure,
-        "runs": [_pack(name, each) if name else bytes(each) for name, each in layout.runs],
-        "arrays": [bytes(each) for each in layout.arrays],
-        "numbers": [getattr(parts[part], name) for part, name in layout.numbers],
-    }
-    if not layout.is_model:  # The arena has the contacts and the constraints.
-        arena, pointers = int(layout.pointers[1]), layout.pointers[layout.in_arena].astype("<i8")
-        state["arena"] = ctypes.string_at(arena, obj.parena)
-        state["pointers"] = np.where(pointers == 0, -1, pointers - arena).tobytes()
-    return state
 
 
 def check(obj: Any, state: dict[str, Any]) -> None:
@@ -214,7 +148,7 @@ def check(obj: Any, state: dict[str, Any]) -> None:
 def load(obj: Any, state: dict[str, Any]) -> None:
     layout = _layout(obj)
     for (name, memory), saved in zip(layout.runs, state["runs"], strict=True):
-        memory[:] = _unpack(name, saved) if name else saved
+        memory[:] = zlib.decompress(saved) if name else saved
     for memory, saved in zip(layout.arrays, state["arrays"], strict=True):
         memory[:] = saved
     parts = {"": obj, "opt": obj.opt, "stat": obj.stat} if layout.is_model else {"": obj}

@@ -1,0 +1,252 @@
+"""What a function's code reads, calls and assigns, as paths such as `self.table[...].append`.
+
+It follows the bytecode, since an env from a notebook has no source file.
+"""
+
+import dis
+import enum
+import functools
+import sys
+import types
+from typing import NamedTuple
+
+import numpy as np
+
+ITEM, RESULT = "[]", "()"  # steps of a path: taking an item, and calling
+PICKED = "="  # after an ITEM whose index may be a mask, once a variable holds it
+
+# These functions change their first argument.
+_CHANGE_ARGUMENT = {
+    *("shuffle", "heappush", "heappop", "heapify", "heapreplace", "heappushpop", "insort"),
+    *("copyto", "put", "putmask", "place", "fill_diagonal", "at", "setattr", "delattr", "next"),
+}
+_NEVER_GO_ON = ("RETURN_VALUE", "RETURN_CONST", "RAISE_VARARGS", "RERAISE", "JUMP_FORWARD")
+_LEAVE_THE_TOP = ("POP_", "JUMP", "LIST_", "SET_", "DICT_", "MAP_ADD", "END_", "COPY_FREE_VARS")
+_NO_EFFECT = {"PRECALL", "KW_NAMES", "NOP", "RESUME", "EXTENDED_ARG", "MAKE_CELL", "NOT_TAKEN"}
+_NO_EFFECT |= {"GET_ITER"}  # An iterator stands for what it goes through.
+
+
+class Root(enum.Enum):
+    GLOBAL = enum.auto()
+    VARIABLE = enum.auto()  # a parameter, or a variable of an enclosing function
+    IMPORT = enum.auto()
+    LITERAL = enum.auto()  # a constant, or a container that the code has just made
+    UNKNOWN = enum.auto()
+
+
+class Path(NamedTuple):
+    root: Root
+    name: str = ""
+    steps: tuple[str, ...] = ()
+
+    def then(self, step: str) -> "Path":
+        return self._replace(steps=(*self.steps, step))
+
+    @property
+    def last_name(self) -> str:
+        return self.steps[-1] if self.steps else self.name
+
+
+class Uses(NamedTuple):
+    reads: frozenset[Path]  # with every beginning of each
+    writes: frozenset[Path]
+    possible_writes: frozenset[Path]  # by `+=`, a ufunc's output and the like
+    changes: frozenset[Path]  # the writes that do not only fill what was None or was missing
+    additions: frozenset[Path]  # those that store a call's result under a missing key
+    returns: frozenset[Path]
+
+
+_UNKNOWN, _LITERAL = Path(Root.UNKNOWN), Path(Root.LITERAL)
+_CONSTANT, _NOTHING = Path(Root.LITERAL, "constant"), Path(Root.LITERAL, "nothing")
+# The stack; and the assigned variables by name, with the paths that are known to lead to nothing.
+_Frame = tuple[list[Path | None], dict[str | Path, Path]]
+
+
+def _either(one: Path | None, other: Path | None) -> Path | None:
+    if one == other:
+        return one
+    return _LITERAL if {one, other} == {_LITERAL, _CONSTANT} else _UNKNOWN
+
+
+class _Reader:
+    """Runs one code object on paths in place of values."""
+
+    def __init__(self, found: tuple[set[Path], ...], variables: dict[str | Path, Path]) -> None:
+        self._found = found
+        self._reads, self._writes, self._possible = found[:3]
+        self._changes, self._additions, self._returns = found[3:]
+        self._variables = variables
+        self._picked: set[Path] = set()
+        self._stack: list[Path | None] = []
+
+    def run(self, code: types.CodeType) -> None:
+        self._free = code.co_freevars
+        jumps: dict[int, list[_Frame]] = {}  # by their target
+        goes_on = True
+        for each in dis.get_instructions(code):
+            frames = jumps.get(each.offset, [])
+            if frames or not goes_on:
+                self._join([(self._stack, self._variables), *frames] if goes_on else frames)
+            if each.opcode in dis.hasjrel:
+                effect = dis.stack_effect(each.opcode, each.arg, jump=True)
+                kept = self._stack[: max(len(self._stack) + min(effect, 0), 0)]
+                frame = kept + [_UNKNOWN] * effect, dict(self._variables)
+                jumps.setdefault(each.argval, []).append(frame)
+                self._note_test(each.opname, frame[1])
+            self._step(each)
+            goes_on = not (each.opname in _NEVER_GO_ON or each.opname.startswith("JUMP_BACKWARD"))
+        for inner in code.co_consts:
+            if type(inner) is types.CodeType:
+                own: dict[str | Path, Path] = dict.fromkeys(
+                    (*inner.co_varnames, *inner.co_cellvars), _UNKNOWN
+                )
+                _Reader((*self._found[:-1], set()), self._variables | own).run(inner)
+
+    def _note_test(self, op: str, after_jump: dict[str | Path, Path]) -> None:
+        """Of `if TABLE is None` and `if key not in CACHE`, and their opposites."""
+        tested = (self._stack or [None])[-1] or _UNKNOWN
+        if op.endswith("_NONE"):
+            (self._variables if "NOT" in op else after_jump)[tested] = _NOTHING
+        elif op.startswith("POP_JUMP") and tested.last_name in ("in", "not in"):
+            jumps_if_missing = (tested.last_name == "in") == op.endswith("FALSE")
+            item = tested._replace(steps=(*tested.steps[:-1], ITEM))
+            (after_jump if jumps_if_missing else self._variables)[item] = _NOTHING
+
+    def _join(self, frames: list[_Frame]) -> None:
+        """Where branches meet, what they do not agree on is unknown. No jump leads to a handler."""
+        stack, variables = frames[0] if frames else ([], self._variables)
+        for other_stack, others in frames[1:]:
+            stack = list(map(_either, stack, other_stack))
+            variables = {
+                name: _either(variables.get(name), others.get(name)) or _UNKNOWN
+                for name in variables | others
+            }
+        self._stack, self._variables = stack, variables
+
+    def _pop(self) -> Path:
+        return (self._stack.pop() if self._stack else None) or _UNKNOWN
+
+    def _push(self, path: Path) -> None:
+        self._reads.add(path)
+        self._stack.append(path)
+
+    def _write(self, path: Path, value: Path = _UNKNOWN) -> None:
+        self._writes.add(path)
+        is_item, was_empty = path.last_name == ITEM, self._variables.pop(path, None) == _NOTHING
+        if not was_empty or (is_item and value.last_name != RESULT):
+            self._changes.add(path)
+        elif is_item:
+            self._additions.add(path)
+
+    def _step(self, instruction: dis.Instruction) -> None:
+        op, value, number = instruction.opname, instruction.argval, instruction.arg
+        effect = dis.stack_effect(instruction.opcode, number, jump=False)
+        if op in _NO_EFFECT:
+            return
+        if "_FAST" in op or op in ("LOAD_DEREF", "STORE_DEREF"):
+            self._variable(op, value)
+        elif op in ("LOAD_GLOBAL", "LOAD_NAME"):
+            null_is_first = sys.version_info < (3, 13)
+            self._stack += [None] * (effect - 1) * null_is_first
+            self._push(Path(Root.GLOBAL, value))
+            self._stack += [None] * (effect - 1) * (not null_is_first)
+        elif op in ("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR"):
+            owner = [self._pop() for _ in range(3 if op == "LOAD_SUPER_ATTR" else 1)][-1]
+            self._push((owner.then(RESULT) if op == "LOAD_SUPER_ATTR" else owner).then(value))
+            self._stack += [None] * (effect + 2 * (op == "LOAD_SUPER_ATTR"))
+        elif op == "IMPORT_NAME":
+            self._pop(), self._pop()
+            self._reads.add(Path(Root.IMPORT, value))
+            self._stack.append(Path(Root.IMPORT, value))
+        elif op == "IMPORT_FROM":
+            self._push(((self._stack or [None])[-1] or _UNKNOWN).then(value))
+        elif op == "BINARY_SUBSCR" or (op == "BINARY_OP" and instruction.argrepr == "[]"):
+            index, owner = self._pop(), self._pop()
+            self._push(owner.then(RESULT if index.name == "slice" else ITEM))
+            (self._picked.discard if index == _CONSTANT else self._picked.add)(owner.then(ITEM))
+        elif op == "FOR_ITER":
+            self._push(((self._stack or [None])[-1] or _UNKNOWN).then(ITEM))
+        elif op in ("STORE_ATTR", "DELETE_ATTR"):
+            self._write(self._pop().then(value))
+            self._drop(-effect - 1)
+        elif op in ("STORE_SUBSCR", "DELETE_SUBSCR", "STORE_SLICE"):
+            self._drop(2 if op == "STORE_SLICE" else 1)
+            owner = self._pop()
+            self._write(owner.then(ITEM), _UNKNOWN if op == "DELETE_SUBSCR" else self._pop())
+        elif op in ("STORE_GLOBAL", "DELETE_GLOBAL"):
+            self._write(Path(Root.GLOBAL, value))
+            self._drop(-effect)
+        elif op in ("CALL", "CALL_KW"):
+            self._drop(op == "CALL_KW")
+            self._call(number or 0)
+        else:
+            self._other(instruction, effect)
+
+    def _drop(self, count: int) -> None:
+        del self._stack[max(len(self._stack) - count, 0) :]
+
+    def _variable(self, op: str, names: str | tuple[str, ...]) -> None:
+        """One instruction may load or store two."""
+        verbs = [each for each in op.split("_") if each in ("LOAD", "STORE", "DELETE")]
+        for verb, name in zip(verbs, [names] if isinstance(names, str) else names, strict=False):
+            if verb == "LOAD":
+                self._push(self._variables.get(name, Path(Root.VARIABLE, name)))
+            elif verb == "STORE":
+                path = self._pop()
+                self._variables[name] = path.then(PICKED) if path in self._picked else path
+                if op == "STORE_DEREF" and name in self._free:
+                    self._write(Path(Root.VARIABLE, name))
+
+    def _call(self, count: int) -> None:
+        arguments = [self._pop() for _ in range(count)][::-1]
+        pair = [self._stack.pop() if self._stack else None for _ in range(2)]
+        function = pair[1] or pair[0] or _UNKNOWN
+        if function == Path(Root.GLOBAL, "type") and count == 1:
+            return self._push(arguments[0].then("__class__"))
+        if function.last_name in _CHANGE_ARGUMENT and arguments:
+            self._write(arguments[0].then(ITEM))
+        if type(ufunc := vars(np).get(function.last_name)) is np.ufunc:
+            self._possible.update(each.then(ITEM) for each in arguments[ufunc.nin :])
+        self._push(function.then(RESULT))
+
+    def _other(self, instruction: dis.Instruction, effect: int) -> None:
+        op, stack, number = instruction.opname, self._stack, instruction.arg or 0
+        if op in ("COPY", "SWAP"):
+            stack[:0] = [_UNKNOWN] * (number - len(stack))
+            if op == "COPY":
+                return stack.append(stack[-number])
+            stack[-1], stack[-number] = stack[-number], stack[-1]
+            return
+        if op == "RETURN_VALUE" and stack:
+            self._returns.add(stack[-1] or _UNKNOWN)
+        if op == "PUSH_NULL":
+            return stack.append(None)
+        result = _UNKNOWN
+        if op == "BUILD_SLICE" or isinstance(instruction.argval, slice):
+            result = Path(Root.LITERAL, "slice")
+        elif op in ("LOAD_CONST", "LOAD_SMALL_INT"):
+            result = _CONSTANT
+        elif op.startswith(("BUILD_", "MAKE_FUNCTION")):
+            result = _LITERAL
+        elif op == "CONTAINS_OP" and stack:
+            result = (stack[-1] or _UNKNOWN).then("not in" if number else "in")
+        elif op == "CALL_FUNCTION_EX":
+            self._reads.update(each.then(RESULT) for each in stack[effect - 1 :][:2] if each)
+        elif op == "BINARY_OP" and len(stack) >= 2:
+            in_place = instruction.argrepr.endswith("=")
+            result = (stack[-2] or _UNKNOWN) if in_place else _LITERAL
+            if in_place:
+                self._possible.add(result.then(ITEM))
+                result = _LITERAL if result.root is Root.LITERAL else _UNKNOWN
+        if op.startswith(_LEAVE_THE_TOP):
+            return self._drop(max(-effect, 0))
+        self._drop(max(-effect, 0) + (effect <= 0 or op.startswith("UNPACK")))
+        stack += [result] * (max(effect, 0) + (effect <= 0 or op.startswith("UNPACK")))
+
+
+@functools.lru_cache(4096)
+def uses_in(code: types.CodeType) -> Uses:
+    """With those of the functions and comprehensions inside it."""
+    found: tuple[set[Path], ...] = tuple(set() for _ in Uses._fields)
+    _Reader(found, {}).run(code)
+    return Uses(*map(frozenset, found))

@@ -1,0 +1,444 @@
+"""What the user's own code reaches outside an env's attributes, from some of the env's methods.
+
+It follows only what that code names, and only through the user's own modules.
+"""
+
+import collections
+import contextlib
+import functools
+import inspect
+import itertools
+import random
+import re
+import sys
+import types
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+
+from ringstep._checks import simulators, user_code
+from ringstep._checks.code_uses import ITEM, PICKED, RESULT, Path, Root, uses_in
+
+CHANGING_METHODS = {
+    (list, collections.deque, bytearray): {
+        *("append", "appendleft", "extend", "extendleft", "insert", "pop", "popleft", "remove"),
+        *("clear", "sort", "reverse", "rotate"),
+    },
+    (dict,): {"update", "setdefault", "pop", "popitem", "clear", "move_to_end", "subtract"},
+    (set,): {"add", "discard", "remove", "pop", "clear", "update", "difference_update"},
+    (np.ndarray,): {"fill", "put", "sort", "partition", "resize"},
+}
+# By package: the methods that change its objects.
+_LIBRARY_CHANGES = {
+    "torch": r"[a-z]\w*_|step",
+    "pygame": r"\w+_ip|update",
+    "networkx": r"(add|remove|clear)\w*",
+}
+_GENERATORS = (np.random.Generator, np.random.RandomState, np.random.BitGenerator, random.Random)
+_LIBRARY_LOADERS = {"CDLL", "PyDLL", "WinDLL", "cdll", "pydll", "windll", "load_library", "dlopen"}
+_CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
+_NEVER_FOLLOWED = {*_CONSTRUCTORS, "__del__", "__repr__", "__str__", "__init_subclass__"}
+_CONTAINERS, _MOST_ITEMS = (dict, list, tuple, set, collections.deque), 256
+_MISSING: Any = object()
+
+
+class Variable(NamedTuple):
+    """A global, an attribute of a class, or a default argument."""
+
+    namespace: Mapping[str, Any]
+    name: str
+
+    @property
+    def value(self) -> Any:
+        return self.namespace.get(self.name)
+
+
+class _Place(NamedTuple):
+    """Where a path has led."""
+
+    value: Any
+    label: str = ""  # of the Variable that it lies in, if any
+    is_instance: bool = False  # `value` is a class, and stands for one of its instances
+
+
+def functions_in(member: Any) -> Iterator[types.FunctionType]:
+    """Of a function, a method or a property, and of what their decorators have wrapped."""
+    cls = type(member)
+    if issubclass(cls, property):
+        inner = [member.fget, member.fset]
+    elif issubclass(cls, functools.partial | functools.cached_property | functools.partialmethod):
+        inner = [member.func]
+    elif issubclass(cls, staticmethod | classmethod | types.MethodType):
+        inner = [member.__func__]
+    elif callable(member) and not issubclass(cls, type):
+        inner = [_own_attributes(member).get("__wrapped__")]
+    else:
+        return
+    if cls is types.FunctionType:
+        yield member
+    for each in inner:
+        yield from functions_in(each)
+
+
+def _items(container: Any) -> Iterator[Any]:
+    items = container.values() if isinstance(container, dict) else container
+    return itertools.islice(items, _MOST_ITEMS)
+
+
+def _own_attributes(obj: Any) -> Mapping[str, Any]:
+    with contextlib.suppress(AttributeError, TypeError):
+        return object.__getattribute__(obj, "__dict__")  # type: ignore[no-any-return]
+    return {}
+
+
+def is_users(definition: Any) -> bool:
+    """For a class or a function. One that came by value may have no module here."""
+    name = getattr(definition, "__module__", None)
+    return isinstance(name, str) and (name not in sys.modules or user_code.is_own_module(name))
+
+
+def global_generators() -> dict[str, Any]:
+    numpys = np.random.mtrand._rand
+    found = {"random": random._inst, "numpy": numpys, "numpy bits": numpys._bit_generator}
+    torchs = getattr(sys.modules.get("torch"), "default_generator", None)
+    return found if torchs is None else found | {"torch": torchs}
+
+
+def is_generator(value: Any) -> bool:
+    """Whether it is a random generator or an iterator, other than the global generators."""
+    cls = type(value)
+    if issubclass(cls, _GENERATORS) or (cls.__module__, cls.__name__) == ("torch._C", "Generator"):
+        return not any(value is each for each in global_generators().values())
+    return hasattr(cls, "__next__") and not hasattr(cls, "write")
+
+
+@functools.lru_cache(1024)
+def assigned_by(cls: type) -> frozenset[str]:
+    """The attributes that the methods of this very class give to an instance."""
+    codes = [each.__code__ for member in vars(cls).values() for each in functions_in(member)]
+    return frozenset(
+        path.steps[0]
+        for code in codes
+        for path in uses_in(code).writes
+        if path.root is Root.VARIABLE and len(path.steps) == 1 and path.name in code.co_varnames[:1]
+    )
+
+
+def _cell_label(function: types.FunctionType, path: Path) -> str:
+    return f"the variable {path.name} of {function.__code__.co_qualname}"
+
+
+def _changes(value: Any, name: str) -> bool:
+    """Whether using this attribute of the object changes it."""
+    cls = type(value)
+    if name in ("step", "reset") and hasattr(cls, "step") and hasattr(cls, "reset"):
+        return not is_users(cls)  # The user's code is read.
+    pattern = _LIBRARY_CHANGES.get(str(cls.__module__).partition(".")[0])
+    return bool(pattern and re.fullmatch(pattern, name)) or any(
+        issubclass(cls, kind) and name in names for kind, names in CHANGING_METHODS.items()
+    )
+
+
+def _cache_is_state(cached: Any, names: set[str]) -> bool:
+    """A cache of a function of plain values gives the same results whatever it holds."""
+    function = inspect.unwrap(cached)
+    if type(function) is not types.FunctionType:
+        return False
+    code = function.__code__
+    uses = uses_in(code).reads
+    takes_env = code.co_varnames[: min(code.co_argcount, 1)] in (("self",), ("env",))
+    named = {name for path in uses for name in (*path.steps, path.name)}
+    # A generator that it makes from an argument gives the same numbers for the same argument.
+    seeds_own = code.co_argcount > 0 and named & {"default_rng", "RandomState", "Random"}
+    draws = bool(named & {"random", "default_rng", "np_random"}) and not seeds_own
+    return takes_env or draws or "cache_clear" in names
+
+
+class Reached:
+    """What runs from the methods `entries` of these classes, and from these functions.
+
+    `skips`: whether a class is none of its concern. `has_own_globals`, `has_own_cells`: whether a
+    function's globals, and the variables that it closes over, belong to one env.
+    """
+
+    def __init__(
+        self,
+        entries: Iterable[str],
+        classes: Iterable[type],
+        functions: Iterable[types.FunctionType],
+        skips: Callable[[type], bool],
+        has_own_globals: Callable[[types.FunctionType], bool],
+        has_own_cells: Callable[[types.FunctionType], bool],
+    ) -> None:
+        self.names = set(entries)  # of the attributes that the code uses
+        self.builtins: set[str] = set()
+        self.variables: dict[str, Variable] = {}  # by label, as the next two
+        self.generators: dict[str, None] = {}
+        self.written: dict[str, None] = {}
+        self.growing: set[str] = set()  # dicts that are state if they gain a key
+        self.shadowed: dict[str, Variable] = {}  # of classes, whose instances assign the same name
+        self.spaces_sampled: dict[str, None] = {}
+        self.foreign: dict[str, None] = {}  # code that keeps state outside Python
+        self._skips, self._has_own_globals = skips, has_own_globals
+        self._has_own_cells = has_own_cells
+        self._results: dict[types.FunctionType, _Place] = {}
+        self._prefixes: set[str] = set()  # of the names that getattr may be given
+        self._classes: dict[type, None] = {}
+        self.caches: dict[str, Any] = {}
+        self._done: set[tuple[int, int]] = set()
+        self._waiting: list[tuple[types.FunctionType, _Place | None]] = []
+        for cls in classes:
+            self._add_class(cls, constructed="__init__" in self.names)
+        for function in functions:
+            self._add_function(function, None)
+        self._run()
+
+    def _run(self) -> None:
+        while True:
+            for cls in list(self._classes):
+                self._add_methods(
+                    cls,
+                    lambda name: (
+                        name not in _NEVER_FOLLOWED
+                        and (name in self.names or name.startswith(("__", *self._prefixes)))
+                    ),
+                )
+            if not self._waiting:
+                break
+            while self._waiting:
+                self._read(*self._waiting.pop())
+        for label, cached in self.caches.items():
+            if _cache_is_state(cached, self.names):
+                self.written[label] = None
+
+    def _add_class(self, cls: type, constructed: bool) -> None:
+        if not self._skips(cls):
+            self._classes[cls] = None
+            if constructed:
+                self._add_methods(cls, _CONSTRUCTORS.__contains__)
+
+    def _add_methods(self, cls: type, is_wanted: Callable[[str], bool]) -> None:
+        for base in cls.__mro__[:-1]:
+            for name, member in list(vars(base).items()):
+                if not is_wanted(name):
+                    continue
+                owner = _Place(cls, is_instance=type(member) is not classmethod)
+                self._add_function(member, None if type(member) is staticmethod else owner)
+
+    def _add_function(self, member: Any, owner: _Place | None) -> None:
+        for function in functions_in(member):
+            key = id(function), 0 if owner is None else id(owner.value)
+            if key not in self._done:
+                self._done.add(key)
+                self._waiting.append((function, owner))
+                self._note_wrapper(member, function)
+
+    def _note_wrapper(self, member: Any, function: types.FunctionType) -> None:
+        wrapper = getattr(member, "fget", None) or getattr(member, "__func__", member)
+        if not is_users(function):
+            return
+        if hasattr(type(wrapper), "cache_clear"):
+            self.caches[f"the cache of {function.__qualname__}"] = wrapper
+        if type(wrapper).__module__.startswith("numba."):
+            paths = uses_in(function.__code__).reads
+            used = (function.__globals__.get(each.name) for each in paths)
+            owners = (getattr(each, "__self__", each) for each in used)
+            is_global = any(own is each for own in owners for each in global_generators().values())
+            if is_global or any("random" in (each.name, *each.steps) for each in paths):
+                self.foreign[f"Numba's generator, in {function.__qualname__}"] = None
+
+    def _read(self, function: types.FunctionType, owner: _Place | None) -> None:
+        if not is_users(function):  # It may call the methods of the user's subclass.
+            self.names.update(set(function.__code__.co_names) - {"render", "close"})
+            return
+        uses = uses_in(function.__code__)
+        for path in uses.reads:
+            self.names.update(path.steps)
+            self._note(self._follow(function, owner, path), path)
+        for path in uses.writes:
+            self.names.update(path.steps)
+            label = self._written_label(function, owner, path)
+            if label and path in uses.changes:
+                self.written[label] = None
+            elif label and path in uses.additions:
+                self.growing.add(label)
+        if Path(Root.GLOBAL, "getattr") in uses.reads:
+            texts = (each for each in function.__code__.co_consts if type(each) is str)
+            self._prefixes.update(each for each in texts if len(each) > 1 and each.isidentifier())
+
+    def _written_label(self, function: types.FunctionType, owner: _Place | None, path: Path) -> str:
+        if not path.steps and path.root is Root.VARIABLE:
+            is_outside = path.name in function.__code__.co_freevars
+            return _cell_label(function, path) * (is_outside and not self._has_own_cells(function))
+        if not path.steps:
+            return "" if self._has_own_globals(function) else f"{function.__module__}.{path.name}"
+        place = self._follow(function, owner, path._replace(steps=path.steps[:-1]))
+        if isinstance(place.value, type) and not place.is_instance and is_users(place.value):
+            return f"{place.value.__qualname__}.{path.steps[-1]}"
+        if type(place.value) is types.ModuleType and user_code.is_own_module(place.value.__name__):
+            return f"{place.value.__name__}.{path.steps[-1]}"
+        if type(place.value) is types.FunctionType:
+            return f"{place.value.__qualname__}.{path.steps[-1]}"
+        return place.label
+
+    def _variable(self, label: str, namespace: Mapping[str, Any], name: str) -> _Place:
+        value = namespace.get(name, _MISSING)
+        is_code = isinstance(value, type | types.ModuleType) or any(functions_in(value))
+        if value is _MISSING or is_code or hasattr(type(value), "__set__"):
+            return _Place(value)
+        self.variables[label] = Variable(namespace, name)
+        return _Place(value, label)
+
+    def _root(self, function: types.FunctionType, owner: _Place | None, path: Path) -> _Place:
+        name, code = path.name, function.__code__
+        if path.root is Root.IMPORT:
+            if simulator := simulators.named(name):
+                self.foreign[simulator] = None
+            self._note_package(name, path)
+            return _Place(sys.modules.get(name, _MISSING))
+        if path.root is Root.GLOBAL:
+            if name not in function.__globals__:
+                self.builtins.add(name)
+            if self._has_own_globals(function):
+                return _Place(function.__globals__.get(name, _MISSING))
+            return self._variable(f"{function.__module__}.{name}", function.__globals__, name)
+        if path.root is not Root.VARIABLE:
+            return _Place(_MISSING)
+        if name in code.co_freevars:
+            with contextlib.suppress(ValueError):  # It is empty.
+                value = (function.__closure__ or ())[code.co_freevars.index(name)].cell_contents
+                if self._has_own_cells(function):
+                    return _Place(value)
+                return self._variable(_cell_label(function, path), {name: value}, name)
+        if owner is not None and code.co_argcount and name == code.co_varnames[0]:
+            return owner
+        named = reversed(code.co_varnames[: code.co_argcount])
+        defaults = dict(zip(named, reversed(function.__defaults__ or ()), strict=False))
+        defaults |= function.__kwdefaults__ or {}
+        if owner is None and "<" in code.co_qualname:  # A snapshot holds these too.
+            return _Place(defaults.get(name, _MISSING))
+        return self._variable(f"the default {name} of {function.__qualname__}", defaults, name)
+
+    def _follow(self, function: types.FunctionType, owner: _Place | None, path: Path) -> _Place:
+        place = before = self._root(function, owner, path)
+        for step in path.steps:
+            if place.value is _MISSING:
+                break
+            if step == RESULT:
+                place = self._result(place, before)
+            elif step == PICKED:  # Of an array, it may be a copy.
+                place = _Place(_MISSING) if isinstance(place.value, np.ndarray) else place
+            elif step == ITEM:
+                place = self._item(place)
+            else:
+                before, place = place, self._attribute(place, step)
+        return place
+
+    def _result(self, called: _Place, owner: _Place) -> _Place:
+        """The variable that a call returns, as that of a singleton or a cache does."""
+        member = called.value
+        if isinstance(member, type):
+            member, owner = inspect.getattr_static(member, "__new__"), called
+        for function in filter(is_users, functions_in(member)):
+            if hasattr(type(member), "cache_clear"):
+                return _Place(None, f"the cache of {function.__qualname__}")
+            if function not in self._results:
+                self._results[function] = _Place(_MISSING)  # It may call itself.
+                bound = owner if isinstance(owner.value, type) else None
+                for path in uses_in(function.__code__).returns:
+                    is_passed = path.root is Root.VARIABLE and not path.steps
+                    if not is_passed and (place := self._follow(function, bound, path)).label:
+                        self._results[function] = place
+            return self._results[function]
+        return _Place(_MISSING)
+
+    def _item(self, place: _Place) -> _Place:
+        """The first stands for all."""
+        value = place.value
+        if isinstance(value, _CONTAINERS) and not place.is_instance:
+            return place._replace(value=next(_items(value), None))
+        if type(value) is np.ndarray:
+            return place
+        # A library's table, such as a DataFrame, gives a copy.
+        return _Place(None, place.label if value is None or is_users(type(value)) else "")
+
+    def _attribute(self, place: _Place, name: str) -> _Place:
+        value = place.value
+        if type(value) is types.ModuleType:
+            if user_code.is_own_module(value.__name__):
+                return self._variable(f"{value.__name__}.{name}", vars(value), name)
+            return _Place(vars(value).get(name, _MISSING))
+        if name == "__class__":
+            return _Place(value if place.is_instance else type(value))
+        if isinstance(value, type):
+            bases = [base for base in value.__mro__ if is_users(base)]
+            holder = next((base for base in bases if name in vars(base)), None)
+            if holder is None:
+                return _Place(_MISSING)
+            label = f"{holder.__qualname__}.{name}"
+            if place.is_instance and any(name in assigned_by(base) for base in bases):
+                self.shadowed[label] = Variable(vars(holder), name)
+                return _Place(_MISSING)
+            if type(member := vars(holder)[name]) is classmethod:
+                self._add_function(member, _Place(value))
+            return self._variable(label, vars(holder), name)
+        if place.label:
+            if _changes(value, name):
+                self.written[place.label] = None
+            if name == "sample" and isinstance(value, gym.Space):
+                self.spaces_sampled[place.label] = None
+        if is_users(type(value)) and not self._skips(type(value)):
+            self._add_function(inspect.getattr_static(type(value), name, None), place)
+        return place._replace(value=_own_attributes(value).get(name))
+
+    def _note_package(self, name: str, path: Path) -> None:
+        package = name.partition(".")[0]
+        if package in ("OpenGL", "moderngl") or name.startswith("pyglet.gl"):
+            self.foreign["OpenGL"] = None
+        if package in ("ctypes", "cffi", "_cffi_backend", "numpy") and (
+            path.last_name in _LIBRARY_LOADERS
+        ):
+            self.foreign[f"a library that it loads with {path.last_name}"] = None
+
+    def _note(self, place: _Place, path: Path) -> None:
+        value, cls = place.value, type(place.value)
+        if path.last_name in _LIBRARY_LOADERS:
+            self._note_package("ctypes", path)
+        if value is _MISSING or place.is_instance:
+            return
+        if simulator := simulators.behind(value):
+            self.foreign[simulator] = None
+        if place.label and cls.__name__ == "MjData":  # Every use of it steps it, or reads that.
+            self.written[place.label] = None
+        is_definition = isinstance(value, type | types.FunctionType)
+        home = (
+            value.__name__
+            if cls is types.ModuleType
+            else (value if is_definition else cls).__module__
+        )
+        self._note_package(str(home), path)
+        bases = {(base.__module__, base.__name__) for base in cls.__mro__}
+        if bases & {("ctypes", "CDLL"), ("_ctypes", "CFuncPtr"), ("_cffi_backend", "Lib")} or (
+            cls.__name__ == "FFILibrary"
+        ):
+            is_gl = "OpenGL" in self.foreign
+            self.foreign["OpenGL" if is_gl else f"the compiled library behind {path.last_name}"] = (
+                None
+            )
+        if isinstance(value, _CONTAINERS):  # Any function in a table may be called.
+            for item in _items(value):
+                self._add_function(item, None)
+        called = value.func if cls is functools.partial else value
+        owner = getattr(called, "__self__", None) if inspect.isroutine(called) else None
+        if is_generator(owner) or (place.label and is_generator(value)):
+            if label := place.label or (path.root is Root.GLOBAL and path.name):
+                self.generators[label] = None
+        elif isinstance(value, type):
+            if is_users(value):
+                self._add_class(value, constructed=path.last_name != "__class__")
+        elif cls is types.MethodType and is_users(type(owner)):
+            self._add_function(value, _Place(owner, path.name if path.root is Root.GLOBAL else ""))
+        elif not path.steps or path.root is not Root.VARIABLE:
+            self._add_function(value, None)

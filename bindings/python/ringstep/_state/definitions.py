@@ -1,0 +1,218 @@
+"""Names for classes and functions. They are looked up in the restored env's process."""
+
+import contextlib
+import dis
+import functools
+import hashlib
+import importlib
+import sys
+import types
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from ringstep import _pickling
+from ringstep._checks.env_code import functions_in
+from ringstep._errors import BadType, BadValue
+from ringstep._state import objects, paths
+from ringstep._state.origin import Origin, survey
+from ringstep._state.registry import module_name, name_of, short_name_of
+
+Found = tuple[types.CodeType, types.FunctionType]  # code, and a function that has it or defines it
+
+
+class CodeName(NamedTuple):
+    """It is stored as a plain tuple. Lines are no part of it, since scripts are edited."""
+
+    module: str
+    qualname: str  # which names the enclosing function
+    variables: tuple[str, ...]  # its parameters, and those that it has from that function
+    position: int | None  # among that function's of this name; None if that function is not here
+    outline: bytes  # a digest of the names, literals and operators in it
+
+
+def at(module: str, qualname: str) -> Any:
+    found: Any = sys.modules.get(module)
+    for name in qualname.split("."):
+        found = getattr(found, name, None)
+    return found
+
+
+def is_importable(obj: Any) -> bool:
+    """For a class or a function. What is in the script is not, since workers have copies."""
+    module = module_name(getattr(obj, "__module__", None))
+    return module != "__main__" and at(module, getattr(obj, "__qualname__", "")) is obj
+
+
+@functools.lru_cache(1024)
+def _outline(code: types.CodeType) -> bytes:
+    """It tells apart the lambdas at the top of a script, of which a worker gets only some."""
+    parts: set[str] = set()
+    for inner in paths.codes_in(code):
+        parts.update(inner.co_names)
+        for each in dis.get_instructions(inner):
+            if each.opname in ("BINARY_OP", "COMPARE_OP") and each.argrepr != "[]":
+                parts.add(each.argrepr.removeprefix("bool(").removesuffix(")"))
+            elif each.opname.endswith(("_CONST", "_SMALL_INT")) and type(each.argval) in (
+                str,
+                int,
+                float,
+            ):
+                parts.add(repr(each.argval))
+    return hashlib.sha256(repr(sorted(parts)).encode()).digest()[:8]
+
+
+def _names_in(function: types.FunctionType, qualname: str) -> Iterator[tuple[CodeName, Found]]:
+    top, module = function.__code__, module_name(function.__globals__.get("__name__"))
+    if not f"{qualname}.".startswith(f"{top.co_qualname}."):
+        return
+    codes = [each for each in paths.codes_in(top) if each.co_qualname == qualname]
+    for position, code in enumerate(codes):
+        variables = *code.co_varnames[: code.co_argcount], *code.co_freevars
+        known = None if code is top else position
+        yield CodeName(module, qualname, variables, known, _outline(code)), (code, function)
+
+
+def _all_classes() -> Iterator[type]:
+    seen: set[int] = set()
+    waiting: list[type] = [object]
+    while waiting:
+        subclasses: list[type] = type.__subclasses__(waiting.pop())
+        new = [each for each in subclasses if id(each) not in seen]
+        seen.update(map(id, new))
+        waiting += new
+        yield from new
+
+
+class Definitions:
+    """For one env. It remembers what it has found, since the searches are slow."""
+
+    def __init__(self, origin: Origin) -> None:
+        self._origin = origin
+        self._classes: dict[str, type] = {}
+        self._candidates: dict[tuple[str, str], list[tuple[CodeName, Found]]] = {}
+
+    def _classes_named(self, name: str, layers: Sequence[Any]) -> list[type]:
+        """Those of the nearest source that has any. A factory may define a class for each env."""
+        module, _, qualname = name.partition(":")
+        # A class that has travelled by value has only the last part of its name.
+        short = f"{module}:{qualname.rpartition('.')[2]}"
+        if module != "__main__" and "<" not in qualname:
+            with contextlib.suppress(ImportError, ValueError):  # The name may be empty.
+                importlib.import_module(module)
+        for source in (
+            lambda: self._origin.classes,
+            lambda: self._origin.definitions,
+            lambda: [at(module, qualname)],
+            lambda: paths.reachable(layers),
+            _all_classes,
+        ):
+            alike = [
+                each
+                for each in source()
+                if issubclass(type(each), type) and short_name_of(each) == short
+            ]
+            if found := [each for each in alike if name_of(each) == name] or alike:
+                return found
+        return []
+
+    def class_name(self, cls: type, layers: Sequence[Any]) -> str:
+        """Raises BadType unless `find_class` will find this very class, in a new process too."""
+        name = name_of(cls)
+        if self._classes.get(name) is cls:
+            return name
+        if (found := self._classes_named(name, layers)) != [cls]:
+            raise BadType(
+                f"its class shares the name {name} with another; give each a name of its own"
+            )
+        is_known = any(each is cls for each in self._origin.definitions) or _pickling.has_crossed(
+            cls
+        )
+        if not is_known and self._origin.is_whole and at(*name.split(":")) is not cls:
+            raise BadType(
+                f"the class {name} was made after the env, so a new env will lack it; define it "
+                "at the top level of a module"
+            )
+        self._classes[name] = found[0]
+        return name
+
+    def find_class(self, name: str, layers: Sequence[Any]) -> type:
+        if name not in self._classes:
+            if len(found := self._classes_named(name, layers)) != 1:
+                raise BadValue(
+                    f"the saved state uses the class {name}, and this process has "
+                    f"{len(found) or 'none'} of that name; define it once, at the top level of a "
+                    "module"
+                )
+            self._classes[name] = found[0]
+        return self._classes[name]
+
+    def _codes_named(self, module: str, qualname: str) -> list[tuple[CodeName, Found]]:
+        """The env's own come first, since they may have their own copies of the globals."""
+        if (module, qualname) not in self._candidates:
+            if module != "__main__":
+                with contextlib.suppress(ImportError):
+                    importlib.import_module(module)
+            home = objects.dict_of(sys.modules.get(module))
+            top = home.get(qualname.partition(".")[0])
+            # Only a lambda at the top of a module has no enclosing definition to lead to it.
+            in_module = [top] if top is not None else survey(home.values(), through_code=False)
+            found: dict[tuple[int, int | None], tuple[CodeName, Found]] = {}
+            for definition in *self._origin.definitions, *in_module:
+                is_class = issubclass(type(definition), type)
+                holders = definition.__mro__ if is_class else ()
+                members = [
+                    each
+                    for base in holders
+                    if base.__name__ in qualname
+                    for each in vars(base).values()
+                ]
+                for function in (
+                    each for member in members or [definition] for each in functions_in(member)
+                ):
+                    for name, place in _names_in(function, qualname):
+                        if name.module == module:
+                            found.setdefault((id(place[0]), name.position), (name, place))
+            self._candidates[module, qualname] = list(found.values())
+        return self._candidates[module, qualname]
+
+    def code_name(self, function: types.FunctionType) -> CodeName | None:
+        """None unless `find_code` will find this very code and these globals."""
+        code, module = function.__code__, module_name(function.__globals__.get("__name__"))
+        names = [
+            name for name, found in self._codes_named(module, code.co_qualname) if found[0] is code
+        ]
+        for name in sorted(names, key=lambda each: each.position is None):
+            found = self._find_code(name)
+            if (
+                found is not None
+                and found[0] is code
+                and found[1].__globals__ is function.__globals__
+            ):
+                return name
+        return None
+
+    def _find_code(self, name: CodeName) -> Found | None:
+        alike = [
+            each for each in self._codes_named(*name[:2]) if each[0].variables == name.variables
+        ]
+        same = [each for each in alike if each[0].outline == name.outline]
+        in_place = [
+            each
+            for each in alike
+            if name.position is not None and each[0].position == name.position
+        ]
+        # A function may have been edited, as a method may, if its name or its position is its own.
+        named = [] if name.qualname.endswith("<lambda>") else alike
+        for fitting in [each for each in same if each in in_place], same, in_place, named:
+            codes = [found[0] for _, found in fitting]
+            if fitting and all(each == codes[0] for each in codes):
+                return fitting[0][1]
+        return None
+
+    def find_code(self, name: CodeName) -> Found:
+        if (found := self._find_code(name)) is None:
+            raise BadValue(
+                f"the saved env holds the function {name.module}:{name.qualname}, and this env has "
+                "none with the same code; make both envs alike, or use a def with a name of its own"
+            )
+        return found

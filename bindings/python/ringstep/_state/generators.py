@@ -1,0 +1,240 @@
+"""Each env's own global generators. _core.GlobalGenerators swaps them, and this sets that up."""
+
+import contextlib
+import functools
+import hashlib
+import importlib
+import importlib.util
+import os
+import random
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from ringstep import _core
+from ringstep._errors import BadType, BadValue
+from ringstep._state import generator_layouts
+
+Kind = _core.GlobalGenerators.Kind
+_MODULES = {Kind.RANDOM: "random", Kind.NUMPY: "numpy.random", Kind.TORCH: "torch"}
+_SEEDERS = {Kind.RANDOM: "seed", Kind.NUMPY: "seed", Kind.TORCH: "manual_seed"}
+
+Saved = tuple[int | None, dict[str, Any], int]
+"""The seed of the generators that the env has not used; the others' states, by module; and how
+many envs drew from those."""
+
+of_worker: "Generators | None" = None
+
+
+def seed_process(seed: int) -> None:
+    random.seed(seed)
+    np.random.seed(divmod(seed, 2**32))
+    if (torch := sys.modules.get("torch")) is not None:
+        torch.manual_seed(seed)
+
+
+def _get_state(kind: Kind) -> Any:
+    if kind == Kind.RANDOM:
+        version, words, normal = random._inst.getstate()
+        return version, np.array(words, "<u4").tobytes(), normal
+    if kind == Kind.NUMPY:
+        state: Any = np.random.mtrand._rand.get_state(legacy=True)
+        return state[0], state[1].astype("<u4").tobytes(), *state[2:]
+    return sys.modules["torch"].get_rng_state().numpy().tobytes()
+
+
+def _set_state(kind: Kind, state: Any) -> None:
+    if kind == Kind.TORCH:
+        torch = sys.modules["torch"]
+        torch.set_rng_state(torch.frombuffer(bytearray(state), dtype=torch.uint8))
+    elif kind == Kind.RANDOM:
+        random.setstate((state[0], tuple(np.frombuffer(state[1], "<u4").tolist()), state[2]))
+    else:
+        np.random.set_state((state[0], np.frombuffer(state[1], "<u4").tolist(), *state[2:]))
+
+
+def _in_an_import() -> bool:
+    frames = traceback.walk_stack(sys._getframe())
+    return any(frame.f_code.co_name == "_find_and_load" for frame, _ in frames)
+
+
+class _AfterTorchImport:
+    """A finder for sys.meta_path, since an env may import PyTorch just before it draws."""
+
+    def __init__(self, then: Callable[[], None]) -> None:
+        self._then, self._searching = then, False
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> Any:
+        if name != "torch" or self._searching:
+            return None
+        self._searching = True
+        try:
+            spec: Any = importlib.util.find_spec(name)
+        finally:
+            self._searching = False
+        if spec is not None and spec.loader is not None:
+            execute = spec.loader.exec_module
+
+            def execute_and_tell(module: Any) -> None:
+                execute(module)
+                self._then()
+
+            spec.loader.exec_module = execute_and_tell
+        return spec
+
+
+class Generators:
+    """For the envs of one worker. Make it before their modules are imported.
+
+    `local`: they run in the caller. `forked`: their modules may have bound the
+    functions of `random` already. `inherits`: a lone env goes on from the process's states.
+    """
+
+    def __init__(
+        self, count: int, local: bool, seeds_globals: bool, forked: bool, inherits: bool
+    ) -> None:
+        self.core = _core.GlobalGenerators(count, local, seeds_globals)
+        self._count, self._local, self._inherits = count, local, inherits and not local
+        self._kinds: list[Kind] = []
+        self._building = False
+        self._seeded: dict[Kind, Any] = {}  # the states that an import or the initializer has set
+        self._seeders: list[tuple[Any, str, Any]] | None = None if local else []
+        traps = count > 1 and not local and not forked
+        self._add(Kind.RANDOM, generator_layouts.of_random(), traps)
+        self._numpy = generator_layouts.of_numpy()
+        if self._numpy is not None:
+            self._add(Kind.NUMPY, self._numpy, traps)
+        if traps:
+            self._trap()
+        self._add_torch()
+        if not local:
+            sys.meta_path.insert(0, _AfterTorchImport(self._add_torch))
+            global of_worker
+            of_worker = self
+
+    def _add(self, kind: Kind, layout: generator_layouts.Layout, trapped: bool) -> None:
+        self.core.add(kind, layout, trapped)
+        self._kinds.append(kind)
+        if self._seeders is not None:
+            self._watch_seeding(kind, self._seeders)
+
+    def _add_torch(self) -> None:
+        if Kind.TORCH not in self._kinds and hasattr(sys.modules.get("torch"), "manual_seed"):
+            self._add(Kind.TORCH, generator_layouts.of_torch(), False)
+
+    def _trap(self) -> None:
+        """Every other function of `random` draws through these two."""
+        for name in "random", "getrandbits":
+            trapped = self.core.trap(getattr(random, name))
+            setattr(random, name, trapped)
+            setattr(random._inst, name, trapped)
+        if self._numpy is not None:
+            np.random.mtrand.set_bit_generator(self._numpy.owner)
+        for kind, module, name in (
+            (Kind.RANDOM, random, "getstate"),
+            (Kind.NUMPY, np.random, "get_state"),
+        ):
+            setattr(module, name, self._reading(kind, getattr(module, name)))
+
+    def _reading(self, kind: Kind, read: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(read)
+        def trapped(*args: Any, **kwargs: Any) -> Any:
+            self.core.before_draw(kind)
+            return read(*args, **kwargs)
+
+        return trapped
+
+    def _watch_seeding(self, kind: Kind, seeders: list[tuple[Any, str, Any]]) -> None:
+        """Until the envs are built. A generator's state cannot tell seeding from a draw."""
+        module, name = sys.modules[_MODULES[kind]], _SEEDERS[kind]
+        seed = getattr(module, name)
+
+        @functools.wraps(seed)
+        def noting(*args: Any, **kwargs: Any) -> Any:
+            result = seed(*args, **kwargs)
+            if self._seeders is None or all(each is None for each in (*args, *kwargs.values())):
+                return result
+            if not self._building or _in_an_import():
+                self._seeded[kind] = _get_state(kind)
+            else:
+                self.core.take(kind)  # The state may be the process's own, from the same seed.
+                self.core.keep_seed(kind)
+            return result
+
+        seeders.append((module, name, seed))
+        setattr(module, name, noting)
+
+    @contextlib.contextmanager
+    def building(self, index: int, number: int) -> Iterator[None]:
+        """Around an env's factory. `number` is the env's in the pool."""
+        base = repr(self._seeded).encode() if self._seeded else os.urandom(16)
+        states = {kind: _get_state(kind) for kind in self._kinds} if self._inherits else {}
+        self.core.enter(index)
+        digest = hashlib.sha256(base + str(number).encode()).digest()
+        self.core.set_seed(int.from_bytes(digest[:8], "little"))
+        self._take(states)
+        self._building = True
+        try:
+            yield
+        finally:
+            self._building = False
+        self._add_torch()
+        if index == self._count - 1:
+            for module, name, seed in self._seeders or ():
+                if getattr(getattr(module, name), "__wrapped__", None) is seed:
+                    setattr(module, name, seed)
+            self._seeders = None
+
+    def _take(self, states: dict[Kind, Any]) -> None:
+        for kind, state in states.items():
+            self.core.take(kind)
+            _set_state(kind, state)
+
+    def _states(self, bits: int) -> dict[str, Any]:
+        return {_MODULES[kind]: _get_state(kind) for kind in self._kinds if bits >> kind.value & 1}
+
+    def save(self) -> Saved:
+        """Of the env that has been entered."""
+        used = self.core.used
+        if self._local and not used:
+            self._add_torch()
+            return None, self._states(self.core.callers_used), self._count
+        return self.core.seed, self._states(used) if used else {}, 1
+
+    def require_whole(self) -> None:
+        is_ours = (
+            self._numpy is not None and np.random.mtrand.get_bit_generator() is self._numpy.owner
+        )
+        if not is_ours and not self._local:
+            raise BadType(
+                "np.random has been given another bit generator, which a snapshot cannot hold; "
+                "draw from a Generator that the env holds, such as self.np_random"
+            )
+
+    def check(self, saved: Saved) -> None:
+        _, states, sharing = saved
+        if states and sharing > 1 and not self._local:
+            raise BadValue(
+                f"the saved envs ran with num_workers=0, and took turns to draw from the global "
+                f"generator of {', '.join(states)}; restore them with num_workers=0"
+            )
+        if "torch" in states:
+            importlib.import_module("torch")
+            self._add_torch()
+
+    def load(self, saved: Saved) -> None:
+        """Into the env that has been entered."""
+        seed, by_module, _ = saved
+        states = {kind: by_module[name] for kind, name in _MODULES.items() if name in by_module}
+        if seed is not None or self._local:
+            self.core.set_seed(seed or 0)
+        if seed is not None and self._local:  # It goes on as in the worker that saved it.
+            for kind in self._kinds:
+                self.core.take(kind)
+        if seed is not None or not self._local:
+            return self._take(states)
+        for kind, state in states.items():
+            _set_state(kind, state)

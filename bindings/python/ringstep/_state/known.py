@@ -1,0 +1,58 @@
+"""All that is remembered of one env between its snapshots and restores."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from ringstep._state.constants import Constants
+from ringstep._state.definitions import Definitions
+from ringstep._state.origin import Origin
+from ringstep._state.outside import Code, Outside
+from ringstep._state.shared_data import SharedData
+
+
+class Known:
+    """Make it right after the env. The arguments are Origin's, and what the worker's envs share."""
+
+    def __init__(
+        self, env: Any, factory: Any = None, end: Any = None, outside: Outside | None = None
+    ) -> None:
+        self.origin = Origin(env, factory, end)
+        self.outside = outside or Outside(is_alone=True, local=True)
+        self.outside.add(self.origin)
+        if outside is None:
+            self.outside.note_first_values()
+        self.proxied: list[Any] = []  # arrays of the last restore that only weak proxies lead to
+        self.captured: list[Any] | None = None  # see buffers.captured_by
+        # How the Writer saves the instances of each class, under this version of the registry.
+        self.reducers: dict[type, Callable[[Any, Any], Any]] = {}
+        self.registry_version = -1
+        self.codes: dict[Any, Any] = {}  # the functions that have been saved: one for each code
+        self._code: tuple[Any, Code | None] = None, None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(None), ()  # A copy of a Replay has other objects to find.
+
+    def code(self) -> Code | None:
+        """What the user's code reaches, with all that the env has been seen to hold."""
+        seen = self.registry_version, len(self.reducers), len(self.codes)
+        if self._code[0] != seen:
+            self._code = seen, self.outside.code(self.origin, self.reducers, self.codes.values())
+        return self._code[1]
+
+    def samples(self, name: str) -> bool:
+        """Whether the env's code draws from the space that its class has under this name."""
+        code = self.code()
+        return code is not None and any(each.endswith(name) for each in code.running.spaces_sampled)
+
+    @functools.cached_property
+    def constants(self) -> Constants:
+        return Constants()
+
+    @functools.cached_property
+    def definitions(self) -> Definitions:
+        return Definitions(self.origin)
+
+    @functools.cached_property
+    def shared(self) -> SharedData:
+        return SharedData(self.origin, self.outside)

@@ -1,0 +1,207 @@
+"""How MuJoCo's objects appear in a state: models, data, dm_control's Physics, and views of them.
+
+Those that the env was built with are loaded in place, since renderers point at them. Later ones
+are built anew.
+"""
+
+import ctypes
+import hashlib
+import importlib
+import sys
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ringstep._errors import BadType, BadValue
+from ringstep._state import buffers, objects
+from ringstep._state.frozen import filled, make
+from ringstep._state.libraries import mujoco_data, mujoco_models
+from ringstep._state.libraries.mujoco_models import is_model
+
+# What a Physics makes from its model, and what it renders with.
+_OF_PHYSICS = {
+    "_data",
+    "_named",
+    "_contexts",
+    "_contexts_lock",
+    "_warnings",
+    "_warnings_before",
+    "_new_warnings",
+}
+_PARTS = {
+    "MjOption": ["opt"],
+    "MjStatistic": ["stat"],
+    "MjVisual": ["vis"],
+    "_MjContactList": ["contact"],
+    "_MjWarningStatList": ["warning"],
+    **{
+        name.title().rstrip("_"): ["vis", name]
+        for name in ("global_", "quality", "headlight", "map", "scale", "rgba")
+    },
+}
+_ACCESSORS = {"Equality": "eq", "Keyframe": "key", "Material": "mat", "Texture": "tex"}
+_STRUCTS = ("MjOption", "MjStatistic", "MjvCamera", "MjvOption", "MjvPerturb")
+
+
+def _is_data(obj: object) -> bool:
+    return ("mujoco", "MjData") in objects.lineage(type(obj))
+
+
+def reducer_for(cls: type) -> Any:
+    lineage = objects.lineage(cls)
+    if ("dm_control", "Physics") in lineage:
+        return _reduce_physics
+    if mujoco_models.is_simulator(cls):
+        return _reduce_simulator
+    names = [name for package, name in lineage if package == "mujoco"]
+    if names and (names[0].startswith(("_MjModel", "_MjData")) or names[0] in (*_PARTS, *_STRUCTS)):
+        return _reduce_part
+    return None
+
+
+def _reduce_simulator(writer: Any, obj: Any) -> Any:
+    origin = writer.known.origin
+    if (index := origin.index_of(obj)) is None:
+        writer.rebuilt_model = obj
+        if is_model(obj):
+            packed = zlib.compress(mujoco_models.to_bytes(obj), 1)
+            attachment = writer.attachments.add(hashlib.sha256(packed).digest(), packed)
+            return make, ("mujoco model", sys.modules["mujoco"].__version__, attachment)
+        return filled(("mujoco data", obj.model), "mujoco data", obj.model, mujoco_data.save(obj))
+    built = "mujoco object", index, type(obj).__name__
+    if is_model(obj):
+        state = mujoco_models.save(obj, origin.assets[id(obj)], writer.attachments.add)
+        return filled(built, "mujoco model", state)
+    if origin.index_of(obj.model) is None:
+        raise BadType("its model is not one that the env was built with")
+    return filled(built, "mujoco data", obj.model, mujoco_data.save(obj))
+
+
+def _reduce_physics(writer: Any, physics: Any) -> Any:
+    origin = writer.known.origin
+    index = origin.index_of(physics)
+    is_composed = any(
+        base.__module__ == "dm_control.mjcf.physics" for base in type(physics).__mro__
+    )
+    if index is None or is_composed or origin.index_of(physics.data.ptr) is None:
+        raise BadType("dm_control compiles its model anew, from parts that cannot be saved")
+    own = {name: each for name, each in vars(physics).items() if name not in _OF_PHYSICS}
+    return filled(
+        ("mujoco object", index, type(physics).__name__), "physics", physics.data.ptr, own
+    )
+
+
+def _owners(writer: Any) -> Iterator[Any]:
+    """The env's models and data."""
+    for each in *writer.known.origin.simulators, *writer.find(mujoco_models.is_simulator):
+        if _is_data(each):
+            yield each
+            yield each.model
+        elif is_model(each):
+            yield each
+
+
+def _reduce_part(writer: Any, part: Any) -> Any:
+    """Such as `model.opt` or `data.body("torso")`, which only point into a model or its data."""
+    name = type(part).__name__
+    kind = name.removeprefix("_MjModel").removeprefix("_MjData").removesuffix("Views")
+    way = _PARTS.get(name) or [_ACCESSORS.get(kind, kind.lower())]
+    number = part.id if name.endswith("Views") else None
+    for owner in _owners(writer) if name in _PARTS or number is not None else ():
+        try:
+            if _part_of(owner, way, number) is part:
+                return make, ("mujoco part", owner, way, number)
+        except (AttributeError, IndexError):
+            continue
+    if name not in _STRUCTS:
+        raise BadType("it points into a MuJoCo model that the env does not hold")
+    return make, ("mujoco struct", type(part), *mujoco_models.save_struct(part))
+
+
+def _part_of(owner: Any, way: list[str], number: int | None) -> Any:
+    for name in way:
+        owner = getattr(owner, name)
+    return owner if number is None else owner(number)
+
+
+def _regions(owner: Any) -> dict[str, memoryview]:
+    return (
+        mujoco_models.layout_of(owner).arrays
+        if is_model(owner)
+        else mujoco_data.layout_of(owner).regions
+    )
+
+
+def reduce_view(writer: Any, array: Any, owner: object) -> Any:
+    """None unless the array is a view of one of the env's models or data."""
+    is_like = type(owner).__name__ == "PyCapsule" or hasattr(owner, "mujoco_object")
+    if "mujoco" not in sys.modules or not is_like:
+        return None
+    start = buffers.address(array)
+    for each in _owners(writer):
+        places = writer.attachments.once(
+            ("regions", id(each)),
+            lambda each=each: [
+                (name, buffers.address(np.asarray(memory)), len(memory))
+                for name, memory in _regions(each).items()
+            ],
+        )
+        for name, first, size in places:
+            if 0 <= start - first < size:
+                return make, ("mujoco array", each, name, start - first, *buffers.layout(array))
+    return None
+
+
+def _built(reader: Any, index: int, name: str) -> Any:
+    simulators = reader.known.origin.simulators
+    if index >= len(simulators) or type(simulators[index]).__name__ != name:
+        raise BadValue(f"the saved env was built with a {name} that this env lacks")
+    return simulators[index]
+
+
+def _new_model(reader: Any, release: str, attachment: Any) -> Any:
+    mujoco_models.require_release(release, importlib.import_module("mujoco").__version__ == release)
+    return mujoco_models.from_bytes(zlib.decompress(reader.attachment(attachment)))
+
+
+def _new_struct(reader: Any, cls: type, numbers: list[Any], contents: dict[str, bytes]) -> Any:
+    mujoco_models.load_struct(struct := cls(), numbers, contents)
+    return struct
+
+
+def _view(reader: Any, owner: Any, name: str, offset: int, *layout: Any) -> Any:
+    memory = _regions(owner)[name]
+    raw: Any = (ctypes.c_char * len(memory)).from_buffer(memory)
+    raw.mujoco_object = owner  # It must outlive the view.
+    return reader.array(np.frombuffer(raw, np.uint8), offset, *layout)
+
+
+def _fill_model(reader: Any, model: Any, state: tuple[Any, ...]) -> None:
+    assets = reader.known.origin.assets[id(model)]
+    with reader.naming(model):
+        reader.pending.append(mujoco_models.prepare(model, assets, state, reader.attachment))
+
+
+def _fill_data(reader: Any, data: Any, model: Any, state: tuple[Any, ...]) -> None:
+    with reader.naming(data):
+        reader.pending.append(mujoco_data.prepare(data, state))
+
+
+def _fill_physics(reader: Any, physics: Any, data: Any, own: dict[str, Any]) -> None:
+    if physics.data.ptr is not data:
+        raise BadValue("this env's Physics has loaded another model since it was built")
+    parts = {name: each for name, each in vars(physics).items() if name in _OF_PHYSICS}
+    reader.pending.append(lambda: objects.set_attributes(physics, own | parts))
+
+
+MAKERS = {
+    "mujoco object": _built,
+    "mujoco model": _new_model,
+    "mujoco data": lambda _, model: sys.modules["mujoco"].MjData(model),
+    "mujoco part": lambda _, *way: _part_of(*way),
+    "mujoco struct": _new_struct,
+    "mujoco array": _view,
+}
+FILLERS = {"mujoco model": _fill_model, "mujoco data": _fill_data, "physics": _fill_physics}

@@ -1,0 +1,150 @@
+"""State that an env's code reaches and no attribute holds. A snapshot of such an env is refused."""
+
+import functools
+import types
+from collections.abc import Container, Iterable
+from typing import Any, NamedTuple
+
+from ringstep._checks import simulators
+from ringstep._checks.env_code import Reached, Variable, functions_in, is_generator, is_users
+from ringstep._checks.fingerprint import Fingerprints, has_changed
+from ringstep._state import constants, paths, registry
+from ringstep._state.definitions import is_importable
+from ringstep._state.origin import Origin
+
+_STEPS = ("reset", "step")
+
+
+class Code(NamedTuple):
+    running: Reached  # from reset and step
+    whole: Reached  # from the constructors too
+
+
+class Objection(NamedTuple):
+    reason: str
+    replay_helps: bool
+
+
+def _is_registered(obj: Any) -> bool:
+    return registry.entry_of(obj if issubclass(type(obj), type) else type(obj)) is not None
+
+
+def simulator_used_by(definition: Any) -> str | None:
+    """For a class or a function, of an installed package too."""
+    if not (imported := simulators.imported()):
+        return None
+    return _simulator_used_by(definition, tuple(imported), registry.version())
+
+
+@functools.lru_cache(1024)
+def _simulator_used_by(definition: Any, imported: tuple[str, ...], version: int) -> str | None:
+    """`version` is only a part of the cache's key."""
+    for each in paths.reachable([definition], lambda obj: not _is_registered(obj)):
+        if type(each) is types.FunctionType:  # It may import the module for itself.
+            for name in set(each.__code__.co_names).intersection(imported):
+                return name
+        if not _is_registered(each) and (simulator := simulators.behind(each)) is not None:
+            return simulator
+    return None
+
+
+class Outside:
+    """For the envs of one worker. `is_alone`: there is one. `local`: they run in the caller."""
+
+    def __init__(self, is_alone: bool, local: bool) -> None:
+        self.is_alone, self._local = is_alone, local
+        self.searched: dict[Any, Any] = {}  # for SharedData: what the envs' classes hold
+        self._codes: dict[Any, Code] = {}
+        self._fingerprints = Fingerprints(is_users, portable=False)
+        self._first_values: dict[tuple[str, int], tuple[Variable, Any]] = {}
+
+    def code(
+        self,
+        origin: Origin,
+        classes: Iterable[type] = (),
+        functions: Iterable[Any] = (),
+    ) -> Code | None:
+        """With these and the env's first classes and functions. None if none is the user's."""
+        own_classes = [
+            each for each in {*origin.classes, *classes} if any(map(is_users, each.__mro__))
+        ]
+        own_functions = {
+            function.__code__: each
+            for each in (*origin.functions, *functions)
+            for function in functions_in(each)
+            if is_users(function)
+        }
+        if not own_classes and not own_functions:
+            return None
+        key = frozenset((*own_classes, *own_functions)), registry.version()
+        if key not in self._codes:
+
+            def has_own(function: types.FunctionType) -> bool:
+                """Globals are saved with a function that the env holds, not one that it names."""
+                is_held = function.__code__ in own_functions
+                return is_held and constants.has_own_globals(function, origin.layer_classes)
+
+            def has_own_cells(function: types.FunctionType) -> bool:
+                is_held = function.__code__ in own_functions and not is_importable(function)
+                return is_held or not class_cells.isdisjoint(map(id, function.__closure__ or ()))
+
+            layers = origin.layer_classes
+            class_cells = {
+                id(each) for cls in layers for each in constants.class_cells(cls).values()
+            }
+            rules: tuple[Any, Any, Any] = _is_registered, has_own, has_own_cells
+            own = [*layers, *own_classes], own_functions.values()
+            whole = Reached((*_STEPS, "__init__"), *own, *rules)
+            whole.variables |= whole.shadowed
+            whole.variables |= Reached((), (), [origin.factory], *rules).variables
+            self._codes[key] = Code(Reached(_STEPS, *own, *rules), whole)
+        return self._codes[key]
+
+    def add(self, origin: Origin) -> None:
+        """An env has been built. Whatever its constructor has changed is no state."""
+        if (code := self.code(origin)) is not None:
+            for label, variable in code.whole.variables.items():
+                self._first_values[label, id(code)] = variable, None
+
+    def note_first_values(self) -> None:
+        """Once all the envs are built."""
+        for key, (variable, _) in self._first_values.items():
+            self._first_values[key] = variable, self._fingerprints.of(variable.value)
+
+    def _changed(self, labels: Container[str], growing: Container[str]) -> Iterable[str]:
+        for key, (variable, first) in self._first_values.items():
+            if key[0] not in labels:
+                continue
+            now = self._fingerprints.of(variable.value)
+            if first in (None, "None"):  # A variable that gets its first value is a lazy constant.
+                self._first_values[key] = variable, now
+            elif has_changed(first, now) or (key[0] in growing and first != now):
+                yield key[0]
+
+    def objection(
+        self, code: Code, held: Container[int], has_registered: bool, is_replayed: bool
+    ) -> Objection | None:
+        """`held`: the ids of the objects that were saved."""
+        running, whole = code
+        shared = set()  # what this env holds, and others may change
+        if not self.is_alone and not self._local:
+            shared = {label for label, each in whole.variables.items() if id(each.value) in held}
+        drawn = [*running.generators, *(each for each in whole.generators if each in shared)]
+        drawn += [each for each in running.variables if is_generator(running.variables[each].value)]
+        own_spaces = (".action_space", ".observation_space") if self.is_alone else ()
+        drawn += [each for each in running.spaces_sampled if not each.endswith(own_spaces)]
+        for label in drawn:
+            return Objection(f"it draws from {label}, which is no attribute of its own", False)
+        if is_replayed:
+            return None
+        for label in running.written:
+            return Objection(f"its code changes {label}, which is no attribute of its own", False)
+        for label in self._changed(shared | running.variables.keys(), running.growing):
+            return Objection(
+                f"{label} has changed since the env was built, and is no attribute of its own",
+                False,
+            )
+        for name in whole.foreign:
+            if simulators.named(name) or not has_registered:
+                return Objection(f"it uses {name}, which keeps its state outside the env", True)
+        return None

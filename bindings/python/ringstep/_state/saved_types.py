@@ -1,0 +1,131 @@
+"""The closed list: which classes' instances a snapshot saves, and in what way.
+
+A class that is not plain Python, and is not listed here, in kept.py or in the Writer's own table,
+is refused.
+"""
+
+import enum
+
+from ringstep._state import objects
+
+# Their own pickles hold all that their behaviour depends on. Each has a test.
+OWN_PICKLE = {
+    "builtins": {
+        *("list", "tuple", "dict", "set", "frozenset", "bytearray", "bytes", "str", "int", "float"),
+        *("complex", "range", "slice", "ellipsis", "NotImplementedType"),
+        *("list_iterator", "list_reverseiterator", "tuple_iterator", "range_iterator"),
+        *("str_iterator", "str_ascii_iterator", "bytes_iterator", "set_iterator", "iterator"),
+        *("dict_keyiterator", "dict_valueiterator", "dict_itemiterator"),
+        *("enumerate", "zip", "map", "filter", "reversed"),
+        *("method_descriptor", "wrapper_descriptor", "method-wrapper"),
+    },
+    "array": {"array"},
+    "collections": {"deque", "OrderedDict", "defaultdict", "Counter", "_deque_iterator"},
+    "_collections": {"_deque_iterator"},  # its home before Python 3.12
+    "datetime": {"date", "datetime", "time", "timedelta", "timezone", "tzinfo"},
+    "decimal": {"Decimal"},
+    "functools": {"partial"},
+    "_io": {"StringIO", "BytesIO"},
+    "itertools": {
+        *("count", "cycle", "chain", "repeat", "islice", "product", "permutations"),
+        *("combinations", "accumulate", "starmap", "zip_longest"),
+    },
+    "operator": {"itemgetter", "attrgetter", "methodcaller"},
+    "pathlib": {"PurePath"},
+    "random": {"Random"},
+    "re": {"Pattern"},
+    "time": {"struct_time"},
+    "types": {"SimpleNamespace", "GenericAlias", "UnionType"},
+    "typing": {"_Final"},
+    "zoneinfo": {"ZoneInfo"},
+    "numpy": {
+        *(
+            "generic",
+            "dtype",
+            "ufunc",
+            "_ArrayFunctionDispatcher",
+            "_NoValueType",
+            "MaskedConstant",
+        ),
+        *("RandomState", "BitGenerator", "SeedlessSeedSequence"),
+    },
+    "pandas": {
+        *(
+            "Block",
+            "BlockManager",
+            "SingleBlockManager",
+            "Index",
+            "ExtensionArray",
+            "ExtensionDtype",
+        ),
+        *("Timestamp", "Timedelta", "Period", "Interval", "BaseOffset", "NaTType", "NAType"),
+    },
+    "PIL": {"Image"},
+    "polars": {"DataFrame", "Series"},
+    "pyarrow": {"Array", "ChunkedArray", "Table", "DataType", "Schema", "Field", "Buffer"},
+    "pygame": {"Rect", "FRect", "Vector2", "Vector3", "Color"},
+    "scipy": {"rv_generic", "rv_frozen", "cKDTree", "Rotation", "BSpline"},
+    "shapely": {"Geometry", "BaseGeometry", "STRtree"},
+    "torch": {"Generator", "dtype", "device", "Size"},
+    "jaxlib": {"ArrayImpl"},
+}
+_HOOKS = {
+    "__reduce_ex__",
+    "__reduce__",
+    "__getstate__",
+    "__setstate__",
+    "__getnewargs__",
+    "__getnewargs_ex__",
+}
+# A copy of such an object would stand for nothing, or release a resource a second time.
+_OF_HANDLES = {"__del__", "thisown", "_bootstrap"}  # "thisown" is SWIG's; the last, a thread's
+_COMPILED_FUNCTIONS = ("cython_function_or_method", "fused_cython_function", "nb_func")
+
+
+class Way(enum.Enum):
+    PICKLE = enum.auto()  # its own pickle is exact
+    ATTRIBUTES = enum.auto()  # the class is plain Python, and its hooks for pickle are bypassed
+    BOTH = enum.auto()  # a listed base class pickles its part, and may forget the attributes
+    REFUSED = enum.auto()
+
+
+def _is_listed(package: str, name: str) -> bool:
+    return name in OWN_PICKLE.get(package, ())
+
+
+@objects.per_class
+def way_of(cls: type) -> Way:
+    bases, lineage = cls.__mro__[:-1], objects.lineage(cls)[:-1]
+    is_plain = objects.is_plain(cls)
+    if is_plain and any(not _OF_HANDLES.isdisjoint(vars(base)) for base in bases):
+        return Way.REFUSED
+    if issubclass(cls, enum.Enum):
+        return Way.PICKLE
+    if packages := {package for package, name in lineage if _is_listed(package, name)}:
+        if (
+            _is_listed(*lineage[0])
+            or (lineage[0][0] in packages - {"builtins"})
+            or (issubclass(cls, tuple) and "_fields" in vars(cls))
+        ):
+            return Way.PICKLE
+        # What a subclass from elsewhere adds must be attributes, and must leave the pickle alone.
+        added = [
+            base
+            for base, (package, _) in zip(bases, lineage, strict=True)
+            if package.lstrip("_") not in packages and "_fields" not in vars(base)
+        ]
+        if not any(objects.is_compiled(base) or _HOOKS & vars(base).keys() for base in added):
+            return Way.BOTH
+        if lineage[0][0] in ("pytz", "dateutil"):  # Their time zones are listed as tzinfo.
+            return Way.PICKLE
+    if is_plain:
+        return Way.ATTRIBUTES
+    # pybind11's enums, and the classes for which Cython has written a pickle of every field.
+    is_enum = hasattr(cls, "__members__")
+    if (
+        cls.__name__ in _COMPILED_FUNCTIONS
+        or is_enum
+        or all("__reduce_cython__" in vars(each) for each in bases)
+    ):
+        return Way.PICKLE
+    return Way.REFUSED

@@ -1,0 +1,133 @@
+"""Large data that an env has from its factory, its module or its class, and may share with others.
+
+A snapshot stores it once, as an attachment. A restore uses the env's own if that is equal, so that
+it stays shared.
+"""
+
+import collections
+import hashlib
+import sys
+import types
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ringstep._checks.env_code import is_users
+from ringstep._state import buffers, kept, objects, paths
+from ringstep._state.origin import Origin
+from ringstep._state.outside import Outside
+
+T = TypeVar("T")
+Key = tuple[str, int, int]  # where it was found, its size, and how many there were alike before it
+
+_LARGE_BYTES, _MANY_OBJECTS = 16 * 1024, 1024
+_MOST_SEARCHED = 20_000
+_CONTAINERS = (list, tuple, dict, set, frozenset)
+
+
+class Attachments:
+    """Of one state. Without `apart` they go into the state itself."""
+
+    def __init__(self, cache: dict[Any, Any] | None = None, apart: bool = False) -> None:
+        self.by_key: dict[bytes, bytes] = {}
+        self._cache = {} if cache is None else cache  # of a worker's command
+        self._numbers: dict[bytes, int] | None = {} if apart else None
+
+    def once(self, key: Any, compute: Callable[[], T]) -> T:
+        """The envs of a worker have such results in common."""
+        if key not in self._cache:
+            self._cache[key] = compute()
+        return self._cache[key]  # type: ignore[no-any-return]
+
+    def add(self, key: bytes, data: bytes) -> int | bytes:
+        """What stands for the data in the state. `key`: a SHA-256 that no other data has."""
+        if self._numbers is None:
+            return data
+        self.by_key[key] = data
+        return self._numbers.setdefault(key, len(self._numbers))
+
+
+def key_of(data: Any) -> bytes:
+    return hashlib.sha256(data).digest()
+
+
+def _count(obj: Any, depth: int = 4) -> int:
+    """About how many objects it has, judging by the first of each kind. 0 for large arrays."""
+    if isinstance(obj, np.ndarray) or buffers.is_tensor(obj):
+        is_small = type(obj) is np.ndarray and obj.nbytes < _LARGE_BYTES and obj.base is None
+        return 1 + obj.nbytes // 16 if is_small else 0
+    if type(obj) in (str, bytes):
+        return 1 + len(obj) // 16
+    if type(obj) not in _CONTAINERS:
+        return 1 + len(objects.dict_of(obj))
+    first = next(iter(obj.values() if type(obj) is dict else obj), None)
+    return len(obj) * _count(first, depth - 1) if obj and depth else 1
+
+
+def _is_bulk(obj: Any) -> bool:
+    if type(obj) is np.ndarray:
+        return obj.dtype == object and obj.base is None and obj.size >= _MANY_OBJECTS
+    return type(obj) in _CONTAINERS and len(obj) >= 32 and _count(obj) >= _MANY_OBJECTS
+
+
+def _large_parts(start: Any) -> Iterator[Any]:
+    """Bulky containers, and a Block for the memory of each large array."""
+
+    def enters(obj: Any) -> bool:
+        cls = type(obj)
+        if cls is types.FunctionType:
+            return is_users(obj) or "<locals>" in obj.__qualname__
+        return not (issubclass(cls, type) or kept.verdict(cls) or _is_bulk(obj))
+
+    for obj, _ in zip(paths.reachable([start], enters), range(_MOST_SEARCHED), strict=False):
+        array: Any = buffers.array_of_storage(obj) if buffers.is_tensor(obj) else obj
+        if _is_bulk(obj):
+            yield obj
+        elif type(obj) is np.ndarray and obj.dtype == object and _is_bulk(obj.base):
+            yield obj.base
+        elif (
+            issubclass(type(array), np.ndarray) and array.nbytes and not buffers.has_pointers(array)
+        ):
+            block = buffers.block_of(array)
+            if block is not None and len(block.data) >= _LARGE_BYTES:
+                yield block
+
+
+def _variables(origin: Origin, outside: Outside) -> Iterable[tuple[str, Any]]:
+    for base in (base for cls in origin.layer_classes for base in cls.__mro__[:-1]):
+        yield from vars(base).items()
+        if not is_users(base) and not objects.is_of_library(base):
+            yield from objects.dict_of(sys.modules.get(base.__module__)).items()
+    if (code := outside.code(origin)) is not None:
+        yield from ((each.name, each.value) for each in code.whole.variables.values())
+        yield from code.whole.caches.items()
+
+
+class SharedData:
+    """What one env may share. `blocks` and `bulk` give keys, by address and size and by id."""
+
+    def __init__(self, origin: Origin, outside: Outside) -> None:
+        self.blocks: dict[tuple[int, int], Key] = {}
+        self.bulk: dict[int, Key] = {}
+        self.by_key: dict[Key, Any] = {}
+        self.held: set[int] = set()  # the ids of the bulk that the env has been seen to hold
+        classes = tuple(origin.layer_classes)
+        if classes not in outside.searched:
+            outside.searched[classes] = [
+                (name, part)
+                for name, value in list(_variables(origin, outside))
+                if not name.startswith("__") and type(value) is not types.FunctionType
+                for part in _large_parts(value)
+            ]
+        alike: collections.Counter[tuple[str, int]] = collections.Counter()
+        of_factory = [("", part) for part in _large_parts(origin.factory)]
+        for name, part in *of_factory, *outside.searched[classes]:
+            is_block = type(part) is buffers.Block
+            size = len(part.data) if is_block else -1
+            keys: dict[Any, Key] = self.blocks if is_block else self.bulk
+            identity = (buffers.address(part.data), size) if is_block else id(part)
+            if identity not in keys:
+                keys[identity] = name, size, alike[name, size]
+                self.by_key[keys[identity]] = part
+                alike[name, size] += 1

@@ -1,0 +1,76 @@
+"""Finds functions by their bytecode, as version 1 names them."""
+
+import functools
+import importlib.util
+import sys
+import types
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from ringstep._errors import BadValue
+from ringstep._state import objects, paths
+from ringstep._state.constants import digest_of
+from ringstep._state.registry import module_name
+
+
+class CodeName(NamedTuple):
+    """It is stored as a plain tuple. Lines are no part of it, since scripts are edited."""
+
+    module: str
+    qualname: str
+    cells: tuple[str, ...]
+    outline: bytes  # a digest that is the same in every version of Python
+    python: bytes
+    bytecode: bytes
+
+
+@functools.lru_cache(1024)
+def _digests(code: types.CodeType) -> tuple[bytes, bytes]:
+    codes = list(paths.codes_in(code))
+    constants = [
+        sorted(map(repr, each)) if type(each) is frozenset else each
+        for inner in codes
+        for each in inner.co_consts
+        if type(each) is not types.CodeType
+    ]
+    names = [name for each in codes for name in each.co_names]
+    # Small integers and None are constants in some versions of Python, and opcodes in others.
+    lasting = {repr(each) for each in constants if type(each) in (str, float)}
+    outline = sorted({*names, *lasting}), code.co_varnames[: code.co_argcount]
+    return digest_of(outline), digest_of((constants, names, [each.co_code for each in codes]))
+
+
+def code_name(code: types.CodeType, namespace: dict[str, Any]) -> CodeName:
+    outline, bytecode = _digests(code)
+    module, python = module_name(namespace.get("__name__")), importlib.util.MAGIC_NUMBER
+    return CodeName(module, code.co_qualname, code.co_freevars, outline, python, bytecode)
+
+
+def find_code(name: CodeName, layers: Sequence[Any]) -> tuple[types.CodeType, types.FunctionType]:
+    short = name.qualname.rpartition(".")[2]
+    home = objects.dict_of(sys.modules.get(name.module))
+    similar: dict[CodeName, tuple[types.CodeType, types.FunctionType]] = {}
+    for starts in layers, [each for each in home.values() if type(each) is types.FunctionType]:
+        for function in paths.reachable(starts):
+            if type(function) is not types.FunctionType:
+                continue
+            for code in paths.codes_in(function.__code__):
+                if code.co_name == short:
+                    other = code_name(code, function.__globals__)
+                    if other._replace(qualname=name.qualname) == name:
+                        return code, function
+                    if other[:3] == name[:3]:
+                        similar.setdefault(other, (code, function))
+    # A def may have been edited, as a method may. A lambda has only its code to identify it.
+    fitting = [
+        found
+        for other, found in similar.items()
+        if (other.python != name.python and other.outline == name.outline)
+        or (short != "<lambda>" and len(similar) == 1)
+    ]
+    if len(fitting) != 1:
+        raise BadValue(
+            f"the saved env holds the function {name.module}:{name.qualname}, and this env has "
+            "none with the same code; make both envs alike, or use a def with a name of its own"
+        )
+    return fitting[0]

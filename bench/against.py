@@ -54,15 +54,52 @@ print(time.perf_counter() - start)
 """
 
 
+_SAVE_OR_RESTORE = """
+import sys, time, ringstep
+with ringstep.make_vec(sys.argv[1], int(sys.argv[2])) as envs:
+    envs.reset(seed=0)
+    envs.step(envs.action_space.sample())
+    saved = envs.snapshot()
+    call = envs.snapshot if sys.argv[3] == "snapshot" else lambda: envs.restore(saved)
+    for seconds in map(float, sys.stdin):
+        start, calls = time.perf_counter(), 0
+        while (passed := time.perf_counter() - start) < seconds:
+            call()
+            calls += 1
+        print(calls / passed, flush=True)
+"""
+
+
+def _variables(checkout: Path) -> dict[str, str]:
+    return os.environ | {"PYTHONPATH": str(checkout / "build" / "python")}
+
+
 def starting(env: str, count: int) -> Opener:
     """Its figure is starts a second, each to the end of a first reset, in a new interpreter."""
 
     def sample(checkout: Path, _seconds: float) -> float:
         command = [sys.executable, "-c", _OPEN_AND_RESET, env, str(count)]
-        variables = os.environ | {"PYTHONPATH": str(checkout / "build" / "python")}
-        return 1 / float(subprocess.check_output(command, env=variables).split()[-1])
+        return 1 / float(subprocess.check_output(command, env=_variables(checkout)).split()[-1])
 
     return lambda checkout: contextlib.nullcontext(functools.partial(sample, checkout))
+
+
+def saving(env: str, count: int, call: str) -> Opener:
+    """Its figure is calls a second: of snapshot, or of restore."""
+
+    def sample(process: subprocess.Popen[str], seconds: float) -> float:
+        print(seconds, file=process.stdin, flush=True)
+        return float(process.stdout.readline())
+
+    @contextlib.contextmanager
+    def start(checkout: Path) -> Iterator[Sampler]:
+        command = [sys.executable, "-c", _SAVE_OR_RESTORE, env, str(count), call]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        with subprocess.Popen(command, env=_variables(checkout), **pipes) as process:
+            sample(process, SECONDS)  # The first snapshot is also read back.
+            yield functools.partial(sample, process)
+
+    return start
 
 
 CASES = {
@@ -73,6 +110,11 @@ CASES = {
     "cheetah": from_python(CHEETAH, 16),
     "native": from_python(NATIVE_CARTPOLE, 4096),
     "start": starting(CARTPOLE, 16),
+    **{
+        f"{call}-{name}": saving(env, 16, call)
+        for name, env in (("cartpole", CARTPOLE), ("cheetah", CHEETAH))
+        for call in ("snapshot", "restore")
+    },
     "probe": from_cpp("envs:1/workers:1/bytes:4/"),
     "probe1024": from_cpp("envs:1024/workers:1/bytes:4/"),
 }
@@ -99,7 +141,7 @@ def main() -> None:
             f"{side} {short(medians[side])}/s ±{spread(samples[side]):.0%}" for side in samples
         ]
         print(
-            f"{name:<12}{medians['this'] / medians['other']:.3f}x   {', '.join(sides)}", flush=True
+            f"{name:<18}{medians['this'] / medians['other']:.3f}x   {', '.join(sides)}", flush=True
         )
 
 

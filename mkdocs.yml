@@ -67,4 +67,5 @@ nav:
   - The project:
       - architecture.md
       - contributing.md
+      - changelog.md
 not_in_nav: /examples/

@@ -7,7 +7,11 @@ from typing import Any
 from mkdocs.structure.files import File, Files
 
 ROOT = Path(__file__).parents[2]
-PAGES = {"README.md": "index.md", "CONTRIBUTING.md": "contributing.md"}
+PAGES = {
+    "README.md": "index.md",
+    "CONTRIBUTING.md": "contributing.md",
+    "CHANGELOG.md": "changelog.md",
+}
 EXAMPLE = re.compile(r"\]\((?:\.\./)?(examples/[^)]+)\)")
 LANGUAGES = {".py": "python", ".rs": "rust", ".cpp": "cpp", ".c": "c", ".h": "c", ".txt": "cmake"}
 

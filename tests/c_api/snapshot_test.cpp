@@ -91,6 +91,9 @@ TEST_F(CSnapshots, ARolloutHasEachStepAndOutlivesItsPool) {
   ASSERT_OK(ringstep_pool_close(pool, RINGSTEP_FOREVER));
   EXPECT_EQ(rolled(), (Numbers{0, 10, 0, 1, 11, 0, 0, 10, 1, 1, 11, 1, 0, 10, 2, 1, -1, 0}));
   EXPECT_EQ(Numbers(rollout.terminated, rollout.terminated + 4), (Numbers{0, 0, 0, 1}));
+  std::vector<uint8_t> valid(4);
+  ASSERT_OK(ringstep_rollout_valid(&rollout, valid.data()));
+  EXPECT_EQ(valid, (std::vector<uint8_t>{1, 1, 1, 1}));  // In SameStep no step is spent on a reset.
   void* data = nullptr;
   ASSERT_OK(ringstep_rollout_observations(&rollout, 0, &data));
   EXPECT_EQ(data, rollout.observations);

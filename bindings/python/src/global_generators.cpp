@@ -295,6 +295,7 @@ void bind_global_generators(nb::module_& module) {
       .def("leave", [](Generators& own) { own.enter(Generators::kNobody); })
       .def("before_draw", &Generators::before_draw)
       .def("set_seed", &Generators::set_seed)
+      .def("on_seeded_reset", &Generators::on_seeded_reset)
       .def("take", &Generators::take)
       .def("keep_seed", &Generators::keep_seed)
       .def_prop_ro("seed", &Generators::seed)

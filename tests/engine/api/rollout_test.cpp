@@ -62,6 +62,13 @@ TEST(Rollout, EqualsTheSameStepsInEachModeAndOnAnyWorkers) {
   }
 }
 
+TEST(Rollout, AResetAndALostEpisodeAreNoTransitions) {
+  VectorEnv envs(obedient_pool(2, {.num_workers = 2, .max_restarts = 1}));
+  envs.reset();
+  const Rollout rollout = envs.rollout(Orders{obedient::kEnd, 0, 0, 0, 0, obedient::kDie}, 3);
+  EXPECT_EQ(rollout.valid(), (std::vector<uint8_t>{1, 1, 0, 1, 1, 0}));
+}
+
 TEST(Rollout, RecordsThatOverflowTheChannelAllArrive) {
   VectorEnv rolled(obedient_pool(4, {.num_workers = 2}), AutoresetMode::kSameStep);
   VectorEnv stepped(obedient_pool(4, {.num_workers = 0}), AutoresetMode::kSameStep);

@@ -1,5 +1,7 @@
 """ParallelVectorEnv's first-ready stepping, against its own lock-step."""
 
+import os
+
 import numpy as np
 import pytest
 from numpy.testing import assert_equal
@@ -111,7 +113,7 @@ def test_a_masked_reset_accounts_for_a_step_that_it_drops():
 def test_a_restart_truncates_the_agents_of_the_lost_env_alone():
     with ParallelVectorEnv([Party] * 2, num_workers=2, max_restarts=1) as envs:
         envs.reset(seed=0)
-        envs.apply(setattr, "music", "fatal", env_ids=[1])
+        envs.apply(lambda env: setattr(env, "doomed", os.getpid()), env_ids=[1])
         envs.send({"host": [0]}, [1])
         batch = envs.recv()
         assert_equal(

@@ -257,10 +257,13 @@ def test_replacements_get_seeds_that_are_fresh_and_follow_from_the_first():
     assert len(set(keys + keys_across_restarts("native", 100))) == 20
 
 
-def test_a_replacements_global_generator_is_seeded_reproducibly():
+@pytest.mark.parametrize("can_be_saved", [True, False])
+def test_a_replacements_global_generator_is_seeded_reproducibly(can_be_saved):
     def draws():
         with make("python", 1, max_restarts=1) as envs:
             envs.reset(seed=1)
+            if not can_be_saved:
+                envs.apply(lambda env: setattr(env, "levels", (each for each in "ab")))
             before = envs.apply(lambda env: np.random.random())
             kill(envs.worker_pids[0])
             return before + envs.apply(lambda env: np.random.random())

@@ -73,7 +73,7 @@ def actions(count=5, seed=0):
 
 
 def doom(envs, env, fate):
-    envs.apply(setattr, "fate", fate, env_ids=[env])  # Unlike set_attr, this is not replayed.
+    envs.apply(lambda own: vars(own).update(fate=fate, doomed=os.getpid()), env_ids=[env])
 
 
 def test_each_node_has_one_actor_and_a_share_of_the_envs(envs):

@@ -115,7 +115,8 @@ def test_a_data_frame_is_each_envs_own_also_after_a_restart():
         pd.testing.assert_frame_equal(untouched, frame)
         psutil.Process(envs.worker_pids[0]).kill()
         envs.reset()
-        pd.testing.assert_frame_equal(envs.get_attr("frame")[0], frame)
+        pd.testing.assert_frame_equal(envs.get_attr("frame")[0], written)  # A call's change lasts.
+        pd.testing.assert_frame_equal(envs.get_attr("frame")[1], frame)
 
 
 @pytest.mark.parametrize("views", [2, 20])

@@ -108,7 +108,7 @@ class FaultyEnv(gym.Env):
             return wait_until(Path(self.plan, "go").exists)
         if fault == "descriptors":
             return reuse_descriptors(self.plan)
-        _FAULTS[fault]()
+        globals()["_FAULTS"][fault]()  # If it named their use of ctypes, it could not be saved.
 
     def observe(self):
         head = [self.index, self.key, self.time, self.state, self._gain]

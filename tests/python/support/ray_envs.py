@@ -27,7 +27,7 @@ class Varied(gym.Env):
         more=spaces.Tuple([spaces.Discrete(99), spaces.Text(30)]),
     )
     action_space = spaces.Dict(push=spaces.Box(-1, 1, (2,)), gear=spaces.Discrete(3))
-    fate = None
+    fate = doomed = None  # `doomed`: the process that the fate is for, if not for any
     gravity = 1.0
     farewell = None
 
@@ -44,6 +44,8 @@ class Varied(gym.Env):
 
     def step(self, action):
         fate, self.fate = self.fate, None
+        if self.doomed not in (None, os.getpid()):
+            fate = None
         if fate == "raise":
             raise KeyError("env 0 is no name of mine")
         if fate == "die":

@@ -85,7 +85,8 @@ def only_reads(target: Any, classes: Iterable[type]) -> bool:
                 for each in named
                 if isinstance(each, property) and type(each.fget) is types.FunctionType
             ]
-            if not is_call or (path.steps and _is_new(path._replace(steps=path.steps[:-1]))):
+            is_method = bool(path.steps) and path.last_name != ITEM
+            if not is_call or (is_method and _is_new(path._replace(steps=path.steps[:-1]))):
                 continue
             if (found := _global_at(function, path)) is not None:
                 if _is_pure_library_function(found, path):

@@ -52,7 +52,10 @@ def _constants(cls: type) -> dict[tuple[Any, ...], Any]:
         found |= {("class", name): each for name, each in vars(base).items()}
     found |= {("cell", name): paths.contents_of(cell) for name, cell in class_cells(cls).items()}
     methods = dict(_methods(cls))
-    for namespace in {id(each.__globals__): each.__globals__ for each in methods.values()}.values():
+    namespaces = [each.__globals__ for each in methods.values()]
+    if is_users(cls):
+        namespaces.insert(0, objects.dict_of(sys.modules.get(cls.__module__)))
+    for namespace in {id(each): each for each in namespaces}.values():
         module = module_name(namespace.get("__name__"))
         found |= {("global", module, name): each for name, each in namespace.items()}
     found |= {("defaults", name): each.__defaults__ for name, each in methods.items()}

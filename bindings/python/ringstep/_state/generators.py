@@ -99,7 +99,7 @@ class Generators:
         self.core = _core.GlobalGenerators(count, local, seeds_globals)
         self._count, self._local, self._inherits = count, local, inherits and not local
         self._kinds: list[Kind] = []
-        self._building = False
+        self._building = self._was_seeded = False
         self._seeded: dict[Kind, Any] = {}  # the states that an import or the initializer has set
         self._seeders: list[tuple[Any, str, Any]] | None = None if local else []
         traps = count > 1 and not local and not forked
@@ -187,6 +187,15 @@ class Generators:
                 if getattr(getattr(module, name), "__wrapped__", None) is seed:
                     setattr(module, name, seed)
             self._seeders = None
+
+    def leave_seeded(self, seed: int) -> None:
+        """A replacement's envs may be called before a reset, so the first seed is theirs too."""
+        if not self._was_seeded:
+            self._was_seeded = True
+            for index in range(self._count):
+                self.core.enter(index)
+                self.core.on_seeded_reset((seed + index) % 2**64)
+        self.core.leave()
 
     def _take(self, states: dict[Kind, Any]) -> None:
         for kind, state in states.items():

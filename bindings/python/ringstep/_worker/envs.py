@@ -254,7 +254,7 @@ class PythonEnvs:
     def seed_globals(self, seed: int) -> None:
         """Those of the process, from which a rollout's policy draws. The envs have their own."""
         if not self.hosted:
-            self.generators.core.leave()
+            self.generators.leave_seeded(seed)
         generators.seed_process(seed)
 
     @functools.cached_property

@@ -32,6 +32,7 @@ class GymnasiumGroup final : public PythonGroup {
   void leave() override {
     if (generators_ != nullptr) generators_->end_command();
     if (std::exchange(begun_, false)) end_states();
+    if (std::exchange(paused_collector_, false)) PyGC_Enable();
     PythonGroup::leave();
   }
 
@@ -111,6 +112,8 @@ class GymnasiumGroup final : public PythonGroup {
     return attachments_;
   }
   void check_state(uint32_t env, const internal::SavedState& state) override {
+    // The loaded states pile up until the restore, and the collector would go through them all.
+    paused_collector_ |= PyGC_Disable() != 0;
     guarded([&] { states().attr("check")(env, *to_python(state)); });
   }
   void restore(uint32_t env, const internal::SavedState& state, std::string& info) override {
@@ -301,6 +304,7 @@ class GymnasiumGroup final : public PythonGroup {
   GlobalGenerators* generators_ = nullptr;
   nb::object common_;                 // States.common
   bool begun_ = false;                // whether states() has heard of this command
+  bool paused_collector_ = false;
   std::vector<nb::object> attached_;  // what the attachments of this command's states borrow
   std::vector<internal::Attachment> attachments_;
   std::map<const char*, nb::object> received_;  // this command's attachments, by address

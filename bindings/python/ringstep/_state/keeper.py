@@ -1,9 +1,11 @@
 """Saves one env's state, and loads it into an env of the same kind, in any process."""
 
 import contextlib
+import functools
+import gc
 import pickle
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
 
@@ -19,8 +21,26 @@ from ringstep._state.shared_data import Attachments
 from ringstep._state.version_1 import reader as version_1
 from ringstep._state.writer import Writer
 
+P = ParamSpec("P")
+T = TypeVar("T")
 Latest = tuple[Any, dict[Any, Any]]  # an observation and an info
 _SPACES = ("observation_space", "action_space")
+
+
+def _without_collections(function: Callable[P, T]) -> Callable[P, T]:
+    """The collector would go through a large state's new objects again and again."""
+
+    @functools.wraps(function)
+    def paused(*args: P.args, **kwargs: P.kwargs) -> T:
+        was_enabled = gc.isenabled()
+        gc.disable()
+        try:
+            return function(*args, **kwargs)
+        finally:
+            if was_enabled:
+                gc.enable()
+
+    return paused
 
 
 class Host(NamedTuple):
@@ -72,6 +92,7 @@ class Keeper:
         replay = next((each for each in layers if isinstance(each, Recorder)), None)
         return contextlib.nullcontext() if replay is None else episodes.recording(replay, call)
 
+    @_without_collections
     def save(self, latest: Latest, attachments: Attachments | None = None) -> bytes:
         """Raises a refusal unless the state is whole, and can be loaded."""
         chain, known, attachments = self._chain, self._known, attachments or Attachments()
@@ -137,6 +158,7 @@ class Keeper:
         except Exception as error:
             raise contents.refusal("the last observation", error) from error
 
+    @_without_collections
     def prepare(self, state: bytes, request: Request | None = None) -> Callable[[], Latest]:
         """Changes nothing. What it returns loads the state, and gives its `latest`."""
         version = frozen.version_of(state)

@@ -59,8 +59,8 @@ def snapshot(envs: Any) -> Snapshot:
 def restore(envs: Any, saved: Snapshot, *, keywords: Keywords = "same") -> Any:
     """Loads what `ringstep.snapshot` has saved, and returns what the outermost `reset` does.
 
-    The result is `None` if a wrapper of your own makes its observations from a state that its
-    `reset` changes, as a frame stack does. Keep the last observation yourself then.
+    The result is `None` if the `reset` of a wrapper of your own uses the envs, or changes a state
+    that its observations come from, as a frame stack's does. Keep the last observation yourself.
 
     Args:
         envs: Like those that were saved, with the same vector wrappers.

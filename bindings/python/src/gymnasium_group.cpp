@@ -302,8 +302,8 @@ class GymnasiumGroup final : public PythonGroup {
   std::optional<Keeps> keeps_;
   nb::object generators_object_;
   GlobalGenerators* generators_ = nullptr;
-  nb::object common_;                 // States.common
-  bool begun_ = false;                // whether states() has heard of this command
+  nb::object common_;   // States.common
+  bool begun_ = false;  // whether states() has heard of this command
   bool paused_collector_ = false;
   std::vector<nb::object> attached_;  // what the attachments of this command's states borrow
   std::vector<internal::Attachment> attachments_;

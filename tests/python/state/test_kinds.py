@@ -15,6 +15,7 @@ import pytest
 import torch
 from gymnasium.envs.mujoco.ant_v5 import AntEnv
 
+import ringstep
 from compare import assert_same
 from other_releases import python_with
 from ringstep._state.keeper import Keeper
@@ -222,3 +223,27 @@ def test_a_compiled_base_class_is_refused():
 
     with pytest.raises(TypeError, match="base class bytearray"):
         Keeper(Mixed()).save(NOTHING)
+
+
+class Painter(Holder):
+    window = None
+
+    def reset(self, **keywords):
+        self.window = self.window or pygame.display.set_mode((9, 9))
+        return super().reset(**keywords)
+
+    def step(self, action):
+        self.window.set_at(self.np_random.integers(9, size=2).tolist(), "red")
+        return np.zeros(1), int(pygame.surfarray.array3d(self.window).sum()), False, False, {}
+
+
+def test_a_window_whose_pixels_are_read_gets_them_back(monkeypatch):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    with ringstep.make_vec(Painter, 1) as envs, ringstep.make_vec(Painter, 1) as other:
+        envs.reset(seed=0)
+        envs.rollout([[0]] * 5)
+        start = envs.snapshot()
+        first, *others = (
+            each.rollout([[0]] * 5, start=start).rewards.tolist() for each in (envs, envs, other)
+        )
+        assert others == [first] * 2 and first[0] > [255]

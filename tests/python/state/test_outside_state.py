@@ -63,6 +63,16 @@ def square(number):
     return number**2
 
 
+def bump(table):
+    table["a"] += 1
+
+
+def bumped(table):
+    table = dict(table)
+    table["a"] += 1
+    return table["a"]
+
+
 def counter():
     count = 0
 
@@ -164,6 +174,7 @@ CHANGES = {
     "self.__class__.count = 1": "changes Env.count",
     "seen[1] = 2": "the default seen",
     "CHANGED.advance()": "CHANGED",
+    "bump(TABLE)": "changes test_outside_state.TABLE",
     "advance()": "changes the variable count",
     "EVENTS[self.name]()": "changes test_outside_state.ticks",
     "normal()": "draws from test_outside_state.normal",
@@ -207,6 +218,7 @@ def test_a_change_that_the_code_hides_is_seen_once_it_has_happened(monkeypatch):
         "self.shared = []; self.shared.append(1); self.ticks = self.RNG = 1",
         "self.own.append(load()[0] + square(len(self.own)) + READ.current())",
         "rows = GRID[GRID[:, 0] == 0]; rows[0] = 1; self.own.append(level(len(self.own)))",
+        "self.own.append(bumped(TABLE)); bump(dict(TABLE))",
         "LOG.debug('a step'); print(end='', file=sys.stderr)",
     ],
 )

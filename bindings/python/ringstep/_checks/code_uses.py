@@ -8,7 +8,7 @@ import enum
 import functools
 import sys
 import types
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -53,6 +53,7 @@ class Uses(NamedTuple):
     possible_writes: frozenset[Path]  # by `+=`, a ufunc's output and the like
     changes: frozenset[Path]  # the writes that do not only fill what was None or was missing
     additions: frozenset[Path]  # those that store a call's result under a missing key
+    calls: frozenset[tuple[Path, tuple[Path, ...]]]  # each function, with its arguments
     returns: frozenset[Path]
 
 
@@ -71,10 +72,10 @@ def _either(one: Path | None, other: Path | None) -> Path | None:
 class _Reader:
     """Runs one code object on paths in place of values."""
 
-    def __init__(self, found: tuple[set[Path], ...], variables: dict[str | Path, Path]) -> None:
+    def __init__(self, found: tuple[set[Any], ...], variables: dict[str | Path, Path]) -> None:
         self._found = found
         self._reads, self._writes, self._possible = found[:3]
-        self._changes, self._additions, self._returns = found[3:]
+        self._changes, self._additions, self._calls, self._returns = found[3:]
         self._variables = variables
         self._picked: set[Path] = set()
         self._stack: list[Path | None] = []
@@ -207,6 +208,7 @@ class _Reader:
             self._write(arguments[0].then(ITEM))
         if type(ufunc := vars(np).get(function.last_name)) is np.ufunc:
             self._possible.update(each.then(ITEM) for each in arguments[ufunc.nin :])
+        self._calls.add((function, tuple(arguments)))
         self._push(function.then(RESULT))
 
     def _other(self, instruction: dis.Instruction, effect: int) -> None:
@@ -247,6 +249,6 @@ class _Reader:
 @functools.lru_cache(4096)
 def uses_in(code: types.CodeType) -> Uses:
     """With those of the functions and comprehensions inside it."""
-    found: tuple[set[Path], ...] = tuple(set() for _ in Uses._fields)
+    found: tuple[set[Any], ...] = tuple(set() for _ in Uses._fields)
     _Reader(found, {}).run(code)
     return Uses(*map(frozenset, found))

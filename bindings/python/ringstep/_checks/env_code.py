@@ -264,9 +264,34 @@ class Reached:
                 self.written[label] = None
             elif label and path in uses.additions:
                 self.growing.add(label)
+        for called, arguments in uses.calls:
+            self._note_arguments(function, owner, called, arguments)
         if Path(Root.GLOBAL, "getattr") in uses.reads:
             texts = (each for each in function.__code__.co_consts if type(each) is str)
             self._prefixes.update(each for each in texts if len(each) > 1 and each.isidentifier())
+
+    def _note_arguments(
+        self,
+        caller: types.FunctionType,
+        owner: _Place | None,
+        called: Path,
+        arguments: tuple[Path, ...],
+    ) -> None:
+        """A function of the user's may change the variable that it is given."""
+        function = self._follow(caller, owner, called).value
+        if type(function) is not types.FunctionType or not is_users(function):
+            return
+        names = function.__code__.co_varnames[: function.__code__.co_argcount]
+        uses = uses_in(function.__code__)
+        for name, argument in zip(names[names[:1] == ("self",) :], arguments, strict=False):
+            place = self._follow(caller, owner, argument)
+            own = [each for each in uses.reads | uses.changes if each[:2] == (Root.VARIABLE, name)]
+            if place.label and any(
+                each in uses.changes or _changes(place.value, each.last_name)
+                for each in own
+                if len(each.steps) == 1
+            ):
+                self.written[place.label] = None
 
     def _written_label(self, function: types.FunctionType, owner: _Place | None, path: Path) -> str:
         if not path.steps and path.root is Root.VARIABLE:

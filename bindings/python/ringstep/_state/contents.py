@@ -10,15 +10,15 @@ from ringstep._errors import BadType
 from ringstep._state import bulk, kept, objects, paths, registry, spaces
 from ringstep._state.known import Known
 from ringstep._state.layers import BASIC, Chain
-from ringstep._state.libraries import mujoco_camera
+from ringstep._state.libraries import mujoco_camera, pygame_state
 from ringstep._state.reader import Reader
 from ringstep._state.shared_data import Attachments
 from ringstep._state.writer import Writer
 
 Record = dict[str, Any]
 """One layer. "own": attributes to load. "kept": the names of those to leave, or None for all the
-rest. It may have "cells", the variables that its methods close over; "registered"; "camera"; and
-"dict", its `vars` if the env holds that too."""
+rest. It may have "cells", the variables that its methods close over; "registered"; "camera";
+"windows"; and "dict", its `vars` if the env holds that too."""
 
 _MORE_DEPTH = 2000  # Pickle goes several levels down for each object in a chain.
 _REGISTER = "say how to save it with ringstep.register_state"
@@ -101,9 +101,10 @@ def record(chain: Chain, index: int, known: Known) -> Record:
     for name in chain.kept[index]:
         own.pop(name, None)
     names = _kept_among(cls, own)
-    for name in names:
-        del own[name]
+    left = {name: own.pop(name) for name in names}
     found: Record = {"own": own, "kept": names}
+    if left and (windows := pygame_state.windows_read(left, known.code())):
+        found["windows"] = windows
     if "mujoco_renderer" in names and (point := mujoco_camera.aim_of(layer)) is not None:
         found["camera"] = point
     if cells := known.constants.cells(cls):
@@ -139,6 +140,8 @@ def prepare(chain: Chain, index: int, saved: Record, reader: Reader) -> Callable
         if "dict" in saved:
             object.__setattr__(layer, "__dict__", saved["dict"])
         objects.set_attributes(layer, values)
+        for name, picture in saved.get("windows", {}).items():
+            pygame_state.show(layer, name, picture)
         if "camera" in saved:
             mujoco_camera.aim(layer, saved["camera"])
         for name, value in saved.get("cells", {}).items():

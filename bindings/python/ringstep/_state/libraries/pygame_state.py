@@ -7,6 +7,21 @@ from typing import Any
 from ringstep._state import kept, objects
 from ringstep._state.frozen import filled, make
 
+_READ_PIXELS = {"surfarray", "get_at", "tostring", "tobytes", "get_view", "get_buffer"}
+
+
+def windows_read(own: dict[str, Any], code: Any) -> dict[str, Any]:
+    """Copies of the windows among these attributes, if the env's steps may read their pixels."""
+    if code is None or _READ_PIXELS.isdisjoint(code.running.names):
+        return {}
+    return {name: each.copy() for name, each in own.items() if kept.is_window(each)}
+
+
+def show(layer: Any, name: str, picture: Any) -> None:
+    if not kept.is_surface(getattr(layer, name, None)):  # The env opens it in its first reset.
+        setattr(layer, name, importlib.import_module("pygame.display").set_mode(picture.get_size()))
+    getattr(layer, name).blit(picture, (0, 0))
+
 
 def reducer_for(cls: type) -> Any:
     lineage = objects.lineage(cls)

@@ -5,7 +5,6 @@ import contextvars
 import enum
 from collections.abc import Iterator
 
-from ringstep._checks import script_changes
 from ringstep._errors import warn
 
 
@@ -16,8 +15,6 @@ class Finding(enum.Enum):
     OWN_PROCESS = "own-process"
     SHARED_GLOBAL = "shared-global"
     WAITING = "waiting"
-    SCRIPT_CHANGED = "script-changed"
-    NOT_SHARED = "not-shared"
     STALE_POLICY = "stale-policy"
     POLICY_GENERATOR = "policy-generator"
 
@@ -35,11 +32,6 @@ ADVICE = {
     Finding.SHARED_GLOBAL: _SHARING,
     Finding.WAITING: "A worker runs its envs one after another. To have them wait side by side, "
     "use ringstep.AsyncVectorEnv or ringstep.sb3.SubprocVecEnv, or pass num_workers={envs}.",
-    Finding.SCRIPT_CHANGED: "Workers import your modules afresh, and so miss what the script has "
-    "changed in them. Repeat the change in initializer=, or use ringstep.AsyncVectorEnv with "
-    'context="fork".',
-    Finding.NOT_SHARED: "Each env gets a copy, which no later write will reach. Capture the "
-    'SharedMemory or the shared tensor itself, or use ringstep.AsyncVectorEnv with context="fork".',
     Finding.STALE_POLICY: "Workers keep their own copies of globals and class attributes. Keep "
     "what changes in the policy object, or pass it with functools.partial.",
     Finding.POLICY_GENERATOR: "Each worker, in each call, draws the same numbers from its copy. "
@@ -70,7 +62,6 @@ class Findings:
         self.needs_processes: str | None = None
         self._num_envs = num_envs
         self._held: dict[Finding, str] = {}
-        self._summaries: list[script_changes.Summaries] = []
         self._advised: set[str] = set()
         self._starting = True
 
@@ -82,22 +73,13 @@ class Findings:
         else:
             self._warn({finding: evidence})
 
-    def add_summaries(self, summaries: script_changes.Summaries) -> None:
-        self._summaries.append(summaries)
-        if not self._starting:
-            self.announce()
-
     def start_again(self) -> None:
         """Forgets what the workers that are being replaced have found."""
-        self._held = {kind: text for kind, text in self._held.items() if kind is Finding.NOT_SHARED}
-        self._summaries.clear()
+        self._held.clear()
 
     def announce(self) -> None:
         self._starting = False
-        found, summaries, self._held, self._summaries = self._held, self._summaries, {}, []
-        if names := list(script_changes.changed_variables(summaries)):
-            listed = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
-            found[Finding.SCRIPT_CHANGED] = f"the script and its workers disagree on {listed}"
+        found, self._held = self._held, {}
         self._warn(found)
 
     def _warn(self, found: dict[Finding, str]) -> None:

@@ -8,7 +8,6 @@ import gymnasium as gym
 from ringstep import _core, _messages
 from ringstep._checks import waiting
 from ringstep._checks.findings import ONE_FOR_EACH_PROCESS, Finding
-from ringstep._checks.script_changes import ImportWatch
 from ringstep._checks.shared_globals import SharedGlobals
 from ringstep._checks.simulators import imported_simulator
 from ringstep._checks.surroundings import Surroundings
@@ -31,7 +30,6 @@ class Plan(NamedTuple):
     """What the caller tells a worker's Watcher."""
 
     more_processes: int = 0  # that the pool may start, to give each env its own
-    script_modules: tuple[str, ...] = ()
     even_alone: bool = False  # for `ringstep check`: a lone env is watched as if it had company
 
 
@@ -39,7 +37,6 @@ class Watcher:
     def __init__(self, plan: Plan, first: int, count: int) -> None:
         self._plan, self._first, self._count = plan, first, count
         self._shared = count > 1 or plan.even_alone
-        self._imports = ImportWatch(plan.script_modules)
         self._waiting = waiting.Waiting()
         self._blockage: waiting.Blockage | None = None
         self._reported: set[Finding] = set()
@@ -110,8 +107,6 @@ class Watcher:
                 self._blockage.operation = None
 
     def _look(self) -> None:
-        if summaries := self._imports.take():
-            _messages.post(_messages.Kind.GLOBALS, summaries)
         if self._shared and Finding.SHARED_GLOBAL not in self._reported:
             self._report(Finding.SHARED_GLOBAL, self._globals.change())
 
@@ -142,7 +137,6 @@ class Watcher:
 
     def _stop(self) -> None:
         self._steppers[:] = self._unwatched
-        self._imports.stop()
         if self._blockage is not None:
             self._blockage.stop()
 

@@ -10,7 +10,6 @@ from typing import Any, cast
 from gymnasium.vector import AutoresetMode
 
 from ringstep import _core, _pickling
-from ringstep._checks.findings import Finding
 from ringstep._checks.watcher import Plan
 from ringstep._codec import infos
 from ringstep._codec.as_given import Keeps, Whole, action_tree
@@ -70,8 +69,6 @@ class DropInPool(PythonPool):
         if pickled is not None:
             hooks.sent |= pickled.sent
             hooks.names_scripts_classes = True
-            if pickled.not_shared:
-                hooks.findings.add(Finding.NOT_SHARED, pickled.not_shared)
         lock = None
         if 0 < permits < cast(int, options.num_workers):
             lock_file = tempfile.TemporaryFile()  # noqa: SIM115

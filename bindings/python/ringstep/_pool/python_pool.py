@@ -8,8 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ringstep import _core, _modules
-from ringstep._checks import user_code
-from ringstep._checks.findings import ONE_FOR_EACH_PROCESS, Finding
+from ringstep._checks.findings import ONE_FOR_EACH_PROCESS
 from ringstep._checks.watcher import Plan
 from ringstep._errors import WorkerDied
 from ringstep._pool.factories import EnvFactory, Factories, Reach
@@ -62,11 +61,9 @@ class PythonPool(Pool):
         hooks = CallerHooks(self, factories.known, lends=site.is_local)
         hooks.sent |= factories.sent
         findings = hooks.findings
-        if factories.not_shared:
-            findings.add(Finding.NOT_SHARED, factories.not_shared)
         settings: dict[str, Any] = {"opaque_info": options.opaque_info, "for_sb3": for_sb3}
         settings["total"] = self.num_envs
-        plan = Plan(0, tuple(user_code.own_modules()), findings.collector is not None)
+        plan = Plan(0, findings.collector is not None)
         if not local:
             settings |= {"script": script_settings(site.is_local), "checks": tuple(plan)}
         handles = []

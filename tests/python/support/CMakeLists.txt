@@ -3,4 +3,4 @@ add_library(ringstep_faulty_env MODULE faulty_env.c)
 target_link_libraries(ringstep_faulty_env PRIVATE ringstep::env)
 target_compile_definitions(ringstep_faulty_env PRIVATE _POSIX_C_SOURCE=200809L)
 set_target_properties(ringstep_faulty_env PROPERTIES
-  PREFIX "" OUTPUT_NAME faulty_env LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+  PREFIX "" OUTPUT_NAME faulty_env LIBRARY_OUTPUT_DIRECTORY "$<1:${CMAKE_CURRENT_BINARY_DIR}>")

@@ -5,7 +5,6 @@ mpiexec -n 2 python examples/stories/one_env_per_rank.py
 
 import json
 import tempfile
-import warnings
 
 import gymnasium as gym
 import numpy as np
@@ -13,7 +12,7 @@ from gymnasium.utils.env_checker import check_env
 from mpi4py import MPI
 from numpy.typing import NDArray
 from stable_baselines3 import PPO
-from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.monitor import Monitor, load_results
 
 import ringstep
 
@@ -51,13 +50,12 @@ def train() -> None:
 
 
 def share_a_log_file() -> None:
-    with tempfile.TemporaryDirectory() as logs, warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
+    with tempfile.TemporaryDirectory() as logs:
         file = f"{logs}/run.monitor.csv"
-        ringstep.make_vec(lambda: Monitor(gym.make("Pendulum-v1"), file), 8).close()
-    [message] = [str(each.message) for each in caught if file in str(each.message)]
-    assert "Give each its own file" in message
-    print("warning:", message)
+        with ringstep.make_vec(lambda: Monitor(gym.make("Pendulum-v1"), file), 8) as envs:
+            envs.reset(seed=0)
+            envs.rollout(np.zeros((200, 8, 1)))
+        print("episodes in the shared log:", len(load_results(logs)))
 
 
 if __name__ == "__main__":

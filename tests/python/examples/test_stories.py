@@ -37,13 +37,13 @@ def run_on_loopback(*command):
 def test_each_mpi_rank_trains_on_a_single_env_of_its_own_pool():
     # Unbound, each rank sees every core, and it is for ringstep to take only a share.
     mpiexec = ["mpiexec", "-n", "2", "--bind-to", "none", "--oversubscribe", "--allow-run-as-root"]
-    workers, warning = run_on_loopback(*mpiexec, sys.executable, STORIES / "one_env_per_rank.py")
+    workers, log = run_on_loopback(*mpiexec, sys.executable, STORIES / "one_env_per_rank.py")
     first, second = json.loads(workers.partition(":")[2])
     with ringstep.make_vec("ringstep/Probe-v0", 16) as alone:
         assert len(first) == len(second) == max(1, alone.num_workers // 2)
     assert not set(first) & set(second)
     assert not any(os.path.exists(f"/proc/{pid}") for pid in first + second)
-    assert "8 Monitor wrappers write to" in warning
+    assert log == "episodes in the shared log: 8"
 
 
 def test_a_tensortrade_env_is_refused_as_a_factory_and_copied_by_a_lambda():

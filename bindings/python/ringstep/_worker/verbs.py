@@ -7,15 +7,14 @@ lead from the outermost wrapper to an object, as a proxy follows them.
 import contextlib
 import functools
 import inspect
-import os
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import gymnasium as gym
 
-from ringstep._codec.attributes import own_attribute
 from ringstep._codec.large_spaces import alike, packed
 from ringstep._core import Verb
+from ringstep._worker import recorders
 
 
 def read(target: Any, name: str) -> Any:
@@ -91,7 +90,7 @@ def _describe(env: Any) -> tuple[Any, ...]:
 def _compare(
     env: Any, observations: Any, actions: Any, exactly: bool, exact_actions: bool
 ) -> tuple[Any, ...]:
-    """The first of the env's spaces that differs, if any, and the files its Monitors write.
+    """The first of the env's spaces that differs, if any. It is asked once all envs are built.
 
     The expected spaces may be outlines, or None to leave them out.
     """
@@ -100,9 +99,8 @@ def _compare(
         difference = "observation", str(env.observation_space)
     elif actions is not None and not alike(env.action_space, actions, exact_actions):
         difference = "action", str(env.action_space)
-    writers = [own_attribute(layer, "results_writer") for layer in _layers(env)]
-    names = [getattr(getattr(writer, "file_handler", None), "name", None) for writer in writers]
-    return difference, [os.path.realpath(name) for name in names if isinstance(name, str)]
+    recorders.share_monitor_files(env)
+    return difference, []
 
 
 VERBS: dict[Verb, Callable[..., Any]] = {

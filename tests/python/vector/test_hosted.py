@@ -1,6 +1,7 @@
 """A vector env inside each worker, against the same envs run alone."""
 
 import contextlib
+import dataclasses
 import itertools
 import os
 import warnings
@@ -14,9 +15,11 @@ from gymnasium.wrappers.vector import RecordEpisodeStatistics
 
 import ringstep
 from compare import assert_same, assert_same_step
+from faulty import kill
 from hosted_envs import Odd, walks
 from hosted_support import PONG, SHORT, alone, assert_same_numbers, hosted, sorted_keys
 from on_system import CRASHED
+from ringstep._pool.hosted_pool import HostedPool
 from ringstep.sb3 import as_sb3
 from snapshot_support import MODES, assert_rollout_is, lean, random_actions, step_and_unpark
 
@@ -192,7 +195,55 @@ def test_infos_in_another_librarys_arrays_are_split():
         assert envs.step([0, 1, 1, 0])[4]["action"].tolist() == [0, 1, 1, 0]
 
 
-def test_a_value_that_may_be_one_for_each_env_gives_a_warning():
+def test_a_value_that_may_be_one_for_each_env_is_refused_by_default(monkeypatch):
+    # Two workers, on any machine, though the user has not asked for them.
+    start = HostedPool._start
+    monkeypatch.setattr(
+        HostedPool,
+        "_start",
+        lambda *args: start(*args[:-1], dataclasses.replace(args[-1], num_workers=2)),
+    )
+    with pytest.raises(ValueError, match=r"'flaw' has 4 items.*num_workers=1"):
+        hosted(Odd, 4, None, flaw=[1, 2, 3, 4])
+    with hosted(walks, 4, None) as envs:
+        envs.reset(options={"shift": np.zeros(2)})
+        for attempt in (
+            lambda: envs.reset(options={"task": {"goals": np.zeros((4, 2))}}),
+            lambda: envs.set_attr("goal", np.arange(4)),
+            lambda: envs.call("set_goals", [1, 2, 3, 4]),
+            lambda: envs.call_async("set_goals", goals=[1, 2, 3, 4]),
+        ):
+            with pytest.raises(ValueError, match="has 4 items"):
+                attempt()
+        assert not any(envs.apply(lambda own: hasattr(own, "goal")))
+        envs.step(envs.action_space.sample())
+
+
+def test_ales_batch_size_is_that_of_all_envs():
+    with (
+        hosted("ale_py:ALE/Pong-v5", 3, batch_size=3) as ours,
+        alone("ale_py:ALE/Pong-v5", 3, batch_size=3) as theirs,
+    ):
+        assert_same(ours.reset(seed=1)[0], theirs.reset(seed=1)[0])
+    with pytest.raises(ValueError, match="batch_size=2"):
+        hosted("ale_py:ALE/Pong-v5", 4, batch_size=2)
+
+
+def test_each_workers_threads_get_their_own_cores_after_a_restart_too():
+    def make(num_envs, num_threads=0, thread_affinity_offset=-1):
+        envs = walks(num_envs)
+        envs.cores = [thread_affinity_offset + each for each in range(num_threads)]
+        return envs
+
+    with hosted(make, 5, 3, num_threads=2, thread_affinity_offset=1, max_restarts=1) as envs:
+        before = envs.get_attr("cores")
+        assert sorted(set(map(tuple, before))) == [(1, 2), (3, 4), (5, 6)]
+        kill(envs.worker_pids[1])
+        envs.reset()
+        assert envs.get_attr("cores") == before
+
+
+def test_with_a_chosen_number_of_workers_such_a_value_gives_a_warning():
     with pytest.warns(UserWarning, match="'flaw' has 4 items"):
         hosted(Odd, 4, flaw=[1, 2, 3, 4]).close()
     with hosted(walks, 4) as envs:

@@ -1,7 +1,7 @@
 """A pool in which each worker has one vector env for all its rows."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,11 @@ from ringstep import _core
 from ringstep._codec import space_tree
 from ringstep._core import Verb
 from ringstep._errors import BadType, BadValue, warn
+from ringstep._pool.hooks import CallerHooks
 from ringstep._pool.options import PoolOptions
 from ringstep._pool.python_pool import PythonPool
 from ringstep._pool.reset import ResetCall
+from ringstep._pool.site import MakeProgram, Site
 from ringstep._worker.hosted_envs import HostedEnvs
 from ringstep._worker.vector_entry_point import make_vector_env
 
@@ -41,25 +43,46 @@ class HostedPool(PythonPool):
     ) -> None:
         """The first three are as for make_vector_env."""
         factory: Any = functools.partial(make_vector_env, env, keywords, mode)
+        self._chose_workers = options.num_workers is not None
         super().__init__([factory] * num_envs, options, for_sb3=False)
         self.mode: AutoresetMode = self.metadata["autoreset_mode"]
         with self.close_on_error():
             [self._takes_mask] = self.call(Verb.GET, "takes_mask", env_ids=[0])
-            self._warn_of_batches(keywords)
+            self._refuse_batches(keywords)
 
-    def _warn_of_batches(self, values: Any) -> None:
+    def _start(
+        self,
+        site: Site,
+        make_program: MakeProgram,
+        config: Callable[[int, int], dict[str, Any]],
+        hooks: CallerHooks,
+        options: PoolOptions,
+    ) -> None:
+        numbers: dict[int, int] = {}  # of the workers, by their first envs
+
+        def numbered(first: int, count: int) -> dict[str, Any]:
+            return config(first, count) | {"worker": numbers.setdefault(first, len(numbers))}
+
+        super()._start(site, make_program, numbered, hooks, options)
+
+    def _refuse_batches(self, values: Any) -> None:
         """Only the user knows whether such a value is one for each env, so it cannot be split."""
         if self.core.num_workers < 2 or not isinstance(values, Mapping):
             return
         for name, value in values.items():
+            self._refuse_batches(value)
             shape = (
                 (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
             )
-            if shape[:1] == (self.num_envs,):
-                warn(
-                    f"{name!r} has {self.num_envs} items, and each worker's vector env gets them "
-                    "all. If they are one for each env, pass num_workers=1"
-                )
+            if not isinstance(shape, tuple) or shape[:1] != (self.num_envs,):
+                continue
+            text = (
+                f"{name!r} has {self.num_envs} items, and each worker's vector env gets them all. "
+                "If they are one for each env, pass num_workers=1"
+            )
+            if not self._chose_workers:
+                raise BadValue(f"{text}; if not, num_workers={self.core.num_workers}")
+            warn(text)
 
     @functools.cached_property
     def action_tree(self) -> space_tree.Node:
@@ -85,7 +108,7 @@ class HostedPool(PythonPool):
         mask = np.frombuffer(call.mask, bool) if call.mask else None
         if mask is not None and not mask.all() and not self._takes_mask:
             raise BadValue(f"this vector env would ignore reset_mask, and reset all. {_REMEDY}")
-        self._warn_of_batches(each[0].get("options"))
+        self._refuse_batches(each[0].get("options"))
         seeds = [
             each[env % len(each)].get("seed") if seed is None else seed
             for env, seed in enumerate(call.seeds)
@@ -99,8 +122,17 @@ class HostedPool(PythonPool):
 
     def ask(self, verb: Verb, *arguments: Any, env_ids: Sequence[int] | None = None) -> list[Any]:
         if verb in (Verb.CALL, Verb.INVOKE, Verb.APPLY):
-            self._require_all(env_ids)
+            self._check_call(arguments, env_ids)
         return super().ask(verb, *arguments, env_ids=env_ids)
+
+    def start_call(self, verb: Verb, *arguments: Any) -> None:
+        self._check_call(arguments, None)
+        super().start_call(verb, *arguments)
+
+    def _check_call(self, arguments: tuple[Any, ...], env_ids: Sequence[int] | None) -> None:
+        self._require_all(env_ids)
+        _, args, kwargs = arguments
+        self._refuse_batches({f"argument {n}": each for n, each in enumerate(args, 1)} | kwargs)
 
     def set(
         self,
@@ -112,7 +144,7 @@ class HostedPool(PythonPool):
         self._require_all(env_ids)
         if any(each is not values[0] for each in values):
             self.require_single_envs("attributes for each env")
-        self._warn_of_batches({name: values[0]})
+        self._refuse_batches({name: values[0]})
         super().set(name, values, env_ids, path)
 
     def _require_all(self, env_ids: Sequence[int] | None) -> None:

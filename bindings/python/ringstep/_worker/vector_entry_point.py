@@ -20,10 +20,31 @@ def _parameters(make: Callable[..., Any]) -> list[str]:
     return unless_it_fails(lambda: list(inspect.signature(make).parameters), [])
 
 
+def _for_share(keywords: dict[str, Any], count: int, total: int, worker: int) -> dict[str, Any]:
+    """These keywords of ALE speak of all the envs, and of the whole machine."""
+    own = dict(keywords)
+    if size := own.get("batch_size"):
+        if size != total:
+            raise BadValue(f"batch_size={size} cannot be hosted: a step has all {total} envs")
+        own["batch_size"] = count
+    if own.get("thread_affinity_offset", -1) >= 0:
+        threads = own.get("num_threads") or count  # With 0, there is one for each env.
+        own["thread_affinity_offset"] += worker * threads
+    return own
+
+
 def make_vector_env(
-    env: Any, keywords: dict[str, Any], mode: AutoresetMode | None, count: int
+    env: Any,
+    keywords: dict[str, Any],
+    mode: AutoresetMode | None,
+    count: int,
+    total: int,
+    worker: int,
 ) -> Any:
-    """`env` is an id, a spec, or a function of `num_envs`. `mode`: if the user has chosen one."""
+    """`env` is an id, a spec, or a function of `num_envs`. `mode`: if the user has chosen one.
+
+    `count` of the pool's `total` envs are in this worker, which has the number `worker`.
+    """
     spec = registries.find_spec(env) if isinstance(env, str) else env
     make: Any = spec
     if isinstance(spec, registration.EnvSpec):
@@ -37,6 +58,8 @@ def make_vector_env(
         keywords = spec.kwargs | keywords
     if "num_threads" in _parameters(make):
         keywords = {"num_threads": 1} | keywords  # The workers fill the cores.
+    if "thread_affinity_offset" in _parameters(make):
+        keywords = _for_share(keywords, count, total, worker)
     if mode is not None and "autoreset_mode" in _parameters(make):
         keywords = keywords | {"autoreset_mode": mode}
     if not isinstance(spec, registration.EnvSpec):

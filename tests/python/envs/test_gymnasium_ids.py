@@ -88,14 +88,16 @@ def test_parameters_are_attributes():
             ours.unwrapped.length = -1
 
 
-def test_a_change_that_cannot_reach_the_env_warns():
+def test_a_change_that_cannot_reach_the_env_is_refused():
     with gym.make("ringstep/CartPole-v1") as env:
         env.reset(seed=0)
-        with pytest.warns(UserWarning, match="generator of its own"):
+        with pytest.raises(ValueError, match="generator of its own"):
             env.np_random = np.random.default_rng(0)
         env.unwrapped.state[0] = 1
-        with pytest.warns(UserWarning, match="state was changed"):
+        with pytest.raises(RuntimeError, match="state was changed"):
             env.step(0)
+        env.unwrapped.state += 1
+        assert env.step(0)[0][0] > 0.9
 
 
 @pytest.mark.parametrize("clone", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])

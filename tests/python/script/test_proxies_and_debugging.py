@@ -1,9 +1,11 @@
 """A write to a proxy's copy is never lost in silence, and a debugger finds its way."""
 
+import contextlib
 import copy
 import traceback
 import types
 
+import gymnasium as gym
 import numpy as np
 import pytest
 
@@ -37,13 +39,58 @@ def envs():
         ("env.action_space.seed(1)", "action_space"),
     ],
 )
-def test_a_write_to_a_copy_warns_once_and_names_apply(envs, statement, name):
+def test_a_write_to_a_copy_is_refused_once_and_names_apply(envs, statement, name):
     names = {"env": envs.envs[1], "envs": envs, "step": step}
-    with listening() as heard:
-        exec(statement, names)
-        play(envs, 4)
-    [text] = heard
-    assert "envs[1]" in text and name in text and "apply" in text
+    exec(statement, names)
+    steps = envs.stats()["steps"]
+    with pytest.raises(RuntimeError, match=rf"envs\[1\].*{name}.*apply"):
+        step(envs)
+    assert envs.stats()["steps"] == steps
+    play(envs, 4)
+
+
+def test_writes_to_the_copies_of_all_envs_make_one_error(envs):
+    for env in envs.envs:
+        env.config["wind"] = 5
+    with pytest.raises(RuntimeError, match="config"):
+        step(envs)
+    play(envs, 4)
+
+
+def test_a_changed_copy_may_go_back_in_another_form(envs):
+    env = envs.envs[1]
+    mass = env.mass
+    mass[0] = 7
+    env.mass = mass.tolist()
+    gravity = env.physics.gravity
+    gravity[2] = -3.7
+    envs.apply(lambda env, new: np.copyto(env.physics.gravity, new), gravity[:], env_ids=1)
+    play(envs, 4)
+    assert (env.mass, env.physics.gravity[2]) == ([7, 1], -3.7)
+
+
+@pytest.mark.parametrize("is_used", [False, True])
+def test_close_raises_only_if_the_envs_were_used_after_a_write(is_used):
+    envs = open_pool("fast", [lambda: Holder(goals=[2, 1])])
+    envs.envs[0].goals.sort()
+    if is_used:
+        envs.get_attr("goals")
+    with pytest.raises(RuntimeError, match="goals") if is_used else contextlib.nullcontext():
+        envs.close()
+    assert envs.closed
+
+
+def test_an_assignment_to_a_single_view_reaches_its_env():
+    with ringstep.make_vec("CartPole-v1", 2) as envs, gym.make("CartPole-v1") as alone:
+        single = envs.as_single(1)
+        for env in (single, alone):
+            env.unwrapped.gravity = 3.7
+            env.np_random = np.random.default_rng(5)
+            env.unwrapped.note = "its own"
+        assert (single.reset()[0] == alone.reset()[0]).all()
+        assert (single.step(1)[0] == alone.step(1)[0]).all()
+        assert (single.gravity, envs.get_attr("gravity")) == (3.7, (9.8, 3.7))
+        assert single.note == "its own"
 
 
 def test_reading_and_assigning_back_give_no_warning(envs):

@@ -5,12 +5,10 @@ import os
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
 
 from ringstep import _core
 from ringstep._built_in import time_limit
-from ringstep._core import Verb
-from ringstep._errors import BadType, warn
+from ringstep._errors import BadType
 from ringstep._pool.native_pool import NativePool, native_name
 from ringstep._pool.options import PoolOptions
 from ringstep._pool.site import HERE
@@ -65,20 +63,18 @@ class NativeEnv(SingleEnv, gym.Env[Any, Any]):
     def _has_parameter(self, name: str) -> bool:
         if not self._is_open or name.startswith("__"):
             return False
-        return all(self._open_pool().call(Verb.HAS, name))
+        return self._env_has(name)
 
     def __getattr__(self, name: str) -> Any:
         if not self._has_parameter(name):
             raise AttributeError(f"'NativeEnv' object has no attribute {name!r}")
-        return getattr(EnvProxy(self._open_pool(), 0), name)
+        return getattr(EnvProxy(self._open_pool(check=False), 0), name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name == "np_random" and isinstance(value, np.random.Generator):
-            warn("a native env draws from a generator of its own. Seed that with reset(seed=...)")
         if name in vars(self) or hasattr(type(self), name) or not self._has_parameter(name):
-            super().__setattr__(name, value)
+            gym.Env.__setattr__(self, name, value)
         else:
-            self._open_pool().set(name, [value])
+            self._assign(name, value)
             if not self._was_reset:
                 self._assigned[name] = copy.deepcopy(value)
 

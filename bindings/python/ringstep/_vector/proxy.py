@@ -46,6 +46,7 @@ class EnvProxy:
 
     def __setattr__(self, name: str, value: Any) -> None:
         pool, env, path = self._ringstep_place
+        pool.copies.forget_attribute(env, name)
         pool.set(name, [value], [env], path)
 
     def __repr__(self) -> str:

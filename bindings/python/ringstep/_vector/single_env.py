@@ -4,11 +4,12 @@ import copy
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from ringstep._codec.space_tree import PerEnv
 from ringstep._core import Verb
-from ringstep._errors import Closed
+from ringstep._errors import BadValue, Closed
 from ringstep._pool.native_pool import NativePool
 from ringstep._pool.pool import Pool
 from ringstep._pool.reset import reset_call
@@ -17,6 +18,8 @@ from ringstep._vector.proxy import EnvProxy
 
 class SingleEnv(gym.Env[Any, Any]):
     """It never resets itself, and closing it leaves the pool open."""
+
+    _forwarded: frozenset[str] = frozenset()  # the env's attributes that were assigned here
 
     def __init__(self, pool: Pool, index: int) -> None:
         self._pool: Pool | None = pool
@@ -31,11 +34,40 @@ class SingleEnv(gym.Env[Any, Any]):
             described
         )
 
-    def _open_pool(self) -> Pool:
+    def __setattr__(self, name: str, value: Any) -> None:
+        is_own = name.startswith("_") or name in vars(self) or hasattr(type(self), name)
+        is_own = is_own or name.endswith("_space") or self._pool is None
+        if is_own or not self._env_has(name):
+            return super().__setattr__(name, value)
+        self._forwarded |= {name}
+        return self._assign(name, value)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self._forwarded:
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        return getattr(EnvProxy(self._open_pool(check=False), self._index), name)
+
+    @gym.Env.np_random.setter  # type: ignore[attr-defined, untyped-decorator]
+    def np_random(self, value: np.random.Generator) -> None:
+        if self._native:
+            raise BadValue(
+                "a native env draws from a generator of its own. Seed that with reset(seed=...)"
+            )
+        self._assign("np_random", value)
+        self._np_random, self._np_random_seed = value, -1
+
+    def _env_has(self, name: str) -> bool:
+        return any(self._open_pool(check=False).call(Verb.HAS, name, env_ids=[self._index]))
+
+    def _assign(self, name: str, value: Any) -> None:
+        setattr(EnvProxy(self._open_pool(check=False), self._index), name, value)
+
+    def _open_pool(self, check: bool = True) -> Pool:
+        """`check` is false where the user may be about to assign a changed copy back."""
         if self._pool is None:
             raise Closed(f"this view of env {self._index} is closed")
         self._pool.core.require_no_call()
-        if self._pool.copies:
+        if check and self._pool.copies:
             self._pool.copies.check()
         return self._pool
 
@@ -63,20 +95,18 @@ class SingleEnv(gym.Env[Any, Any]):
         self._pool = None
 
     def has_wrapper_attr(self, name: str) -> bool:
-        return hasattr(self, name) or any(
-            self._open_pool().call(Verb.HAS, name, env_ids=[self._index])
-        )
+        return hasattr(self, name) or self._env_has(name)
 
     def get_wrapper_attr(self, name: str) -> Any:
         if hasattr(self, name):
             return getattr(self, name)
-        return getattr(EnvProxy(self._open_pool(), self._index), name)
+        return getattr(EnvProxy(self._open_pool(check=False), self._index), name)
 
     def set_wrapper_attr(self, name: str, value: Any, *, force: bool = True) -> bool:
         if hasattr(self, name):
             setattr(self, name, value)
         elif force or self.has_wrapper_attr(name):
-            self._open_pool().set(name, [value], [self._index])
+            self._assign(name, value)
         else:
             return False
         return True

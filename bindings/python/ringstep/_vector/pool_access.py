@@ -1,5 +1,6 @@
 """What every vector class offers beyond the interface that it replaces."""
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
@@ -33,6 +34,15 @@ class PoolAccess(Rollouts):
         [a copy](processes.md#proxies). It refuses `reset`, `step` and `close`.
         """
         return EnvProxies(self._pool)
+
+    @functools.cached_property
+    def reward_space(self) -> gym.Space[Any]:
+        """The space of one env's rewards. It exists only if the envs have a `reward_space`."""
+        ask = functools.partial(self._pool.call, env_ids=[0])
+        if self._pool.core.closed or not ask(_core.Verb.HAS, "reward_space")[0]:
+            raise AttributeError("the envs have no reward_space, or are closed")
+        space: gym.Space[Any] = ask(_core.Verb.GET, "reward_space")[0]
+        return space
 
     @property
     def num_workers(self) -> int:

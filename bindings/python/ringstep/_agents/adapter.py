@@ -30,8 +30,8 @@ def blank(tree: space_tree.Node, *rows: int) -> Any:
 def _check(env: Any) -> None:
     if isinstance(env, AECEnv):
         raise BadType(
-            "its factory returned a turn-based (AEC) env. Use the module's parallel_env(), or "
-            "pettingzoo.utils.aec_to_parallel."
+            "its factory returned a turn-based (AEC) env. Use the module's parallel_env(). "
+            "If it has none, wrap the env in pettingzoo.utils.turn_based_aec_to_parallel."
         )
     if not isinstance(env, ParallelEnv):
         raise BadType(f"its factory returned {reprlib.repr(env)}, which is no ParallelEnv")

@@ -8,6 +8,7 @@ namespace {
 
 thread_local std::string last_message;
 thread_local int64_t last_env = -1;
+thread_local LastResults results;
 
 constexpr int status_of(ErrorCode code) { return static_cast<int>(code) + 1; }
 
@@ -25,6 +26,7 @@ static_assert(status_of(ErrorCode::kInvalidArgument) == RINGSTEP_ERROR_INVALID_A
 
 int keep(int status, const char* message, std::optional<uint32_t> env = {},
          std::string_view traceback = {}) noexcept {
+  results = {};
   last_env = env ? int64_t{*env} : -1;
   try {
     last_message = message;
@@ -37,11 +39,15 @@ int keep(int status, const char* message, std::optional<uint32_t> env = {},
 
 }  // namespace
 
+LastResults& last_results() { return results; }
+
 int record_error() noexcept {
   try {
     throw;
   } catch (const EnvError& error) {
-    return keep(RINGSTEP_ERROR_ENV, error.what(), error.env_index(), error.failure().traceback);
+    keep(RINGSTEP_ERROR_ENV, error.what(), error.env_index(), error.failure().traceback);
+    results = {error.batch(), error.rollout()};
+    return RINGSTEP_ERROR_ENV;
   } catch (const Error& error) {
     return keep(status_of(error.code()), error.what(), error.env_index());
   } catch (const shm::Corrupt& error) {
@@ -72,6 +78,15 @@ void refuse_size(const char* name, size_t given, size_t expected) {
 
 const char* ringstep_error_message(void) { return ringstep::c::last_message.c_str(); }
 int64_t ringstep_error_env(void) { return ringstep::c::last_env; }
+
+int ringstep_error_batch(ringstep_batch* batch) {
+  using namespace ringstep::c;
+  return guard([&] {
+    ringstep_batch& out = sized(batch, "batch");
+    hand_over(take_last(last_results().batch, "batch"), out);
+  });
+}
+
 const char* ringstep_version(void) { return RINGSTEP_VERSION; }
 
 int ringstep_serve(const ringstep_env* env) {

@@ -9,6 +9,19 @@ namespace ringstep::c {
 /// Keeps the exception in flight as this thread's last error, and returns its status.
 int record_error() noexcept;
 
+/// The other envs' results in this thread's last error, until the program takes them.
+struct LastResults {
+  std::shared_ptr<Batch> batch;
+  std::shared_ptr<Rollout> rollout;
+};
+LastResults& last_results();
+
+template <class Results>
+Results take_last(std::shared_ptr<Results>& held, const char* name) {
+  if (!held) throw Error(ErrorCode::kNotPending, std::string("the last error has no ") + name);
+  return std::move(*std::exchange(held, nullptr));
+}
+
 template <class Body>
 int guard(Body&& body) noexcept {
   try {

@@ -130,7 +130,10 @@ int ringstep_pool_close(ringstep_pool* pool, double timeout) {
   return guard([&] { pool_of(pool).close(to_timeout(timeout)); });
 }
 
-void ringstep_pool_free(ringstep_pool* pool) { delete pool; }
+void ringstep_pool_free(ringstep_pool* pool) {
+  last_results() = {};  // They would keep their pool's shared memory.
+  delete pool;
+}
 
 int ringstep_pool_spec(const ringstep_pool* pool, ringstep_spec* spec) {
   return guard([&] {

@@ -12,14 +12,13 @@ const Rollout& rollout_of(const ringstep_rollout* rollout) {
 }
 
 template <class Call>
-int fill_rollout(ringstep_vector* vector, ringstep_rollout* rollout, Call&& call) {
+int fill_rollout(ringstep_rollout* rollout, Call&& call) {
   return guard([&] {
     ringstep_rollout& out = sized(rollout, "rollout");
-    VectorEnv& view = *given(vector, "vector");
     auto result = std::make_unique<Rollout>(nullptr);  // So that no result is lost for want of it.
-    *result = call(view);
+    *result = call();
     void* observations =
-        view.pool().spec().observations.empty() ? nullptr : result->observation_bytes().data();
+        result->spec().observations.empty() ? nullptr : result->observation_bytes().data();
     ringstep_rollout_release(&out);
     out = {.size = sizeof out,
            .steps = result->steps(),
@@ -37,7 +36,8 @@ int fill_rollout(ringstep_vector* vector, ringstep_rollout* rollout, Call&& call
 int ringstep_vector_rollout(ringstep_vector* vector, const ringstep_actions* actions,
                             size_t tensors, uint32_t steps, const ringstep_rollout_options* options,
                             ringstep_rollout* rollout) {
-  return fill_rollout(vector, rollout, [&](VectorEnv& view) {
+  return fill_rollout(rollout, [&] {
+    VectorEnv& view = *given(vector, "vector");
     RolloutOptions chosen;
     if (options != nullptr) {
       const ringstep_rollout_options& from = sized(options, "options");
@@ -49,8 +49,12 @@ int ringstep_vector_rollout(ringstep_vector* vector, const ringstep_actions* act
 
 int ringstep_vector_rollout_wait(ringstep_vector* vector, double timeout,
                                  ringstep_rollout* rollout) {
-  return fill_rollout(vector, rollout,
-                      [&](VectorEnv& view) { return view.rollout_wait(to_timeout(timeout)); });
+  return fill_rollout(rollout,
+                      [&] { return given(vector, "vector")->rollout_wait(to_timeout(timeout)); });
+}
+
+int ringstep_error_rollout(ringstep_rollout* rollout) {
+  return fill_rollout(rollout, [] { return take_last(last_results().rollout, "rollout"); });
 }
 
 int ringstep_rollout_observations(const ringstep_rollout* rollout, size_t tensor, void** data) {

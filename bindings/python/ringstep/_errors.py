@@ -32,10 +32,16 @@ class EnvError(Error):
     A Python env's exception is raised with its own type, and the `EnvError` is its `__cause__`. If
     the type cannot be rebuilt in your process, the `EnvError` itself is raised. If several envs
     fail in one call, the exception is the first one's, and the `EnvError`'s text has every failure.
+
+    The other envs' results are not lost. After a step, a reset or a restore, `batch` is a `Batch`
+    with their rows. After a rollout, `rollout` is the `Rollout`, in which an env's rows are not
+    `valid` from its failure on. Otherwise these are `None`.
     """
 
     operation: str = ""
     traceback: str = ""
+    batch: Any = None
+    rollout: Any = None
 
 
 class WorkerDied(Error):
@@ -181,6 +187,20 @@ def from_envs(message: bytes, parts: list[tuple[Any, ...]]) -> BaseException:
 
     alone: BaseException = error
     return unless_it_fails(rebuild, alone)
+
+
+def env_error_in(exception: BaseException) -> EnvError | None:
+    """The EnvError behind what `from_envs` or `stopped` has given. An env's own may be one too."""
+    cause = exception.__cause__
+    chain = (None if cause is None else cause.__cause__, cause, exception)
+    return next((each for each in chain if isinstance(each, EnvError)), None)
+
+
+def name_step(exception: BaseException, step: int) -> None:
+    """Says which step of a policy's rollout has failed, as a worker does for given actions."""
+    if (error := env_error_in(exception)) is not None:
+        line, *rest = str(error).partition("\n")
+        error.args = ("".join([line, f" (at step {step} of a rollout)", *rest]),)
 
 
 def stopped(stop: BaseException, failure: BaseException) -> BaseException:

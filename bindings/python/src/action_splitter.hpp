@@ -7,7 +7,7 @@
 
 namespace ringstep::python {
 
-/// Takes a batch of actions apart, into what the engine sends: a step's, a rollout's or a policy's.
+/// Takes a batch of actions apart, into what the engine sends: a step's or a rollout's.
 /// Its results borrow from it, until the next call or release().
 class ActionSplitter {
  public:

@@ -45,7 +45,10 @@ nb::object BatchReader::observations() {
       while (values.size() < rows())
         values.emplace_back(record(values.size(), RecordKind::kValues));
       nb::list items;
-      for (Decoder& decoder : values) items.append(reader_.read(decoder));
+      for (uint32_t row = 0; row < rows(); ++row) {
+        const bool is_missing = data_.failed && data_.find(row, RecordKind::kFailure);
+        items.append(is_missing ? nb::none() : reader_.read(values[row]));
+      }
       return own(PyList_AsTuple(items.ptr()));
     }
     return array(layout_.fields[leaf.tensor], leaf.spec.dtype, leaf.spec.shape);

@@ -66,6 +66,10 @@ nb::object to_exception(const Error& error) {
   return nb::module_::import_("ringstep._errors").attr("stopped")(stop, exception);
 }
 
+void attach_results(nb::handle exception, const char* name, nb::handle results) {
+  nb::module_::import_("ringstep._errors").attr("env_error_in")(exception).attr(name) = results;
+}
+
 void raise_stop() {
   if (const nb::object stop = take_stop(); !stop.is_none()) raise_exception(stop);
 }

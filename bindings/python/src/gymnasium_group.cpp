@@ -7,7 +7,6 @@
 #include "as_given.hpp"
 #include "global_generators.hpp"
 #include "python_group.hpp"
-#include "python_policy.hpp"
 #include "tensor_copy.hpp"
 
 namespace ringstep::python {
@@ -25,7 +24,6 @@ class GymnasiumGroup final : public PythonGroup {
     generators_ = nb::inst_ptr<GlobalGenerators>(generators_object_);
     observations_.resize(count);
     infos_.resize(count);
-    first_ = first;
     reshaped_rewards_.resize(count);
   }
 
@@ -132,23 +130,6 @@ class GymnasiumGroup final : public PythonGroup {
     if (keywords.empty()) return {};
     return guarded([&] {
       return std::string(view_of(nb::bytes(states().attr("portable")(reader_.read(keywords)))));
-    });
-  }
-
-  void set_policy(std::string_view policy) override {
-    guarded([&] {
-      policy_.reset();
-      if (policy.empty()) return;
-      generators_->enter(GlobalGenerators::kNobody);
-      const internal::Range envs{first_, static_cast<uint32_t>(infos_.size())};
-      policy_.emplace(python_.attr("load_policy")(*reader_.read(policy)), envs, *observation_,
-                      ActionSplitter(action_->node, spec_, writer_), writer_);
-    });
-  }
-  internal::StepActions act(void* const* tensors, std::string& record) override {
-    return guarded([&] {
-      generators_->enter(GlobalGenerators::kNobody);
-      return policy_.value().act(tensors, [&](uint32_t env) { return latest(env); }, record);
     });
   }
 
@@ -311,9 +292,7 @@ class GymnasiumGroup final : public PythonGroup {
   std::vector<nb::object> observations_;        // the latest, which observe() copies
   std::vector<nb::object> infos_;               // the latest, for a snapshot; None if empty
   std::vector<nb::object> reshaped_rewards_;    // the latest, if they have another shape
-  uint32_t first_ = 0;
   std::string context_, kind_;
-  std::optional<PythonPolicy> policy_;
 };
 
 }  // namespace

@@ -1,4 +1,5 @@
 #include "bind.hpp"
+#include "errors.hpp"
 #include "py_view.hpp"
 
 namespace ringstep::python {
@@ -18,12 +19,7 @@ class PyRollout {
     pool_.drive([&](const Turn& turn) { view_.view_->require_ready(turn); });
   }
 
-  /// How often the pool's envs have been given anything but a call.
-  uint64_t moves() const {
-    return pool_.peek([](auto& parts) { return parts.sender.posted() - parts.calls.started(); });
-  }
-
-  // One of these three comes first. None changes the pool.
+  // One of these two comes first. Neither changes the pool.
 
   /// False unless each leaf of `actions` is an array with all the steps.
   bool stage_arrays(uint64_t steps, nb::handle actions, bool infos) {
@@ -64,15 +60,6 @@ class PyRollout {
     return all;
   }
 
-  /// `policy` is for PythonEnvs.load_policy.
-  void stage_policy(uint64_t steps, nb::handle policy, bool infos) {
-    const std::string encoded = pool_.encode(policy);
-    pool_.drive([&](const Turn& turn) {
-      staged_ =
-          view_.view_->stage_rollout(turn, {.steps = steps, .policy = encoded, .infos = infos});
-    });
-  }
-
   /// `plan` stays with the view while the rollout is pending.
   void start(nb::object plan) {
     view_.start([&](const Turn& turn) {
@@ -93,14 +80,79 @@ class PyRollout {
       return pool_.unlocked([&] { return view_.view_->wait_rollout(turn, to_timeout(timeout)); });
     });
     view_.holds_.clear();
-    if (!data_->failed()) return;
-    const nb::object exception = to_exception(data_->errors());
-    drop();
-    raise_exception(exception);
+    if (data_->failed()) error_ = to_exception(data_->errors());
+  }
+  bool failed() const { return error_.is_valid(); }
+  /// If it has `failed`: hands over, and raises the exception, whose EnvError gets `result`.
+  void raise_error(nb::handle result, nb::handle handover) {
+    attach_results(error_, "rollout", result);
+    own(PyObject_GetItem(handover.ptr(), Py_None));
+    raise_exception(std::exchange(error_, {}));  // Its traceback will refer to this object.
   }
   void drop() {
     view_.take(true);
     data_.reset();
+  }
+
+  // A policy in the caller goes on from a rollout of no steps, one step at a time. Each step is
+  // copied in here, so that the methods further down read them all, but without infos.
+
+  void begin_steps(uint32_t steps) {
+    const internal::RolloutData& start = data();
+    internal::DataLayout layout(start.owner->spec(), (steps + 1) * start.envs());
+    // NumPy asks for huge pages, which are much quicker to fill.
+    const nb::object memory = empty_array(DType::kUInt8, BatchShape(layout.bytes(1), {}));
+    auto whole = std::make_shared<internal::RolloutData>(internal::RolloutData{
+        .owner = start.owner,
+        .steps = steps,
+        .layout = std::move(layout),
+        .records = internal::RolloutRecords(1),
+        .memory = {std::make_shared<nb::object>(memory), data_of<std::byte>(memory)},
+        .rests_after_ending = start.rests_after_ending});
+    whole->put(0, start.batch(0).internals(), is_plain());
+    moves_ = pool_.peek(moves_of);
+    data_ = growing_ = std::move(whole);
+  }
+
+  /// Whether nothing else has stepped or reset the envs, or taken a step's result.
+  bool can_go_on() const {
+    return pool_.peek(moves_of) == moves_ && is_stepping_ == (view_.pending() == "step");
+  }
+
+  void start_step(nb::handle actions) {
+    view_.start([&](const Turn& turn) {
+      nb::list parts;
+      const internal::StepActions split = view_.split(turn, actions, pool_.core().all(), &parts);
+      for (size_t i = 0; i < parts.size(); ++i) parts[i] = copy_of(parts[i]);
+      chosen_.resize(made_ + 1);
+      view_.view_->start_step(turn, split);
+      chosen_.back() = std::move(parts);
+      moves_ = moves_of(*turn);
+      is_stepping_ = true;
+    });
+  }
+
+  /// Calls the vector class's `step_wait`, and gives its result, which also becomes latest(). If an
+  /// env has failed, its row is blank, and the step is the last.
+  nb::object wait_step(nb::handle step_wait, nb::handle envs, std::optional<double> timeout) {
+    const PyView::PolicyStep step{timeout, [this](Batch batch) { return keep(std::move(batch)); }};
+    view_.policy_step_ = &step;
+    const internal::OnExit end([this] { view_.policy_step_ = nullptr; });
+    latest_ = step_wait(envs);
+    ++made_;
+    is_stepping_ = false;
+    return latest_;
+  }
+
+  uint32_t steps() const { return data().steps; }
+  uint32_t steps_made() const { return made_; }
+  bool is_stepping() const { return is_stepping_; }
+  nb::object latest() const { return latest_; }
+  /// For each step that was started: its actions' parts, as from stage_steps.
+  nb::list chosen() const {
+    nb::list all;
+    for (const nb::object& parts : chosen_) all.append(parts);
+    return all;
   }
 
   /// Whether arrays() has all that the steps would give. If not, each must be read.
@@ -130,14 +182,6 @@ class PyRollout {
                         rows.data());
   }
 
-  /// Whether the step after an episode's end is no transition, and which envs start at an end.
-  nb::tuple resting() const {
-    const internal::SlotLayout& slot = data().layout.slot;
-    const nb::object ended = array(slot.terminated(), 0, DType::kBool, {}) |
-                             array(slot.truncated(), 0, DType::kBool, {});
-    return nb::make_tuple(data().rests_after_ending, ended[0]);
-  }
-
   nb::object actions() const {
     return view_.splitter_.tree().join([&](const SpaceTree& leaf) {
       const internal::Field& field = data().layout.actions[leaf.tensor];
@@ -149,20 +193,15 @@ class PyRollout {
   nb::dict final_observations() const {
     nb::dict finals;
     BatchReader reader(data().batch(0), view_.observation_, view_.reader_);
-    data().records.for_each(1, UINT32_MAX, [&](uint32_t step, const internal::Record& record) {
+    data().for_each_record(1, UINT32_MAX, [&](uint32_t step, const internal::Record& record) {
       if (record.header.kind != RecordKind::kFinalObservation) return;
       finals[nb::make_tuple(step - 1, record.header.row)] = reader.final_observation(record.body);
     });
     return finals;
   }
 
-  /// What the policy chose: the parts of each worker, step after step.
-  nb::list chosen() const {
-    nb::list all;
-    data().records.for_each(1, UINT32_MAX, [&](uint32_t /*step*/, const internal::Record& record) {
-      if (record.header.kind == RecordKind::kActions) all.append(view_.reader_.read(record.body));
-    });
-    return all;
+  nb::object observations(uint32_t index) {
+    return read(index, [](BatchReader& rows) { return nb::make_tuple(rows.observations()); })[0];
   }
 
   // One step, as the view's wait of the same name gives it.
@@ -178,6 +217,29 @@ class PyRollout {
   }
 
  private:
+  /// How often the pool's envs have been given anything but a call.
+  static uint64_t moves_of(const internal::PoolParts& parts) {
+    return parts.sender.posted() - parts.calls.started();
+  }
+
+  /// A policy may write its next actions into the same buffer.
+  static nb::object copy_of(nb::handle part) {
+    if (array_dtype(part)) return own(PyArray_NewCopy(as_array(part), NPY_CORDER));
+    return nb::module_::import_("copy").attr("deepcopy")(part);
+  }
+
+  Batch keep(Batch batch) {
+    const internal::BatchData& step = batch.internals();
+    growing_->put(made_ + 1, step, is_plain());
+    if (!step.failed) return batch;
+    if (!failed()) {
+      nb::object error = to_exception(step.errors());
+      nb::module_::import_("ringstep._errors").attr("name_step")(error, made_);
+      error_ = std::move(error);
+    }
+    return growing_->batch(made_ + 1);
+  }
+
   const internal::RolloutData& data() const {
     if (!data_) throw std::logic_error("the rollout has not been waited for");
     return *data_;
@@ -214,30 +276,47 @@ class PyRollout {
   bool holds_actions_ = false;
   std::optional<internal::View::Staged> staged_;
   std::shared_ptr<const internal::RolloutData> data_;
+  nb::object error_;
+
+  // For a policy in the caller.
+  std::shared_ptr<internal::RolloutData> growing_;  // the same as `data_`
+  std::vector<nb::object> chosen_;
+  nb::object latest_ = nb::none();
+  uint64_t moves_ = 0;
+  uint32_t made_ = 0;
+  bool is_stepping_ = false;
 };
 
 void bind_rollout(nb::module_& module) {
   using namespace nb::literals;
   nb::class_<PyRollout>(module, "Rollout")
       .def(nb::init<PyView&>(), nb::keep_alive<1, 2>())
-      .def_prop_ro("moves", &PyRollout::moves)
       .def("require_room", &PyRollout::require_room)
       .def("require_ready", &PyRollout::require_ready)
       .def("stage_arrays", &PyRollout::stage_arrays)
       .def("stage_steps", &PyRollout::stage_steps)
-      .def("stage_policy", &PyRollout::stage_policy)
       .def("start", &PyRollout::start)
       .def_prop_ro("pending_plan", &PyRollout::pending_plan)
       .def("wait", &PyRollout::wait, "timeout"_a.none())
+      .def_prop_ro("failed", &PyRollout::failed)
+      .def("raise_error", &PyRollout::raise_error, "result"_a.none(), "handover"_a)
       .def("drop", &PyRollout::drop)
+      .def("begin_steps", &PyRollout::begin_steps)
+      .def("can_go_on", &PyRollout::can_go_on)
+      .def("start_step", &PyRollout::start_step, "actions"_a.none())
+      .def("wait_step", &PyRollout::wait_step, "step_wait"_a, "envs"_a, "timeout"_a.none())
+      .def_prop_ro("steps", &PyRollout::steps)
+      .def_prop_ro("steps_made", &PyRollout::steps_made)
+      .def_prop_ro("is_stepping", &PyRollout::is_stepping)
+      .def_prop_ro("latest", &PyRollout::latest)
       .def_prop_ro("is_plain", &PyRollout::is_plain)
       .def_prop_ro("holds_actions", &PyRollout::holds_actions)
       .def("actions", &PyRollout::actions)
       .def("valid", &PyRollout::valid)
-      .def("resting", &PyRollout::resting)
       .def("arrays", &PyRollout::arrays)
       .def("final_observations", &PyRollout::final_observations)
       .def("chosen", &PyRollout::chosen)
+      .def("observations", &PyRollout::observations)
       .def("step", &PyRollout::step)
       .def("sb3_step", &PyRollout::sb3_step)
       .def("sb3_reset", &PyRollout::sb3_reset);

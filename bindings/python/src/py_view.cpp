@@ -172,9 +172,11 @@ void PyView::take(bool unread) {
 }
 
 Batch PyView::wait_for(std::optional<double> timeout) {
-  return pool_.drive([&](const Turn& turn) {
+  if (policy_step_ != nullptr) timeout = policy_step_->timeout;
+  Batch batch = pool_.drive([&](const Turn& turn) {
     return pool_.unlocked([&] { return view_->wait(turn, to_timeout(timeout)); });
   });
+  return policy_step_ == nullptr ? std::move(batch) : policy_step_->keep(std::move(batch));
 }
 
 Batch PyView::wait_for_any(size_t least, size_t most, std::optional<double> timeout) {
@@ -214,13 +216,45 @@ bool PyView::is_unreadable(Convert& convert) {
   return false;
 }
 
+std::optional<nb::object> PyView::read_survivors(const Batch& batch) {
+  const auto convert = [&] {
+    holds_.clear();
+    return convert_batch(batch.internals().survivors(), [&](BatchReader& rows) {
+      const nb::object type = nb::module_::import_("ringstep").attr("Batch");
+      const nb::object ids = rows.env_ids();
+      return nb::borrow<nb::tuple>(type(ids, *for_gymnasium(rows)));
+    });
+  };
+  try {
+    return convert();
+  } catch (const nb::python_error& first) {
+    if (is_interruption(first)) throw;
+    try {
+      // A warning that is made an error comes only once, and must not hide the env's failure.
+      nb::object second = convert();
+      if (first.matches(PyExc_Warning)) return second;
+    } catch (const nb::python_error& again) {
+      if (is_interruption(again)) throw;
+      return std::nullopt;
+    }
+    throw;
+  } catch (const Error&) {
+    take();  // It is corrupt, so its Remotes cannot be found.
+    throw;
+  }
+}
+
+void PyView::raise_failure(const Batch& batch) {
+  const std::optional<nb::object> survivors = read_survivors(batch);
+  const nb::object exception = to_exception(batch.internals().errors());
+  if (survivors) attach_results(exception, "batch", *survivors);
+  take(!survivors);
+  raise_exception(exception);
+}
+
 template <class Convert>
 nb::tuple PyView::read(Batch batch, Convert&& convert) {
-  if (batch.internals().failed) {
-    const nb::object exception = to_exception(batch.internals().errors());
-    take(true);
-    raise_exception(exception);
-  }
+  if (batch.internals().failed && policy_step_ == nullptr) raise_failure(batch);
   try {
     holds_.clear();
     return convert_batch(std::move(batch), convert);
@@ -236,9 +270,10 @@ nb::tuple PyView::read(Batch batch, Convert&& convert) {
   }
 }
 
-internal::StepActions PyView::split(const Turn& turn, nb::handle actions, const Rows& rows) {
+internal::StepActions PyView::split(const Turn& turn, nb::handle actions, const Rows& rows,
+                                    nb::list* parts) {
   turn->calls.require_no_async();  // View would say so too, but only after any bad action.
-  return splitter_.split(actions, rows);
+  return splitter_.split(actions, rows, parts);
 }
 
 void bind_view(nb::module_& module) {

@@ -48,6 +48,13 @@ class PyView {
   friend class PyRollout;
   friend struct PySnapshot;
 
+  /// A step of a policy's rollout, while the vector class waits for it.
+  struct PolicyStep {
+    std::optional<double> timeout;
+    /// Gets the step's batch, and returns the one to read, in which rows may have failed.
+    std::function<Batch(Batch)> keep;
+  };
+
   template <class Start>
   void start(Start&& start) {
     pool_.drive([&](const Turn& turn) {
@@ -59,7 +66,8 @@ class PyView {
   /// So that envs on other machines start at once, and not when Python next switches threads.
   static void let_carriers_send(const Turn& turn);
   /// The turn guards what the result borrows.
-  internal::StepActions split(const Turn& turn, nb::handle actions, const internal::Rows& rows);
+  internal::StepActions split(const Turn& turn, nb::handle actions, const internal::Rows& rows,
+                              nb::list* parts = nullptr);
 
   Batch wait_for(std::optional<double> timeout);
   Batch wait_for_any(size_t least, size_t most, std::optional<double> timeout);
@@ -94,6 +102,10 @@ class PyView {
   /// Whether what has just gone wrong with the pending batch would go wrong each time.
   template <class Convert>
   bool is_unreadable(Convert& convert);
+  /// A ringstep.Batch of the rows that have not failed, if they can be read.
+  std::optional<nb::object> read_survivors(const Batch& batch);
+  /// Takes a batch in which rows have failed, and raises their exception.
+  [[noreturn]] void raise_failure(const Batch& batch);
   /// Makes Python objects of a batch, outside the turn. One that failed, or cannot be read, is
   /// taken here, so that the pool can go on.
   template <class Convert>
@@ -109,6 +121,7 @@ class PyView {
   std::string asked_action_, sent_action_;  // of a single env
   std::vector<nb::object> holds_;           // a RemoteHold for each Remote in the latest result
   nb::object rollout_plan_;                 // what Python has noted of the pending rollout
+  const PolicyStep* policy_step_ = nullptr;
 };
 
 }  // namespace ringstep::python

@@ -15,6 +15,7 @@ std::span<T> of_all_steps(const internal::RolloutData& data, const internal::Fie
 
 uint32_t Rollout::steps() const { return data_->steps; }
 uint32_t Rollout::num_envs() const { return data_->envs(); }
+const Spec& Rollout::spec() const { return data_->owner->spec(); }
 Batch Rollout::start() const { return data_->batch(0); }
 
 std::span<std::byte> Rollout::observation_bytes(size_t tensor) const {

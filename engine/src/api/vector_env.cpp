@@ -13,8 +13,8 @@ Batch restore_and_wait(internal::View& view, const internal::Turn& turn,
 
 Rollout wait_and_take(internal::View& view, const internal::Turn& turn, Timeout timeout) {
   std::shared_ptr<const internal::RolloutData> data = view.wait_rollout(turn, timeout);
-  view.take(turn, data->failed());
-  if (data->failed()) throw data->errors();
+  view.take(turn);
+  if (data->failed()) throw data->errors().with(Rollout(data));
   return Rollout(std::move(data));
 }
 

@@ -53,6 +53,32 @@ EnvErrors BatchData::errors() const {
   return EnvErrors(all);
 }
 
+Batch BatchData::survivors() const {
+  std::vector<uint32_t> rows;
+  for (uint32_t row = 0; row < env_ids.size(); ++row) {
+    if (!find(row, RecordKind::kFailure)) rows.push_back(row);
+  }
+  BatchPointer data = owner->new_batch();
+  data->own_layout.arrange(owner->spec(), static_cast<uint32_t>(rows.size()));
+  data->layout = &data->own_layout;
+  make_copy_room(*data, data->own_layout.bytes);
+  data->own_ids.clear();
+  for (uint32_t to = 0; to < rows.size(); ++to) {
+    const uint32_t row = rows[to];
+    data->own_ids.push_back(env_ids[row]);
+    for (size_t i = 0; i < layout->fields.size(); ++i) {
+      const Field& from = layout->fields[i];
+      std::memcpy(data->own_layout.fields[i].row(data->base, to), from.row(base, row),
+                  from.row_bytes);
+    }
+    for (const RecordPlace& place : std::ranges::equal_range(places, row, {}, &RecordPlace::row)) {
+      data->add_record(to, {{.kind = place.kind}, text(place)});
+    }
+  }
+  data->env_ids = data->own_ids;
+  return Batch(std::move(data));
+}
+
 void Recycle::operator()(BatchData* data) const noexcept {
   const std::shared_ptr<DataSegment> owner = std::move(data->owner);
   if (data->leased_slot != shm::SlotLeases::kReserve) owner->slots_.release(data->leased_slot);

@@ -32,6 +32,8 @@ struct BatchData {
   std::optional<std::string_view> find(uint32_t row, RecordKind kind) const;
   /// Of the rows that have `failed`.
   EnvErrors errors() const;
+  /// A copy of the other rows.
+  Batch survivors() const;
 
   std::shared_ptr<DataSegment> owner;
   uint32_t leased_slot = shm::SlotLeases::kReserve;

@@ -65,6 +65,12 @@ void Deliveries::on_record(uint32_t worker, const Record& record) {
     throw shm::Corrupt("it sent a final observation that is too short");
   }
   if (rollouts_.under_way()) return rollouts_.on_record(worker, record);
+  const uint32_t row = record.header.row;
+  if (record.header.kind == RecordKind::kFailure && table_.driver(row) != RowTable::kNobody) {
+    // The row is not delivered, so nobody will read what the env had reported before it failed.
+    releases_.add_all_in(table_.records(row));
+    table_.forget_records(row);
+  }
   table_.add_record(record);
 }
 

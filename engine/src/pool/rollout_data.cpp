@@ -1,5 +1,7 @@
 #include "pool/rollout_data.hpp"
 
+#include <cstring>
+
 #include "shm/channel.hpp"
 
 namespace ringstep::internal {
@@ -36,9 +38,12 @@ Batch RolloutData::batch(uint32_t step) const {
   data->own_layout = layout.slot;
   for (Field& field : data->own_layout.fields) field.offset = rows(field, step) - memory.get();
   data->layout = &data->own_layout;
-  records.for_each(step, step + 1, [&](uint32_t /*step*/, const Record& record) {
+  for_each_record(step, step + 1, [&](uint32_t /*step*/, const Record& record) {
     data->add_record(record.header.row, record);
   });
+  for (const auto& [env, first] : sat_out) {
+    if (step >= first) data->add_record(env, {{.kind = RecordKind::kFailure}, {}});
+  }
   // A worker that steps its envs as one group reports first those that have ended.
   std::ranges::stable_sort(data->places, {}, &BatchData::RecordPlace::row);
   return Batch(std::move(data));
@@ -56,6 +61,45 @@ void RolloutData::find_valid(uint8_t* valid) const {
     if (record.header.kind != RecordKind::kRestarted) return;
     valid[size_t{step - 1} * envs() + record.header.row] = 0;
   });
+  for (const auto& [env, first] : sat_out) {
+    for (size_t step = std::max(first, 1U); step <= steps; ++step) {
+      valid[(step - 1) * envs() + env] = 0;
+    }
+  }
+}
+
+void RolloutData::put(uint32_t step, const BatchData& batch, bool observations) {
+  if (std::exchange(steps_put, step + 1) > step) records.forget(0, step);
+  const size_t first = observations || batch.failed ? 0 : owner->spec().observations.size();
+  for (size_t i = first; i < layout.slot.fields.size(); ++i) {
+    const Field& from = batch.layout->fields[i];
+    std::memcpy(rows(layout.slot.fields[i], step), from.row(batch.base, 0),
+                from.row_bytes * envs());
+  }
+  bool has_records = false;
+  for (const BatchData::RecordPlace& place : batch.places) {
+    if (place.kind == RecordKind::kFailure) sat_out[place.row] = step;
+    if (batch.failed || place.kind == RecordKind::kFinalObservation ||
+        place.kind == RecordKind::kRestarted) {
+      records.add(0, {{place.bytes, place.row, place.kind, 0}, batch.text(place)});
+      has_records = true;
+    }
+  }
+  if (has_records) records.add(0, {{.kind = RecordKind::kEndOfStep}, bytes_of(step)});
+  if (!batch.failed) return;
+  steps = step;
+  clear_missing_rows();
+}
+
+void RolloutData::clear_missing_rows() const {
+  for (const auto& [env, first] : sat_out) {
+    for (const Field& field : layout.slot.fields) {
+      for (size_t step = first; step <= steps; ++step) {
+        std::byte* row = rows(field, static_cast<uint32_t>(step)) + env * field.row_bytes;
+        std::memset(row, 0, field.row_bytes);
+      }
+    }
+  }
 }
 
 EnvErrors RolloutData::errors() const {

@@ -53,10 +53,27 @@ struct RolloutData {
   }
   /// The rows of one of `layout.actions`, from step 1 on.
   std::byte* action_rows(const Field& field) const { return field.row(memory.get(), envs()); }
-  /// One step as a batch, which shares the memory.
+  /// One step as a batch, which shares the memory. The row of an env that sits out has a kFailure.
   Batch batch(uint32_t step) const;
   /// Writes a flag for each row from step 1 on; see Rollout::valid.
   void find_valid(uint8_t* valid) const;
+  /// For a rollout whose steps the caller makes: copies one in. Steps come in order, and the latest
+  /// may come again. Infos are left out, and observations unless `observations`; but a step in
+  /// which an env failed is kept whole, and becomes the last.
+  void put(uint32_t step, const BatchData& batch, bool observations);
+  /// Zeroes the rows that no env has written.
+  void clear_missing_rows() const;
+  bool sits_out(uint32_t env, uint32_t step) const {
+    const auto found = sat_out.find(env);
+    return found != sat_out.end() && step >= found->second;
+  }
+  /// As RolloutRecords::for_each, without what an env reported in the step in which it failed.
+  template <class Visit>
+  void for_each_record(uint32_t first, uint32_t end, Visit&& visit) const {
+    records.for_each(first, end, [&](uint32_t step, const Record& record) {
+      if (!sits_out(record.header.row, step)) visit(step, record);
+    });
+  }
   bool failed() const { return !failures.empty() || left; }
   EnvErrors errors() const;
 
@@ -67,8 +84,10 @@ struct RolloutData {
   std::shared_ptr<shm::Regions::Lease> lease;  // until it is finished
   std::shared_ptr<std::byte> memory;           // from then on: the lease's, or a copy of it
   std::map<uint32_t, EnvError> failures;       // each env's first
-  bool rests_after_ending = false;  // whether the step after an episode's end is no transition
-  std::optional<EnvError> left;     // why a worker has left it early
+  bool rests_after_ending = false;       // whether the step after an episode's end is no transition
+  std::optional<EnvError> left;          // why a worker has left it early
+  std::map<uint32_t, uint32_t> sat_out;  // by env: the first step for which it has no row
+  uint32_t steps_put = 0;                // with step 0
 };
 
 }  // namespace ringstep::internal

@@ -82,14 +82,15 @@ std::shared_ptr<const RolloutData> Rollouts::result() {
     rollout.memory = {copy, copy.get()};
   }
   rollout.lease.reset();
+  rollout.clear_missing_rows();
   return current_;
 }
 
 void Rollouts::retire(bool unread) {
-  if (current_ && unread) {
+  if (current_ && (unread || current_->failed())) {
     current_->records.sort();
-    current_->records.for_each(0, UINT32_MAX, [&](uint32_t /*step*/, const Record& record) {
-      releases_.add_all_in(record);
+    current_->records.for_each(0, UINT32_MAX, [&](uint32_t step, const Record& record) {
+      if (unread || current_->sits_out(record.header.row, step)) releases_.add_all_in(record);
     });
   }
   current_.reset();
@@ -101,6 +102,11 @@ void Rollouts::on_record(uint32_t worker, const Record& record) {
   if (record.header.kind == RecordKind::kFailure) {
     current_->failures.try_emplace(env, decode_failure(env, record.body));
     table_.set_driver(env, RowTable::kNobody);
+  } else if (record.header.kind == RecordKind::kSatOut) {
+    if (record.body.size() != sizeof(uint32_t)) throw shm::Corrupt("an env sat out no step");
+    const auto step = item_at<uint32_t>(record.body);
+    uint32_t& first = current_->sat_out.try_emplace(env, step).first->second;
+    first = std::min(first, step);
   } else if (record.header.kind != RecordKind::kRolloutFailure) {
     current_->records.add(worker, record);
   } else if (!current_->left || current_->left->env_index() > env) {

@@ -175,8 +175,8 @@ void View::take(const Turn& turn, bool unread) {
 }
 
 void View::take_and_throw(const Turn& turn, const Batch& batch) {
-  EnvErrors errors = batch.internals().errors();
-  take(turn, true);
+  EnvErrors errors = batch.internals().errors().with(batch.internals().survivors());
+  take(turn);
   throw std::move(errors);
 }
 

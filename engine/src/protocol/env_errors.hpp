@@ -21,6 +21,13 @@ class EnvErrors : public EnvError {
 
   /// The first group's first env is this error's own.
   const std::vector<Group>& groups() const { return groups_; }
+  /// A copy that has a Batch or a Rollout with the other envs' results.
+  template <class Results>
+  EnvErrors with(Results results) const {
+    EnvErrors copy = *this;
+    copy.keep(std::make_shared<Results>(std::move(results)));
+    return copy;
+  }
 
  private:
   EnvErrors(const EnvError& first, std::vector<Group> groups)

@@ -22,12 +22,13 @@ enum class RecordKind : uint16_t {
   kSpec,
   kWorkerFailure,   // start-up or close failed
   kMessage,         // for the caller's binding, at once: a line of output, a log record, a finding
-  kActions,         // in a rollout: what the policy chose, which only a Python caller reads
+  kActions,         // in a rollout: what a policy in the worker chose
   kEndOfStep,       // in a rollout: a uint32, the step that the records before it belong to
   kRolloutFailure,  // the worker has left a rollout, through no fault of an env's
-  kRestarted,       // in a rollout: this row stands in for a step that was lost with a worker
+  kRestarted,       // this row stands in for a step that was lost with a worker
   kChangedState,    // a call may have changed the env: its state now, as a StateList
   kLostChange,      // the same for an env that cannot be saved: the call's name
+  kSatOut,          // in a rollout: a uint32, the first step for which the env has no row
   kCount,
 };
 

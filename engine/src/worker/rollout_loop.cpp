@@ -3,13 +3,22 @@
 namespace ringstep::internal {
 
 template <class Work>
-void RolloutLoop::or_leave(Work&& work) {
+void RolloutLoop::or_leave(uint32_t step, Work&& work) {
   try {
     work();
   } catch (const std::exception&) {
     parts_.reporter.send_failure(parts_.writer.envs().first, RecordKind::kRolloutFailure);
-    left_ = true;
+    leave_before(step);
   }
+}
+
+void RolloutLoop::leave_before(uint32_t step) {
+  left_ = true;
+  for (uint32_t env = 0; env < parts_.writer.size(); ++env) sit_out(env, step);
+}
+
+void RolloutLoop::sit_out(uint32_t env, uint32_t step) {
+  parts_.reporter.send(parts_.writer.envs().first + env, RecordKind::kSatOut, bytes_of(step));
 }
 
 void RolloutLoop::begin(const Command& command, std::string_view payload) {
@@ -26,7 +35,7 @@ void RolloutLoop::begin(const Command& command, std::string_view payload) {
     for (uint32_t step = 1; step < command.skip; ++step) values.next(Tag::kBytes);
   }
   parts_.reporter.set_activity(Op::kRollout);
-  or_leave([&] {
+  or_leave(command.skip, [&] {
     if (command.rollout.region.bytes == 0) {
       throw EnvRaised(
           {"MemoryError", "its node has too little memory; split it into shorter ones"});
@@ -41,7 +50,7 @@ void RolloutLoop::begin(const Command& command, std::string_view payload) {
 void RolloutLoop::end(const Command& command) {
   parts_.writer.leave_rollout();
   parts_.reporter.set_rollout_step(0);
-  if (command.rollout.has_policy) or_leave([&] { parts_.envs.set_policy({}); });
+  if (command.rollout.has_policy) or_leave(command.count, [&] { parts_.envs.set_policy({}); });
 }
 
 uint32_t RolloutLoop::run(const Command& command, std::string_view payload, bool resumed) {
@@ -68,7 +77,7 @@ void RolloutLoop::run_step(const Command& command, uint32_t step) {
   const uint64_t records = reporter.sent();
   const uint64_t failures = autoreset.failures();
   reporter.set_rollout_step(step);
-  if (step != 0 && command.rollout.has_policy) or_leave([&] { ask_policy(step); });
+  if (step != 0 && command.rollout.has_policy) or_leave(step, [&] { ask_policy(step); });
   if (left_) return;
   writer.go_to_step(step);
   if (step == 0) {
@@ -82,11 +91,13 @@ void RolloutLoop::run_step(const Command& command, uint32_t step) {
     reporter.send(writer.envs().first, RecordKind::kEndOfStep, bytes_of(step));
   }
   if (autoreset.failures() == failures) return;
-  left_ = step == 0 || envs.was_stopped();  // After step 0 a policy would have no observation.
+  // After a failure in step 0, a policy would have no observation.
+  if (step == 0 || envs.was_stopped()) leave_before(step + 1);
   failed_.resize(writer.size());
   for (uint32_t env = 0; env < writer.size(); ++env) {
-    if (!autoreset.fresh(env)) continue;
+    if (!autoreset.fresh(env) || failed_[env] != 0) continue;
     failed_[env] = 1;
+    sit_out(env, step);
     if (!left_) writer.repeat_observation(env);
   }
 }

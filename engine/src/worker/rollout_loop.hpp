@@ -31,9 +31,12 @@ class RolloutLoop {
  private:
   void begin(const Command& command, std::string_view payload);
   void end(const Command& command);
-  /// For work that is no env's. If it fails, the worker leaves the rollout.
+  /// For work that is no env's. If it fails, the worker leaves the rollout before `step`.
   template <class Work>
-  void or_leave(Work&& work);
+  void or_leave(uint32_t step, Work&& work);
+  void leave_before(uint32_t step);
+  /// Tells the caller that the env has no row for this step, or for any later one.
+  void sit_out(uint32_t env, uint32_t step);
   void run_step(const Command& command, uint32_t step);
   void ask_policy(uint32_t step);
   void step_envs(const Command& command, uint32_t step);

@@ -126,7 +126,7 @@ void RowWriter::mark(std::string_view key) {
 
 void RowWriter::mark_restarted(uint32_t env) {
   mark("restarted");
-  if (command_->op == Op::kRollout) reporter_.send(first_ + env, RecordKind::kRestarted, {});
+  reporter_.send(first_ + env, RecordKind::kRestarted, {});
 }
 
 void RowWriter::send_info(uint32_t env, RecordKind kind) {

@@ -1,11 +1,11 @@
 """Errors, timeouts, Ctrl-C and restarts in a rollout are those of a step."""
 
 import functools
-import os
 import signal
 import threading
 import time
 
+import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.error import AlreadyPendingCallError, NoAsyncCallError, ResetNeeded
@@ -14,10 +14,10 @@ import faulty
 import ringstep
 from compare import assert_same
 from gated_envs import Gated
-from on_system import SHORT_LIMIT, WINDOWS, interrupt_self
+from on_system import SHORT_LIMIT
 from snapshot_support import assert_rollout_is
 
-ENDLESS = 10**5  # steps of a policy that takes a while over each
+ENDLESS = 10**5  # steps that each take a while
 
 
 def by_state(observations, env_ids):
@@ -41,9 +41,10 @@ def arming(plan, at, env, fault):
 def test_an_env_that_raises_needs_a_reset_and_the_others_go_on(workers, tmp_path):
     with faulty.make("python", plan=tmp_path, num_workers=workers) as envs:
         envs.reset(seed=0)
+        faulty.arm(tmp_path, "step", 2, "raise")
         with pytest.raises(faulty.Boom) as caught:
-            envs.rollout(policy=arming(tmp_path, 1, 2, "raise"), steps=4)
-        assert "env 2: step raised Boom: boom (at step 1 of a rollout)" in str(
+            envs.rollout(np.zeros((4, 4), int))
+        assert "env 2: step raised Boom: boom (at step 0 of a rollout)" in str(
             caught.value.__cause__
         )
         with pytest.raises(ResetNeeded, match="env 2"):
@@ -97,15 +98,18 @@ def test_a_death_without_restarts_is_raised(tmp_path):
 
 
 def test_the_time_limit_is_for_each_step_and_leaves_it_pending(tmp_path):
-    def slow(observations, env_ids):
+    def slow(action):
         time.sleep(0.02)
-        return [int(observations[0, 0] == 40)]
+        return action
 
-    factories = [functools.partial(Gated, tmp_path / "gate")]
+    def make():
+        return gym.wrappers.TransformAction(Gated(tmp_path / "gate"), slow, None)
+
+    factories = [make]
     with ringstep.ShmVectorEnv(factories, worker_timeout=0.5) as envs:
         envs.reset()
         with pytest.raises(ringstep.WorkerTimeout, match=r"env 0: .* during step"):
-            envs.rollout(policy=slow, steps=42)
+            envs.rollout([[int(step == 40)] for step in range(42)])
         assert (tmp_path / "gate.reached").exists()
         for refused in (lambda: envs.step([0]), envs.snapshot, lambda: envs.rollout([])):
             with pytest.raises(AlreadyPendingCallError, match="a rollout is still pending"):
@@ -118,39 +122,29 @@ def test_the_time_limit_is_for_each_step_and_leaves_it_pending(tmp_path):
         assert envs.rollout_wait().observations[:, 0, 0].tolist() == list(range(43))
 
 
-def interrupting(caller, plan):
-    def pass_on():  # On Windows a worker cannot signal one process alone.
-        faulty.wait_until((plan / "sent").exists)
-        interrupt_self()
-        (plan / "heard").touch()
-
-    if WINDOWS:
-        threading.Thread(target=pass_on).start()
-
-    def policy(observations, env_ids):
-        if env_ids[0] == 0 and observations[0, faulty.TIME] == 2 and not (plan / "sent").exists():
-            (plan / "sent").touch()
-            if WINDOWS:
-                faulty.wait_until((plan / "heard").exists)
-            else:
-                os.kill(caller, signal.SIGINT)
-        time.sleep(0.005)
-        return by_state(observations, env_ids)
-
-    return policy
+def under_ctrl_c(plan, call):
+    """Interrupts `call` while env 0 is in its next step, until it is released."""
+    armed = faulty.arm(plan, "step", 0, "wait")
+    with (
+        pytest.raises(KeyboardInterrupt),
+        faulty.signalled_once_gone(armed, signal.default_int_handler),
+    ):
+        call()
 
 
 @pytest.mark.parametrize("kind", faulty.KINDS)
-def test_after_ctrl_c_it_can_be_waited_for(kind, tmp_path):
-    with faulty.make(kind) as envs:
+@pytest.mark.parametrize(
+    "given", [{"policy": by_state, "steps": 40}, {"actions": np.ones((40, 4), int)}]
+)
+def test_after_ctrl_c_it_can_be_waited_for(kind, given, tmp_path):
+    with faulty.make(kind, plan=tmp_path) as envs:
         envs.reset(seed=0)
-        expected = envs.rollout(policy=by_state, steps=40)
+        expected = envs.rollout(**given)
         envs.reset(seed=0)
-        with pytest.raises(KeyboardInterrupt):
-            envs.rollout(policy=interrupting(os.getpid(), tmp_path), steps=40)
-        if kind == "native":  # Its policy runs here, so it has stopped.
-            with pytest.raises(ringstep.WorkerTimeout):
-                envs.rollout_wait(0.01)
+        under_ctrl_c(tmp_path, lambda: envs.rollout(**given))
+        with pytest.raises(ringstep.WorkerTimeout):
+            envs.rollout_wait(0.01)
+        faulty.release(tmp_path)
         envs.get_attr("gain")
         assert_same(vars(envs.rollout_wait()), vars(expected))
 
@@ -177,12 +171,19 @@ def test_a_native_envs_failure_under_a_policy_names_its_step(tmp_path):
             envs.rollout(policy=arming(tmp_path, 3, 2, "raise"), steps=9)
 
 
+@pytest.mark.filterwarnings("ignore:the envs mostly wait")
 @pytest.mark.parametrize("ending", ["reset", "restore", "close"])
 def test_after_ctrl_c_the_rest_of_it_need_not_be_waited_for(ending, tmp_path, caplog):
-    with faulty.make("python", words=6) as envs:
+    def make(env):
+        slow = faulty.FaultyEnv(env, str(tmp_path), 6)
+        return gym.wrappers.TransformAction(slow, lambda action: time.sleep(0.005) or action, None)
+
+    with ringstep.ShmVectorEnv(
+        [functools.partial(make, env) for env in range(4)], num_workers=2
+    ) as envs:
         first, saved = envs.reset(seed=0)[0], envs.snapshot()
-        with pytest.raises(KeyboardInterrupt):
-            envs.rollout(policy=interrupting(os.getpid(), tmp_path), steps=ENDLESS)
+        under_ctrl_c(tmp_path, lambda: envs.rollout(np.zeros((ENDLESS, 4), int)))
+        faulty.release(tmp_path)
         if ending == "close":
             envs.close()
             assert "killing" not in caplog.text
@@ -190,7 +191,7 @@ def test_after_ctrl_c_the_rest_of_it_need_not_be_waited_for(ending, tmp_path, ca
         if ending == "restore":
             with faulty.make("python", num_workers=0) as other:
                 other.reset()
-                with pytest.raises(ValueError, match="observation_space"):
+                with pytest.raises(ValueError, match="of another env"):
                     envs.restore(other.snapshot())
             with pytest.raises(NoAsyncCallError, match="has dropped the rollout"):
                 envs.rollout_wait()

@@ -5,7 +5,6 @@ import os
 
 import gymnasium as gym
 import numpy as np
-import psutil
 import pytest
 from gymnasium import spaces
 from gymnasium.error import NoAsyncCallError, ResetNeeded
@@ -59,7 +58,7 @@ def test_any_space_in_each_mode(name, workers):
 
 
 @pytest.mark.parametrize("name", ["nested", "by value", "own batches"])
-def test_a_policy_gets_its_workers_rows_as_a_step_gives_them(name):
+def test_a_policy_gets_the_observations_as_a_step_gives_them(name):
     observation_space = SPACES[name][0]
     factories = [functools.partial(Shuffled, observation_space, spaces.Text(9999), 0)] * 3
 
@@ -106,91 +105,6 @@ def test_a_policy_on_python_and_native_envs(pool, mode):
     none = envs.rollout(policy=lean, steps=0)
     assert_same(none.observations, latest[None])
     assert none.actions.shape == none.rewards.shape == (0, 5)
-
-
-def test_the_policy_is_copied_anew_for_each_call(pool):
-    pushes = [0]
-
-    def policy(observations, env_ids):
-        pushes.append(pushes[0])
-        return np.full(len(env_ids), pushes[-1])
-
-    pool.reset(seed=0)
-    assert not pool.rollout(policy=policy, steps=3).actions.any()
-    pushes[0] = 1
-    assert pool.rollout(policy=policy, steps=3).actions.all()
-    assert pushes == [1]
-
-
-EPSILON = 0
-
-
-class Greedy:
-    bias = 0
-
-    def __call__(self, observations, env_ids):
-        return [EPSILON | self.bias] * len(env_ids)
-
-
-@pytest.mark.parametrize("where", ["global", "class", "instance", "nowhere"])
-def test_a_policy_that_misses_a_change_in_its_workers_gets_a_warning(where, monkeypatch, recwarn):
-    policy = Greedy()
-    if where == "global":
-        monkeypatch.setitem(globals(), "EPSILON", 1)
-    elif where != "nowhere":
-        monkeypatch.setattr(Greedy if where == "class" else policy, "bias", 1)
-    with ringstep.ShmVectorEnv([Fixed], num_workers=1) as envs:
-        envs.reset()
-        chosen = envs.rollout(policy=policy, steps=1).actions.item()
-    warned = [str(each.message) for each in recwarn if "the policy sees" in str(each.message)]
-    assert (chosen, len(warned)) == (where == "instance", where in ("global", "class"))
-    assert all(("EPSILON" if where == "global" else "Greedy.bias") in each for each in warned)
-
-
-def test_a_generator_that_all_workers_copy_gets_a_warning():
-    random = np.random.default_rng(0)
-    with ringstep.ShmVectorEnv([Fixed] * 2, num_workers=2) as envs:
-        envs.reset()
-        with pytest.warns(UserWarning, match="draws the same numbers"):
-            actions = envs.rollout(policy=lambda *_: random.integers(9, size=1), steps=5).actions
-        assert_same(actions[:, 0], actions[:, 1])
-
-
-def test_each_worker_has_its_own_copy_of_a_policys_large_buffers():
-    table = np.arange(400_000)
-
-    def policy(observations, env_ids):
-        table[0] += 1
-        return np.array([[table[1:].sum(), table[0]]])
-
-    factories = [functools.partial(Fixed, action_space=spaces.Box(0, np.inf, (2,), float))] * 2
-    with ringstep.ShmVectorEnv(factories, num_workers=2) as envs:
-        envs.reset()
-        sums, writes = envs.rollout(policy=policy, steps=2).actions.T
-    assert (sums == table.sum()).all() and writes.tolist() == [[1, 2]] * 2
-
-
-def test_workers_share_a_policys_large_buffers():
-    table = np.arange(8_000_000)  # 64 MB
-
-    def policy(observations, env_ids):
-        table[0] += 1  # A page that a worker writes becomes its own.
-        own = psutil.Process().memory_info()
-        return np.array([[table[1:].sum(), table[0], own.rss - own.shared]])
-
-    factories = [functools.partial(Fixed, action_space=spaces.Box(0, np.inf, (3,)))] * 2
-    with ringstep.ShmVectorEnv(factories, num_workers=2) as envs:
-        envs.reset()
-        before = [psutil.Process(pid).memory_info() for pid in envs.worker_pids]
-        descriptors = psutil.Process(envs.worker_pids[0]).num_fds()
-        for _ in range(2):
-            sums, writes, private = envs.rollout(policy=policy, steps=2).actions.T
-            assert (sums == table.sum()).all() and writes.tolist() == [[1, 2]] * 2
-            assert all(
-                now < old.rss - old.shared + 30e6
-                for now, old in zip(private[:, 1], before, strict=True)
-            )
-        assert psutil.Process(envs.worker_pids[0]).num_fds() == descriptors
 
 
 def test_actions_reach_an_env_as_a_step_would_give_them():
@@ -269,7 +183,6 @@ def test_bad_arguments_are_refused_before_the_start_is_restored(pool):
         ({"policy": lean, "steps": -1}, ValueError, "at least 0"),
         ({"policy": lean, "steps": 1.5}, TypeError, "integer"),
         ({"policy": 3, "steps": 1}, TypeError, "policy must be a function"),
-        ({"policy": functools.partial(lean, (i for i in ())), "steps": 1}, TypeError, "pickled"),
         ({"policy": lean, "steps": 10**15}, OSError, "split it into shorter ones"),
         ({"actions": ones, "start": "file"}, TypeError, r"Snapshot\.load"),
     ]:

@@ -183,6 +183,11 @@ RINGSTEP_EXPORT int ringstep_batch_final_info(ringstep_batch* batch, uint32_t ro
 /* Leaves the struct empty, and ready for use. Takes NULL, or an empty one. */
 RINGSTEP_EXPORT void ringstep_batch_release(ringstep_batch* batch);
 
+/* After RINGSTEP_ERROR_ENV from a step, a reset or a restore: the rows of that call's other envs.
+ * It gives them once, before this thread's next failure or ringstep_pool_free. If there are none to
+ * give, RINGSTEP_ERROR_NOT_PENDING. */
+RINGSTEP_EXPORT int ringstep_error_batch(ringstep_batch* batch);
+
 /* ---- Vector views: batches in, batches out, and automatic resets ---- */
 
 typedef struct ringstep_vector ringstep_vector;
@@ -287,6 +292,9 @@ RINGSTEP_EXPORT int ringstep_vector_rollout(ringstep_vector* vector,
 /* Goes on waiting for one that RINGSTEP_ERROR_TIMEOUT has left pending. */
 RINGSTEP_EXPORT int ringstep_vector_rollout_wait(ringstep_vector* vector, double timeout,
                                                  ringstep_rollout* rollout);
+/* After RINGSTEP_ERROR_ENV from a rollout: its results, as for ringstep_error_batch. From an env's
+ * failure on, its rows are zero and not valid. */
+RINGSTEP_EXPORT int ringstep_error_rollout(ringstep_rollout* rollout);
 RINGSTEP_EXPORT int ringstep_rollout_observations(const ringstep_rollout* rollout, size_t tensor,
                                                   void** data);
 /* Writes a byte for each row of each step to `valid`: 1 if the row is a transition, and 0 if the

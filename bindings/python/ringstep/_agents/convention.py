@@ -1,16 +1,13 @@
-"""ParallelVectorEnv's observations and actions, for its steps and for a policy in a worker."""
+"""ParallelVectorEnv's checks of its actions, for steps and for rollouts."""
 
 import reprlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ringstep._agents import extras
-from ringstep._agents.adapter import PRESENT, STATUS, blank
-from ringstep._codec import space_tree
-from ringstep._codec.conventions import Convention, Results
+from ringstep._codec.conventions import Convention
 from ringstep._errors import BadType, BadValue
 
 
@@ -34,26 +31,11 @@ def completed(
 
 
 class AgentsConvention(Convention):
-    needs_results = True
-
-    def __init__(self, agents: Sequence[Any], action_space: Any) -> None:
-        self._agents, self._action_space = agents, action_space
-        self._present: dict[Any, NDArray[np.bool_]] = {}
-        self._blanks: Any = None
-
-    def observations(self, batch: Any, space: Any, results: Results) -> Any:
-        if self._blanks is None:
-            self._blanks = blank(space_tree.tree_of(self._action_space, "action"), len(results))
-        self._present = dict(zip(self._agents, batch.pop(STATUS).T & PRESENT != 0, strict=True))
-        column = [info.get(extras.EXTRAS) for _, info in results]
-        if any(column):
-            extras.deliver({}, batch, {extras.EXTRAS: column}, np.zeros(len(results), bool), [])
-        return batch
+    def __init__(self, action_space: Any) -> None:
+        self._action_space = action_space
 
     def actions(self, given: Any) -> Any:
         """Actions that are given in advance cannot leave an agent out."""
-        if self._present:
-            return completed(given, self._blanks, self._present)
         self.check_nest(given)
         return given
 

@@ -15,7 +15,7 @@ from ringstep._agents.adapter import ParallelAdapter, blank, on_parallel_env
 from ringstep._agents.convention import AgentsConvention, completed, require_agent
 from ringstep._agents.results import ByAgent as ByAgent
 from ringstep._agents.results import Results
-from ringstep._errors import BadState, warn
+from ringstep._errors import BadState, env_error_in, warn
 from ringstep._pool.factories import EnvFactory, check_factories
 from ringstep._pool.options import EnvIds, PoolKeywords, env_id_list
 from ringstep._pool.reset import Seeds
@@ -70,7 +70,7 @@ class ParallelVectorEnv(Rollouts):
         self._results = Results(self.possible_agents, self.autoreset_mode)
         self._seen = self._results.nothing_seen(self.num_envs)
         self._pool, self._view, self._handover = envs._pool, envs._view, envs._handover
-        self._convention = AgentsConvention(self.possible_agents, envs.single_action_space)
+        self._convention = AgentsConvention(envs.single_action_space)
 
     def single_observation_space(self, agent: Any) -> gym.Space[Any]:
         """The agent's observation space in one env."""
@@ -138,7 +138,7 @@ class ParallelVectorEnv(Rollouts):
         self, operation: str, picked: Any, done: dict[int, bool] | None = None
     ) -> tuple[ByAgent, ByAgent]:
         warnings: list[str] = []
-        pending = self._envs._wait(operation, None)
+        pending = self._wait(self._envs._wait, operation, None)
         result, seen = self._results.of_reset(self._seen, pending, picked, warnings)
         if done and self.autoreset_mode is AutoresetMode.SAME_STEP:
             seen.done[list(done)] = list(done.values())
@@ -150,16 +150,28 @@ class ParallelVectorEnv(Rollouts):
         An action is dropped where its agent is absent. One absent everywhere needs none.
         """
         self._envs._pool.copies.check()
-        return self._stepped(self._envs._view.step(self._completed(actions)))
+        return self._stepped(self._wait(self._view.step, self._actions_for_step(actions)))
 
     def step_async(self, actions: Mapping[Any, Any]) -> None:
-        self._envs.step_async(self._completed(actions))
+        self._envs.step_async(self._actions_for_step(actions))
 
     def step_wait(self, timeout: float | None = None) -> tuple[ByAgent, ...]:
         """After a timeout or Ctrl-C the step is still pending: wait again, or reset."""
-        return self._stepped(self._envs._wait("step", timeout))
+        return self._stepped(self._wait(self._envs._wait, "step", timeout))
 
-    def _completed(self, actions: Mapping[Any, Any]) -> Mapping[Any, Any]:
+    def _wait(self, wait: Callable[..., Any], *arguments: Any) -> Any:
+        """If an env fails, the other envs' results go by agent too, and count as seen."""
+        try:
+            return wait(*arguments)
+        except BaseException as exception:
+            error = env_error_in(exception)
+            if error is not None and error.batch is not None:
+                env_ids, *pending = error.batch
+                result, self._seen = self._results.of_rows(self._seen, env_ids, tuple(pending), [])
+                error.batch = Batch(env_ids, *cast(Any, result))
+            raise
+
+    def _actions_for_step(self, actions: Mapping[Any, Any]) -> Mapping[Any, Any]:
         if isinstance(actions, Mapping) and actions.keys() == self._no_actions.keys():
             return actions
         return completed(actions, self._no_actions, self.agent_mask)
@@ -204,7 +216,7 @@ class ParallelVectorEnv(Rollouts):
 
         It updates `agent_mask` and `env_done` for the envs that it gives.
         """
-        env_ids, pending = self._envs._receive(min_envs, max_envs, timeout)
+        env_ids, pending = self._wait(self._envs._receive, min_envs, max_envs, timeout)
         warnings: list[str] = []
         result, seen = self._results.of_rows(self._seen, env_ids, pending, warnings)
         batch = Batch(env_ids, *cast(Any, result))

@@ -1,29 +1,18 @@
-"""How a vector class's observations and actions differ from those of Gymnasium's.
-
-A rollout takes one of these to its workers, so that a policy sees what the class's `step` would
-give. None may import SB3, which no worker should have to load.
-"""
+"""How a vector class's observations and actions differ from those of Gymnasium's."""
 
 from collections import OrderedDict
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ringstep._codec import as_given
 from ringstep._codec.space_tree import PerEnv
-
-Results = Sequence[tuple[Any, Any]]
 
 
 class Convention:
     """Gymnasium's own."""
 
-    needs_results = False  # whether `observations` reads `results`
-
-    def observations(self, batch: Any, space: Any, results: Results) -> Any:
-        """`results`: the latest observation and info of each env in the batch, as it gave them."""
+    def observations(self, batch: Any) -> Any:
         return batch
 
     def actions(self, given: Any) -> Any:
@@ -40,7 +29,7 @@ class DummyConvention(Convention):
     scalar: bool  # whether the action space has shape ()
     by_env: bool  # SB3 indexes actions by env first, where Gymnasium indexes by key first.
 
-    def observations(self, batch: Any, space: Any, results: Results) -> Any:
+    def observations(self, batch: Any) -> Any:
         return OrderedDict(batch) if type(batch) is dict else batch
 
     def actions(self, given: Any) -> Any:
@@ -53,13 +42,9 @@ class DummyConvention(Convention):
 
 @dataclass
 class SubprocConvention(Convention):
-    """That of SB3's SubprocVecEnv, which stacks whatever the envs give."""
+    """That of SB3's SubprocVecEnv."""
 
     whole_actions: bool
-    needs_results = True
-
-    def observations(self, batch: Any, space: Any, results: Results) -> Any:
-        return as_given.stack(space, [observation for observation, _ in results])
 
     def actions(self, given: Any) -> Any:
         return PerEnv(given) if self.whole_actions else given

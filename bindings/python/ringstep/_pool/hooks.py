@@ -1,6 +1,5 @@
 """The codec's hooks on the caller's side."""
 
-import functools
 import pickle
 import weakref
 from collections import deque
@@ -8,24 +7,15 @@ from collections.abc import Callable, Container
 from typing import Any
 
 from ringstep import _messages, _pickling
-from ringstep._checks import policy_code
-from ringstep._checks.findings import Finding, Findings
+from ringstep._checks.findings import Findings
 from ringstep._codec import infos
 from ringstep._codec.values import Hooks
 from ringstep._errors import BadType, warn
 from ringstep._pool.remote import Remote, RemoteOwner
 from ringstep._script import log_records, main_module, prints
-from ringstep._sharing import handles, lending, parcel
+from ringstep._sharing import handles, lending
 
 _MANY_REMOTES = 10_000
-
-
-class _ClassesOf:
-    def __init__(self, known: Container[Any]) -> None:
-        self._known = known
-
-    def __contains__(self, item: object) -> bool:
-        return isinstance(item, type) and item in self._known
 
 
 class CallerHooks(Hooks):
@@ -50,39 +40,10 @@ class CallerHooks(Hooks):
     def dumps(self, obj: object) -> bytes:
         return self._dumps(obj, self.known, self.names_scripts_classes)
 
-    def pack_policy(self, policy: object, workers: int) -> tuple[tuple[Any, ...], object]:
-        """As parcel.pack. A script's function goes by value, with its globals as they are now."""
-        dumps = functools.partial(self._dumps, known=_ClassesOf(self.known), protocol=5)
-        if isinstance(self.known, _pickling.Everything):
-            return (dumps([policy, ([], {})]), []), None
-        parts = policy_code.PolicyParts(self.known, self.names_scripts_classes)
-
-        dumps = functools.partial(dumps, by_name=self.names_scripts_classes, note=parts.note)
-        packed: tuple[tuple[Any, ...], object]
-        if self._lends:
-            packed = parcel.pack([policy, parts], lambda obj, *shared: dumps(obj, shared=shared))
-        else:
-            packed = (dumps([policy, parts]), []), None
-        if parts.generators == 1 and workers > 1:
-            self.findings.add(Finding.POLICY_GENERATOR, "the policy has captured a generator")
-        return packed
-
-    def _dumps(
-        self,
-        obj: object,
-        known: Container[Any],
-        by_name: bool = False,
-        protocol: int = 0,
-        shared: tuple[Any, ...] = (lambda part: None, None),
-        note: Callable[[Any], None] | None = None,
-    ) -> bytes:
-        """`shared`: a reducer and a buffer callback, for large arrays. `note` sees each part."""
-        reduce_array, keep_in_pickle = shared
+    def _dumps(self, obj: object, known: Container[Any], by_name: bool = False) -> bytes:
         lent: list[Any] = []
 
         def reduce(part: Any) -> Any:
-            if note is not None:
-                note(part)
             if not self._lends:
                 return None
             if by_name and isinstance(part, type):
@@ -92,11 +53,11 @@ class CallerHooks(Hooks):
             if self.shares_tensors and handles.is_cpu_tensor(part):
                 part.share_memory_()
             if not handles.is_handle(part):
-                return reduce_array(part)
+                return None
             lent.append(part)
             return lending.lend(part)
 
-        pickler = _pickling.Pickler(known, reduce, keep_in_pickle, protocol or self.protocol)
+        pickler = _pickling.Pickler(known, reduce, None, self.protocol)
         data = pickler.dumps(obj)
         self.sent.update(pickler.sent.values())
         if lent:

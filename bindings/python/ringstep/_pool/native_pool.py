@@ -79,7 +79,7 @@ class NativePool(Pool):
 
     _OWN = ("observation_space", "action_space", "metadata", "render_mode", "spec")
     spec = None
-    runs_policies = saves_python_envs = False
+    saves_python_envs = False
 
     def __init__(
         self,

@@ -43,7 +43,6 @@ class Pool:
     render_mode: str | None
     results_in_infos = False  # whether parts of other results travel in the infos
     saves_python_envs = True
-    runs_policies = True  # whether a rollout's policy can run in the workers
 
     def __init__(self, num_envs: int) -> None:
         self.num_envs = num_envs
@@ -96,9 +95,6 @@ class Pool:
     def for_workers(self, call: ResetCall) -> ResetCall:
         """A reset of all envs, as the workers need it."""
         return call
-
-    def pack_policy(self, policy: object) -> tuple[tuple[Any, ...], object]:
-        return self._hooks.pack_policy(policy, self.core.num_workers)
 
     def call(self, verb: Verb, *arguments: Any, env_ids: Sequence[int] | None = None) -> list[Any]:
         return self.core.handover()[self.ask(verb, *arguments, env_ids=env_ids)]

@@ -1,118 +1,117 @@
-"""A rollout with a policy that runs in the caller, for native envs and hosted vector envs."""
+"""A rollout of a Python policy: the caller's own loop, which can go on after an interruption."""
 
+import copy
 import time
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ringstep import _core, _pickling
+from ringstep import _core
 from ringstep._codec.conventions import Convention
 from ringstep._errors import Error, WorkerTimeout
 from ringstep._pool.pool import Pool
-from ringstep._vector.rollout import Rollout
-from ringstep._vector.stacking import join_actions
+from ringstep._vector import stacking
+from ringstep._vector.rollout import Rollout, finals_in, sb3_finals_in
 
 
 class CallersLoop:
-    """Steps a view, and gathers the results. After an interruption, `run` goes on."""
+    """`job` counts the steps and keeps their rows. Unless it `is_plain`, results are kept here."""
+
+    job: _core.Rollout | None = None  # once it has begun
 
     def __init__(
         self, pool: Pool, policy: Callable[[Any, Any], Any], convention: Convention, steps: int
     ) -> None:
-        # A copy, as a worker would have: the user's own object never changes.
-        self._policy = _pickling.loads(_pickling.Pickler(_pickling.Everything()).dumps(policy))
+        self._policy, self._convention, self._steps = policy, convention, steps
         self._tree, self._action_tree = pool.observation_tree, pool.action_tree
-        self._convention, self._steps = convention, steps
         self._env_ids = np.arange(pool.num_envs)
         self._env_ids.flags.writeable = False
-        self._actions: list[list[Any]] = [[]] * steps
-        self._step = 0
-        self._moves: int | None = None  # the pool's count of them at the start
+        self._chosen: tuple[int, Any] = -1, None  # the latest step that the policy has answered
+        self._kept: list[tuple[Any, ...]] = []
 
-    def begin(
-        self, empty: Rollout, handover: _core.Handover, moves: int, rests: bool, ended: Any
-    ) -> None:
-        """`empty` has no steps, and gives the first observations and every array's type.
-
-        `rests`: the step after an episode's end is no transition. `ended`: the envs at one.
-        """
-        self._rests, self._ended = rests, ended
-
-        def rows(like: Any, steps: int = self._steps) -> Any:
-            return np.empty((steps, *like.shape[1:]), like.dtype)
-
-        observations = self._tree.map(
-            lambda _, like: rows(like, self._steps + 1), empty.observations
-        )
-        numbers = rows(empty.rewards), rows(empty.terminated), rows(empty.truncated)
-        infos = None if empty.infos is None else [None] * self._steps
-        self._whole = Rollout(self._as_given(observations), None, *numbers, {}, infos)
-        self._whole.valid = np.ones((self._steps, len(self._env_ids)), bool)
-        self._store(0, self._tree.map(lambda _, each: each[0], empty.observations))
-        handover.setting(self, _moves=moves)[None]
-
-    def can_go_on(self, view: _core.View, moves: int) -> bool:
-        """Whether nothing else has stepped or reset the envs since it stopped."""
-        return self._moves == moves - self._step - (view.pending == "step")
+    def begin(self, job: _core.Rollout, empty: Rollout, handover: _core.Handover) -> None:
+        """`empty` is the result of `job`, which had no steps: it shows where the envs are."""
+        self._empty, self._is_plain = empty, job.is_plain
+        job.begin_steps(self._steps)
+        handover.setting(self, job=job)[None]
 
     def run(
-        self, view: _core.View, own_infos: Callable[[Any], Any], timeout: float | None
-    ) -> Rollout:
-        """`own_infos` gives the pending step's infos in the class's form, for Gymnasium's."""
+        self,
+        job: _core.Rollout,
+        envs: Any,
+        step_wait: Callable[[Any], Any],
+        actions_of: Callable[[Any], Any],
+        timeout: float | None,
+    ) -> None:
+        """Makes the remaining steps, up to one in which an env fails.
+
+        `step_wait` is the method of the class of `envs`, and `actions_of` turns the policy's
+        actions into the view's.
+        """
         deadline = None if timeout is None else time.monotonic() + timeout
-        whole, handover, pending = self._whole, view.handover(), view.pending == "step"
-        for step in range(self._step, self._steps):
+        policy, env_ids, is_stepping = self._policy, self._env_ids, job.is_stepping
+        keeps = not self._is_plain or self._empty.infos is not None
+        if keeps and len(self._kept) < job.steps_made:
+            self._keep(job.latest)
+        observations = copy.deepcopy(self._latest_observations(job))
+        for step in range(job.steps_made, job.steps):
             try:
-                if deadline is not None and (timeout := deadline - time.monotonic()) <= 0:
-                    raise WorkerTimeout("the rollout has not finished in time; it is still pending")
-                if not pending:
-                    view.start_step(self._choose(step))
-                result = view.wait(timeout)
+                if not is_stepping:
+                    if self._chosen[0] != step:  # A policy with a state must not be asked twice.
+                        self._chosen = step, policy(observations, env_ids)
+                    job.start_step(actions_of(self._chosen[1]))
+                if deadline is not None:
+                    timeout = max(deadline - time.monotonic(), 0)
+                result = job.wait_step(step_wait, envs, timeout)
             except Error as error:
                 error.add_note(f"at step {step} of a rollout")
                 raise
-            observations, whole.rewards[step], whole.terminated[step], whole.truncated[step] = (
-                result[:4]
-            )
-            self._store(step + 1, observations)
-            if "final_obs" in (infos := result[4]):
-                for env in infos["_final_obs"].nonzero()[0].tolist():
-                    whole.final_observations[step, env] = infos["final_obs"][env]
-            if "restarted" in infos:
-                whole.valid[step] = ~infos["_restarted"]
-            infos = own_infos(infos)
-            if whole.infos is not None:
-                whole.infos[step] = infos
-            pending = handover.setting(self, _step=step + 1)[False]
-        if self._rests:
-            whole.valid &= ~np.vstack([self._ended, whole.terminated | whole.truncated])[:-1]
-        whole.actions = join_actions(
-            self._action_tree, self._actions, self._steps, len(self._env_ids)
-        )
-        return whole
+            if keeps:
+                self._keep(result)
+            if job.failed:
+                return
+            if timeout == 0 and step + 1 < self._steps:
+                raise WorkerTimeout("the rollout has not finished in time; it is still pending")
+            observations, is_stepping = result[0], False
 
-    def _as_given(self, observations: Any) -> Any:
-        return self._convention.observations(observations, None, ())
+    def _keep(self, result: tuple[Any, ...]) -> None:
+        """The policy gets the step's own observations, and may edit them."""
+        kept = result[-1:] if self._is_plain else (copy.deepcopy(result[0]), *result[1:])
+        self._kept.append(kept)
 
-    def _store(self, row: int, observations: Any) -> None:
-        if not self._tree.children:
-            self._whole.observations[row] = observations
-            return
-        self._tree.map(
-            lambda _, rows, part: rows.__setitem__(row, part),
-            self._whole.observations,
-            observations,
-        )
+    def _latest_observations(self, job: _core.Rollout) -> Any:
+        if self._is_plain:
+            return self._convention.observations(job.observations(job.steps_made))
+        if self._kept:
+            return self._kept[-1][0]
+        return stacking.first_step(self._tree, self._empty.observations)
 
-    def _choose(self, step: int) -> Any:
-        batch = self._tree.map(lambda _, rows: rows[step].copy(), self._whole.observations)
-        actions = self._convention.actions(self._policy(self._as_given(batch), self._env_ids))
-        tree, ids = self._action_tree, self._env_ids
-        parts = self._actions[step] = []
-        if type(actions) is np.ndarray and not tree.children:
-            parts.append(actions.copy())
+    def result(self, job: _core.Rollout, same_step: bool) -> Rollout:
+        """It changes nothing."""
+        observations, *numbers = job.arrays()
+        empty, steps = self._empty, self._kept
+        infos = [each[-1] for each in steps]
+        finals = {}
+        if self._is_plain:
+            numbers[0] = numbers[0].astype(empty.rewards.dtype, copy=False)
+            finals = job.final_observations()
         else:
-            nest, _ = tree.take_apart(actions, len(ids))
-            tree.map(lambda leaf, part: parts.append(leaf.rows_of(part, ids, False)), nest)
-        return actions
+            first = stacking.first_step(self._tree, empty.observations)
+            observations = stacking.stack(self._tree, [first, *(each[0] for each in steps)])
+            is_sb3 = bool(steps) and len(steps[0]) == 4  # Its `dones` stand for both flags.
+            for place, like in enumerate([empty.rewards, empty.terminated, empty.truncated]):
+                if place == 0 or not is_sb3:
+                    numbers[place] = stacking.stack_numbers([s[1 + place] for s in steps], like)
+            if same_step:
+                finals = sb3_finals_in(infos, *numbers[1:]) if is_sb3 else finals_in(infos)
+        return Rollout(
+            self._convention.observations(observations),
+            stacking.join_actions(self._action_tree, job.chosen(), job.steps, len(self._env_ids)),
+            numbers[0],
+            numbers[1],
+            numbers[2],
+            finals,
+            None if empty.infos is None else infos,
+            job.valid(),
+        )

@@ -17,8 +17,8 @@ class Rollout:
 
     `observations[0]` is where it began. `final_observations[step, env]` is how an episode ended,
     where the same step reset it. `infos` has those of each step, if they were asked for. `valid` is
-    false for a row that is no transition: the env spent that step on a reset, was parked, or had
-    lost its episode with a worker.
+    false for a row that is no transition: the env spent that step on a reset, was parked, had
+    failed, or had lost its episode with a worker.
     """
 
     observations: Any
@@ -43,6 +43,14 @@ def finals_in(infos: Sequence[dict[str, Any]]) -> dict[tuple[int, int], Any]:
         for step, each in enumerate(infos)
         for env in np.flatnonzero(each.get("_final_obs", ())).tolist()
     }
+
+
+def sb3_finals_in(
+    infos: Sequence[Any], terminated: Any, truncated: Any
+) -> dict[tuple[int, int], Any]:
+    """The same for SB3's steps."""
+    ended = np.argwhere(terminated | truncated).tolist()
+    return {(step, env): infos[step][env]["terminal_observation"] for step, env in ended}
 
 
 def read_gymnasium(done: _core.Rollout, tree: Node, same_step: bool, infos: bool) -> Rollout:
@@ -78,6 +86,5 @@ def read_sb3(
     if not done.is_plain:
         observations = stack(tree, [done.sb3_reset()[0], *batches])
     rewards = stack_numbers(step_rewards, rewards.astype(dtype.name))
-    ended = np.argwhere(terminated | truncated).tolist() if same_step else []
-    finals = {(step, env): infos[step][env]["terminal_observation"] for step, env in ended}
+    finals = sb3_finals_in(infos, terminated, truncated) if same_step else {}
     return Rollout(observations, None, rewards, terminated, truncated, finals, infos)

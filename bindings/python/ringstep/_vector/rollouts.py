@@ -2,11 +2,13 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
+
+from gymnasium.vector import AutoresetMode
 
 from ringstep import _core
 from ringstep._codec.conventions import Convention
-from ringstep._errors import BadType, BadValue, Error, NotPending, warn
+from ringstep._errors import BadType, BadValue, NotPending, warn
 from ringstep._interruptions import result_or_error
 from ringstep._pool.options import EnvIds, seconds, whole_number
 from ringstep._pool.pool import Pool
@@ -15,7 +17,6 @@ from ringstep._vector.callers_loop import CallersLoop
 from ringstep._vector.rollout import Rollout
 from ringstep._vector.snapshot import Snapshot, require_snapshot
 
-T = TypeVar("T")
 Policy = Callable[[Any, Any], Any]
 
 
@@ -27,12 +28,12 @@ class _Plan(NamedTuple):
 
     steps: int
     infos: bool
-    actions: Any = None  # or else a policy chooses them
-    lent: object = None  # what that policy's workers may ask for
-    loop: CallersLoop | None = None  # which follows it
+    actions: Any
+    is_start: bool = False  # whether it only finds the first observations for a CallersLoop
 
 
 class Rollouts:
+    autoreset_mode: AutoresetMode
     _pool: Pool
     _view: _core.View
     _handover: _core.Handover
@@ -47,9 +48,9 @@ class Rollouts:
         """It must change nothing, except through the handover."""
         raise NotImplementedError
 
-    def _infos_of_step(self, infos: dict[str, Any]) -> Any:
-        """Those of the pending step as the class gives them, for those that Gymnasium's does."""
-        return infos
+    def _actions_for_step(self, actions: Any) -> Any:
+        """What the view takes, for what the class's `step` does."""
+        return self._convention.actions(actions)
 
     def rollout(
         self,
@@ -66,8 +67,8 @@ class Rollouts:
 
         Args:
             actions: The actions of all steps, with the axes (steps, envs, ...).
-            policy: In place of `actions`: each worker runs a copy of
-                `policy(observations, env_ids)` for its own envs.
+            policy: In place of `actions`: `policy(observations, env_ids)` is called in your
+                process before each step, with all the envs.
             steps: How many steps the policy makes.
             start: A snapshot that is restored first, as by `restore`. A single state goes to all
                 the envs.
@@ -84,28 +85,32 @@ class Rollouts:
             job.require_ready()
         else:
             require_snapshot(start)
+        loop = None
         if policy is None:
             plan = self._stage_actions(job, actions, steps, bool(infos))
         else:
-            plan = self._stage_policy(job, policy, steps, bool(infos))
+            loop = self._make_loop(job, policy, steps)
+            plan = self._stage_actions(job, [], None, bool(infos))._replace(is_start=True)
         if start is not None:
             self.restore(start, range(self._pool.num_envs) if len(start) == 1 else None)
-        if plan.loop is not None:
-            self._callers_loop = plan.loop
+        self._callers_loop = loop
         return self._pool.in_one(lambda: job.start(plan), lambda: self._finish(job, plan, None))
 
     def rollout_wait(self, timeout: float | None = None) -> Rollout:
-        """After a timeout or Ctrl-C a rollout is still pending: wait for it with this, or reset."""
+        """After a timeout or Ctrl-C a rollout is still pending: wait for it with this, or reset.
+
+        It also goes on with a rollout whose policy has raised.
+        """
         job = _core.Rollout(self._view)
         plan: Any = job.pending_plan
         limit = seconds("timeout", timeout)
         if plan is not None:
-            return self._finish(job, plan, limit)
+            return self._pool.in_one(lambda: None, lambda: self._finish(job, plan, limit))
         loop = self._callers_loop
-        if loop is not None and loop.can_go_on(self._view, job.moves):
-            return self._run_loop(loop, limit)
         if self._pool.core.closed:
             job.require_ready()  # It says so.
+        if loop is not None and loop.job is not None and loop.job.can_go_on():
+            return self._pool.in_one(lambda: None, lambda: self._run_loop(loop, limit))
         raise NotPending("there is no rollout to wait for", "rollout")
 
     def _stage_actions(self, job: _core.Rollout, actions: Any, steps: Any, infos: bool) -> _Plan:
@@ -146,26 +151,23 @@ class Rollouts:
             raise
         return _Plan(count, infos, stacking.join_actions(tree, pieces, count, self._pool.num_envs))
 
-    def _stage_policy(self, job: _core.Rollout, policy: Any, steps: Any, infos: bool) -> _Plan:
+    def _make_loop(self, job: _core.Rollout, policy: Any, steps: Any) -> CallersLoop:
         if not callable(policy):
             raise BadType(f"policy must be a function of (observations, env_ids), not {policy!r}")
         if steps is None:
             raise BadType("a rollout with a policy needs steps=")
-        count, pool = whole_number("steps", steps), self._pool
+        count = whole_number("steps", steps)
         job.require_room(count)
-        if not pool.runs_policies:
-            loop = _pickled(lambda: CallersLoop(pool, policy, self._convention, count))
-            return self._stage_actions(job, [], None, infos)._replace(loop=loop)
-        packed, lent = _pickled(lambda: pool.pack_policy((policy, self._convention)))
-        job.stage_policy(count, packed, infos or self._reads_infos)
-        return _Plan(count, infos, None, lent)
+        return CallersLoop(self._pool, policy, self._convention, count)
 
     def _finish(self, job: _core.Rollout, plan: _Plan, timeout: float | None) -> Rollout:
         result, handover = self._wait_for_rollout(job, plan, timeout)
-        if plan.loop is None:
+        if job.failed:
+            job.raise_error(result, handover)
+        if not plan.is_start or (loop := self._callers_loop) is None:
             return handover[result]
-        plan.loop.begin(result, handover, job.moves, *job.resting())
-        return self._run_loop(plan.loop, timeout)
+        loop.begin(job, result, handover)
+        return self._run_loop(loop, timeout)
 
     def _wait_for_rollout(
         self, job: _core.Rollout, plan: _Plan, timeout: float | None
@@ -175,41 +177,36 @@ class Rollouts:
         if isinstance(outcome, Exception):
             if not isinstance(outcome, MemoryError):
                 job.drop()  # It can never be read, and the pool must go on.
+                if job.failed:
+                    job.raise_error(None, _core.Handover())
             raise outcome
         result, handover = outcome
-        result.actions, result.infos = plan.actions, result.infos if plan.infos else None
-        result.valid = job.valid()
-        if plan.actions is _IN_ROLLOUT:
-            result.actions = job.actions()
-        elif plan.actions is None:
-            pool = self._pool
-            result.actions = stacking.join_actions(
-                pool.action_tree, job.chosen(), plan.steps, pool.num_envs
-            )
+        result.actions = job.actions() if plan.actions is _IN_ROLLOUT else plan.actions
+        result.infos, result.valid = result.infos if plan.infos else None, job.valid()
         return result, handover
 
     def _run_loop(self, loop: CallersLoop, timeout: float | None) -> Rollout:
-        result = loop.run(self._view, self._infos_of_step, timeout)
-        return _core.Handover().setting(self, _callers_loop=None)[result]
+        job = loop.job
+        assert job is not None
+        own: Any = next(filter(_is_ringsteps, type(self).__mro__))
+        loop.run(job, self, own.step_wait, self._actions_for_step, timeout)
+        result = loop.result(job, self.autoreset_mode is AutoresetMode.SAME_STEP)
+        handover = _core.Handover().setting(self, _callers_loop=None)
+        if job.failed:
+            job.raise_error(result, handover)
+        return handover[result]
+
+
+def _is_ringsteps(cls: type) -> bool:
+    return cls.__module__.partition(".")[0] == "ringstep"
 
 
 @functools.lru_cache(64)
 def _own_step_of(cls: type) -> str | None:
     """A method of stepping that a user's subclass has replaced."""
     for base in cls.__mro__:
-        if base.__module__.partition(".")[0] == "ringstep":
+        if _is_ringsteps(base):
             break
         for name in vars(base).keys() & {"step", "step_async", "step_wait"}:
             return f"{base.__name__}.{name}"
     return None
-
-
-def _pickled(work: Callable[[], T]) -> T:
-    outcome = result_or_error(work)
-    if not isinstance(outcome, Exception):
-        return outcome
-    if isinstance(outcome, Error | MemoryError):
-        raise outcome
-    raise BadType(
-        f"the policy cannot be pickled, so it cannot run beside the envs: {outcome}"
-    ) from outcome

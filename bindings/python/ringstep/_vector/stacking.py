@@ -104,12 +104,38 @@ def stack(tree: Node, batches: Sequence[Any]) -> Any:
     # SubprocVecEnv gives an array of objects for a nest inside a nest.
     if tree.kind == NodeKind.TENSOR or isinstance(batches[0], np.ndarray):
         return np.stack(batches)
-    pairs = zip(tree.keys, tree.children, strict=True)
-    return tree.nest([stack(child, [each[key] for each in batches]) for key, child in pairs])
+    children = dict(zip(tree.keys, tree.children, strict=True))
+    if tree.kind == NodeKind.TUPLE:
+        return tuple(
+            stack(child, [each[key] for each in batches]) for key, child in children.items()
+        )
+    # A parallel env's batches lack a key of the space, and may have others in only some steps.
+    keys = dict.fromkeys(key for batch in batches for key in batch)
+    columns = {key: [each.get(key) for each in batches] for key in keys}
+    spaced = {key: stack(child, columns[key]) for key, child in children.items() if key in keys}
+    return spaced | {key: _stack_extra(columns[key]) for key in keys if key not in children}
+
+
+def _stack_extra(parts: list[Any]) -> Any:
+    """An array if every step has one of the same shape; or else each step's value, or None."""
+    alike = all(isinstance(each, np.ndarray) and each.shape == parts[0].shape for each in parts)
+    return np.stack(parts) if alike else tuple(parts)
+
+
+def first_step(tree: Node | None, stacked: Any) -> Any:
+    """The first of the batches that `stack` was given."""
+    if tree is None or _is_whole(tree) or isinstance(stacked, np.ndarray):
+        return stacked[0]
+    if tree.kind == NodeKind.TUPLE:
+        return tuple(map(first_step, tree.children, stacked))
+    children = dict(zip(tree.keys, tree.children, strict=True))
+    return type(stacked)((key, first_step(children.get(key), stacked[key])) for key in stacked)
 
 
 def stack_numbers(steps: Sequence[Any], like: Any) -> Any:
     """Rewards or flags. A step in which every env reset has scalars, whatever the others have."""
+    if isinstance(like, dict):  # by agent
+        return {key: stack_numbers([each[key] for each in steps], like[key]) for key in like}
     shape = max((each.shape for each in steps), key=len, default=None)
     if shape is None:
         return like

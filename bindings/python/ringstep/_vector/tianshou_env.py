@@ -15,7 +15,7 @@ from tianshou.env import BaseVectorEnv
 
 from ringstep._codec.conventions import DummyConvention
 from ringstep._core import Verb
-from ringstep._errors import BadState, BadType, BadValue
+from ringstep._errors import BadState, BadType, BadValue, env_error_in
 from ringstep._pool.factories import EnvFactory, check_factories
 from ringstep._pool.native_pool import NativePool
 from ringstep._pool.options import (
@@ -29,7 +29,7 @@ from ringstep._pool.options import (
 from ringstep._pool.pool import Pool
 from ringstep._pool.python_pool import PythonPool
 from ringstep._pool.reset import reset_call
-from ringstep._vector.vector_env import ShmVectorEnv
+from ringstep._vector.vector_env import Batch, ShmVectorEnv
 
 Array = NDArray[Any]
 
@@ -126,10 +126,26 @@ class TianshouVectorEnv(BaseVectorEnv):  # type: ignore[misc]
 
     def _receive_in_order(self, env_ids: list[int]) -> tuple[Array, ...]:
         """Only these envs may be waiting."""
-        results = self._receive(len(env_ids), None)
+        try:
+            results = self._receive(len(env_ids), None)
+        except Exception as exception:
+            if (error := env_error_in(exception)) is not None:
+                error.batch = self._receive_others(exception)
+            raise
         rows = np.empty(self.env_num, int)
         rows[results[0]] = range(len(env_ids))
         return tuple(each[rows[env_ids]] for each in results)
+
+    def _receive_others(self, first: Exception) -> Batch:
+        """A failure comes at once, and alone. This waits for the rest of its step or reset."""
+        while True:
+            try:
+                env_ids, results = self._view.receive(len(self.waiting_id), self.env_num, None)
+                return self._handover[Batch(env_ids, *results)]
+            except Exception as exception:
+                if (error := env_error_in(exception)) is None:
+                    raise
+                first.add_note(f"another env failed too: {error}")
 
     def reset(self, env_id: EnvIds = None, **kwargs: Any) -> tuple[Array, Array]:
         """Calls `reset(**kwargs)` of these envs, or of all: each gets the same seed, if any."""

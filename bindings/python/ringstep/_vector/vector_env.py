@@ -38,7 +38,7 @@ Step = tuple[Any, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], dic
 
 
 class Batch(NamedTuple):
-    """What `recv` returns. Row `k` of each field belongs to env `env_ids[k]`.
+    """What `recv` returns, or an `EnvError` holds. Row `k` of each field is of env `env_ids[k]`.
 
     The other fields are what `step` returns: `obs`, `rewards`, `terminated`, `truncated` and
     `infos`. The row of a reset has reward 0 and neither flag.

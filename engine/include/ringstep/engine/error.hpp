@@ -1,12 +1,16 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <stdexcept>
 #include <string>
 #include <utility>
 
 namespace ringstep {
+
+class Batch;
+class Rollout;
 
 enum class ErrorCode {
   kInvalidArgument,  ///< Refused before anything was sent; nothing has changed.
@@ -61,16 +65,25 @@ class EnvError : public Error {
 
   const std::string& operation() const { return operation_; }
   const EnvFailure& failure() const { return failure_; }
+  /// After a step, a reset or a restore: the rows of the call's other envs. Otherwise null.
+  const std::shared_ptr<Batch>& batch() const { return batch_; }
+  /// After a rollout: its results. From an env's failure on, its rows are zero and not valid.
+  /// Otherwise null.
+  const std::shared_ptr<Rollout>& rollout() const { return rollout_; }
 
  protected:
   EnvError(const EnvError& first, const std::string& message)
       : Error(ErrorCode::kEnv, message, first.env_index()),
         operation_(first.operation_),
         failure_(first.failure_) {}
+  void keep(std::shared_ptr<Batch> batch) { batch_ = std::move(batch); }
+  void keep(std::shared_ptr<Rollout> rollout) { rollout_ = std::move(rollout); }
 
  private:
   std::string operation_;
   EnvFailure failure_;
+  std::shared_ptr<Batch> batch_;
+  std::shared_ptr<Rollout> rollout_;
 };
 
 }  // namespace ringstep

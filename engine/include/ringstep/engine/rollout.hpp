@@ -24,6 +24,7 @@ class Rollout {
 
   uint32_t steps() const;
   uint32_t num_envs() const;
+  const Spec& spec() const;
 
   /// For steps() + 1 steps: the first rows are the observations at the start. T must be their type.
   template <class T>
@@ -36,7 +37,7 @@ class Rollout {
   std::span<uint8_t> terminated() const;
   std::span<uint8_t> truncated() const;
   /// 1 for each row that is a transition, and 0 where the env spent the step on a reset, was
-  /// parked, or had lost its episode with a worker.
+  /// parked, had failed, or had lost its episode with a worker.
   std::vector<uint8_t> valid() const;
 
   /// What one of the steps would have returned, with its final observations. It views the same

@@ -18,8 +18,8 @@ using EnvIds = std::span<const uint32_t>;
 ///     batch = envs.step(std::vector<int64_t>(64, 1));
 ///
 /// Several views may share a pool; each must reset an env that another drove last. If an env fails,
-/// the call throws EnvError and the env needs a reset. For an action of several tensors, pass a
-/// span with one Actions for each.
+/// the call throws EnvError, which has the other envs' results, and the env needs a reset. For an
+/// action of several tensors, pass a span with one Actions for each.
 class VectorEnv {
  public:
   explicit VectorEnv(Pool pool, AutoresetMode mode = AutoresetMode::kNextStep);

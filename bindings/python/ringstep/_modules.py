@@ -18,6 +18,9 @@ Place = tuple[str | None, list[str] | None]
 """A module's file, and a package's directories. A package may have no file."""
 Places = dict[str, Place]
 
+SCRIPT = ("__main__", "__mp_main__")
+"""The script's names. It has the second in a process that multiprocessing has spawned."""
+
 _STANDARD_LIBRARY = os.path.join(os.path.dirname(os.__file__), "")
 _SUFFIXES = tuple(machinery.all_suffixes())
 _FILE_LOADERS = (
@@ -29,7 +32,7 @@ _FILE_LOADERS = (
 
 @functools.cache
 def _needs_place(name: str, file: str, loaded_from_file: bool) -> bool:
-    if name in ("__main__", "__mp_main__") or name.partition(".")[0] == "ringstep":
+    if name in SCRIPT or name.partition(".")[0] == "ringstep":
         return False
     directory, base = os.path.split(file)
     if "-packages" not in directory:
@@ -39,7 +42,7 @@ def _needs_place(name: str, file: str, loaded_from_file: bool) -> bool:
     return loaded_from_file and not path.endswith(os.path.join("-packages", *name.split(".")))
 
 
-def _variables(name: str) -> dict[str, Any]:
+def variables_of(name: str) -> dict[str, Any]:
     """Read from its dict, since asking a lazy module for an attribute would load it."""
     module = sys.modules.get(name)
     if not issubclass(type(module), ModuleType):
@@ -48,9 +51,21 @@ def _variables(name: str) -> dict[str, Any]:
     return variables
 
 
+def name_of(module: object) -> str | None:
+    """The name by which another process can import it. A lazy module is not loaded by this."""
+    name = object.__getattribute__(module, "__dict__").get("__name__")
+    if type(name) is str and sys.modules.get(name) is module:
+        return name
+    if type(module) is ModuleType:
+        return None
+    # A subclass stands for a module: it may be listed under another name, or not yet at all.
+    listed = (key for key, each in list(sys.modules.items()) if each is module)
+    return next(listed, name if type(name) is str else None)
+
+
 def _file(name: str) -> str | None:
     """None for a module that is installed under its name, or is an alias, or has no file."""
-    variables = _variables(name)
+    variables = variables_of(name)
     file, loader = variables.get("__file__"), variables.get("__loader__")
     if type(file) is not str or variables.get("__name__") != name:
         return None
@@ -68,7 +83,7 @@ def places_of(name: str) -> Places:
         return {}
     places: Places = {}
     for each in _with_packages(name):
-        file, variables = _file(each), _variables(each)
+        file, variables = _file(each), variables_of(each)
         if file is not None or not variables.get("__file__"):
             directories = variables.get("__path__", None if file else ())
             places[each] = file, None if directories is None else list(directories)
@@ -86,7 +101,7 @@ def capture(names: Iterable[str]) -> Places:
 
 def has_no_file(name: str) -> bool:
     """Whether no other process can import it: it was made in memory, or its file has gone."""
-    variables = _variables(name)
+    variables = variables_of(name)
     file, loader = variables.get("__file__"), variables.get("__loader__")
     if isinstance(loader, machinery.SourceFileLoader):
         return _file(name) is not None and not os.path.isfile(str(file))
@@ -95,7 +110,7 @@ def has_no_file(name: str) -> bool:
     return made and "." not in name and any(key[:2] != "__" for key in map(str, variables))
 
 
-def _same(file: object, other: object) -> bool:
+def same_file(file: object, other: object) -> bool:
     return file == other or (
         isinstance(file, str)
         and isinstance(other, str)
@@ -135,7 +150,7 @@ class _Finder:
         if "." in name or sys.path == self.scripts_path:
             return False
         usual = machinery.PathFinder.find_spec(name, self.scripts_path)
-        return usual is None or not _same(usual.origin, found.origin)
+        return usual is None or not same_file(usual.origin, found.origin)
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         if (place := self.places.get(name)) is None or name.partition(".")[0] in self._chosen:
@@ -146,7 +161,9 @@ class _Finder:
             if (file := place[0]) is None:
                 fits = found.submodule_search_locations is not None
             else:
-                fits = _same(found.origin, file) or bool(found.loader and not found.has_location)
+                fits = same_file(found.origin, file) or bool(
+                    found.loader and not found.has_location
+                )
             if fits or not self.same_machine:
                 return found
             if self._is_chosen(name, found):
@@ -196,7 +213,9 @@ def _import(name: str, place: Place) -> Any:
     try:
         module = importlib.import_module(name)
         # The script may have loaded another file under this name since the pool opened.
-        if _finder.places.get(name) is not place or _same(_variables(name).get("__file__"), file):
+        if _finder.places.get(name) is not place or same_file(
+            variables_of(name).get("__file__"), file
+        ):
             return module
     except ModuleNotFoundError as error:
         if error.name not in list(_with_packages(name)):

@@ -5,6 +5,7 @@ exists overwrites its attributes, so a worker's reply must not bring it home.
 """
 
 import contextlib
+import functools
 import io
 import marshal
 import pickle
@@ -25,6 +26,10 @@ _tokens: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
 
 Reducer = Callable[[Any], Any]
 """Gives what an object's __reduce__ would, or None to leave the object to the pickler."""
+
+
+_CACHED = type(functools.cache(len))
+_DISPATCHING = functools.singledispatch(len).__code__  # type: ignore[attr-defined]
 
 
 class Everything:
@@ -64,7 +69,7 @@ def inherited_by_fork() -> set[Any]:
     found: set[Any] = {
         each
         for each in list(vars(sys.modules["__main__"]).values())
-        if type(each) is types.FunctionType and each.__module__ == "__main__"
+        if type(each) is types.FunctionType and each.__module__ in _modules.SCRIPT
     }
     seen: set[int] = set()
     waiting: list[type] = [object]
@@ -74,7 +79,7 @@ def inherited_by_fork() -> set[Any]:
             if id(cls) not in seen and type(cls).__hash__ is not None:
                 seen.add(id(cls))
                 waiting.append(cls)
-                if vars(cls).get("__module__") == "__main__" or "<" in cls.__qualname__:
+                if vars(cls).get("__module__") in _modules.SCRIPT or "<" in cls.__qualname__:
                     found.add(cls)
     for each in found:
         token_of(each)
@@ -92,12 +97,36 @@ def _module_of(obj: object) -> str | None:
     return None
 
 
+def _same(obj: object) -> object:
+    return obj
+
+
+def _cached(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(function)
+
+
+def _dispatching(default: Callable[..., Any], registry: dict[type, Callable[..., Any]]) -> Any:
+    function = functools.singledispatch(default)
+    for cls, each in registry.items():
+        function.register(cls, each)
+    return function
+
+
+def _twin_of(function: types.FunctionType) -> types.FunctionType:
+    parts = function.__globals__, function.__name__, function.__defaults__, function.__closure__
+    twin = types.FunctionType(function.__code__, *parts)
+    twin.__kwdefaults__, twin.__qualname__ = function.__kwdefaults__, function.__qualname__
+    twin.__module__ = function.__module__
+    vars(twin).update(vars(function))
+    return twin
+
+
 @contextlib.contextmanager
-def _by_value(module: types.ModuleType) -> Iterator[None]:
-    if module.__name__ in cloudpickle.list_registry_pickle_by_value():
+def _by_value(name: str) -> Iterator[None]:
+    if name in cloudpickle.list_registry_pickle_by_value():
         yield
         return
-    cloudpickle.register_pickle_by_value(module)
+    cloudpickle.register_pickle_by_value(module := types.ModuleType(name))
     try:
         yield
     finally:
@@ -108,7 +137,8 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     """`known`: the classes that the reader has. `sent`: those that were not importable.
 
     `reducer` is asked first about each object, and the next two are pickle's. `by_value` says
-    whether the reader is unable to import the module of a name.
+    whether the reader is unable to import the module of a name. `reader_has_script`: where
+    multiprocessing has imported the script into this process, the reader has it too.
     """
 
     def __init__(
@@ -118,15 +148,24 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         buffer_callback: Callable[[pickle.PickleBuffer], bool] | None = None,
         protocol: int = 5,
         by_value: Callable[[str], bool] | None = None,
+        reader_has_script: bool = False,
+        file: io.BytesIO | None = None,
     ) -> None:
-        self._file = io.BytesIO()
+        self._file = io.BytesIO() if file is None else file
         super().__init__(self._file, protocol=protocol, buffer_callback=buffer_callback)
         self._known, self._reducer, self._by_value = known, reducer, by_value
+        imported = _modules.variables_of("__main__").get("__name__") == "__mp_main__"
+        self._names_script = reader_has_script and imported
+        self._twins: dict[types.FunctionType, types.FunctionType] = {}
         self.sent: dict[str, type] = {}
         self.last_seen: object = None
 
     def reducer_override(self, obj: object) -> Any:
         self.last_seen = obj
+        # First, since even isinstance() would load a lazy module, which changes its class.
+        is_lazy = issubclass(type(obj), types.ModuleType) and type(obj) is not types.ModuleType
+        if is_lazy and (name := _modules.name_of(obj)):
+            return _modules.find, (_modules.places_of(name), name, "")
         if isinstance(obj, types.CodeType):
             # cloudpickle drops the file's name, and a worker's traceback would then show no source.
             return marshal.loads, (marshal.dumps(obj),)
@@ -134,10 +173,12 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return class_of, (token_of(obj),)
         if self._reducer is not None and (reduced := self._reducer(obj)) is not None:
             return reduced
+        if (reduced := self._reduce_for_cloudpickle(obj)) is not None:
+            return reduced
         if (module := _module_of(obj)) is None:
             reduced = super().reducer_override(obj)
         elif self._goes_by_value(obj, module):
-            with _by_value(sys.modules[module]):
+            with _by_value(module):
                 reduced = self._reduce_definition(obj)
         elif (reduced := self._reduce_definition(obj)) is NotImplemented:
             places = _modules.places_of(module)
@@ -148,7 +189,33 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self.sent[token_of(obj)] = obj
         return (class_of, (token_of(obj),)) if obj in self._known else reduced
 
+    def _reduce_for_cloudpickle(self, obj: Any) -> Any:
+        """What cloudpickle cannot pickle, or would name although the reader lacks it."""
+        cls = type(obj)
+        if cls is functools.cached_property:  # Before Python 3.12 it holds a lock.
+            return cls, (obj.func,), {"attrname": obj.attrname}
+        if cls is _CACHED and not self._can_name(obj):
+            return _cached, (obj.__wrapped__, obj.cache_parameters())
+        if cls is types.FunctionType and obj.__code__ is _DISPATCHING and not self._can_name(obj):
+            return _dispatching, (obj.__wrapped__, dict(obj.registry))
+        in_script = cls is types.FunctionType and obj.__globals__.get("__name__") in _modules.SCRIPT
+        if in_script and obj.__module__ not in _modules.SCRIPT and self._can_name(obj):
+            # The script has put it in place of a module's function, and given it that one's name.
+            return _same, (self._twins.setdefault(obj, _twin_of(obj)),)
+        return None
+
+    def _can_name(self, obj: Any) -> bool:
+        module = getattr(obj, "__module__", None)
+        if module == "__main__" or not isinstance(module, str) or self._goes_by_value(obj, module):
+            return False
+        found: Any = sys.modules.get(module)
+        for name in getattr(obj, "__qualname__", "").split("."):
+            found = getattr(found, name, None)
+        return found is obj
+
     def _goes_by_value(self, obj: object, module: str) -> bool:
+        if module == "__mp_main__" and module in sys.modules and not self._names_script:
+            return type(obj) is not types.ModuleType
         if module == "__main__" or type(sys.modules.get(module)) is not types.ModuleType:
             return False
         has_crossed = isinstance(obj, type) and type(obj).__hash__ is not None and obj in _tokens

@@ -1,13 +1,16 @@
 """What processes share stays shared: SharedMemory, managers' proxies and shared tensors."""
 
+import mmap
 import multiprocessing
+from functools import partial
+from multiprocessing.shared_memory import SharedMemory
 
 import numpy as np
 import psutil
 import pytest
 
 from on_system import QUICKEST
-from script_pools import KINDS, Holder, listening, open_pool, run_script
+from script_pools import KINDS, Holder, open_pool, run_script
 
 SCRIPT = """
     import multiprocessing, sys
@@ -44,12 +47,37 @@ def test_shared_memory_and_managers_stay_shared_and_outlive_a_pool(kind, tmp_pat
     assert run_script(tmp_path, SCRIPT, kind) == ("", "")
 
 
-def test_an_array_over_shared_memory_that_becomes_a_copy_is_reported():
-    view = np.frombuffer(multiprocessing.RawArray("d", 4))
-    with listening() as heard:
-        open_pool("fast", [lambda: Holder(view=view)] * 2).close()
-    [text] = heard
-    assert "copy" in text and "AsyncVectorEnv" in text
+@pytest.fixture(params=["block", "file", pytest.param("tensor", marks=pytest.mark.heavy)])
+def shared_array(request, tmp_path):
+    if request.param == "file":
+        yield np.memmap(tmp_path / "table", np.float64, "w+", 16, (3, 4))
+    elif request.param == "tensor":
+        import torch
+
+        yield torch.zeros(4, 4).share_memory_()[1:].numpy()
+    else:
+        block = SharedMemory(create=True, size=104)
+        yield np.ndarray((3, 4), np.float64, block.buf, 8)
+        block.unlink()
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_an_array_over_shared_memory_stays_shared(shared_array, workers):
+    view = shared_array[::-1, 1]
+    with open_pool("fast", [lambda: Holder(view=view)] * 2, num_workers=workers) as envs:
+        view[0] = 5
+        assert envs.apply(lambda env: env.view.tolist()) == [[5, 0, 0]] * 2
+        envs.apply(lambda env: np.add(env.view, 1, out=env.view).shape)
+    assert shared_array.tolist() == [[0, 2, 0, 0], [0, 2, 0, 0], [0, 7, 0, 0]]
+
+
+@pytest.mark.parametrize(
+    "make", [lambda size: multiprocessing.RawArray("b", size), partial(mmap.mmap, -1)]
+)
+def test_shared_memory_that_only_a_fork_can_reach_is_refused(make):
+    view = np.frombuffer(make(32))
+    with pytest.raises(TypeError, match="SharedMemory"):
+        open_pool("fast", [lambda: Holder(view=view)] * 2)
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,8 @@ import types
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from ringstep import _modules
+
 
 class Namespace(NamedTuple):
     label: str
@@ -44,7 +46,7 @@ def is_own_module(name: str) -> bool:
     if type(module) is not types.ModuleType or package == "ringstep":
         return False
     path = vars(module).get("__file__")
-    return name == "__main__" or (isinstance(path, str) and _is_own_file(path, package))
+    return name in _modules.SCRIPT or (isinstance(path, str) and _is_own_file(path, package))
 
 
 def is_own_class(cls: type) -> bool:
@@ -53,7 +55,8 @@ def is_own_class(cls: type) -> bool:
 
 
 def own_modules() -> list[str]:
-    return [name for name in list(sys.modules) if is_own_module(name)]
+    """The script is listed once, as __main__."""
+    return [name for name in list(sys.modules) if name != "__mp_main__" and is_own_module(name)]
 
 
 def namespaces_of(name: str) -> Iterator[Namespace]:

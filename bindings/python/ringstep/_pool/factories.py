@@ -22,7 +22,7 @@ from ringstep._checks import user_code
 from ringstep._errors import BadType, BadValue
 from ringstep._interruptions import result_or_error, unless_it_fails
 from ringstep._script import registries
-from ringstep._sharing import handles, lending
+from ringstep._sharing import handles, lending, views
 from ringstep._sharing.arrays import CapturedArrays
 
 EnvFactory = Callable[[], Any]
@@ -66,7 +66,7 @@ def _why_not_pickled(factory: EnvFactory, culprit: object) -> str:
 
 def _sets_a_global_for_a_class(obj: Any) -> bool:
     """Whether it is a function of the script's that assigns what one of its classes reads."""
-    if not inspect.isfunction(obj) or obj.__module__ != "__main__":
+    if not inspect.isfunction(obj) or obj.__module__ not in _modules.SCRIPT:
         return False
     stored = {each.argval for each in dis.get_instructions(obj) if each.opname == "STORE_GLOBAL"}
     classes = [each for each in obj.__globals__.values() if stored and inspect.isclass(each)]
@@ -91,10 +91,7 @@ class _Parcel(NamedTuple):
 
 
 class Factories:
-    """Each factory pickled once and on its own, so that no two envs share what it captured.
-
-    `not_shared` names an object that is shared here and will be a copy there, if there is one.
-    """
+    """Each factory pickled once and on its own, so that no two envs share what it captured."""
 
     def __init__(
         self,
@@ -107,7 +104,6 @@ class Factories:
         self._has_no_file = functools.cache(_modules.has_no_file)
         self._lent: list[Any] = []  # A replacement for a worker will ask for them too.
         self.arrays = CapturedArrays()
-        self.not_shared: str | None = None
         self._order = [id(factory) for factory in factories]
         self._parcels: dict[int, _Parcel] = {}
         for index, factory in enumerate(factories):
@@ -132,7 +128,7 @@ class Factories:
         """The spec with its entry point in place of the name, if a worker cannot import that."""
         name = getattr(spec, "entry_point", None)
         module = name.partition(":")[0] if isinstance(name, str) else ""
-        if module != "__main__" and not self._has_no_file(module):
+        if module not in _modules.SCRIPT and not self._has_no_file(module):
             return spec
         return unless_it_fails(  # Making the env will say what is wrong.
             lambda: dataclasses.replace(spec, entry_point=pkgutil.resolve_name(str(name))), spec
@@ -152,12 +148,14 @@ class Factories:
             return index is None
 
         known = _pickling.Everything() if self._reach.classes else ()
-        reducer = functools.partial(self._reduce, inherited=inherited, role=role)
+        reducer = functools.partial(self._reduce, inherited=inherited)
         by_value = None if self._reach.classes else self._has_no_file
         picklers: list[_pickling.Pickler] = []
 
         def attempt() -> _Parcel:
-            pickler = _pickling.Pickler(known, reducer, keep_in_pickle, by_value=by_value)
+            pickler = _pickling.Pickler(
+                known, reducer, keep_in_pickle, 5, by_value, self._reach.inheritance
+            )
             picklers.append(pickler)
             return _Parcel(pickler.dumps(obj), buffers, set(pickler.sent.values()), inherited)
 
@@ -170,7 +168,7 @@ class Factories:
             'with context="fork" does.'
         ) from outcome
 
-    def _reduce(self, obj: Any, inherited: dict[int, Any], role: str) -> Any:
+    def _reduce(self, obj: Any, inherited: dict[int, Any]) -> Any:
         if self._reach.classes and _sets_a_global_for_a_class(obj):
             self._lent.append(obj)  # The script's classes read the real globals, not a copy's.
             return _pickling.class_of, (_pickling.token_of(obj),)
@@ -194,11 +192,16 @@ class Factories:
         ):
             inherited[id(obj)] = obj
             return handles.find_inherited, (id(obj),)
-        if handles.is_handle(obj) and self._reach.memory:
+        # A drop-in that does not fork copies such an array, as its original does.
+        is_view = not self._reach.inheritance and views.is_shared(obj)
+        if is_view or handles.is_handle(obj):
+            if not self._reach.memory:
+                raise TypeError(
+                    "processes share it, and another machine can have only a copy; capture a "
+                    "copy if that will do"
+                )
             self._lent.append(obj)
-            return lending.lend(obj)
-        if handles.is_handle(obj) or handles.views_shared_memory(obj):
-            self.not_shared = f"{role} has captured a {type(obj).__name__} that processes share"
+            return views.reduce(obj) if is_view and not self._reach.classes else lending.lend(obj)
         return self.arrays.reduce(obj) if self._reach.memory else None
 
     def _for_envs(self, first: int, count: int) -> dict[int, _Parcel]:

@@ -5,23 +5,29 @@ import pkgutil
 import sys
 from typing import Any
 
-from ringstep import _messages, _pickling
+from ringstep import _messages, _modules, _pickling
 
 
 def adopt(received: set[Any]) -> None:
     """Has __main__ ask the caller for a name that it lacks. `received`: the classes it has."""
     main = sys.modules["__main__"]
+    loading: set[str] = set()
 
     def find(name: str) -> Any:
         data = None
-        if not name.startswith("__"):  # Tools probe every module for those.
+        # Tools probe every module for the first kind. The second is pickled as its own name.
+        if not name.startswith("__") and name not in loading:
             data = _messages.ask(name, [_pickling.token_of(each) for each in received])
         if data is None:
             raise AttributeError(
                 f"module '__main__' has no attribute {name!r}: the script has nothing of that name "
                 "that can be sent to a worker"
             )
-        setattr(main, name, found := _pickling.loads(data, received))
+        loading.add(name)
+        try:
+            setattr(main, name, found := _pickling.loads(data, received))
+        finally:
+            loading.discard(name)
         return found
 
     vars(main).setdefault("__getattr__", find)
@@ -36,6 +42,6 @@ def reduce_to_name(cls: type) -> Any:
     """For a worker that has imported the script, and whose envs may use its class of that name."""
     name = f"__main__:{cls.__qualname__}"
     with contextlib.suppress(AttributeError, ValueError):
-        if cls.__module__ == "__main__" and pkgutil.resolve_name(name) is cls:
+        if cls.__module__ in _modules.SCRIPT and pkgutil.resolve_name(name) is cls:
             return pkgutil.resolve_name, (name,)
     return None

@@ -34,12 +34,12 @@ def describe_exception(
 
 
 def _pickle(error: BaseException, known: Container[Any]) -> bytes:
-    data = _pickling.Pickler(known).dumps(error)
+    data = _pickling.Pickler(known, reader_has_script=True).dumps(error)
     with contextlib.suppress(Exception):
         if str(_pickling.loads(data)) == str(error):
             return data
     # Its constructor does not take its args back, so go round the constructor.
-    return _pickling.Pickler(known).dumps(_Bare(error))
+    return _pickling.Pickler(known, reader_has_script=True).dumps(_Bare(error))
 
 
 def _bare_exception(cls: type[BaseException], args: Any, state: dict[str, Any]) -> BaseException:

@@ -23,7 +23,10 @@ class WorkerHooks(Hooks):
 
     def dumps(self, obj: object) -> bytes:
         reducer = handles.send_once if self.sends_handles else None
-        return _pickling.Pickler(self.known, reducer, protocol=self.protocol).dumps(obj)
+        pickler = _pickling.Pickler(
+            self.known, reducer, protocol=self.protocol, reader_has_script=True
+        )
+        return pickler.dumps(obj)
 
     def loads(self, data: bytes) -> Any:
         with lending.for_a_call():

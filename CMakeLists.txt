@@ -23,9 +23,11 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 # The build tree has the shape of an installation, so both find the worker program in the same way.
-set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
-set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
-set(RINGSTEP_RUNTIME_DIR "${PROJECT_BINARY_DIR}/lib/ringstep")
+# Visual Studio, Xcode and Ninja Multi-Config would add a folder such as Release/ to each path,
+# unless it has a generator expression. So every output directory is written as $<1:...>.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "$<1:${PROJECT_BINARY_DIR}/bin>")
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "$<1:${PROJECT_BINARY_DIR}/lib>")
+set(RINGSTEP_RUNTIME_DIR "$<1:${PROJECT_BINARY_DIR}/lib/ringstep>")
 
 include(cmake/Dependencies.cmake)
 include(cmake/OneFile.cmake)

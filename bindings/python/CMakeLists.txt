@@ -24,7 +24,7 @@ endif()
 
 # <build>/python is the package as a wheel has it, made of links, for use without installing.
 set(package "${PROJECT_BINARY_DIR}/python/ringstep")
-set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${package}")
+set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY "$<1:${package}>")
 if(WIN32 AND CMAKE_CROSSCOMPILING)  # The interpreter that CMake has asked is another system's.
   set_target_properties(_core PROPERTIES
     SUFFIX .cp${Python_VERSION_MAJOR}${Python_VERSION_MINOR}-win_amd64.pyd)
@@ -45,7 +45,8 @@ endif()
 
 file(GLOB stale "${package}/*.py" "${package}/*.pyi")
 file(REMOVE ${stale} "${package}/lib")
-file(MAKE_DIRECTORY "${package}/include/ringstep")
+# lib/ must exist before its link does, or Windows makes a link to a file, which no path leads through.
+file(MAKE_DIRECTORY "${package}/include/ringstep" "${PROJECT_BINARY_DIR}/lib")
 file(GLOB modules CONFIGURE_DEPENDS ringstep/*.py ringstep/py.typed)
 file(GLOB packages CONFIGURE_DEPENDS ringstep/*/__init__.py)
 list(TRANSFORM packages REPLACE "/__init__.py$" "")

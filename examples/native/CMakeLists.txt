@@ -3,8 +3,6 @@ cmake_minimum_required(VERSION 3.25)
 project(ringstep_examples LANGUAGES C CXX)
 if(PROJECT_IS_TOP_LEVEL)
   find_package(ringstep 0.1 REQUIRED)
-  find_package(Eigen3 REQUIRED NO_MODULE)
-  set(eigen Eigen3::Eigen)
 endif()
 
 # Plug-ins: libcorridor.so and libspring.so.
@@ -19,5 +17,12 @@ foreach(name caller half_cheetah thermostat)
   target_link_libraries(example_${name} PRIVATE ringstep::c)
 endforeach()
 
-add_executable(example_tour tour.cpp)
-target_link_libraries(example_tour PRIVATE ringstep::engine ${eigen})
+# The Python package does not have the C++ API.
+if(TARGET ringstep::engine)
+  if(PROJECT_IS_TOP_LEVEL)
+    find_package(Eigen3 REQUIRED NO_MODULE)
+    set(eigen Eigen3::Eigen)
+  endif()
+  add_executable(example_tour tour.cpp)
+  target_link_libraries(example_tour PRIVATE ringstep::engine ${eigen})
+endif()

@@ -71,7 +71,9 @@ use_package() {
   "$1" "$root/tests/checks/use_package.py" "$2"
 }
 
+# With a generator that has several configurations, as pip's default on Windows has.
 pip_install() {
+  export CMAKE_GENERATOR="Ninja Multi-Config"
   quietly pip install . --no-build-isolation --no-deps --config-settings=build-dir="$build" --target "$work/direct"
   PYTHONPATH=$work/direct use_package python "$work/direct"
 }
@@ -80,6 +82,13 @@ wheel() {
   quietly pip wheel . --no-build-isolation --no-deps --config-settings=build-dir="$build" --wheel-dir "$work"
   quietly pip install --no-deps --target "$work/unpacked" "$work"/ringstep-*.whl
   PYTHONPATH=$work/unpacked use_package python "$work/unpacked"
+
+  # As docs/c-api.md has it.
+  local include
+  include=$(PYTHONPATH=$work/unpacked python -c 'import ringstep; print(ringstep.get_include())')
+  quietly cmake -S examples -B with-wheel -DCMAKE_PREFIX_PATH="$include/.."
+  quietly cmake --build with-wheel
+  prints "$returns" with-wheel/example_caller with-wheel/libcorridor.so
 }
 
 # As a user would: the last commit, into a new environment, with only what pyproject.toml asks for.

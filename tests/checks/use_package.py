@@ -10,7 +10,7 @@ import ringstep
 package = Path(ringstep.__file__).parent
 assert package.is_relative_to(sys.argv[1]), package
 library = Path(ringstep.get_library())
-assert sorted(path.name for path in library.parent.iterdir()) == [library.name, "ringstep"]
+assert sorted(path.name for path in library.parent.iterdir()) == ["cmake", library.name, "ringstep"]
 assert not list(package.rglob("*.a"))
 assert sorted(os.listdir(Path(ringstep.get_include(), "ringstep"))) == [
     "env.h",

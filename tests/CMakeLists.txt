@@ -1,5 +1,7 @@
 include(GoogleTest)
 include_directories(support)
+# Before version 20, as in Xcode 16, libc++ has std::jthread only with this.
+add_compile_definitions(_LIBCPP_ENABLE_EXPERIMENTAL)
 add_subdirectory(envs)
 add_subdirectory(engine)
 add_subdirectory(c_api)

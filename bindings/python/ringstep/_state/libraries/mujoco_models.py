@@ -183,6 +183,7 @@ class SavedModel(NamedTuple):
     numbers: list[Any]
     small: bytes
     large: dict[str, tuple[int, int, Any]]  # a size, a checksum, and an attachment or None
+    ngravcomp: int | None = None  # Older states lack it.
 
 
 def save(model: Any, assets: Assets | None, attach: Any) -> tuple[Any, ...]:
@@ -198,7 +199,19 @@ def save(model: Any, assets: Assets | None, attach: Any) -> tuple[Any, ...]:
         )
     release = sys.modules["mujoco"].__version__
     numbers, small = layout.read_numbers(model), b"".join(layout.small)
-    return tuple(SavedModel(release, layout.format, layout.structure, numbers, small, large))
+    form = release, layout.format, layout.structure
+    return tuple(SavedModel(*form, numbers, small, large, model.ngravcomp))
+
+
+def _set_ngravcomp(model: Any, count: int) -> None:
+    """Before MuJoCo 3.11 this switches gravity compensation on, and only mj_setConst sets it."""
+    mujoco, layout = sys.modules["mujoco"], layout_of(model)
+    numbers, arrays = layout.read_numbers(model), list(map(bytes, layout.arrays.values()))
+    model.body_gravcomp[:] = np.arange(model.nbody) >= model.nbody - count
+    mujoco.mj_setConst(model, mujoco.MjData(model))
+    for memory, before in zip(layout.arrays.values(), arrays, strict=True):
+        memory[:] = before
+    layout.write_numbers(model, numbers)
 
 
 def require_release(saved: str, is_same: bool) -> None:
@@ -243,6 +256,8 @@ def prepare(model: Any, assets: Assets | None, state: tuple[Any, ...], attached:
             for memory in layout.small:
                 memory[:] = small[start : (start := start + len(memory))]
         layout.write_numbers(model, saved.numbers)
+        if saved.ngravcomp not in (None, model.ngravcomp):
+            _set_ngravcomp(model, saved.ngravcomp or 0)
 
     return load
 

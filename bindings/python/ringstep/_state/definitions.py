@@ -52,7 +52,9 @@ def _outline(code: types.CodeType) -> bytes:
         for each in dis.get_instructions(inner):
             if each.opname in ("BINARY_OP", "COMPARE_OP") and each.argrepr != "[]":
                 parts.add(each.argrepr.removeprefix("bool(").removesuffix(")"))
-            elif each.opname.endswith(("_CONST", "_SMALL_INT")) and type(each.argval) in (
+            elif each.opname.endswith(("_CONST", "_CONSTANT", "_SMALL_INT")) and type(
+                each.argval
+            ) in (
                 str,
                 int,
                 float,

@@ -109,6 +109,13 @@ def _referents(obj: Any) -> Iterable[Any]:
         return *_children(obj).values(), *map(obj.__globals__.get, names)
     if cls is dict:  # The collector leaves out the keys or not, by their types.
         return itertools.chain.from_iterable(obj.items())
+    if issubclass(cls, (itertools.zip_longest, itertools.product)):
+        # Their private tuples may have null pointers, and going through one would crash.
+        return [
+            item
+            for part in gc.get_referents(obj)
+            for item in (gc.get_referents(part) if type(part) is tuple else [part])
+        ]
     return obj if cls in (list, tuple) else gc.get_referents(obj)
 
 

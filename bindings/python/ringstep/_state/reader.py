@@ -22,6 +22,7 @@ from ringstep._errors import BadValue
 from ringstep._state import buffers, bulk, constants, frozen, objects, paths, registry, sets
 from ringstep._state.definitions import CodeName, Found
 from ringstep._state.known import Known
+from ringstep._state.libraries import itertools_state
 from ringstep._state.libraries.all_libraries import LIBRARIES
 from ringstep._state.paths import MISSING, Path
 from ringstep._state.shared_data import Attachments, Key
@@ -258,6 +259,11 @@ class Reader:
         collections.deque(itertools.islice(iterator, len(owner) - left), 0)
         return iterator
 
+    def _fill_position(self, iterator: Any, index: int) -> None:
+        """Twice, since its list is still empty if one of the list's items leads to the iterator."""
+        iterator.__setstate__(index)
+        self.pending.append(functools.partial(iterator.__setstate__, index))
+
     def _record(self, array: Any, has_attributes: bool) -> Any:
         return (array.view(np.recarray) if has_attributes else array)[0]
 
@@ -346,6 +352,7 @@ class Reader:
         "extended": _fill_extended,
         "function": _fill_function,
         "cell": lambda _, cell, contents: setattr(cell, "cell_contents", contents),
+        "position": _fill_position,
         "registered": fill_registered,
         **{tag: filler for library in LIBRARIES for tag, filler in library.FILLERS.items()},
     }
@@ -357,6 +364,8 @@ class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         if module == frozen.__name__:
             return self.reader.make if name == "make" else self.reader.fill
+        if module == "itertools":
+            return itertools_state.stored_class(name)
         return super().find_class(module, name)
 
     def persistent_load(self, reference: tuple[dict[int, Any], int]) -> Any:

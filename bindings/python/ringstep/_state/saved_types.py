@@ -26,6 +26,7 @@ OWN_PICKLE = {
     "decimal": {"Decimal"},
     "functools": {"partial"},
     "_io": {"StringIO", "BytesIO"},
+    # For their subclasses, until Python 3.13. See libraries/itertools_state.py.
     "itertools": {
         *("count", "cycle", "chain", "repeat", "islice", "product", "permutations"),
         *("combinations", "accumulate", "starmap", "zip_longest"),

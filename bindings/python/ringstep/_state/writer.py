@@ -37,7 +37,7 @@ from ringstep._state import (
 )
 from ringstep._state.frozen import Call, fill, filled, make
 from ringstep._state.known import Known
-from ringstep._state.libraries import mujoco_state
+from ringstep._state.libraries import itertools_state, mujoco_state
 from ringstep._state.libraries.all_libraries import LIBRARIES
 from ringstep._state.paths import MISSING, Path
 from ringstep._state.saved_types import Way
@@ -154,6 +154,8 @@ class Writer(pickle.Pickler):
         return reduce(self, obj)
 
     def _class(self, cls: type) -> Any:
+        if itertools_state.is_named_by_tag(cls):
+            return make, ("itertools class", cls.__name__)
         if cls in _UNNAMED_TYPES or definitions.is_importable(cls):
             return NotImplemented
         return make, ("class", self.known.definitions.class_name(cls, self.layers))
@@ -371,6 +373,13 @@ def _iterator_of_dict(writer: Writer, iterator: Any) -> Any:
     return (make, ("dict iterator", owners[0], name, left)) if left else NotImplemented
 
 
+def _iterator_of_list(writer: Writer, iterator: Any) -> Any:
+    build, arguments, *position = iterator.__reduce__()
+    if not position:
+        return NotImplemented
+    return build, arguments, ("position", *position), None, None, fill
+
+
 @objects.per_class
 def _takes_a_dict(cls: Any) -> bool:
     has_hooks = any(hasattr(cls, name) for name in ("__slots__", "__setstate__", "__getattr__"))
@@ -416,6 +425,7 @@ _BY_CLASS: dict[type, Reducer] = {
     ),
     **dict.fromkeys(map(type, ({}.keys(), {}.values(), {}.items())), _view_of_dict),
     **dict.fromkeys((type(iter({}.values())), type(iter({}.items()))), _iterator_of_dict),
+    **dict.fromkeys((type(iter([])), type(reversed([]))), _iterator_of_list),
     types.MappingProxyType: _view_of_dict,
 }
 

@@ -93,13 +93,13 @@ def test_multiprocessings_objects_stay_shared_and_envs_can_wait_for_each_other(
 
 def test_a_fork_inherits_the_callers_state_and_pickles_nothing(monkeypatch):
     monkeypatch.setattr(drop_in_envs, "ONES", np.full(2, 7, np.float32))
-    with opened(BOTH, hosts(lock=threading.Lock())) as pair:
+    with opened(BOTH, hosts(lock=threading.Lock()), context="fork") as pair:
         assert [envs.reset()[0].tolist() for envs in pair] == [[[7, 7]] * 2] * 2
 
 
 def test_a_seeded_reset_leaves_the_global_generators():
     np.random.seed(1)
-    with opened(BOTH, hosts()) as pair:
+    with opened(BOTH, hosts(), context="fork") as pair:
         draws = []
         for envs in (*pair, pair[0]):
             envs.reset(seed=5)
@@ -150,7 +150,7 @@ def test_an_env_that_is_no_daemon_may_open_a_pool(inner):
 
 def test_max_concurrency_limits_the_envs_that_step_at_once():
     held = {"inside": multiprocessing.Value("i"), "on_step": count_company}
-    with opened(BOTH, hosts(4, **held), max_concurrency=2) as pair:
+    with opened(BOTH, hosts(4, **held), max_concurrency=2, context=QUICKEST) as pair:
         for envs in pair:
             envs.reset()
             for _ in range(3):

@@ -336,7 +336,10 @@ def test_parts_of_a_value_that_are_one_object_stay_so():
         assert all(each["a"] is each["b"] for each in envs.get_attr("both"))
 
 
-def test_a_read_only_array_arrives_writable_as_through_a_pipe(pair):
+def test_a_read_only_array_arrives_as_through_a_pipe(pair):
+    """It is writable until Python 3.13."""
+    found = []
     for envs in pair:
         envs.set_attr("frozen", np.frombuffer(bytes(16)))
-        assert all(each.flags.writeable for each in envs.get_attr("frozen"))
+        found.append([each.flags.writeable for each in envs.get_attr("frozen")])
+    assert found[0] == found[1]

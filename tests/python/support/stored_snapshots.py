@@ -134,6 +134,12 @@ def _memmap(folder):
     return functools.partial(frozen.Given, np.load(folder / "table.npy", "r"), np.zeros(64))
 
 
+def _frame_of_pandas_2(rows):
+    """The data that the saved env was given. pandas 3 has another unit and order by default."""
+    frame = frozen.frame(rows)
+    return type(frame)(frozen.table(rows), frame.index.as_unit("ns"), frame.columns, copy=False)
+
+
 def _tensors(folder):
     import torch
 
@@ -217,7 +223,7 @@ CASES = {
     "python-memmap": _built(_memmap),
     "python-pandas": _of(lambda: frozen.Market(frozen.frame(40))),
     "python-pandas-captured": _built(
-        lambda _: functools.partial(frozen.Market, frozen.frame(2100))
+        lambda _: functools.partial(frozen.Market, _frame_of_pandas_2(2100))
     ),
     "python-tensors": _built(_tensors),
     "python-mujoco-views": _of(frozen.Ball),

@@ -112,7 +112,9 @@ class Hooks:
     """What the C++ codec calls on either side. `known`: by-value classes the other side has."""
 
     pickles_deep_infos = False
-    protocol = 5  # The drop-ins' originals use 4, in which a read-only array becomes writable.
+    # The drop-ins use the default, as their originals do: until Python 3.13 it is 4, in which a
+    # read-only array becomes writable.
+    protocol = 5
     reward_shape: rewards.Shape | None = None  # once envs have given another than they declared
 
     def __init__(self, known: Container[Any] = ()) -> None:

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import sys
+import traceback
 from typing import Any, NoReturn
 
 from ringstep._errors import BadState
@@ -24,10 +25,18 @@ def adopt() -> None:
         sys.breakpointhook = _refuse
 
 
-def explained(error: BaseException) -> BaseException:
+def has_quit(error: BaseException) -> bool:
+    """Whether pdb has read the end of its input. From Python 3.14 on, it then calls sys.exit."""
+    if isinstance(error, SystemExit):
+        frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+        return any(frame.f_globals.get("__name__") == "pdb" for frame in frames[-1:])
     bdb = sys.modules.get("bdb")
-    if bdb is not None and isinstance(error, bdb.BdbQuit):
-        return BadState(_NO_DEBUGGER)  # pdb.set_trace() reads the end of its input, and quits.
+    return bdb is not None and isinstance(error, bdb.BdbQuit)
+
+
+def explained(error: BaseException) -> BaseException:
+    if has_quit(error):
+        return BadState(_NO_DEBUGGER)
     if isinstance(error, FileNotFoundError | ImportError):
         with contextlib.suppress(OSError):
             if sys.platform == "linux" and os.stat(".").st_nlink == 0:

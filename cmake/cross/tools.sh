@@ -2,16 +2,21 @@
 # function installs what is missing, under build-tools/ or as Debian's packages.
 tools=$PWD/build-tools
 
+# conda_create PREFIX ARGUMENT...
+conda_create() {
+  command -v micromamba >/dev/null || die "this job takes its tools from conda-forge: install micromamba"
+  CONDA_OVERRIDE_WIN=10 micromamba create --yes --quiet --no-pyc --override-channels \
+    --channel conda-forge --prefix "$@"
+}
+
 # conda_environment NAME ARGUMENT...
 conda_environment() {
   local prefix=$tools/$1 stamp
   stamp=$prefix/installed-$(cksum <<<"${*:2}" | tr ' ' -)
   [ ! -e "$stamp" ] || return 0
-  command -v micromamba >/dev/null || die "this job takes its tools from conda-forge: install micromamba"
   say "Installing with micromamba: ${*:2}"
   rm -rf "$prefix"
-  CONDA_OVERRIDE_WIN=10 micromamba create --yes --quiet --no-pyc --override-channels \
-    --channel conda-forge --prefix "$prefix" "${@:2}" || die "micromamba could not install ${*:2}"
+  conda_create "$prefix" "${@:2}" || die "micromamba could not install ${*:2}"
   touch "$stamp"
 }
 

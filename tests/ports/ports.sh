@@ -3,11 +3,11 @@
 wine_python=3.12
 short_targets="shm_test _core ringstep_c ringstep-worker ringstep_envs ringstep_faulty_env corridor"
 
-# configure_port NAME CMAKE_ARGUMENT...
+# configure_port NAME CMAKE_ARGUMENT..., for `generator` or Ninja.
 configure_port() {
   [ -e "build-$1/build.ninja" ] ||
-    cmake -S . -B "build-$1" -G Ninja --log-level=WARNING -Wno-deprecated -DRINGSTEP_BENCHMARKS=OFF \
-      -DRINGSTEP_WERROR="${CI:-OFF}" -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
+    cmake -S . -B "build-$1" -G "${generator:-Ninja}" --log-level=WARNING -Wno-deprecated \
+      -DRINGSTEP_BENCHMARKS=OFF -DRINGSTEP_WERROR="${CI:-OFF}" -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
       -DCMAKE_GTEST_DISCOVER_TESTS_DISCOVERY_MODE=PRE_TEST "${@:2}" >/dev/null
 }
 

@@ -8,8 +8,6 @@ import contextlib
 import functools
 import inspect
 import itertools
-import random
-import re
 import sys
 import types
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -18,26 +16,11 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from ringstep._checks import simulators, user_code
+from ringstep._checks import effects, user_code
 from ringstep._checks.code_uses import ITEM, PICKED, RESULT, Path, Root, uses_in
+from ringstep._checks.effects import cache_is_state, changes, is_generator
+from ringstep._checks.functions import assigned_by, functions_in, is_users, own_attributes
 
-CHANGING_METHODS = {
-    (list, collections.deque, bytearray): {
-        *("append", "appendleft", "extend", "extendleft", "insert", "pop", "popleft", "remove"),
-        *("clear", "sort", "reverse", "rotate"),
-    },
-    (dict,): {"update", "setdefault", "pop", "popitem", "clear", "move_to_end", "subtract"},
-    (set,): {"add", "discard", "remove", "pop", "clear", "update", "difference_update"},
-    (np.ndarray,): {"fill", "put", "sort", "partition", "resize"},
-}
-# By package: the methods that change its objects.
-_LIBRARY_CHANGES = {
-    "torch": r"[a-z]\w*_|step",
-    "pygame": r"\w+_ip|update",
-    "networkx": r"(add|remove|clear)\w*",
-}
-_GENERATORS = (np.random.Generator, np.random.RandomState, np.random.BitGenerator, random.Random)
-_LIBRARY_LOADERS = {"CDLL", "PyDLL", "WinDLL", "cdll", "pydll", "windll", "load_library", "dlopen"}
 _CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
 _NEVER_FOLLOWED = {*_CONSTRUCTORS, "__del__", "__repr__", "__str__", "__init_subclass__"}
 _CONTAINERS, _MOST_ITEMS = (dict, list, tuple, set, collections.deque), 256
@@ -63,97 +46,13 @@ class _Place(NamedTuple):
     is_instance: bool = False  # `value` is a class, and stands for one of its instances
 
 
-def functions_in(member: Any) -> Iterator[types.FunctionType]:
-    """Of a function, a method or a property, and of what their decorators have wrapped."""
-    cls = type(member)
-    if issubclass(cls, property):
-        inner = [member.fget, member.fset]
-    elif issubclass(cls, functools.partial | functools.cached_property | functools.partialmethod):
-        inner = [member.func]
-    elif issubclass(cls, staticmethod | classmethod | types.MethodType):
-        inner = [member.__func__]
-    elif callable(member) and not issubclass(cls, type):
-        inner = [_own_attributes(member).get("__wrapped__")]
-    else:
-        return
-    if cls is types.FunctionType:
-        yield member
-    for each in inner:
-        yield from functions_in(each)
-
-
 def _items(container: Any) -> Iterator[Any]:
     items = container.values() if isinstance(container, dict) else container
     return itertools.islice(items, _MOST_ITEMS)
 
 
-def _own_attributes(obj: Any) -> Mapping[str, Any]:
-    with contextlib.suppress(AttributeError, TypeError):
-        return object.__getattribute__(obj, "__dict__")  # type: ignore[no-any-return]
-    return {}
-
-
-def is_users(definition: Any) -> bool:
-    """For a class or a function. One that came by value may have no module here."""
-    name = getattr(definition, "__module__", None)
-    return isinstance(name, str) and (name not in sys.modules or user_code.is_own_module(name))
-
-
-def global_generators() -> dict[str, Any]:
-    numpys = np.random.mtrand._rand
-    found = {"random": random._inst, "numpy": numpys, "numpy bits": numpys._bit_generator}
-    torchs = getattr(sys.modules.get("torch"), "default_generator", None)
-    return found if torchs is None else found | {"torch": torchs}
-
-
-def is_generator(value: Any) -> bool:
-    """Whether it is a random generator or an iterator, other than the global generators."""
-    cls = type(value)
-    if issubclass(cls, _GENERATORS) or (cls.__module__, cls.__name__) == ("torch._C", "Generator"):
-        return not any(value is each for each in global_generators().values())
-    return hasattr(cls, "__next__") and not hasattr(cls, "write")
-
-
-@functools.lru_cache(1024)
-def assigned_by(cls: type) -> frozenset[str]:
-    """The attributes that the methods of this very class give to an instance."""
-    codes = [each.__code__ for member in vars(cls).values() for each in functions_in(member)]
-    return frozenset(
-        path.steps[0]
-        for code in codes
-        for path in uses_in(code).writes
-        if path.root is Root.VARIABLE and len(path.steps) == 1 and path.name in code.co_varnames[:1]
-    )
-
-
 def _cell_label(function: types.FunctionType, path: Path) -> str:
     return f"the variable {path.name} of {function.__code__.co_qualname}"
-
-
-def _changes(value: Any, name: str) -> bool:
-    """Whether using this attribute of the object changes it."""
-    cls = type(value)
-    if name in ("step", "reset") and hasattr(cls, "step") and hasattr(cls, "reset"):
-        return not is_users(cls)  # The user's code is read.
-    pattern = _LIBRARY_CHANGES.get(str(cls.__module__).partition(".")[0])
-    return bool(pattern and re.fullmatch(pattern, name)) or any(
-        issubclass(cls, kind) and name in names for kind, names in CHANGING_METHODS.items()
-    )
-
-
-def _cache_is_state(cached: Any, names: set[str]) -> bool:
-    """A cache of a function of plain values gives the same results whatever it holds."""
-    function = inspect.unwrap(cached)
-    if type(function) is not types.FunctionType:
-        return False
-    code = function.__code__
-    uses = uses_in(code).reads
-    takes_env = code.co_varnames[: min(code.co_argcount, 1)] in (("self",), ("env",))
-    named = {name for path in uses for name in (*path.steps, path.name)}
-    # A generator that it makes from an argument gives the same numbers for the same argument.
-    seeds_own = code.co_argcount > 0 and named & {"default_rng", "RandomState", "Random"}
-    draws = bool(named & {"random", "default_rng", "np_random"}) and not seeds_own
-    return takes_env or draws or "cache_clear" in names
 
 
 class Reached:
@@ -210,7 +109,7 @@ class Reached:
             while self._waiting:
                 self._read(*self._waiting.pop())
         for label, cached in self.caches.items():
-            if _cache_is_state(cached, self.names):
+            if cache_is_state(cached, self.names):
                 self.written[label] = None
 
     def _add_class(self, cls: type, constructed: bool) -> None:
@@ -241,13 +140,8 @@ class Reached:
             return
         if hasattr(type(wrapper), "cache_clear"):
             self.caches[f"the cache of {function.__qualname__}"] = wrapper
-        if type(wrapper).__module__.startswith("numba."):
-            paths = uses_in(function.__code__).reads
-            used = (function.__globals__.get(each.name) for each in paths)
-            owners = (getattr(each, "__self__", each) for each in used)
-            is_global = any(own is each for own in owners for each in global_generators().values())
-            if is_global or any("random" in (each.name, *each.steps) for each in paths):
-                self.foreign[f"Numba's generator, in {function.__qualname__}"] = None
+        if effects.draws_in_numba(wrapper, function):
+            self.foreign[f"{effects.NUMBAS_GENERATOR}, in {function.__qualname__}"] = None
 
     def _read(self, function: types.FunctionType, owner: _Place | None) -> None:
         if not is_users(function):  # It may call the methods of the user's subclass.
@@ -287,7 +181,7 @@ class Reached:
             place = self._follow(caller, owner, argument)
             own = [each for each in uses.reads | uses.changes if each[:2] == (Root.VARIABLE, name)]
             if place.label and any(
-                each in uses.changes or _changes(place.value, each.last_name)
+                each in uses.changes or changes(place.value, each.last_name)
                 for each in own
                 if len(each.steps) == 1
             ):
@@ -319,9 +213,7 @@ class Reached:
     def _root(self, function: types.FunctionType, owner: _Place | None, path: Path) -> _Place:
         name, code = path.name, function.__code__
         if path.root is Root.IMPORT:
-            if simulator := simulators.named(name):
-                self.foreign[simulator] = None
-            self._note_package(name, path)
+            self.foreign.update(dict.fromkeys(effects.foreign_in_module(name)))
             return _Place(sys.modules.get(name, _MISSING))
         if path.root is Root.GLOBAL:
             if name not in function.__globals__:
@@ -410,48 +302,22 @@ class Reached:
                 self._add_function(member, _Place(value))
             return self._variable(label, vars(holder), name)
         if place.label:
-            if _changes(value, name):
+            if changes(value, name):
                 self.written[place.label] = None
             if name == "sample" and isinstance(value, gym.Space):
                 self.spaces_sampled[place.label] = None
         if is_users(type(value)) and not self._skips(type(value)):
             self._add_function(inspect.getattr_static(type(value), name, None), place)
-        return place._replace(value=_own_attributes(value).get(name))
-
-    def _note_package(self, name: str, path: Path) -> None:
-        package = name.partition(".")[0]
-        if package in ("OpenGL", "moderngl") or name.startswith("pyglet.gl"):
-            self.foreign["OpenGL"] = None
-        if package in ("ctypes", "cffi", "_cffi_backend", "numpy") and (
-            path.last_name in _LIBRARY_LOADERS
-        ):
-            self.foreign[f"a library that it loads with {path.last_name}"] = None
+        return place._replace(value=own_attributes(value).get(name))
 
     def _note(self, place: _Place, path: Path) -> None:
         value, cls = place.value, type(place.value)
-        if path.last_name in _LIBRARY_LOADERS:
-            self._note_package("ctypes", path)
+        used = None if place.is_instance else value
+        self.foreign.update(dict.fromkeys(effects.foreign_in(used, path.last_name)))
         if value is _MISSING or place.is_instance:
             return
-        if simulator := simulators.behind(value):
-            self.foreign[simulator] = None
         if place.label and cls.__name__ == "MjData":  # Every use of it steps it, or reads that.
             self.written[place.label] = None
-        is_definition = isinstance(value, type | types.FunctionType)
-        home = (
-            value.__name__
-            if cls is types.ModuleType
-            else (value if is_definition else cls).__module__
-        )
-        self._note_package(str(home), path)
-        bases = {(base.__module__, base.__name__) for base in cls.__mro__}
-        if bases & {("ctypes", "CDLL"), ("_ctypes", "CFuncPtr"), ("_cffi_backend", "Lib")} or (
-            cls.__name__ == "FFILibrary"
-        ):
-            is_gl = "OpenGL" in self.foreign
-            self.foreign["OpenGL" if is_gl else f"the compiled library behind {path.last_name}"] = (
-                None
-            )
         if isinstance(value, _CONTAINERS):  # Any function in a table may be called.
             for item in _items(value):
                 self._add_function(item, None)

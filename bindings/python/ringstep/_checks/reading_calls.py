@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from ringstep._checks.code_uses import ITEM, RESULT, Path, Root, uses_in
-from ringstep._checks.env_code import CHANGING_METHODS, functions_in
+from ringstep._checks.effects import CHANGING_METHODS
+from ringstep._checks.functions import functions_in
 
 # Trainers call these at every step.
 KNOWN_READERS = {

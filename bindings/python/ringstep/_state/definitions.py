@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ringstep import _pickling
-from ringstep._checks.env_code import functions_in
+from ringstep._checks.functions import functions_in
 from ringstep._errors import BadType, BadValue
 from ringstep._state import objects, paths
 from ringstep._state.origin import Origin, survey

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ringstep._checks.env_code import global_generators
+from ringstep._checks.effects import global_generators
 from ringstep._errors import BadValue
 from ringstep._state import contents, generators, objects, outside, paths, registry
 from ringstep._state.known import Known

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ringstep._checks.env_code import assigned_by
+from ringstep._checks.functions import assigned_by
 from ringstep._sharing import handles
 from ringstep._sharing.arrays import owners
 from ringstep._state import objects, registry

@@ -17,7 +17,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ringstep._checks.env_code import global_generators
+from ringstep._checks.effects import global_generators
 from ringstep._errors import BadValue
 from ringstep._state import buffers, bulk, constants, frozen, objects, paths, registry, sets
 from ringstep._state.definitions import CodeName, Found

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ringstep._checks.env_code import is_users
+from ringstep._checks.functions import is_users
 from ringstep._state import buffers, kept, objects, paths
 from ringstep._state.origin import Origin
 from ringstep._state.outside import Outside

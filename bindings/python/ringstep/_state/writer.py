@@ -20,7 +20,8 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from ringstep._checks.env_code import functions_in, global_generators
+from ringstep._checks.effects import global_generators
+from ringstep._checks.functions import functions_in
 from ringstep._errors import BadType
 from ringstep._state import (
     arrays,

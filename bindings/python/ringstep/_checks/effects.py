@@ -1,0 +1,122 @@
+"""Which uses of an object change it, or reach state that lies outside Python."""
+
+import inspect
+import queue
+import random
+import re
+import sys
+import types
+from collections.abc import Iterator, MutableMapping, MutableSequence, MutableSet
+from typing import Any
+
+import numpy as np
+
+from ringstep._checks import simulators
+from ringstep._checks.code_uses import uses_in
+from ringstep._checks.functions import is_users
+
+CHANGING_METHODS = {
+    (MutableSequence,): {
+        *("append", "appendleft", "extend", "extendleft", "insert", "pop", "popleft", "remove"),
+        *("clear", "sort", "reverse", "rotate"),
+    },
+    (MutableMapping,): {
+        "update",
+        "setdefault",
+        "pop",
+        "popitem",
+        "clear",
+        "move_to_end",
+        "subtract",
+    },
+    (MutableSet,): {"add", "discard", "remove", "pop", "clear", "update", "difference_update"},
+    (np.ndarray,): {"fill", "put", "sort", "partition", "resize"},
+    (queue.Queue, queue.SimpleQueue): {"put", "put_nowait", "get_nowait"},
+}
+# By package: the methods that change its objects.
+_LIBRARY_CHANGES = {
+    "torch": r"[a-z]\w*_|step",
+    "pygame": r"\w+_ip|update",
+    "networkx": r"(add|remove|clear)\w*",
+}
+_GENERATORS = (np.random.Generator, np.random.RandomState, np.random.BitGenerator, random.Random)
+_LIBRARY_LOADERS = {"CDLL", "PyDLL", "WinDLL", "cdll", "pydll", "windll", "load_library", "dlopen"}
+_COMPILED_LIBRARIES = {("ctypes", "CDLL"), ("_ctypes", "CFuncPtr"), ("_cffi_backend", "Lib")}
+NUMBAS_GENERATOR = "Numba's generator"
+
+
+def global_generators() -> dict[str, Any]:
+    numpys = np.random.mtrand._rand
+    found = {"random": random._inst, "numpy": numpys, "numpy bits": numpys._bit_generator}
+    torchs = getattr(sys.modules.get("torch"), "default_generator", None)
+    return found if torchs is None else found | {"torch": torchs}
+
+
+def is_generator(value: Any) -> bool:
+    """Whether it is a random generator or an iterator, other than the global generators."""
+    cls = type(value)
+    if issubclass(cls, _GENERATORS) or (cls.__module__, cls.__name__) == ("torch._C", "Generator"):
+        return not any(value is each for each in global_generators().values())
+    return hasattr(cls, "__next__") and not hasattr(cls, "write")
+
+
+def changes(value: Any, name: str) -> bool:
+    """Whether using this attribute of the object changes it."""
+    cls = type(value)
+    if name in ("step", "reset") and hasattr(cls, "step") and hasattr(cls, "reset"):
+        return not is_users(cls)  # The user's code is read.
+    pattern = _LIBRARY_CHANGES.get(str(cls.__module__).partition(".")[0])
+    return bool(pattern and re.fullmatch(pattern, name)) or any(
+        name in names and issubclass(cls, kind) for kind, names in CHANGING_METHODS.items()
+    )
+
+
+def cache_is_state(cached: Any, names: set[str]) -> bool:
+    """A cache of a function of plain values gives the same results whatever it holds."""
+    function = inspect.unwrap(cached)
+    if type(function) is not types.FunctionType:
+        return False
+    code = function.__code__
+    uses = uses_in(code).reads
+    takes_env = code.co_varnames[: min(code.co_argcount, 1)] in (("self",), ("env",))
+    named = {name for path in uses for name in (*path.steps, path.name)}
+    # A generator that it makes from an argument gives the same numbers for the same argument.
+    seeds_own = code.co_argcount > 0 and named & {"default_rng", "RandomState", "Random"}
+    draws = bool(named & {"random", "default_rng", "np_random"}) and not seeds_own
+    return takes_env or draws or "cache_clear" in names
+
+
+def draws_in_numba(wrapper: Any, function: types.FunctionType) -> bool:
+    """Whether Numba has compiled the function, whose draws then come from Numba's own generator."""
+    if not type(wrapper).__module__.startswith("numba."):
+        return False
+    paths = uses_in(function.__code__).reads
+    used = (function.__globals__.get(each.name) for each in paths)
+    owners = (getattr(each, "__self__", each) for each in used)
+    is_global = any(own is each for own in owners for each in global_generators().values())
+    return is_global or any("random" in (each.name, *each.steps) for each in paths)
+
+
+def foreign_in_module(module: str) -> Iterator[str]:
+    """What keeps state outside Python, if the code uses this module."""
+    if simulator := simulators.named(module):
+        yield simulator
+    if module.partition(".")[0] in ("OpenGL", "moderngl") or module.startswith("pyglet.gl"):
+        yield "OpenGL"
+
+
+def foreign_in(value: Any, name: str) -> Iterator[str]:
+    """The same, if the code uses this value under this name."""
+    cls = type(value)
+    if name in _LIBRARY_LOADERS:
+        yield f"a library that it loads with {name}"
+    if simulator := simulators.behind(value):
+        yield simulator
+    definition = value if isinstance(value, type | types.FunctionType) else cls
+    home = str(value.__name__ if cls is types.ModuleType else definition.__module__)
+    is_gl = "OpenGL" in foreign_in_module(home)
+    if is_gl:
+        yield "OpenGL"
+    bases = {(base.__module__, base.__name__) for base in cls.__mro__}
+    if not is_gl and (bases & _COMPILED_LIBRARIES or cls.__name__ == "FFILibrary"):
+        yield f"the compiled library behind {name}"

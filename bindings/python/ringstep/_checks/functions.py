@@ -1,0 +1,54 @@
+"""Finding the functions behind a class's members, and telling the user's from a library's."""
+
+import contextlib
+import functools
+import sys
+import types
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ringstep._checks import user_code
+from ringstep._checks.code_uses import Root, uses_in
+
+
+def functions_in(member: Any) -> Iterator[types.FunctionType]:
+    """Of a function, a method or a property, and of what their decorators have wrapped."""
+    cls = type(member)
+    if issubclass(cls, property):
+        inner = [member.fget, member.fset]
+    elif issubclass(cls, functools.partial | functools.cached_property | functools.partialmethod):
+        inner = [member.func]
+    elif issubclass(cls, staticmethod | classmethod | types.MethodType):
+        inner = [member.__func__]
+    elif callable(member) and not issubclass(cls, type):
+        inner = [own_attributes(member).get("__wrapped__")]
+    else:
+        return
+    if cls is types.FunctionType:
+        yield member
+    for each in inner:
+        yield from functions_in(each)
+
+
+def own_attributes(obj: Any) -> Mapping[str, Any]:
+    with contextlib.suppress(AttributeError, TypeError):
+        return object.__getattribute__(obj, "__dict__")  # type: ignore[no-any-return]
+    return {}
+
+
+def is_users(definition: Any) -> bool:
+    """For a class or a function. One that came by value may have no module here."""
+    name = getattr(definition, "__module__", None)
+    return isinstance(name, str) and (name not in sys.modules or user_code.is_own_module(name))
+
+
+@functools.lru_cache(1024)
+def assigned_by(cls: type) -> frozenset[str]:
+    """The attributes that the methods of this very class give to an instance."""
+    codes = [each.__code__ for member in vars(cls).values() for each in functions_in(member)]
+    return frozenset(
+        path.steps[0]
+        for code in codes
+        for path in uses_in(code).writes
+        if path.root is Root.VARIABLE and len(path.steps) == 1 and path.name in code.co_varnames[:1]
+    )

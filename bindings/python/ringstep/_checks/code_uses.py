@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-ITEM, RESULT = "[]", "()"  # steps of a path: taking an item, and calling
+# The steps of a path are attributes' names, and these. An item with a constant key is `['key']`.
+ITEM, SLICE, ITEM_AT_TUPLE, RESULT = "[]", "[:]", "[,]", "()"
 PICKED = "="  # after an ITEM whose index may be a mask, once a variable holds it
 
 # These functions change their first argument.
@@ -54,11 +55,12 @@ class Uses(NamedTuple):
     changes: frozenset[Path]  # the writes that do not only fill what was None or was missing
     additions: frozenset[Path]  # those that store a call's result under a missing key
     calls: frozenset[tuple[Path, tuple[Path, ...]]]  # each function, with its arguments
+    assignments: frozenset[tuple[str, Path]]  # each attribute's name, with its new value
     returns: frozenset[Path]
 
 
 _UNKNOWN, _LITERAL = Path(Root.UNKNOWN), Path(Root.LITERAL)
-_CONSTANT, _NOTHING = Path(Root.LITERAL, "constant"), Path(Root.LITERAL, "nothing")
+_NOTHING = Path(Root.LITERAL, "nothing")
 # The stack; and the assigned variables by name, with the paths that are known to lead to nothing.
 _Frame = tuple[list[Path | None], dict[str | Path, Path]]
 
@@ -66,7 +68,19 @@ _Frame = tuple[list[Path | None], dict[str | Path, Path]]
 def _either(one: Path | None, other: Path | None) -> Path | None:
     if one == other:
         return one
-    return _LITERAL if {one, other} == {_LITERAL, _CONSTANT} else _UNKNOWN
+    is_new = [each and each.root is Root.LITERAL and not each.steps for each in (one, other)]
+    return _LITERAL if all(is_new) else _UNKNOWN
+
+
+def is_item(step: str) -> bool:
+    return step.startswith("[")
+
+
+def _constant(value: object) -> Path:
+    """A literal's name is the step that it makes as an index."""
+    if type(value) is str or (type(value) is int and abs(value) < 2**32):
+        return Path(Root.LITERAL, f"[{value!r}]")
+    return Path(Root.LITERAL, {slice: SLICE, tuple: ITEM_AT_TUPLE}.get(type(value), ITEM))
 
 
 class _Reader:
@@ -75,7 +89,7 @@ class _Reader:
     def __init__(self, found: tuple[set[Any], ...], variables: dict[str | Path, Path]) -> None:
         self._found = found
         self._reads, self._writes, self._possible = found[:3]
-        self._changes, self._additions, self._calls, self._returns = found[3:]
+        self._changes, self._additions, self._calls, self._assignments, self._returns = found[3:]
         self._variables = variables
         self._picked: set[Path] = set()
         self._stack: list[Path | None] = []
@@ -107,6 +121,8 @@ class _Reader:
         """Of `if TABLE is None` and `if key not in CACHE`, and their opposites."""
         tested = (self._stack or [None])[-1] or _UNKNOWN
         if op.endswith("_NONE"):
+            if tested.steps and is_item(tested.last_name):
+                tested = tested._replace(steps=(*tested.steps[:-1], ITEM))
             (self._variables if "NOT" in op else after_jump)[tested] = _NOTHING
         elif op.startswith("POP_JUMP") and tested.last_name in ("in", "not in"):
             jumps_if_missing = (tested.last_name == "in") == op.endswith("FALSE")
@@ -133,10 +149,10 @@ class _Reader:
 
     def _write(self, path: Path, value: Path = _UNKNOWN) -> None:
         self._writes.add(path)
-        is_item, was_empty = path.last_name == ITEM, self._variables.pop(path, None) == _NOTHING
-        if not was_empty or (is_item and value.last_name != RESULT):
+        to_item, was_empty = path.last_name == ITEM, self._variables.pop(path, None) == _NOTHING
+        if not was_empty or (to_item and value.last_name != RESULT):
             self._changes.add(path)
-        elif is_item:
+        elif to_item:
             self._additions.add(path)
 
     def _step(self, instruction: dis.Instruction) -> None:
@@ -163,13 +179,19 @@ class _Reader:
             self._push(((self._stack or [None])[-1] or _UNKNOWN).then(value))
         elif op == "BINARY_SUBSCR" or (op == "BINARY_OP" and instruction.argrepr == "[]"):
             index, owner = self._pop(), self._pop()
-            self._push(owner.then(RESULT if index.name == "slice" else ITEM))
-            (self._picked.discard if index == _CONSTANT else self._picked.add)(owner.then(ITEM))
+            is_known = is_item(index.name) and not index.steps
+            self._push(item := owner.then(index.name if is_known else ITEM))
+            if item.last_name in (ITEM, ITEM_AT_TUPLE):
+                self._picked.add(item)
+        elif op == "BINARY_SLICE":
+            self._drop(2)
+            self._push(self._pop().then(SLICE))
         elif op == "FOR_ITER":
             self._push(((self._stack or [None])[-1] or _UNKNOWN).then(ITEM))
         elif op in ("STORE_ATTR", "DELETE_ATTR"):
             self._write(self._pop().then(value))
-            self._drop(-effect - 1)
+            if op == "STORE_ATTR":
+                self._assignments.add((value, self._pop()))
         elif op in ("STORE_SUBSCR", "DELETE_SUBSCR", "STORE_SLICE"):
             self._drop(2 if op == "STORE_SLICE" else 1)
             owner = self._pop()
@@ -224,10 +246,10 @@ class _Reader:
         if op == "PUSH_NULL":
             return stack.append(None)
         result = _UNKNOWN
-        if op == "BUILD_SLICE" or isinstance(instruction.argval, slice):
-            result = Path(Root.LITERAL, "slice")
+        if op in ("BUILD_SLICE", "BUILD_TUPLE"):
+            result = Path(Root.LITERAL, SLICE if op == "BUILD_SLICE" else ITEM_AT_TUPLE)
         elif op in ("LOAD_CONST", "LOAD_SMALL_INT"):
-            result = _CONSTANT
+            result = _constant(instruction.argval)
         elif op.startswith(("BUILD_", "MAKE_FUNCTION")):
             result = _LITERAL
         elif op == "CONTAINS_OP" and stack:

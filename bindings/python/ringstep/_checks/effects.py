@@ -31,7 +31,7 @@ CHANGING_METHODS = {
     },
     (MutableSet,): {"add", "discard", "remove", "pop", "clear", "update", "difference_update"},
     (np.ndarray,): {"fill", "put", "sort", "partition", "resize"},
-    (queue.Queue, queue.SimpleQueue): {"put", "put_nowait", "get_nowait"},
+    (queue.Queue, queue.SimpleQueue): {"put", "put_nowait", "get", "get_nowait"},
 }
 # By package: the methods that change its objects.
 _LIBRARY_CHANGES = {
@@ -42,6 +42,7 @@ _LIBRARY_CHANGES = {
 _GENERATORS = (np.random.Generator, np.random.RandomState, np.random.BitGenerator, random.Random)
 _LIBRARY_LOADERS = {"CDLL", "PyDLL", "WinDLL", "cdll", "pydll", "windll", "load_library", "dlopen"}
 _COMPILED_LIBRARIES = {("ctypes", "CDLL"), ("_ctypes", "CFuncPtr"), ("_cffi_backend", "Lib")}
+_ENV_PARAMETERS = (("self",), ("env",))
 NUMBAS_GENERATOR = "Numba's generator"
 
 
@@ -71,19 +72,27 @@ def changes(value: Any, name: str) -> bool:
     )
 
 
-def cache_is_state(cached: Any, names: set[str]) -> bool:
-    """A cache of a function of plain values gives the same results whatever it holds."""
+def changes_in_place(value: Any) -> bool:
+    """Whether `+=` and the like change the object, and make no new one."""
+    return any(hasattr(type(value), name) for name in ("__iadd__", "__ior__"))
+
+
+def is_for_each_env(cached: Any) -> bool:
+    """Whether the keys of a function's cache begin with the env."""
+    code = getattr(inspect.unwrap(cached), "__code__", None)
+    return code is not None and code.co_varnames[: min(code.co_argcount, 1)] in _ENV_PARAMETERS
+
+
+def caches_draws(cached: Any) -> bool:
+    """Any other cache of a function of plain values gives the same results whatever it holds."""
     function = inspect.unwrap(cached)
     if type(function) is not types.FunctionType:
         return False
     code = function.__code__
-    uses = uses_in(code).reads
-    takes_env = code.co_varnames[: min(code.co_argcount, 1)] in (("self",), ("env",))
-    named = {name for path in uses for name in (*path.steps, path.name)}
+    named = {name for path in uses_in(code).reads for name in (*path.steps, path.name)}
     # A generator that it makes from an argument gives the same numbers for the same argument.
     seeds_own = code.co_argcount > 0 and named & {"default_rng", "RandomState", "Random"}
-    draws = bool(named & {"random", "default_rng", "np_random"}) and not seeds_own
-    return takes_env or draws or "cache_clear" in names
+    return bool(named & {"random", "default_rng", "np_random"}) and not seeds_own
 
 
 def draws_in_numba(wrapper: Any, function: types.FunctionType) -> bool:

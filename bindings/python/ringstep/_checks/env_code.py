@@ -3,56 +3,43 @@
 It follows only what that code names, and only through the user's own modules.
 """
 
-import collections
-import contextlib
 import functools
 import inspect
-import itertools
 import sys
 import types
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 from ringstep._checks import effects, user_code
-from ringstep._checks.code_uses import ITEM, PICKED, RESULT, Path, Root, uses_in
-from ringstep._checks.effects import cache_is_state, changes, is_generator
+from ringstep._checks.code_uses import PICKED, RESULT, Path, Root, is_item, uses_in
+from ringstep._checks.effects import changes, is_generator
 from ringstep._checks.functions import assigned_by, functions_in, is_users, own_attributes
+from ringstep._checks.variables import CONTAINERS, MISSING, Place, Variable, Write, items_of
 
 _CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
-_NEVER_FOLLOWED = {*_CONSTRUCTORS, "__del__", "__repr__", "__str__", "__init_subclass__"}
-_CONTAINERS, _MOST_ITEMS = (dict, list, tuple, set, collections.deque), 256
-_MISSING: Any = object()
 
 
-class Variable(NamedTuple):
-    """A global, an attribute of a class, or a default argument."""
-
-    namespace: Mapping[str, Any]
-    name: str
-
-    @property
-    def value(self) -> Any:
-        return self.namespace.get(self.name)
+def _cell(function: types.FunctionType, name: str) -> Variable:
+    cell = (function.__closure__ or ())[function.__code__.co_freevars.index(name)]
+    return Variable(f"the variable {name} of {function.__code__.co_qualname}", cell, name)
 
 
-class _Place(NamedTuple):
-    """Where a path has led."""
-
-    value: Any
-    label: str = ""  # of the Variable that it lies in, if any
-    is_instance: bool = False  # `value` is a class, and stands for one of its instances
+def _global(function: types.FunctionType, name: str) -> Variable:
+    return Variable(f"{function.__module__}.{name}", function.__globals__, name)
 
 
-def _items(container: Any) -> Iterator[Any]:
-    items = container.values() if isinstance(container, dict) else container
-    return itertools.islice(items, _MOST_ITEMS)
+def _attribute_of(owner: Any, name: str) -> Variable:
+    """For a module, a class or a function."""
+    if type(owner) is types.ModuleType:
+        return Variable(f"{owner.__name__}.{name}", vars(owner), name)
+    return Variable(f"{owner.__qualname__}.{name}", owner, name)
 
 
-def _cell_label(function: types.FunctionType, path: Path) -> str:
-    return f"the variable {path.name} of {function.__code__.co_qualname}"
+def _cache_of(function: types.FunctionType, cached: Any) -> Variable:
+    return Variable.for_object(f"the cache of {function.__qualname__}", cached)
 
 
 class Reached:
@@ -61,6 +48,10 @@ class Reached:
     `skips`: whether a class is none of its concern. `has_own_globals`, `has_own_cells`: whether a
     function's globals, and the variables that it closes over, belong to one env.
     """
+
+    never_followed = frozenset(
+        {*_CONSTRUCTORS, "__del__", "__repr__", "__str__", "__init_subclass__"}
+    )
 
     def __init__(
         self,
@@ -79,15 +70,16 @@ class Reached:
         self.growing: set[str] = set()  # dicts that are state if they gain a key
         self.shadowed: dict[str, Variable] = {}  # of classes, whose instances assign the same name
         self.spaces_sampled: dict[str, None] = {}
+        self.writes: list[Write] = []  # all of those, and the writes to a library's variables
         self.foreign: dict[str, None] = {}  # code that keeps state outside Python
         self._skips, self._has_own_globals = skips, has_own_globals
         self._has_own_cells = has_own_cells
-        self._results: dict[types.FunctionType, _Place] = {}
+        self._results: dict[types.FunctionType, Place] = {}
         self._prefixes: set[str] = set()  # of the names that getattr may be given
         self._classes: dict[type, None] = {}
-        self.caches: dict[str, Any] = {}
+        self.caches: list[Variable] = []
         self._done: set[tuple[int, int]] = set()
-        self._waiting: list[tuple[types.FunctionType, _Place | None]] = []
+        self._waiting: list[tuple[types.FunctionType, Place | None]] = []
         for cls in classes:
             self._add_class(cls, constructed="__init__" in self.names)
         for function in functions:
@@ -100,7 +92,7 @@ class Reached:
                 self._add_methods(
                     cls,
                     lambda name: (
-                        name not in _NEVER_FOLLOWED
+                        name not in self.never_followed
                         and (name in self.names or name.startswith(("__", *self._prefixes)))
                     ),
                 )
@@ -108,9 +100,15 @@ class Reached:
                 break
             while self._waiting:
                 self._read(*self._waiting.pop())
-        for label, cached in self.caches.items():
-            if cache_is_state(cached, self.names):
-                self.written[label] = None
+        for cache in self.caches:
+            if effects.caches_draws(cache.value):
+                self._changed(cache, self.written)
+            elif effects.is_for_each_env(cache.value) or "cache_clear" in self.names:
+                self.written[cache.label] = None
+
+    def _changed(self, variable: Variable, labels: dict[str, None]) -> None:
+        labels[variable.label] = None
+        self.writes.append(Write(variable))
 
     def _add_class(self, cls: type, constructed: bool) -> None:
         if not self._skips(cls):
@@ -123,10 +121,12 @@ class Reached:
             for name, member in list(vars(base).items()):
                 if not is_wanted(name):
                     continue
-                owner = _Place(cls, is_instance=type(member) is not classmethod)
+                owner = Place(cls, is_instance=type(member) is not classmethod)
                 self._add_function(member, None if type(member) is staticmethod else owner)
 
-    def _add_function(self, member: Any, owner: _Place | None) -> None:
+    def _add_function(self, member: Any, owner: Place | None) -> None:
+        if type(member) is types.MethodType and isinstance(member.__self__, type):
+            owner = Place(member.__self__)
         for function in functions_in(member):
             key = id(function), 0 if owner is None else id(owner.value)
             if key not in self._done:
@@ -139,11 +139,11 @@ class Reached:
         if not is_users(function):
             return
         if hasattr(type(wrapper), "cache_clear"):
-            self.caches[f"the cache of {function.__qualname__}"] = wrapper
+            self.caches.append(_cache_of(function, wrapper))
         if effects.draws_in_numba(wrapper, function):
             self.foreign[f"{effects.NUMBAS_GENERATOR}, in {function.__qualname__}"] = None
 
-    def _read(self, function: types.FunctionType, owner: _Place | None) -> None:
+    def _read(self, function: types.FunctionType, owner: Place | None) -> None:
         if not is_users(function):  # It may call the methods of the user's subclass.
             self.names.update(set(function.__code__.co_names) - {"render", "close"})
             return
@@ -153,11 +153,7 @@ class Reached:
             self._note(self._follow(function, owner, path), path)
         for path in uses.writes:
             self.names.update(path.steps)
-            label = self._written_label(function, owner, path)
-            if label and path in uses.changes:
-                self.written[label] = None
-            elif label and path in uses.additions:
-                self.growing.add(label)
+            self._note_write(function, owner, path)
         for called, arguments in uses.calls:
             self._note_arguments(function, owner, called, arguments)
         if Path(Root.GLOBAL, "getattr") in uses.reads:
@@ -167,7 +163,7 @@ class Reached:
     def _note_arguments(
         self,
         caller: types.FunctionType,
-        owner: _Place | None,
+        owner: Place | None,
         called: Path,
         arguments: tuple[Path, ...],
     ) -> None:
@@ -180,156 +176,160 @@ class Reached:
         for name, argument in zip(names[names[:1] == ("self",) :], arguments, strict=False):
             place = self._follow(caller, owner, argument)
             own = [each for each in uses.reads | uses.changes if each[:2] == (Root.VARIABLE, name)]
-            if place.label and any(
+            if place.variable and any(
                 each in uses.changes or changes(place.value, each.last_name)
                 for each in own
                 if len(each.steps) == 1
             ):
-                self.written[place.label] = None
+                self._changed(place.variable, self.written)
 
-    def _written_label(self, function: types.FunctionType, owner: _Place | None, path: Path) -> str:
-        if not path.steps and path.root is Root.VARIABLE:
-            is_outside = path.name in function.__code__.co_freevars
-            return _cell_label(function, path) * (is_outside and not self._has_own_cells(function))
-        if not path.steps:
-            return "" if self._has_own_globals(function) else f"{function.__module__}.{path.name}"
-        place = self._follow(function, owner, path._replace(steps=path.steps[:-1]))
-        if isinstance(place.value, type) and not place.is_instance and is_users(place.value):
-            return f"{place.value.__qualname__}.{path.steps[-1]}"
-        if type(place.value) is types.ModuleType and user_code.is_own_module(place.value.__name__):
-            return f"{place.value.__name__}.{path.steps[-1]}"
-        if type(place.value) is types.FunctionType:
-            return f"{place.value.__qualname__}.{path.steps[-1]}"
-        return place.label
+    def _note_write(self, function: types.FunctionType, owner: Place | None, path: Path) -> None:
+        variable, rebinds, is_own = None, True, True
+        if path.steps:
+            place = self._follow(function, owner, path._replace(steps=path.steps[:-1]))
+            target, is_module = place.value, type(place.value) is types.ModuleType
+            is_class = isinstance(target, type) and not place.is_instance
+            if is_module or is_class or type(target) is types.FunctionType:
+                home = target.__name__ if is_module else str(target.__module__)
+                is_own = user_code.is_own_module(home) if is_module else is_users(target)
+                if is_own or home.partition(".")[0] not in sys.stdlib_module_names:
+                    variable = _attribute_of(target, path.last_name)
+            else:
+                variable, rebinds = place.variable, False
+        elif path.root is not Root.VARIABLE:
+            variable = None if self._has_own_globals(function) else _global(function, path.name)
+        elif path.name in function.__code__.co_freevars and not self._has_own_cells(function):
+            variable = _cell(function, path.name)
+        if variable is None:
+            return
+        uses = uses_in(function.__code__)
+        self.writes.append(Write(variable, rebinds, only_fills=path not in uses.changes))
+        if is_own and path in uses.changes:
+            self.written[variable.label] = None
+        elif is_own and path in uses.additions:
+            self.growing.add(variable.label)
 
-    def _variable(self, label: str, namespace: Mapping[str, Any], name: str) -> _Place:
-        value = namespace.get(name, _MISSING)
+    def _variable(self, variable: Variable) -> Place:
+        value = variable.get(MISSING)
         is_code = isinstance(value, type | types.ModuleType) or any(functions_in(value))
-        if value is _MISSING or is_code or hasattr(type(value), "__set__"):
-            return _Place(value)
-        self.variables[label] = Variable(namespace, name)
-        return _Place(value, label)
+        if value is MISSING or is_code or hasattr(type(value), "__set__"):
+            return Place(value)
+        self.variables[variable.label] = variable
+        return Place(value, variable)
 
-    def _root(self, function: types.FunctionType, owner: _Place | None, path: Path) -> _Place:
+    def _root(self, function: types.FunctionType, owner: Place | None, path: Path) -> Place:
         name, code = path.name, function.__code__
         if path.root is Root.IMPORT:
             self.foreign.update(dict.fromkeys(effects.foreign_in_module(name)))
-            return _Place(sys.modules.get(name, _MISSING))
+            return Place(sys.modules.get(name, MISSING))
         if path.root is Root.GLOBAL:
             if name not in function.__globals__:
                 self.builtins.add(name)
             if self._has_own_globals(function):
-                return _Place(function.__globals__.get(name, _MISSING))
-            return self._variable(f"{function.__module__}.{name}", function.__globals__, name)
+                return Place(function.__globals__.get(name, MISSING))
+            return self._variable(_global(function, name))
         if path.root is not Root.VARIABLE:
-            return _Place(_MISSING)
+            return Place(MISSING)
         if name in code.co_freevars:
-            with contextlib.suppress(ValueError):  # It is empty.
-                value = (function.__closure__ or ())[code.co_freevars.index(name)].cell_contents
-                if self._has_own_cells(function):
-                    return _Place(value)
-                return self._variable(_cell_label(function, path), {name: value}, name)
+            cell = _cell(function, name)
+            return (
+                Place(cell.get(MISSING)) if self._has_own_cells(function) else self._variable(cell)
+            )
         if owner is not None and code.co_argcount and name == code.co_varnames[0]:
             return owner
         named = reversed(code.co_varnames[: code.co_argcount])
         defaults = dict(zip(named, reversed(function.__defaults__ or ()), strict=False))
         defaults |= function.__kwdefaults__ or {}
         if owner is None and "<" in code.co_qualname:  # A snapshot holds these too.
-            return _Place(defaults.get(name, _MISSING))
-        return self._variable(f"the default {name} of {function.__qualname__}", defaults, name)
+            return Place(defaults.get(name, MISSING))
+        label = f"the default {name} of {function.__qualname__}"
+        return self._variable(Variable(label, defaults, name))
 
-    def _follow(self, function: types.FunctionType, owner: _Place | None, path: Path) -> _Place:
+    def _follow(self, function: types.FunctionType, owner: Place | None, path: Path) -> Place:
         place = before = self._root(function, owner, path)
+        container = None
         for step in path.steps:
-            if place.value is _MISSING:
-                break
             if step == RESULT:
                 place = self._result(place, before)
             elif step == PICKED:  # Of an array, it may be a copy.
-                place = _Place(_MISSING) if isinstance(place.value, np.ndarray) else place
-            elif step == ITEM:
-                place = self._item(place)
+                place = Place(MISSING) if isinstance(container, np.ndarray) else place
+            elif is_item(step):
+                container, place = place.value, self._item(place, step)
             else:
                 before, place = place, self._attribute(place, step)
         return place
 
-    def _result(self, called: _Place, owner: _Place) -> _Place:
+    def _result(self, called: Place, owner: Place) -> Place:
         """The variable that a call returns, as that of a singleton or a cache does."""
         member = called.value
         if isinstance(member, type):
             member, owner = inspect.getattr_static(member, "__new__"), called
         for function in filter(is_users, functions_in(member)):
             if hasattr(type(member), "cache_clear"):
-                return _Place(None, f"the cache of {function.__qualname__}")
+                return Place(None, _cache_of(function, member))
             if function not in self._results:
-                self._results[function] = _Place(_MISSING)  # It may call itself.
+                self._results[function] = Place(MISSING)  # It may call itself.
                 bound = owner if isinstance(owner.value, type) else None
                 for path in uses_in(function.__code__).returns:
                     is_passed = path.root is Root.VARIABLE and not path.steps
-                    if not is_passed and (place := self._follow(function, bound, path)).label:
+                    if not is_passed and (place := self._follow(function, bound, path)).variable:
                         self._results[function] = place
             return self._results[function]
-        return _Place(_MISSING)
+        return Place(MISSING)
 
-    def _item(self, place: _Place) -> _Place:
-        """The first stands for all."""
-        value = place.value
-        if isinstance(value, _CONTAINERS) and not place.is_instance:
-            return place._replace(value=next(_items(value), None))
-        if type(value) is np.ndarray:
-            return place
-        # A library's table, such as a DataFrame, gives a copy.
-        return _Place(None, place.label if value is None or is_users(type(value)) else "")
+    def _item(self, place: Place, step: str) -> Place:
+        return place.item(step)
 
-    def _attribute(self, place: _Place, name: str) -> _Place:
+    def _attribute(self, place: Place, name: str) -> Place:
         value = place.value
         if type(value) is types.ModuleType:
             if user_code.is_own_module(value.__name__):
-                return self._variable(f"{value.__name__}.{name}", vars(value), name)
-            return _Place(vars(value).get(name, _MISSING))
+                return self._variable(_attribute_of(value, name))
+            return Place(vars(value).get(name, MISSING))
         if name == "__class__":
-            return _Place(value if place.is_instance else type(value))
+            return Place(value if place.is_instance else type(value))
         if isinstance(value, type):
             bases = [base for base in value.__mro__ if is_users(base)]
             holder = next((base for base in bases if name in vars(base)), None)
             if holder is None:
-                return _Place(_MISSING)
-            label = f"{holder.__qualname__}.{name}"
+                return Place(MISSING)
+            variable = _attribute_of(holder, name)
             if place.is_instance and any(name in assigned_by(base) for base in bases):
-                self.shadowed[label] = Variable(vars(holder), name)
-                return _Place(_MISSING)
+                self.shadowed[variable.label] = variable
+                return Place(MISSING)
             if type(member := vars(holder)[name]) is classmethod:
-                self._add_function(member, _Place(value))
-            return self._variable(label, vars(holder), name)
-        if place.label:
+                self._add_function(member, Place(value))
+            return self._variable(variable)
+        if place.variable:
             if changes(value, name):
-                self.written[place.label] = None
+                self._changed(place.variable, self.written)
             if name == "sample" and isinstance(value, gym.Space):
-                self.spaces_sampled[place.label] = None
+                self._changed(place.variable, self.spaces_sampled)
         if is_users(type(value)) and not self._skips(type(value)):
             self._add_function(inspect.getattr_static(type(value), name, None), place)
         return place._replace(value=own_attributes(value).get(name))
 
-    def _note(self, place: _Place, path: Path) -> None:
+    def _note(self, place: Place, path: Path) -> None:
         value, cls = place.value, type(place.value)
         used = None if place.is_instance else value
         self.foreign.update(dict.fromkeys(effects.foreign_in(used, path.last_name)))
-        if value is _MISSING or place.is_instance:
+        if value is MISSING or place.is_instance:
             return
-        if place.label and cls.__name__ == "MjData":  # Every use of it steps it, or reads that.
-            self.written[place.label] = None
-        if isinstance(value, _CONTAINERS):  # Any function in a table may be called.
-            for item in _items(value):
+        if place.variable and cls.__name__ == "MjData":  # Every use of it steps it, or reads that.
+            self._changed(place.variable, self.written)
+        if isinstance(value, CONTAINERS):  # Any function in a table may be called.
+            for item in items_of(value):
                 self._add_function(item, None)
         called = value.func if cls is functools.partial else value
         owner = getattr(called, "__self__", None) if inspect.isroutine(called) else None
-        if is_generator(owner) or (place.label and is_generator(value)):
-            if label := place.label or (path.root is Root.GLOBAL and path.name):
-                self.generators[label] = None
+        bound = Variable.for_object(path.name, owner) if path.root is Root.GLOBAL else None
+        if is_generator(owner) or (place.variable and is_generator(value)):
+            if variable := place.variable or bound:
+                self._changed(variable, self.generators)
         elif isinstance(value, type):
             if is_users(value):
                 self._add_class(value, constructed=path.last_name != "__class__")
         elif cls is types.MethodType and is_users(type(owner)):
-            self._add_function(value, _Place(owner, path.name if path.root is Root.GLOBAL else ""))
+            self._add_function(value, Place(owner, bound))
         elif not path.steps or path.root is not Root.VARIABLE:
             self._add_function(value, None)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ringstep._checks.code_uses import ITEM, RESULT, Path, Root, uses_in
+from ringstep._checks.code_uses import ITEM, RESULT, Path, Root, is_item, uses_in
 from ringstep._checks.effects import CHANGING_METHODS
 from ringstep._checks.functions import functions_in
 
@@ -86,7 +86,7 @@ def only_reads(target: Any, classes: Iterable[type]) -> bool:
                 for each in named
                 if isinstance(each, property) and type(each.fget) is types.FunctionType
             ]
-            is_method = bool(path.steps) and path.last_name != ITEM
+            is_method = bool(path.steps) and not is_item(path.last_name)
             if not is_call or (is_method and _is_new(path._replace(steps=path.steps[:-1]))):
                 continue
             if (found := _global_at(function, path)) is not None:

@@ -5,6 +5,7 @@ An env that uses one cannot share a process, and a snapshot cannot hold its stat
 
 import sys
 import types
+from collections.abc import Set
 
 # By the module that shows it to be in use.
 _ONE_FOR_EACH_PROCESS = {
@@ -23,16 +24,37 @@ _ONE_FOR_EACH_PROCESS = {
     "ple": "PLE, whose games draw on one screen",
     "miniworld.miniworld": "MiniWorld, whose worlds are one OpenGL display list",
 }
+_MUJOCO_CALLBACKS = (
+    *("control", "passive", "sensor", "contactfilter"),
+    *("act_dyn", "act_gain", "act_bias"),
+)
+_CALLBACK = "the envs install MuJoCo's {} callback, of which there is one in each process"
+READS_PIXELS = {"surfarray", "get_at", "tostring", "tobytes", "get_view", "get_buffer"}
 
 
 def imported() -> list[str]:
     return [module for module in _ONE_FOR_EACH_PROCESS if module in sys.modules]
 
 
-def imported_simulator() -> str | None:
-    """The evidence, if this process has imported one."""
-    texts = (_ONE_FOR_EACH_PROCESS[module] for module in imported())
-    return next((f"the envs import {text} in each process" for text in texts), None)
+def in_use() -> str | None:
+    """The evidence, if this process has imported one, or has installed a callback of MuJoCo's."""
+    for module in imported():
+        return f"the envs import {_ONE_FOR_EACH_PROCESS[module]} in each process"
+    for name in _MUJOCO_CALLBACKS if "mujoco" in sys.modules else ():
+        if (get := getattr(sys.modules["mujoco"], f"get_mjcb_{name}", None)) and get() is not None:
+            return _CALLBACK.format(name)
+    return None
+
+
+def among_names(names: Set[str]) -> str | None:
+    """The evidence in the names of the attributes that an env's code uses."""
+    for name in _MUJOCO_CALLBACKS:
+        if f"set_mjcb_{name}" in names:
+            return _CALLBACK.format(name)
+    display = sys.modules.get("pygame.display")
+    if display and display.get_surface() is not None and not names.isdisjoint(READS_PIXELS):
+        return "the envs read pygame's window, of which there is one in each process"
+    return None
 
 
 def named(module: str) -> str | None:

@@ -1,16 +1,21 @@
-"""A worker's checks, while it builds its envs and in their first steps. Then they step aside."""
+"""Keeps the envs of one worker from sharing state, and notices those that wait for each other.
 
-from collections.abc import Callable, Iterable
+Evidence of shared state has the pool start again with a process for each env. A pool that cannot do
+that raises once harm is done. If the user chose the number of workers, it only warns.
+"""
+
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import gymnasium as gym
 
 from ringstep import _core, _messages
-from ringstep._checks import waiting
+from ringstep._checks import simulators, waiting
+from ringstep._checks.env_writes import Built
 from ringstep._checks.findings import ONE_FOR_EACH_PROCESS, Finding
-from ringstep._checks.shared_globals import SharedGlobals
-from ringstep._checks.simulators import imported_simulator
+from ringstep._checks.shared_state import Evidence, SharedState
 from ringstep._checks.surroundings import Surroundings
+from ringstep._errors import BadState
 
 _WATCHED_STEPS = 32
 # A factory that raises one of these has a fault of its own, which another process would not cure.
@@ -26,28 +31,31 @@ _MISTAKES = (
 )
 
 
-class Plan(NamedTuple):
+class Packing(NamedTuple):
     """What the caller tells a worker's Watcher."""
 
+    num_envs: int  # of the pool
+    is_chosen: bool  # whether the user gave num_workers
     more_processes: int = 0  # that the pool may start, to give each env its own
     even_alone: bool = False  # for `ringstep check`: a lone env is watched as if it had company
 
 
 class Watcher:
-    def __init__(self, plan: Plan, first: int, count: int) -> None:
-        self._plan, self._first, self._count = plan, first, count
-        self._shared = count > 1 or plan.even_alone
+    """Make it once the factories are loaded. `alike`: they are all the same."""
+
+    def __init__(self, packing: Packing, first: int, count: int, alike: bool) -> None:
+        self._packing, self._first, self._count = packing, first, count
+        self._surroundings = Surroundings()
+        self._state = SharedState(alike, lambda: self._surroundings.conflict(False))
         self._waiting = waiting.Waiting()
         self._blockage: waiting.Blockage | None = None
-        self._reported: set[Finding] = set()
-        self._gave_up = False
-        self._operations, self._next_look = 0, 1
-
-    def begin(self, definitions: Iterable[Any]) -> None:
-        """The factories are loaded. `definitions`: as for SharedGlobals."""
-        self._surroundings, self._globals = Surroundings(), SharedGlobals(definitions)
-        if self._count > 1:
+        if count > 1:
             self._blockage = waiting.Blockage(lambda text: self._report(Finding.WAITING, text))
+        self._reported: set[Finding] = set()
+        self._watched: list[Evidence] = []
+        self._gave_up = self._was_called = False
+        self._is_building = self._is_early = True
+        self._operations, self._next_look = 0, 1
 
     def _report(self, finding: Finding, evidence: str | None) -> None:
         if evidence is not None and finding not in self._reported:
@@ -55,45 +63,69 @@ class Watcher:
             _messages.post(_messages.Kind.FINDING, finding, evidence)
 
     def _ask_for_processes(self, evidence: str) -> bool:
-        more = self._plan.more_processes
-        if more and more * _core.private_memory() < _core.memory_headroom():
+        more = self._packing.more_processes if self._is_building else 0
+        if more and not self._gave_up and more * _core.private_memory() < _core.memory_headroom():
             self._report(Finding.NEEDS_PROCESSES, evidence)
             self._gave_up = True
         return self._gave_up
 
-    def _cannot_share(self, evidence: str | None) -> None:
-        if evidence is not None and not self._ask_for_processes(evidence):
-            self._report(Finding.OWN_PROCESS, evidence)
+    def _weigh(self, evidence: Evidence) -> None:
+        if self._ask_for_processes(evidence.text) or evidence.is_doubtful:
+            return
+        if self._packing.is_chosen:
+            self._report(evidence.finding, evidence.text)
+        else:
+            self._watched.append(evidence)
 
-    def build(
-        self, index: int, factory: Callable[[], Any], own_globals: list[dict[str, Any]]
-    ) -> Any:
-        """The env; or UNBUILT, once the caller has been told to start again with more workers.
+    def _note(self, text: str | None, finding: Finding = Finding.OWN_PROCESS) -> None:
+        """For harm that is done."""
+        if text is not None:
+            self._weigh(Evidence(text, finding))
 
-        `own_globals`: the copies of modules' globals that came with the factory.
-        """
-        if index > 0:
-            self._cannot_share(imported_simulator())
+    def _refuse_harm(self) -> None:
+        for evidence in () if self._gave_up else self._watched:
+            if harm := evidence.has_changed():
+                text = harm if isinstance(harm, str) else evidence.text
+                self._watched = [Evidence(text)]  # The envs' state stays mixed up.
+                raise BadState(
+                    f"{text}, and envs that share a worker would see each other's state. Pass "
+                    f"num_workers={self._packing.num_envs} to give each env a process, or a "
+                    "smaller num_workers= if they may share it"
+                )
+
+    def build(self, index: int, factory: Callable[[], Any]) -> Any:
+        """The env; or UNBUILT, once the caller has been told to start again with more workers."""
         if self._gave_up:
             return UNBUILT
-        before = [dict(each) for each in own_globals]
         try:
-            env = self._run(index, "factory", factory)
+            return self._run(index, "factory", factory)
         except Exception as error:
-            if index == 0 or (isinstance(error, _MISTAKES) and not self._surroundings.has_moved):
+            found = self._state.add(Built(factory))
+            is_suspect = index > 0 and (
+                self._surroundings.has_moved
+                or self._state.has_writes
+                or not isinstance(error, _MISTAKES)
+            )
+            if not (is_suspect or found):
                 raise
-            if self._ask_for_processes(f"a second env in one process raised {error!r}"):
+            if self._ask_for_processes(f"an env that shared its process raised {error!r}"):
                 return UNBUILT
             error.add_note(ONE_FOR_EACH_PROCESS)
             raise
-        for pair in zip(before, own_globals, strict=True):
-            self._report(Finding.SHARED_GLOBAL, self._globals.lost_write(*pair))
-        if self._shared:
-            self._cannot_share(self._surroundings.conflict(by_later_factory=index > 0))
+
+    def add(self, index: int, built: Built) -> None:
+        """After `build`."""
+        self._note(simulators.in_use())
+        self._note(self._surroundings.conflict(by_later_factory=index > 0))
+        for evidence in self._state.add(built):
+            self._weigh(evidence)
         # The last look catches what any env in between has left changed.
         if index < 3 or index == self._count - 1:
-            self._look()
-        return env
+            self._note(self._state.surprise(), Finding.SHARED_GLOBAL)
+        self._refuse_harm()
+
+    def after_call(self) -> None:
+        self._was_called = True
 
     def _run(
         self, index: int, operation: str, call: Callable[..., Any], /, *args: Any, **kwargs: Any
@@ -106,39 +138,44 @@ class Watcher:
             if self._blockage is not None:
                 self._blockage.operation = None
 
-    def _look(self) -> None:
-        if self._shared and Finding.SHARED_GLOBAL not in self._reported:
-            self._report(Finding.SHARED_GLOBAL, self._globals.change())
-
-    def watch_first_steps(self, steppers: list[Any]) -> None:
-        """Wraps the items of the list that the engine steps, and later puts them back."""
+    def watch_steps(self, steppers: list[Any]) -> None:
+        """Wraps the items of the list that the engine steps. After the first steps it puts them
+        back, unless their code may write a variable that they share."""
+        self._is_building = False
+        self._state.end_of_building()
+        self._watched = [each for each in self._watched if each.is_in_steps]
         self._steppers, self._unwatched = steppers, list(steppers)
         steppers[:] = [_Watched(self, index, each) for index, each in enumerate(steppers)]
 
     def operate(
         self, index: int, operation: str, call: Callable[..., Any], /, *args: Any, **kwargs: Any
     ) -> Any:
-        start = waiting.clocks()
-        result = self._run(index, operation, call, *args, **kwargs)
-        if operation == "step" and self._shared:
-            self._report(Finding.WAITING, self._waiting.add_step(start))
-        self._operations += 1
-        last = self._operations >= (_WATCHED_STEPS + 1) * self._count
-        # Ever more rarely: a look costs as much as many steps, and sees all since the one before.
-        if self._operations >= self._next_look or last:
-            self._next_look = self._operations + max(self._operations // 2, 1)
-            if self._shared:
-                conflict = self._surroundings.conflict(by_later_factory=False)
-                self._report(Finding.OWN_PROCESS, imported_simulator() or conflict)
-            self._look()
-        if last:
-            self._stop()
+        if self._is_early:
+            if self._was_called:
+                self._was_called = False
+                self._state.accept_changes()
+            start = waiting.clocks()
+            result = self._run(index, operation, call, *args, **kwargs)
+            if operation == "step":
+                self._report(Finding.WAITING, self._waiting.add_step(start))
+            self._look_early()
+        else:
+            result = call(*args, **kwargs)
+        self._refuse_harm()
         return result
 
-    def _stop(self) -> None:
-        self._steppers[:] = self._unwatched
-        if self._blockage is not None:
+    def _look_early(self) -> None:
+        self._operations += 1
+        self._is_early = self._operations < (_WATCHED_STEPS + 1) * self._count
+        # Ever more rarely: a look costs as much as many steps, and sees all since the one before.
+        if self._operations >= self._next_look or not self._is_early:
+            self._next_look = self._operations + max(self._operations // 2, 1)
+            self._note(simulators.in_use() or self._surroundings.conflict(False))
+            self._note(self._state.surprise(), Finding.SHARED_GLOBAL)
+        if not self._is_early and self._blockage is not None:
             self._blockage.stop()
+        if not self._is_early and not self._watched:
+            self._steppers[:] = self._unwatched
 
 
 UNBUILT = object()

@@ -10,7 +10,7 @@ from typing import Any, cast
 from gymnasium.vector import AutoresetMode
 
 from ringstep import _core, _pickling
-from ringstep._checks.watcher import Plan
+from ringstep._checks.watcher import Packing
 from ringstep._codec import infos
 from ringstep._codec.as_given import Keeps, Whole, action_tree
 from ringstep._codec.space_tree import Node
@@ -82,10 +82,10 @@ class DropInPool(PythonPool):
         }
         if not local:
             settings["script"] = script_settings(same_machine=True, forked=pickled is None)
+            settings["packing"] = tuple(Packing(self.num_envs, is_chosen=True))
 
         def config(first: int, count: int) -> dict[str, Any]:
-            checks = {"checks": tuple(Plan())} if count > 1 and not local else {}
-            return settings | checks | (pickled.config(first, count) if pickled else {})
+            return settings | (pickled.config(first, count) if pickled else {})
 
         def bequest(first: int, count: int) -> tuple[Heritage, dict[int, Any]]:
             if pickled is None:

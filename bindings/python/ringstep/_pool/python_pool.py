@@ -9,7 +9,7 @@ from typing import Any
 
 from ringstep import _core, _modules
 from ringstep._checks.findings import ONE_FOR_EACH_PROCESS
-from ringstep._checks.watcher import Plan
+from ringstep._checks.watcher import Packing
 from ringstep._errors import WorkerDied
 from ringstep._pool.factories import EnvFactory, Factories, Reach
 from ringstep._pool.hooks import CallerHooks
@@ -63,9 +63,10 @@ class PythonPool(Pool):
         findings = hooks.findings
         settings: dict[str, Any] = {"opaque_info": options.opaque_info, "for_sb3": for_sb3}
         settings["total"] = self.num_envs
-        plan = Plan(0, findings.collector is not None)
+        is_chosen, is_check = options.num_workers is not None, findings.collector is not None
+        packing = Packing(self.num_envs, is_chosen, even_alone=is_check)
         if not local:
-            settings |= {"script": script_settings(site.is_local), "checks": tuple(plan)}
+            settings |= {"script": script_settings(site.is_local), "packing": tuple(packing)}
         handles = []
         if site.is_local and not local:
             self._rights = rights.Rights()
@@ -91,7 +92,9 @@ class PythonPool(Pool):
             overrides.clear()  # A replacement for a worker is in no position to ask for more.
 
         more = self._more_processes(options, site)
-        start(options, **({"checks": tuple(plan._replace(more_processes=more))} if more else {}))
+        start(
+            options, **({"packing": tuple(packing._replace(more_processes=more))} if more else {})
+        )
         if (evidence := findings.needs_processes) is not None:
             self.core.close(None)
             findings.start_again()
@@ -116,7 +119,7 @@ class PythonPool(Pool):
         cores = _core.core_budget()
         free = options.num_workers is None and site.is_local
         fits = self.num_envs <= _MOST_PROCESSES_FOR_A_CORE * cores
-        return max(self.num_envs - cores, 0) if free and fits else 0
+        return max(self.num_envs - cores, 1) if free and fits else 0
 
     def _start(
         self,

@@ -13,7 +13,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import load_env_creator
 
-from ringstep._checks import env_code
+from ringstep._checks import functions
 from ringstep._checks.fingerprint import Fingerprints
 from ringstep._state import objects, spaces
 from ringstep._state.layers import Chain
@@ -42,7 +42,7 @@ class _Portable(Fingerprints):
 
 
 def _describe(value: Any) -> tuple[bytes, str]:
-    summary = _Portable(env_code.is_users, portable=True).of(value)
+    summary = _Portable(functions.is_users, portable=True).of(value)
     is_short = type(value) in objects.ATOMS or isinstance(value, numbers.Real)
     text = reprlib.repr(value) if is_short else f"<{type(value).__name__}>"
     return hashlib.sha256(repr(summary).encode()).digest()[:8], text

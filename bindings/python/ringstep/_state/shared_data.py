@@ -101,7 +101,7 @@ def _variables(origin: Origin, outside: Outside) -> Iterable[tuple[str, Any]]:
             yield from objects.dict_of(sys.modules.get(base.__module__)).items()
     if (code := outside.code(origin)) is not None:
         yield from ((each.name, each.value) for each in code.whole.variables.values())
-        yield from code.whole.caches.items()
+        yield from ((each.label, each.value) for each in code.whole.caches)
 
 
 class SharedData:

@@ -15,7 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ringstep import _core, _messages
-from ringstep._checks.watcher import UNBUILT, Plan, Watcher
+from ringstep._checks.env_writes import Built
+from ringstep._checks.watcher import UNBUILT, Packing, Watcher
 from ringstep._codec import as_given, key_order, space_tree
 from ringstep._codec.attributes import own_attribute
 from ringstep._codec.key_order import Nesting
@@ -26,6 +27,7 @@ from ringstep._errors import BadState, BadType, BadValue
 from ringstep._script import debugging, prints
 from ringstep._state import generators, registry
 from ringstep._state.known import Known
+from ringstep._state.origin import survey
 from ringstep._state.outside import Outside
 from ringstep._state.replay import Recorder
 from ringstep._worker import verbs
@@ -94,18 +96,16 @@ class PythonEnvs:
             self.keeps, self._permits = as_given.Keeps(*config["keeps"]), config["permits"]
             self.hooks.pickles_deep_infos, self.hooks.sends_handles = True, not self.local
             self.hooks.protocol = 4
-        if "checks" in config:
-            self._watcher = Watcher(Plan(*config["checks"]), first, count)
-        self._factories, initialized = load_factories(config, self.hooks.received, self._heritage)
-        if self._watcher is not None:
-            # Forked envs share their factories, where others each have a copy.
-            copied: list[Any] = [*self.hooks.received, *initialized]
-            self._watcher.begin(self._heritage.factories or copied)
+        self._factories, _ = load_factories(config, self.hooks.received, self._heritage)
+        packing = Packing(*config["packing"]) if "packing" in config else None
+        if packing is not None and (count > 1 or packing.even_alone) and not self.hosted:
+            sent = list(config.get("factories", {}).values())
+            self._watcher = Watcher(packing, first, count, all(each == sent[0] for each in sent))
 
     def build(self, index: int) -> None:
-        factory = self._factories[index]
+        make = self._factories[index].make
         with self._building(index):
-            env = factory.make() if self._watcher is None else self._watcher.build(index, *factory)
+            env = make() if self._watcher is None else self._watcher.build(index, make)
         if env is UNBUILT:
             return
         if self._for_sb3 and not isinstance(env, gym.Env):
@@ -122,14 +122,17 @@ class PythonEnvs:
         self._cores.add(core)
         self._envs.append(env)
         if not self.hosted:
-            self._known.append(Known(env, factory.make, outside=self._outside))
+            self._known.append(Known(env, make, outside=self._outside))
+        if self._watcher is not None:
+            origin, held = self._known[index].origin, functools.partial(survey, [env], False)
+            self._watcher.add(index, Built(make, origin.classes, origin.functions, held))
         if (permits := self._heritage.permits) is not None:
             env = Permitted(
                 env, self.hooks.first_env + index, permits, self._permits, self.set_queued
             )
         self.steppers.append(env)
         if self._watcher is not None and len(self.steppers) == len(self._factories):
-            self._watcher.watch_first_steps(self.steppers)
+            self._watcher.watch_steps(self.steppers)
 
     def _building(self, index: int) -> contextlib.AbstractContextManager[None]:
         return self.generators.building(index, self.hooks.first_env + index)
@@ -209,6 +212,8 @@ class PythonEnvs:
         self._enter(index)
         with self._noting_change(index, verb, arguments, value):
             result = verbs.run(self._envs[index], verb, arguments, value)
+        if self._watcher is not None:
+            self._watcher.after_call()
         is_whole = self.keeps is not None and verb in (Verb.GET, Verb.CALL, Verb.INVOKE)
         return as_given.Whole(result) if is_whole else result
 

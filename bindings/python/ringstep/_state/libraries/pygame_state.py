@@ -4,15 +4,14 @@ import importlib
 import zlib
 from typing import Any
 
+from ringstep._checks.simulators import READS_PIXELS
 from ringstep._state import kept, objects
 from ringstep._state.frozen import filled, make
-
-_READ_PIXELS = {"surfarray", "get_at", "tostring", "tobytes", "get_view", "get_buffer"}
 
 
 def windows_read(own: dict[str, Any], code: Any) -> dict[str, Any]:
     """Copies of the windows among these attributes, if the env's steps may read their pixels."""
-    if code is None or _READ_PIXELS.isdisjoint(code.running.names):
+    if code is None or READS_PIXELS.isdisjoint(code.running.names):
         return {}
     return {name: each.copy() for name, each in own.items() if kept.is_window(each)}
 

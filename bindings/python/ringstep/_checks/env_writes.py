@@ -1,0 +1,209 @@
+"""What the code of one built env may write outside the env, also by way of its attributes."""
+
+import functools
+import sys
+import types
+from collections.abc import Callable, Container, Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium.envs.registration import EnvSpec
+
+from ringstep._checks import effects
+from ringstep._checks.code_uses import ITEM, Path, uses_in
+from ringstep._checks.env_code import Reached
+from ringstep._checks.fingerprint import is_scalar
+from ringstep._checks.functions import functions_in, is_users, own_attributes
+from ringstep._checks.variables import CONTAINERS, MISSING, Place, Variable, Write, items_of
+
+_DEEPEST = 3
+
+
+class Built(NamedTuple):
+    """An env as its factory has left it."""
+
+    factory: Any
+    classes: Iterable[type] = ()  # of what it holds
+    functions: Iterable[Any] = ()  # that it holds
+    held: Callable[[], Iterable[Any]] = tuple  # gives all that it holds
+
+    def key(self) -> frozenset[Any]:
+        """The same for envs that have the same code of the user's, and empty if they have none."""
+        parts = [*self.classes, *self.functions, *_callables_in(self.factory)]
+        return frozenset(
+            (each.__module__, each.__qualname__) if isinstance(each, type) else each.__code__
+            for part in parts
+            for each in (part.__mro__ if isinstance(part, type) else functions_in(part))
+            if is_users(each)
+        )
+
+
+def can_change(value: Any) -> bool:
+    if type(value) is tuple:
+        return any(map(can_change, items_of(value)))
+    is_code = isinstance(value, type | types.ModuleType) or hasattr(type(value), "__get__")
+    return not (value is MISSING or is_code or is_scalar(value) or isinstance(value, np.generic))
+
+
+def _parts(value: Any, depth: int = _DEEPEST) -> Iterator[Any]:
+    """The value and what lies in it, as far as those can change."""
+    if not can_change(value):
+        return
+    yield value
+    inner = own_attributes(value) if is_users(type(value)) else value
+    for each in items_of(inner) if depth and isinstance(inner, CONTAINERS) else ():
+        yield from _parts(each, depth - 1)
+
+
+def _callables_in(factory: Any, depth: int = _DEEPEST + 1) -> Iterator[Any]:
+    """The factory, and what it has been given to call: by functools.partial, or by a library."""
+    cls = type(factory)
+    parts: tuple[Any, ...] = ()
+    if issubclass(cls, functools.partial):
+        parts = factory.func, factory.args, factory.keywords
+    elif issubclass(cls, EnvSpec) and isinstance(name := factory.entry_point, str):
+        module, _, name = name.partition(":")
+        parts = (own_attributes(sys.modules.get(module)).get(name),)
+    elif issubclass(cls, EnvSpec):
+        parts = (factory.entry_point,)
+    elif cls is types.FunctionType and not is_users(factory):
+        parts = tuple(Variable("", each, "").value for each in factory.__closure__ or ())
+    elif cls in (list, tuple, dict):
+        parts = tuple(items_of(factory))
+    elif callable(factory):
+        yield factory if isinstance(factory, type) or any(functions_in(factory)) else cls
+    for each in parts if depth else ():
+        yield from _callables_in(each, depth - 1)
+
+
+def _class_attributes(obj: Any) -> Iterator[Variable]:
+    """Those that the object has no attribute of its own for, and that its reset does not assign."""
+    hidden = set(own_attributes(obj))
+    for base in type(obj).__mro__:
+        for function in functions_in(vars(base).get("reset")):
+            uses = uses_in(function.__code__)
+            in_place = {each.steps[-2] for each in uses.possible_writes if each.steps[1:]}
+            hidden |= {name for name, _ in uses.assignments} - in_place
+        for name, value in vars(base).items():
+            if name not in hidden and not name.startswith("__") and can_change(value):
+                yield Variable(f"{base.__qualname__}.{name}", base, name)
+        hidden |= vars(base).keys()
+
+
+class _Follower(Reached):
+    """`aliases`: where the attributes of a name may lead. It adds those that the code assigns.
+
+    `outside`: by id, the objects that lie in a variable or in another env.
+    """
+
+    never_followed = Reached.never_followed | {"render", "close"}
+
+    def __init__(
+        self,
+        entries: Iterable[str],
+        code: list[Any],
+        aliases: dict[str, Place],
+        outside: dict[int, Variable],
+    ) -> None:
+        self._aliases, self._outside = aliases, outside
+        self.named: list[Variable] = []  # also those that hold code, or nothing yet
+        self.sets_surroundings = False
+        classes = [each for each in code if isinstance(each, type)]
+        own = [each for each in classes if any(map(is_users, each.__mro__))]
+        functions = [each for each in code if any(map(is_users, functions_in(each)))]
+        never: Any = lambda _: False  # noqa: E731
+        super().__init__(entries, own, functions, never, never, never)
+
+    def _variable(self, variable: Variable) -> Place:
+        self.named.append(variable)
+        return super()._variable(variable)
+
+    def _located(self, place: Place) -> Place:
+        if place.variable is None and (variable := self._outside.get(id(place.value))):
+            return Place(place.value, variable)
+        return place
+
+    def _item(self, place: Place, step: str) -> Place:
+        if step == ITEM and place.variable is None and isinstance(place.value, CONTAINERS):
+            outside = (each for each in items_of(place.value) if id(each) in self._outside)
+            return self._located(Place(next(outside, None)))
+        return self._located(super()._item(place, step))
+
+    def _attribute(self, place: Place, name: str) -> Place:
+        is_unknown = place.variable is None and (place.value is None or place.value is MISSING)
+        if (place.is_instance or is_unknown) and name in self._aliases:
+            return self._aliases[name]
+        return self._located(super()._attribute(place, name))
+
+    def _read(self, function: types.FunctionType, owner: Place | None) -> None:
+        super()._read(function, owner)
+        if not is_users(function):
+            return
+        uses = uses_in(function.__code__)
+        for name, path in uses.assignments:
+            place = self._follow(function, owner, path)
+            if place.variable and can_change(place.value):
+                self._aliases.setdefault(name, place)
+        for path in uses.possible_writes:
+            place = self._follow(function, owner, path._replace(steps=path.steps[:-1]))
+            if place.variable and effects.changes_in_place(place.value):
+                self.writes.append(Write(place.variable))
+        for path in uses.writes:
+            if path.name == "globals":
+                label = f"the globals of {function.__module__}"
+                self.writes.append(Write(Variable(label, function.__globals__, ITEM), True))
+        self.sets_surroundings |= any(map(_sets_surroundings, uses.reads)) or any(
+            "environ" in (path.name, *path.steps) for path in uses.writes
+        )
+
+
+def _sets_surroundings(path: Path) -> bool:
+    *_, before, last = "", path.name, *path.steps
+    return last in ("chdir", "putenv") or (before == "environ" and last in ("update", "pop"))
+
+
+class EnvWrites:
+    """`of_others`: the ids of what the worker's earlier envs hold."""
+
+    def __init__(self, built: Built, of_others: Container[Any]) -> None:
+        self.held = [each for each in built.held() if can_change(each)]
+        self._code = [*built.classes, *built.functions]
+        specs = [each for each in self.held if type(each) is EnvSpec]
+        makers = list(_callables_in([built.factory, *specs]))
+        self._aliases: dict[str, Place] = {}
+        self._outside: dict[int, Variable] = {}
+        self.whole = self._follow(["__init__"], makers)
+        self._find_aliases(of_others)
+        followed = 0
+        while followed < len(self._aliases):  # Each may lead to more code, and that to another.
+            followed = len(self._aliases)
+            self.whole = self._follow(["__init__"], makers)
+
+    @functools.cached_property
+    def running(self) -> _Follower:
+        """Without what only builds the env."""
+        return self._follow([], [])
+
+    def _follow(self, entries: list[str], code: list[Any]) -> _Follower:
+        entries = ["reset", "step", *entries]
+        return _Follower(entries, [*self._code, *code], self._aliases, self._outside)
+
+    def _find_aliases(self, of_others: Container[Any]) -> None:
+        objects = [each for each in self.held if any(map(is_users, type(each).__mro__))]
+        of_classes = {
+            each.name: each
+            for obj in {type(obj): obj for obj in objects}.values()
+            for each in _class_attributes(obj)
+        }
+        for variable in (*self.whole.variables.values(), *self.whole.shadowed.values()):
+            for part in _parts(variable.value):
+                self._outside.setdefault(id(part), Variable.for_object(variable.label, part))
+        self._aliases |= {name: Place(each.value, each) for name, each in of_classes.items()}
+        for obj in objects:
+            for name, value in own_attributes(obj).items():
+                for part in _parts(value, depth=1):
+                    if id(part) in of_others:
+                        label = f"{type(obj).__name__}.{name}, which is one object in several envs"
+                        self._outside.setdefault(id(part), Variable.for_object(label, part))
+                    if id(part) in self._outside:
+                        self._aliases[name] = Place(value, self._outside.get(id(value)))

@@ -1,0 +1,89 @@
+"""Variables that lie outside an env, and the places that a path through its code leads to."""
+
+import ast
+import collections
+import contextlib
+import itertools
+import types
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ringstep._checks.code_uses import ITEM, ITEM_AT_TUPLE, SLICE
+from ringstep._checks.fingerprint import is_scalar
+from ringstep._checks.functions import is_users
+
+CONTAINERS = (dict, list, tuple, set, collections.deque)
+MISSING: Any = object()
+_MOST_ITEMS = 256
+
+
+class Variable(NamedTuple):
+    """A global, an attribute of a class or a function, a cell, or a default argument."""
+
+    label: str
+    owner: Any  # a dict, a cell, or what has the attribute
+    name: str
+
+    @classmethod
+    def for_object(cls, label: str, obj: Any) -> "Variable":
+        return cls(label, {"": obj}, "")
+
+    def get(self, default: Any) -> Any:
+        if type(self.owner) is types.CellType:
+            with contextlib.suppress(ValueError):  # It is empty.
+                return self.owner.cell_contents
+            return default
+        namespace = self.owner if isinstance(self.owner, dict) else vars(self.owner)
+        return namespace.get(self.name, default)
+
+    @property
+    def value(self) -> Any:
+        return self.get(None)
+
+
+class Write(NamedTuple):
+    variable: Variable
+    rebinds: bool = False  # or else it changes the variable's value in place
+    only_fills: bool = False  # what is None, or a key that is missing
+
+
+class Place(NamedTuple):
+    """Where a path has led."""
+
+    value: Any
+    variable: Variable | None = None  # that it lies in
+    is_instance: bool = False  # `value` is a class, and stands for one of its instances
+
+    def item(self, step: str) -> "Place":
+        value = self.value
+        if type(value) is np.ndarray:
+            is_row = step != ITEM_AT_TUPLE and value.ndim > 1 and len(value) > 0
+            return self if step == SLICE else self._replace(value=value[0] if is_row else None)
+        if step == SLICE:  # It is a copy.
+            return Place(MISSING)
+        if isinstance(value, CONTAINERS) and not self.is_instance:
+            return self._replace(value=_item_at(value, step))
+        # A library's table, such as a DataFrame, gives a copy.
+        return Place(None, self.variable if value is None or is_users(type(value)) else None)
+
+
+def items_of(container: Any) -> Iterator[Any]:
+    """The first ones, if it is large."""
+    items = container.values() if isinstance(container, dict) else container
+    return itertools.islice(items, _MOST_ITEMS)
+
+
+def _item_at(container: Any, step: str) -> Any:
+    """Where the key is unknown, an item that can change stands for all."""
+    if isinstance(container, collections.defaultdict) and not container:
+        makes = container.default_factory
+        return makes() if makes in (list, dict, set, collections.deque) else None
+    if step not in (ITEM, ITEM_AT_TUPLE):
+        key = ast.literal_eval(step[1:-1])
+        if isinstance(container, dict) and dict.__contains__(container, key):
+            return dict.__getitem__(container, key)
+        if type(container) in (list, tuple) and type(key) is int and 0 <= key < len(container):
+            return container[key]
+    return next((each for each in items_of(container) if not is_scalar(each)), None)

@@ -1,0 +1,68 @@
+"""Telling whether a variable that an env's code may write has really changed."""
+
+import io
+import pickle
+import types
+import zlib
+from typing import Any
+
+from ringstep._checks.code_uses import ITEM
+from ringstep._checks.effects import is_generator
+from ringstep._checks.fingerprint import Fingerprints
+from ringstep._checks.functions import is_users
+from ringstep._checks.variables import CONTAINERS, Write, items_of
+
+fingerprints = Fingerprints(is_users, portable=False)
+
+
+class _Pickler(pickle.Pickler):
+    """For comparing only: code goes by its address."""
+
+    def reducer_override(self, obj: object) -> Any:
+        is_code = isinstance(obj, type | types.FunctionType | types.ModuleType)
+        return (int, (id(obj),)) if is_code and obj is not int else NotImplemented
+
+
+def _contents(value: Any) -> Any:
+    sums: list[int] = []
+    file = io.BytesIO()
+    try:
+        _Pickler(file, 5, buffer_callback=lambda each: sums.append(zlib.crc32(each.raw()))).dump(
+            value
+        )
+    except Exception:  # Every use changes an iterator, and nothing shows whether one was used.
+        return object() if is_generator(value) else fingerprints.of(value)
+    return file.getvalue(), sums
+
+
+def _is_data(value: Any) -> bool:
+    if isinstance(value, CONTAINERS):
+        return all(each is value or _is_data(each) for each in items_of(value))
+    return type(value).__module__.partition(".")[0] in ("builtins", "numpy", "pandas")
+
+
+class Watch:
+    """Make it once the first env with this write is built.
+
+    `alike`: the factories are the same, so that each would load the same data.
+    """
+
+    def __init__(self, write: Write, alike: bool) -> None:
+        self._variable, self._rebinds = write.variable, write.rebinds
+        self._value = value = write.variable.value
+        self._first = self._read(value)
+        is_empty = value is None or (isinstance(value, CONTAINERS) and not value)
+        is_filled = write.only_fills and not is_empty and not (alike and _is_data(value))
+        # A cache cannot be read, and nor can a variable whose name the code computes.
+        self._is_past_telling = (
+            is_filled or hasattr(value, "cache_clear") or write.variable.name == ITEM
+        )
+
+    def _read(self, value: Any) -> Any:
+        return fingerprints.of(value) if self._rebinds else _contents(value)
+
+    def has_changed(self) -> bool:
+        value = self._variable.value
+        if self._rebinds and value is self._value:
+            return self._is_past_telling
+        return self._is_past_telling or bool(self._read(value) != self._first)

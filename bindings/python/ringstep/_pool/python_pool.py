@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import logging
+import time
 import uuid
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -130,11 +131,14 @@ class PythonPool(Pool):
         options: PoolOptions,
     ) -> None:
         identity = uuid.uuid4().hex
+        began, is_open = time.time(), False
 
         def encoded(first: int, count: int) -> bytes:
-            return _core.encode(config(first, count) | {"pool": identity}, hooks)
+            replacing = {"pool_age": time.time() - began} if is_open else {}
+            return _core.encode(config(first, count) | {"pool": identity} | replacing, hooks)
 
         self._open(site, make_program, encoded, hooks, options)
+        is_open = True
         with self.close_on_error():
             [described] = self.call(_core.Verb.DESCRIBE, env_ids=[0])
         self.observation_space, self.action_space, self.metadata, self.render_mode = described

@@ -32,6 +32,7 @@ from ringstep._state.outside import Outside
 from ringstep._state.replay import Recorder
 from ringstep._worker import verbs
 from ringstep._worker.changes import Changes
+from ringstep._worker.earlier_files import EarlierFiles
 from ringstep._worker.exceptions import Kept, describe_exception, exit_at_once
 from ringstep._worker.hooks import WorkerHooks
 from ringstep._worker.loading import Factory, Heritage, load_factories
@@ -76,6 +77,7 @@ class PythonEnvs:
         self._changes: dict[int, Changes] = {}
 
     def load(self, config: dict[str, Any], first: int, count: int) -> None:
+        self._earlier_files = EarlierFiles(config["pool_age"]) if "pool_age" in config else None
         self.hooks.first_env, self._pool = first, config.get("pool", "")
         forked = self._heritage.factories is not None
         inherits = "keeps" in config and count == 1
@@ -113,6 +115,8 @@ class PythonEnvs:
 
             env = _patch_env(env)
         self._check(env)
+        if self._earlier_files is not None:
+            self._earlier_files.take_up(env, is_last=index == len(self._factories) - 1)
         core = id(_innermost(env))
         if core in self._cores:
             raise BadValue(

@@ -24,7 +24,7 @@ _CHANGE_ARGUMENT = {
 _NEVER_GO_ON = ("RETURN_VALUE", "RETURN_CONST", "RAISE_VARARGS", "RERAISE", "JUMP_FORWARD")
 _LEAVE_THE_TOP = ("POP_", "JUMP", "LIST_", "SET_", "DICT_", "MAP_ADD", "END_", "COPY_FREE_VARS")
 _NO_EFFECT = {"PRECALL", "KW_NAMES", "NOP", "RESUME", "EXTENDED_ARG", "MAKE_CELL", "NOT_TAKEN"}
-_NO_EFFECT |= {"GET_ITER"}  # An iterator stands for what it goes through.
+_LOAD_CONSTANT = ("LOAD_CONST", "LOAD_SMALL_INT", "LOAD_COMMON_CONSTANT")
 
 
 class Root(enum.Enum):
@@ -167,10 +167,17 @@ class _Reader:
             self._stack += [None] * (effect - 1) * null_is_first
             self._push(Path(Root.GLOBAL, value))
             self._stack += [None] * (effect - 1) * (not null_is_first)
-        elif op in ("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR"):
-            owner = [self._pop() for _ in range(3 if op == "LOAD_SUPER_ATTR" else 1)][-1]
-            self._push((owner.then(RESULT) if op == "LOAD_SUPER_ATTR" else owner).then(value))
-            self._stack += [None] * (effect + 2 * (op == "LOAD_SUPER_ATTR"))
+        elif op in ("LOAD_ATTR", "LOAD_METHOD"):
+            self._push(self._pop().then(value))
+            self._stack += [None] * effect
+        elif op == "LOAD_SUPER_ATTR":
+            self._drop(2)
+            self._stack.append(None)
+            self._call(0)
+            self._push(self._pop().then(value))
+            self._stack += [None] * (effect + 2)
+        elif op == "LOAD_SPECIAL":  # `with` takes __enter__ or __exit__.
+            self._stack[-1:] = [_UNKNOWN, None]
         elif op == "IMPORT_NAME":
             self._pop(), self._pop()
             self._reads.add(Path(Root.IMPORT, value))
@@ -186,8 +193,11 @@ class _Reader:
         elif op == "BINARY_SLICE":
             self._drop(2)
             self._push(self._pop().then(SLICE))
-        elif op == "FOR_ITER":
-            self._push(((self._stack or [None])[-1] or _UNKNOWN).then(ITEM))
+        elif op == "GET_ITER":  # An iterator stands for what it goes through.
+            self._stack += [None] * effect
+        elif op == "FOR_ITER":  # From Python 3.15 on, an index lies above the iterator.
+            iterators = [each for each in self._stack[-2:] if each is not None]
+            self._push((iterators or [_UNKNOWN])[-1].then(ITEM))
         elif op in ("STORE_ATTR", "DELETE_ATTR"):
             self._write(self._pop().then(value))
             if op == "STORE_ATTR":
@@ -248,7 +258,7 @@ class _Reader:
         result = _UNKNOWN
         if op in ("BUILD_SLICE", "BUILD_TUPLE"):
             result = Path(Root.LITERAL, SLICE if op == "BUILD_SLICE" else ITEM_AT_TUPLE)
-        elif op in ("LOAD_CONST", "LOAD_SMALL_INT"):
+        elif op in _LOAD_CONSTANT:
             result = _constant(instruction.argval)
         elif op.startswith(("BUILD_", "MAKE_FUNCTION")):
             result = _LITERAL

@@ -1,4 +1,4 @@
-"""Envs that cannot share a process get one each, or else a warning."""
+"""Envs that cannot share a process get one each, or else an error."""
 
 import functools
 import os
@@ -52,36 +52,29 @@ def test_each_pybullet_env_has_its_own_simulation():
     assert text.startswith("log: ") and "PyBullet" in text
 
 
-@pytest.mark.parametrize(
-    ("factory", "count", "workers"),
-    [
-        (packed_envs.on_display, 2, 1),
-        (packed_envs.on_display, 17, None),
-        (packed_envs.on_display_from_reset, 2, None),
-    ],
-    ids=["num_workers is given", "too many for a core", "found after the start"],
-)
-def test_a_pool_that_stays_packed_warns_once(factory, count, workers):
-    factories = ranked(factory, count)
-    with listening() as heard, ringstep.ShmVectorEnv(factories, num_workers=workers) as envs:
+def test_a_pool_that_is_told_to_pack_warns_once():
+    with listening() as heard, open_pool("fast", ranked(packed_envs.on_display)) as envs:
         play(envs)
-        assert envs.num_workers == 1
     [text] = heard
-    assert "SIM_DISPLAY" in text and "AsyncVectorEnv" in text and f"num_workers={count}" in text
+    assert "SIM_DISPLAY" in text and "AsyncVectorEnv" in text and "num_workers=2" in text
 
 
-def test_a_pool_stays_packed_if_a_process_each_would_not_fit_in_memory():
-    def pretend_memory_is_short():
-        ringstep._core.memory_headroom = lambda: 2**20
+def test_a_variable_that_resets_set_gives_each_env_a_process():
+    with ringstep.ShmVectorEnv(ranked(packed_envs.on_display_from_reset)) as envs:
+        envs.reset()
+        assert envs.apply(lambda env: os.environ["SIM_DISPLAY"]) == ["0", "1"]
 
-    factories = ranked(packed_envs.on_display)
-    with (
-        listening() as heard,
-        ringstep.ShmVectorEnv(factories, initializer=pretend_memory_is_short) as envs,
-    ):
-        assert envs.num_workers == 1
-    [text] = heard
-    assert "SIM_DISPLAY" in text and "AsyncVectorEnv" in text
+
+def pretend_memory_is_short():
+    ringstep._core.memory_headroom = lambda: 2**20
+
+
+@pytest.mark.parametrize(
+    ("count", "initializer"), [(17, None), (2, pretend_memory_is_short)], ids=["cores", "memory"]
+)
+def test_a_pool_that_has_no_room_for_a_process_each_raises(count, initializer):
+    with pytest.raises(ringstep.Error, match=f"SIM_DISPLAY.*num_workers={count}"):
+        ringstep.ShmVectorEnv(ranked(packed_envs.on_display, count), initializer=initializer)
 
 
 def test_a_second_env_that_raises_in_a_given_worker_names_the_remedy():

@@ -1,4 +1,4 @@
-"""What cannot be known for sure gets one warning, and ordinary envs get none."""
+"""Envs that the user has chosen to pack get one warning, and ordinary envs get none."""
 
 import json
 import multiprocessing
@@ -16,7 +16,7 @@ from script_pools import Holder, listening, one_core, open_pool, play, run_scrip
 SUSPECTS = {
     "counts_in_a_global": ("shared-global", "packed_envs.ticks"),
     "keeps_its_scene_in_a_global": ("shared-global", "packed_envs.scene"),
-    "Scoring": ("shared-global", "packed_envs.Scoring.score"),
+    "Scoring": ("shared-global", "Scoring.score"),
     "waits": ("waiting", "mostly wait"),
 }
 
@@ -60,21 +60,6 @@ def test_seeding_a_global_generator_is_no_cause(name):
     assert heard_from("fast", ranked(getattr(packed_envs, name)), num_workers=1) == []
 
 
-def test_what_the_script_has_changed_is_reported_until_an_initializer_repeats_it(monkeypatch):
-    def configure():
-        packed_envs.GRAVITY = 3.0
-        packed_envs.SETTINGS["wind"]["speed"] = 2
-
-    monkeypatch.setattr(packed_envs, "GRAVITY", 3.0)
-    monkeypatch.setitem(packed_envs.SETTINGS["wind"], "speed", 2)
-    factories = ranked(packed_envs.reads_settings)
-    [text] = heard_from("fast", factories)
-    assert "packed_envs.GRAVITY, packed_envs.SETTINGS" in text and "initializer=" in text
-    with listening() as heard, open_pool("fast", factories, initializer=configure) as envs:
-        assert play(envs) == [5, 5]
-    assert heard == []
-
-
 @pytest.mark.parametrize("make", ["Queue", "Lock", "Event", "Value", "RawArray"])
 def test_what_only_inheritance_can_pass_is_refused_with_the_remedy(make):
     shared = getattr(multiprocessing, make)(*{"Value": "i", "RawArray": ("i", 2)}.get(make, ()))
@@ -82,38 +67,7 @@ def test_what_only_inheritance_can_pass_is_refused_with_the_remedy(make):
         ringstep.ShmVectorEnv([lambda: Holder(shared=shared)])
 
 
-SCRIPT_WITH_GLOBALS = """
-    import json, sys
-    from script_pools import Holder, listening, open_pool, play
-
-    ticks, level = 0, None
-
-    class Mine(Holder):
-        def __init__(self):
-            self.level = level
-
-        def on_step(self, env):
-            global ticks
-            ticks += sys.argv[1] == "step"
-            return ticks or self.level or 0
-
-    def make(rank):
-        global level
-        level = rank if sys.argv[1] == "factory" else None
-        return Mine()
-
-    with listening() as heard, open_pool("fast", [lambda: make(1), lambda: make(2)]) as envs:
-        print(json.dumps([play(envs), heard]))
-"""
-
-
-@pytest.mark.parametrize(("where", "right"), [("step", [40, 40]), ("factory", [1, 2])])
-def test_a_global_of_the_script_is_each_envs_own_or_is_reported(where, right, tmp_path):
-    values, heard = json.loads(run_script(tmp_path, SCRIPT_WITH_GLOBALS, where)[0])
-    assert values == right or ["global __main__." in text for text in heard] == [True]
-
-
-def test_caches_draws_and_equal_variables_are_no_evidence():
+def test_draws_and_equal_variables_are_no_evidence():
     with one_core():
         assert heard_from("fast", ranked(packed_envs.innocent, 3), num_workers=None) == []
 
@@ -192,7 +146,7 @@ def count(reward):
     return reward
 with script_pools.listening() as heard:
     with ringstep.ShmVectorEnv([make] * 2, num_workers=1, initializer=set_up) as envs:
-        assert envs.get_attr("level") == (3, 3) and heard == []
+        assert envs.get_attr("level") == (3, 3)
         envs.reset()
         for _ in range(3):
             envs.step([0, 0])

@@ -10,11 +10,8 @@ import numpy as np
 from on_system import WINDOWS
 from script_pools import Holder
 
-GRAVITY = 9.8
-SETTINGS = {"wind": {"speed": 0}}
 ticks = 0
 scene = None
-cache = {}
 
 
 def ranked(factory, count=2):
@@ -97,12 +94,7 @@ def waits(rank=0):
     return Holder(on_step=lambda env: time.sleep(0.04 if WINDOWS else 0.005) or 0)
 
 
-def reads_settings(rank=0):
-    return Holder(on_step=lambda env: GRAVITY + SETTINGS["wind"]["speed"])
-
-
 def innocent(rank=0):
-    """Sets what every env sets alike, fills a cache, and draws without seeding."""
+    """Sets what every env sets alike, and draws without seeding."""
     os.environ["SIM_DRIVER"] = "dummy"
-    cache.setdefault(rank, np.arange(3))
-    return Holder(on_step=lambda env: cache.setdefault(len(cache), np.random.random()))
+    return Holder(on_step=lambda env: np.random.random())

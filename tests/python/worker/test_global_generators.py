@@ -201,3 +201,24 @@ def test_a_workers_env_that_has_not_drawn_goes_on_in_the_caller():
         saved, expected = envs.snapshot(), steps(envs)
         local.restore(saved)
         assert_same(steps(local), expected)
+
+
+def test_a_module_that_seeds_them_as_a_factory_imports_it_leaves_the_envs_different(
+    tmp_path, monkeypatch
+):
+    (tmp_path / "seeding.py").write_text(
+        "import numpy as np; np.random.seed(0); X = np.random.rand()"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def make():
+        env = Draws()
+        env.constant, env.drawn = __import__("seeding").X, np.random.random()
+        return env
+
+    def drawn(workers):
+        with ringstep.ShmVectorEnv([make] * 2, num_workers=workers) as envs:
+            assert envs.get_attr("constant") == (np.random.RandomState(0).rand(),) * 2
+            return envs.get_attr("drawn")
+
+    assert (packed := drawn(1)) == drawn(2) and packed[0] != packed[1]

@@ -28,6 +28,7 @@ _MAKE_NEW = {
 }
 _READING_METHODS = {name for cls in (np.ndarray, dict, list, set, str) for name in dir(cls)}
 _READING_METHODS -= {"setflags", "setfield", "byteswap"}.union(*CHANGING_METHODS.values())
+_READING_METHODS.add("get")  # It changes a queue, but nearly always it is a dict's.
 _READING_METHODS = {name for name in _READING_METHODS if "__" not in name and "update" not in name}
 _NOT_ONLY_READING = {"exec", "eval", "vars", "map", "filter", "apply_along_axis", "vectorize"}
 

@@ -108,7 +108,8 @@ class Watcher:
             )
             if not (is_suspect or found):
                 raise
-            if self._ask_for_processes(f"an env that shared its process raised {error!r}"):
+            has_asked = self._ask_for_processes(f"an env that shared its process raised {error!r}")
+            if has_asked and index > 0:  # A worker without envs cannot finish starting.
                 return UNBUILT
             error.add_note(ONE_FOR_EACH_PROCESS)
             raise

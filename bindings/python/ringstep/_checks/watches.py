@@ -7,7 +7,6 @@ import zlib
 from typing import Any
 
 from ringstep._checks.code_uses import ITEM
-from ringstep._checks.effects import is_generator
 from ringstep._checks.fingerprint import Fingerprints
 from ringstep._checks.functions import is_users
 from ringstep._checks.variables import CONTAINERS, Write, items_of
@@ -26,12 +25,12 @@ class _Pickler(pickle.Pickler):
 def _contents(value: Any) -> Any:
     sums: list[int] = []
     file = io.BytesIO()
+    pickler = _Pickler(file, 5, buffer_callback=lambda each: sums.append(zlib.crc32(each.raw())))
     try:
-        _Pickler(file, 5, buffer_callback=lambda each: sums.append(zlib.crc32(each.raw()))).dump(
-            value
-        )
-    except Exception:  # Every use changes an iterator, and nothing shows whether one was used.
-        return object() if is_generator(value) else fingerprints.of(value)
+        pickler.dump(value)
+    except Exception:  # What cannot be looked into, such as a queue, must count as changed.
+        is_open = isinstance(value, CONTAINERS) or is_users(type(value))
+        return fingerprints.of(value) if is_open else object()
     return file.getvalue(), sums
 
 

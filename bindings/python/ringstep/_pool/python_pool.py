@@ -67,7 +67,7 @@ class PythonPool(Pool):
         is_chosen, is_check = options.num_workers is not None, findings.collector is not None
         packing = Packing(self.num_envs, is_chosen, even_alone=is_check)
         if not local:
-            settings |= {"script": script_settings(site.is_local), "packing": tuple(packing)}
+            settings["script"] = script_settings(site.is_local)
         handles = []
         if site.is_local and not local:
             self._rights = rights.Rights()
@@ -76,28 +76,29 @@ class PythonPool(Pool):
         inherited = [each for each in handles if each]
         make_program = functools.partial(_program, self.envs_class, local, inherited)
 
-        def start(options: PoolOptions, **overrides: Any) -> None:
+        def start(options: PoolOptions, more_processes: int = 0) -> None:
             first_envs: set[int | None] = {None}
 
             def config(first: int, count: int) -> dict[str, Any]:
                 first_envs.add(first)
-                return settings | overrides | factories.config(first, count)
+                own = {"packing": tuple(packing._replace(more_processes=more_processes))}
+                return settings | factories.config(first, count) | ({} if local else own)
 
             try:
                 self._start(site, make_program, config, hooks, options)
             except Exception as error:
+                if more_processes and findings.needs_processes is not None:
+                    return
                 if isinstance(error, WorkerDied) and error.env_index not in first_envs:
                     error.add_note(ONE_FOR_EACH_PROCESS)
                 findings.announce()  # They may explain the error.
                 raise
-            overrides.clear()  # A replacement for a worker is in no position to ask for more.
+            if more_processes and findings.needs_processes is not None:
+                self.core.close(None)
+            more_processes = 0  # A replacement for a worker is in no position to ask for more.
 
-        more = self._more_processes(options, site)
-        start(
-            options, **({"packing": tuple(packing._replace(more_processes=more))} if more else {})
-        )
+        start(options, self._more_processes(options, site))
         if (evidence := findings.needs_processes) is not None:
-            self.core.close(None)
             findings.start_again()
             start(dataclasses.replace(options, num_workers=self.num_envs))
             logging.getLogger("ringstep").warning(

@@ -10,6 +10,7 @@ import random
 import sys
 import traceback
 from collections.abc import Callable, Iterator
+from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -56,9 +57,20 @@ def _set_state(kind: Kind, state: Any) -> None:
         np.random.set_state((state[0], np.frombuffer(state[1], "<u4").tolist(), *state[2:]))
 
 
-def _in_an_import() -> bool:
-    frames = traceback.walk_stack(sys._getframe())
-    return any(frame.f_code.co_name == "_find_and_load" for frame, _ in frames)
+def _outermost_import() -> FrameType | None:
+    frames = [frame for frame, _ in traceback.walk_stack(sys._getframe())]
+    return next((each for each in frames[::-1] if each.f_code.co_name == "_find_and_load"), None)
+
+
+def _on_return(frame: FrameType, then: Callable[[], None]) -> None:
+    earlier = sys.getprofile()
+
+    def profile(current: FrameType, event: str, argument: Any) -> None:
+        if current is frame and event == "return":
+            sys.setprofile(earlier)
+            then()
+
+    sys.setprofile(profile)
 
 
 class _AfterTorchImport:
@@ -99,7 +111,8 @@ class Generators:
         self.core = _core.GlobalGenerators(count, local, seeds_globals)
         self._count, self._local, self._inherits = count, local, inherits and not local
         self._kinds: list[Kind] = []
-        self._building = self._was_seeded = False
+        self._building: tuple[int, int] | None = None  # the arguments of `building`
+        self._was_seeded = self._factory_has_seeded = False
         self._seeded: dict[Kind, Any] = {}  # the states that an import or the initializer has set
         self._seeders: list[tuple[Any, str, Any]] | None = None if local else []
         traps = count > 1 and not local and not forked
@@ -154,33 +167,52 @@ class Generators:
 
         @functools.wraps(seed)
         def noting(*args: Any, **kwargs: Any) -> Any:
-            result = seed(*args, **kwargs)
             if self._seeders is None or all(each is None for each in (*args, *kwargs.values())):
-                return result
-            if not self._building or _in_an_import():
+                return seed(*args, **kwargs)
+            if self._building and not self._inherits and (frame := _outermost_import()):
+                self._leave_until_return_of(frame, *self._building)
+            result = seed(*args, **kwargs)
+            if self._building is None:
                 self._seeded[kind] = _get_state(kind)
             else:
                 self.core.take(kind)  # The state may be the process's own, from the same seed.
                 self.core.keep_seed(kind)
+                self._factory_has_seeded = True
             return result
 
         seeders.append((module, name, seed))
         setattr(module, name, noting)
 
+    def _leave_until_return_of(self, frame: FrameType, index: int, number: int) -> None:
+        """A module that is being imported seeds the process, and not whichever env is first."""
+
+        def come_back() -> None:
+            self._building = index, number
+            self.core.enter(index)
+            if not self._factory_has_seeded:
+                self._seed_env(number)
+
+        self._building = None
+        self.core.leave()
+        _on_return(frame, come_back)
+
+    def _seed_env(self, number: int) -> None:
+        base = repr(self._seeded).encode() if self._seeded else os.urandom(16)
+        digest = hashlib.sha256(base + str(number).encode()).digest()
+        self.core.set_seed(int.from_bytes(digest[:8], "little"))
+
     @contextlib.contextmanager
     def building(self, index: int, number: int) -> Iterator[None]:
         """Around an env's factory. `number` is the env's in the pool."""
-        base = repr(self._seeded).encode() if self._seeded else os.urandom(16)
         states = {kind: _get_state(kind) for kind in self._kinds} if self._inherits else {}
         self.core.enter(index)
-        digest = hashlib.sha256(base + str(number).encode()).digest()
-        self.core.set_seed(int.from_bytes(digest[:8], "little"))
+        self._seed_env(number)
         self._take(states)
-        self._building = True
+        self._building, self._factory_has_seeded = (index, number), False
         try:
             yield
         finally:
-            self._building = False
+            self._building = None
         self._add_torch()
         if index == self._count - 1:
             for module, name, seed in self._seeders or ():

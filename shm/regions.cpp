@@ -19,7 +19,7 @@ size_t in_whole_units(size_t bytes) {
 }  // namespace
 
 struct Regions::Region {
-  enum class State : uint8_t { kFree, kTaken, kSpent, kForked };
+  enum class State : uint8_t { kFree, kTaken, kSpent };
 
   Region(const os::Handle& file, Extent place)
       : extent(place), memory(os::map(file, place.bytes, place.offset)) {}
@@ -43,11 +43,8 @@ Regions::Lease::Lease(std::shared_ptr<Region> region) : region_(std::move(region
 }
 
 Regions::Lease::~Lease() {
+  for_forks_.reset();
   if (region_->generation != os::process_generation()) return;
-  if (forks_before_ && *forks_before_ != os::forks_made()) {
-    region_->state.store(Region::State::kForked, std::memory_order_relaxed);
-    return;
-  }
   const bool kept = region_->extent.bytes <= kLargestKept;
   if (!kept) region_->deallocate();
   // Pairs with the acquire in Region::is.
@@ -59,7 +56,7 @@ Extent Regions::Lease::extent() const { return region_->extent; }
 std::byte* Regions::Lease::data() const { return region_->memory.get(); }
 
 void Regions::Lease::lend() {
-  if (!forks_before_) forks_before_ = os::forks_made();
+  if (!for_forks_) for_forks_.emplace(std::span(data(), extent().bytes)).begin();
 }
 
 std::shared_ptr<Regions::Region> Regions::find_free(size_t bytes) const {
@@ -98,10 +95,6 @@ std::shared_ptr<Regions::Lease> Regions::take(const os::Handle& file, size_t byt
 size_t Regions::taken() const {
   return std::ranges::count_if(regions_,
                                [](auto& each) { return each->is(Region::State::kTaken); });
-}
-
-bool Regions::lost_any_to_a_fork() const {
-  return std::ranges::any_of(regions_, [](auto& each) { return each->is(Region::State::kForked); });
 }
 
 std::byte* RegionMaps::map(Extent extent) {

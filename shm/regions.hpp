@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "shm/os/fork_copy.hpp"
 #include "shm/os/memory_file.hpp"
 
 namespace ringstep::shm {
@@ -32,13 +33,12 @@ class Regions {
 
     Extent extent() const;
     std::byte* data() const;
-    /// Says that the user gets the memory. If the process then forks, the region is never used
-    /// again, as for a slot.
+    /// Says that the user gets the memory. A child that is forked from now on gets its own copy.
     void lend();
 
    private:
     std::shared_ptr<Region> region_;
-    std::optional<uint32_t> forks_before_;
+    std::optional<os::ForkCopy> for_forks_;
   };
 
   /// `start`: the first byte of the file that is not the segment's.
@@ -50,7 +50,6 @@ class Regions {
   std::shared_ptr<Lease> take(const os::Handle& file, size_t bytes);
   /// How many regions are in use.
   size_t taken() const;
-  bool lost_any_to_a_fork() const;
 
  private:
   std::shared_ptr<Region> find_free(size_t bytes) const;

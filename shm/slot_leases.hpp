@@ -2,7 +2,9 @@
 
 #include <array>
 #include <atomic>
+#include <optional>
 
+#include "shm/os/fork_copy.hpp"
 #include "shm/segment.hpp"
 
 namespace ringstep::shm {
@@ -15,23 +17,22 @@ class SlotLeases {
   /// This slot is never leased, so there is always one to write. Its rows are copied out.
   static constexpr uint32_t kReserve = 0;
 
-  SlotLeases(Segment segment, size_t offset, size_t slot_bytes, uint32_t slots)
-      : segment_(std::move(segment)), offset_(offset), slot_bytes_(slot_bytes), slots_(slots) {}
+  SlotLeases(Segment segment, size_t offset, size_t slot_bytes, uint32_t slots);
 
   const Segment& segment() const { return segment_; }
   std::byte* slot(uint32_t index) const { return segment_.data() + offset_ + index * slot_bytes_; }
 
   /// The lowest slot that can be leased, as it is the likeliest to be cached; or else kReserve.
   uint32_t free_slot() const;
+  /// A child that is forked during the lease gets its own copy of the slot.
   void lease(uint32_t index);
-  /// Any thread may release. A slot that was leased during a fork is retired instead: the child
-  /// still sees it, and we cannot know for how long.
+  /// Any thread may release.
   void release(uint32_t index);
 
  private:
   struct State {
     std::atomic<bool> leased{false};
-    uint32_t forks_before = 0;
+    std::optional<os::ForkCopy> for_forks;
   };
 
   Segment segment_;

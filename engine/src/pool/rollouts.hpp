@@ -41,10 +41,8 @@ class Rollouts {
   /// While so many are held, further results are copies, as batches are.
   static constexpr size_t kMostLent = 5;
 
-  /// Once so many more are taken. A program that forks would lose a region to each fork.
-  bool may_lend(size_t more) const {
-    return regions_->taken() + more <= kMostLent && !regions_->lost_any_to_a_fork();
-  }
+  /// Once so many more are taken.
+  bool may_lend(size_t more) const { return regions_->taken() + more <= kMostLent; }
 
   Supervisor& supervisor_;
   RowTable& table_;

@@ -4,10 +4,9 @@
 
 namespace ringstep::os {
 
-constinit ForkCounts fork_counts;
+constinit std::atomic<uint32_t> fork_depth{0};
 
 [[maybe_unused]] static const int kForksAreCounted =
-    pthread_atfork([] { fork_counts.made.fetch_add(1, std::memory_order_seq_cst); }, nullptr,
-                   [] { fork_counts.generation.fetch_add(1, std::memory_order_relaxed); });
+    pthread_atfork(nullptr, nullptr, [] { fork_depth.fetch_add(1, std::memory_order_relaxed); });
 
 }  // namespace ringstep::os

@@ -14,38 +14,74 @@
 namespace ringstep::shm {
 namespace {
 
-TEST(Fork, LeasesHeldAtItAreRetiredAndLaterOnesAreNot) {
-  SlotLeases slots(Segment::create(os::anonymous_file("test"), 4 * kLine), kLine, kLine, 3);
-  slots.lease(1);
-  const uint32_t generation = os::process_generation();
-  const pid_t child = fork();
-  if (child == 0) _exit(os::process_generation() != generation ? 0 : 1);
-  int status = -1;
-  waitpid(child, &status, 0);
-  EXPECT_EQ(status, 0);
-  EXPECT_EQ(os::process_generation(), generation);
+/// A child that waits to be told to look at its memory.
+class Looker {
+ public:
+  template <class Look>
+  explicit Looker(Look look) {
+    EXPECT_EQ(pipe(go_.data()), 0);
+    child_ = fork();
+    if (child_ != 0) return;
+    char byte = 0;
+    _exit(read(go_[0], &byte, 1) == 1 && look() ? 0 : 1);
+  }
 
-  slots.lease(2);
-  slots.release(1);
-  slots.release(2);
-  EXPECT_EQ(slots.free_slot(), 2U);
+  /// Its status, which is 0 if it likes what it sees.
+  int look() {
+    EXPECT_EQ(write(go_[1], "", 1), 1);
+    int status = -1;
+    waitpid(child_, &status, 0);
+    std::ranges::for_each(go_, close);
+    return status;
+  }
+
+ private:
+  std::array<int, 2> go_{};
+  pid_t child_;
+};
+
+TEST(Fork, ChangesTheGenerationOfTheChildAlone) {
+  const uint32_t generation = os::process_generation();
+  EXPECT_EQ(Looker([&] { return os::process_generation() != generation; }).look(), 0);
+  EXPECT_EQ(os::process_generation(), generation);
 }
 
-TEST(Fork, ARegionThatWasLentDuringItKeepsItsContent) {
+TEST(Fork, EachChildHasItsOwnCopyOfLeasedSlotsThatShareAPageAndTheParentUsesThemAgain) {
+  SlotLeases slots(Segment::create(os::anonymous_file("test"), 4 * kLine), kLine, kLine, 3);
+  const auto finds = [&](int first, int second) {
+    return Looker([&, first, second] {
+      return std::exchange(*slots.slot(1), {}) == std::byte(first) &&
+             std::exchange(*slots.slot(2), {}) == std::byte(second);
+    });
+  };
+  slots.lease(1);
+  slots.lease(2);
+  *slots.slot(1) = std::byte{1};
+  *slots.slot(2) = std::byte{2};
+  Looker early = finds(1, 2);
+  *slots.slot(1) = std::byte{3};
+  Looker late = finds(3, 2);
+  slots.release(1);
+  EXPECT_EQ(slots.free_slot(), 1U);
+  *slots.slot(1) = std::byte{4};
+  EXPECT_EQ(early.look(), 0);
+  EXPECT_EQ(late.look(), 0);
+  EXPECT_EQ(*slots.slot(1), std::byte{4});
+  EXPECT_EQ(*slots.slot(2), std::byte{2});
+}
+
+TEST(Fork, AChildKeepsALentRegionThatTheParentUsesAgainOrGivesBack) {
   const os::Handle file = os::anonymous_file("test");
   std::optional<Regions> regions{100};
   auto lent = regions->take(file, 1);
   const Extent extent = lent->extent();
   lent->data()[0] = std::byte{7};
   lent->lend();
-  const pid_t child = fork();
-  if (child == 0) _exit(0);
-  waitpid(child, nullptr, 0);
+  Looker child([&] { return lent->data()[0] == std::byte{7}; });
   lent.reset();
-  EXPECT_TRUE(regions->lost_any_to_a_fork());
-  EXPECT_NE(regions->take(file, 1)->extent(), extent);
+  EXPECT_EQ(regions->take(file, 1)->extent(), extent);
   regions.reset();
-  EXPECT_EQ(RegionMaps(file).map(extent)[0], std::byte{7});
+  EXPECT_EQ(child.look(), 0);
 }
 
 TEST(Fork, APresenceEndsWithExec) {

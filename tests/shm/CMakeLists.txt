@@ -14,3 +14,12 @@ target_compile_options(shm_test_child PRIVATE -O0)
 target_link_libraries(shm_test_child PRIVATE ringstep::shm)
 target_compile_definitions(shm_test PRIVATE CHILD="$<TARGET_FILE:shm_test_child>")
 add_dependencies(shm_test shm_test_child)
+
+# It compiles the portable sources itself, with a mock of macOS's calls.
+if(RINGSTEP_OS STREQUAL "linux")
+  add_executable(shm_macos_test os/macos/files_test.cpp)
+  target_compile_options(shm_macos_test PRIVATE -O0)
+  target_include_directories(shm_macos_test PRIVATE "${PROJECT_SOURCE_DIR}")
+  target_link_libraries(shm_macos_test PRIVATE ringstep_boost GTest::gtest_main rt)
+  gtest_discover_tests(shm_macos_test)
+endif()

@@ -26,6 +26,16 @@ void write_all(const Handle& file, std::string_view bytes) {
   }
 }
 
+/// Whether the file has reached the medium. On macOS, fsync leaves it in the drive's cache.
+bool flush(const Handle& file) {
+#ifdef F_FULLFSYNC
+  if (fcntl(file.get(), F_FULLFSYNC) == 0) return true;
+  // Some file systems, such as network ones, lack it.
+  if (errno != ENOTSUP && errno != ENOTTY && errno != EINVAL) return false;
+#endif
+  return fsync(file.get()) == 0;
+}
+
 /// So that a link stays a link, even to a file that does not exist yet.
 fs::path follow_links(fs::path path) {
   for (int links = 0; fs::is_symlink(path); ++links) {
@@ -53,14 +63,14 @@ void replace_file(const fs::path& path, std::string_view content) {
     const Handle file(raw);
     if (exists) fchmod(file.get(), old.st_mode & 0777);
     write_all(file, content);
-    if (fsync(file.get()) != 0 || rename(temporary.c_str(), target.c_str()) != 0) fail();
+    if (!flush(file) || rename(temporary.c_str(), target.c_str()) != 0) fail();
   } catch (...) {
     unlink(temporary.c_str());
     throw;
   }
   // Some file systems cannot do this, and the file is in place either way.
   const int directory = open(target.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (directory >= 0) fsync(Handle(directory).get());
+  if (directory >= 0) flush(Handle(directory));
 }
 
 }  // namespace ringstep::os

@@ -40,10 +40,21 @@ int open_temporary_file(const std::string& name) {
 
 /// Returns an error number.
 int extend(const Handle& file, size_t offset, size_t bytes) {
-#ifdef __APPLE__
-  const size_t end = offset + bytes;
-  return end <= size_of_file(file) || ftruncate(file.get(), static_cast<off_t>(end)) == 0 ? 0
-                                                                                          : errno;
+#ifdef F_PREALLOCATE
+  // On macOS, ftruncate alone makes a hole, and a store into that crashes once the disk is full.
+  const auto size = static_cast<off_t>(size_of_file(file));
+  const auto end = static_cast<off_t>(offset + bytes);
+  if (end <= size) return 0;
+  fstore_t more{F_ALLOCATEALL, F_PEOFPOSMODE, 0, end - size, 0};
+  if (fcntl(file.get(), F_PREALLOCATE, &more) == 0) {
+    return ftruncate(file.get(), end) == 0 ? 0 : errno;
+  }
+  if (errno != ENOTSUP && errno != ENOTTY && errno != EINVAL) return errno;
+  // This file system reserves only what is written.
+  const std::string zeros(end - size, 0);
+  const ssize_t count = pwrite(file.get(), zeros.data(), zeros.size(), size);
+  if (count < 0) return errno;
+  return count == end - size ? 0 : EINTR;
 #else
   return posix_fallocate(file.get(), static_cast<off_t>(offset), static_cast<off_t>(bytes));
 #endif

@@ -52,6 +52,13 @@ std::wstring environment_block(const std::vector<std::string>& variables) {
   return block;
 }
 
+/// It does not open the file, as std::filesystem would. The Microsoft Store's Python is an app
+/// execution alias, which only CreateProcess can follow.
+bool is_file(const std::filesystem::path& path) {
+  const DWORD attributes = GetFileAttributesW(path.c_str());
+  return attributes != INVALID_FILE_ATTRIBUTES && (attributes & FILE_ATTRIBUTE_DIRECTORY) == 0;
+}
+
 /// An inheritable copy of a standard stream, or the null device.
 Handle stream_for_child(HANDLE stream) {
   if (Handle copy = duplicate(stream, true)) return copy;
@@ -167,7 +174,7 @@ std::string find_program(const Program& program) {
   for (std::wstring folder; std::getline(list, folder, L';');) {
     const std::filesystem::path path = to_path(program.directory) / folder / name;
     for (const std::filesystem::path& file : {std::filesystem::path(path) += L".exe", path}) {
-      if (file.has_extension() && std::filesystem::is_regular_file(file, ignored)) {
+      if (file.has_extension() && is_file(file)) {
         return to_text(std::filesystem::absolute(file, ignored).make_preferred());
       }
     }

@@ -1,6 +1,8 @@
 // What the machine lets this process use.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -35,9 +37,19 @@ struct CoreTime {
 /// That of the calling thread. Zeros if the system does not count it.
 CoreTime core_time();
 
-/// How many threads can run at once: unbound_cores(), capped by the cgroup's quota.
-/// `root` is put before /proc and /sys.
-uint32_t usable_cores(const std::string& root = "");
+/// How many cores' worth of time the cgroup allows; infinity if it has no quota. `root` is put
+/// before /proc and /sys.
+double core_quota(const std::string& root = "");
+
+/// How many threads can run at once: unbound_cores(), capped by the quota.
+inline uint32_t usable_cores(const std::string& root = "") {
+  const auto cores = static_cast<double>(unbound_cores().size());
+  return static_cast<uint32_t>(std::max(std::min(cores, std::ceil(core_quota(root))), 1.0));
+}
+
+/// The cores of the process that launched this one and set `variable` for it. On Linux that is the
+/// nearest ancestor that was started without the variable, and elsewhere the parent.
+std::vector<int> launchers_cores(const std::string& variable);
 
 /// Bytes that can still be allocated: the least of the host's and each enclosing cgroup's.
 uint64_t memory_headroom(const std::string& root = "");

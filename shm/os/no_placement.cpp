@@ -1,6 +1,7 @@
 // For all systems but Linux. They do not count a thread's waits for a core, so a worker could not
 // tell when to leave a home core. Their schedulers place them all.
 #include "shm/os/machine.hpp"
+#include "shm/os/this_process.hpp"
 
 namespace ringstep::os {
 
@@ -9,5 +10,9 @@ void restrict_to(const std::vector<int>& /*cores*/) {}
 void prefer_short_slices() {}
 int current_core() { return -1; }
 CoreTime core_time() { return {}; }
+double core_quota(const std::string& /*root*/) { return HUGE_VAL; }
+std::vector<int> launchers_cores(const std::string& /*variable*/) {
+  return allowed_cores(parent_id());
+}
 
 }  // namespace ringstep::os

@@ -30,6 +30,9 @@ class Process {
   /// Once it has ended: "was killed by SIGSEGV", "was killed by STATUS_ACCESS_VIOLATION",
   /// "exited with code 3".
   virtual std::string fate() const = 0;
+  /// Once it has ended: whether it exited with code 0, and left processes running that kill() would
+  /// end.
+  virtual bool has_left_children() { return false; }
   /// Zeros where the system does not say.
   virtual CoreTimes core_times() const = 0;
   /// Sends it stack_signal().

@@ -73,6 +73,9 @@ void bind(nb::module_& module) {
     return variables;
   });
   module.def("core_budget", &internal::core_budget);
+  module.def("default_workers", [](uint32_t envs, uint32_t cores) {
+    return internal::default_workers(envs, std::nullopt, Wait::kAdaptive, cores);
+  });
   module.def(
       "encode",
       [](nb::handle value, nb::object hooks) {

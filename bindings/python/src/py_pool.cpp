@@ -46,8 +46,8 @@ PoolOptions options_of(nb::handle given) {
 void init_pool(PyPool* self,
                const std::variant<internal::WorkerProgram*, internal::Cluster*>& where,
                nb::callable config, uint32_t size, const nb::object& hooks, nb::handle given,
-               bool exit_is_part_of_close) {
-  internal::Launch launch{.exit_is_part_of_close = exit_is_part_of_close};
+               bool /*unused*/) {
+  internal::Launch launch;
   launch.config = [call = share(std::move(config))](internal::Range envs) {
     const HeldGil lock;
     return std::string(view_of(nb::bytes((*call)(envs.first, envs.count))));

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "api/requests.hpp"
+#include "supervise/placement.hpp"
 
 namespace ringstep {
 namespace internal {
@@ -25,7 +26,8 @@ class Request {
 
   Batch await() {
     // Actors usually outnumber the cores, so they never spin.
-    thread_local shm::Waiter waiter(shm::WaitStage::kYield);
+    static const bool sleeps = yielding_burns_quota();
+    thread_local shm::Waiter waiter(sleeps ? shm::WaitStage::kSleep : shm::WaitStage::kYield);
     const auto answered = [&] { return state_.load(std::memory_order_acquire) == kAnswered; };
     uint32_t awake = kAwake;
     if (!waiter.spin_then_yield(answered) &&

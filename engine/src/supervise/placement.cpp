@@ -6,7 +6,6 @@
 
 #include "protocol/arguments.hpp"
 #include "shm/os/machine.hpp"
-#include "shm/os/this_process.hpp"
 
 namespace ringstep::internal {
 namespace {
@@ -42,46 +41,55 @@ uint32_t slurm_tasks() {
 
 /// The processes of one job on this machine, and the cores that they have between them.
 struct LocalRanks {
-  uint32_t count = 1;
-  size_t cores = 0;
+  uint32_t count;
+  size_t cores;  // 0 if that is not known
 };
 
 /// A launcher that may run under another comes first.
-LocalRanks local_ranks() {
-  if (const uint32_t count = number_in("LOCAL_WORLD_SIZE")) {  // torchrun
-    return {count, os::allowed_cores(os::parent_id()).size()};
+std::optional<LocalRanks> local_ranks() {
+  // One of several torchruns on a node has only a part of the job's cores.
+  if (const uint32_t count = number_in("LOCAL_WORLD_SIZE")) {
+    return LocalRanks{count, os::launchers_cores("LOCAL_WORLD_SIZE").size()};
   }
-  // Process 1 has the cores of the whole machine or container.
-  const size_t all = os::allowed_cores(1).size();
-  const uint32_t of_job = number_in("SLURM_CPUS_ON_NODE");
+  const auto ranks = [](uint32_t count, const char* variable) {
+    const size_t of_job = number_in("SLURM_CPUS_ON_NODE");
+    return LocalRanks{count, of_job != 0 ? of_job : os::launchers_cores(variable).size()};
+  };
   for (const char* name :
        {"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", "MV2_COMM_WORLD_LOCAL_SIZE"}) {
-    if (const uint32_t count = number_in(name)) return {count, all};
+    if (const uint32_t count = number_in(name)) return ranks(count, name);
   }
-  if (const uint32_t count = slurm_tasks()) return {count, of_job != 0 ? of_job : all};
-  return {};
+  if (const uint32_t count = slurm_tasks()) return ranks(count, "SLURM_STEP_TASKS_PER_NODE");
+  return std::nullopt;
 }
 
 }  // namespace
 
 uint32_t core_budget() {
   const uint32_t usable = os::usable_cores();
-  const LocalRanks ranks = local_ranks();
-  // If the launcher has bound this rank to some cores, dividing those again would give too few.
-  const bool bound = usable < ranks.cores && usable == os::unbound_cores().size();
-  return std::clamp((bound ? static_cast<uint32_t>(ranks.cores) : usable) / ranks.count, 1U,
-                    usable);
+  const std::optional<LocalRanks> ranks = local_ranks();
+  if (!ranks) return usable;
+  // The launcher may have bound this rank to its share already, so divide what the job has.
+  const double cores =
+      std::min<double>(ranks->cores != 0 ? ranks->cores : usable, std::ceil(os::core_quota()));
+  return std::clamp(static_cast<uint32_t>(cores) / ranks->count, 1U, usable);
+}
+
+bool yielding_burns_quota() {
+  return os::core_quota() < static_cast<double>(os::unbound_cores().size());
 }
 
 uint32_t default_workers(uint32_t size, std::optional<Seconds> env_step, Wait wait,
                          uint32_t cores) {
   // A caller that spins needs a core too.
   const uint32_t most = std::min(wait == Wait::kSpin ? std::max(cores, 2U) - 1 : cores, size);
-  if (!env_step) return most;
+  const auto longest_share = [&](uint32_t workers) { return (size + workers - 1) / workers; };
+  // The longest share sets the pace, so further workers that do not shorten it gain nothing.
+  if (!env_step) return (size + longest_share(most) - 1) / longest_share(most);
   const auto step_time = [&](uint32_t workers) {
     const Seconds each = wait == Wait::kSleep ? kWakeUp : kPost;
-    const uint32_t longest_share = (size + workers - 1) / workers;
-    return *env_step * longest_share + each * workers + (workers >= cores ? kSwitches : Seconds());
+    return *env_step * longest_share(workers) + each * workers +
+           (workers >= cores ? kSwitches : Seconds());
   };
   uint32_t best = 1;
   for (uint32_t workers = 2; workers <= most; ++workers) {

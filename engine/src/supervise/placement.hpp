@@ -9,6 +9,10 @@ namespace ringstep::internal {
 /// torchrun or srun.
 uint32_t core_budget();
 
+/// Whether a cgroup's quota is less than the cores that this process may run on. Cores are then
+/// often idle, so a yield returns at once. Once the quota is spent the whole group stands still.
+bool yielding_burns_quota();
+
 /// For a pool of `size` envs whose user has not chosen. `env_step` is about how long one step of
 /// one env takes, if that is known.
 uint32_t default_workers(uint32_t size, std::optional<Seconds> env_step, Wait wait,

@@ -1,7 +1,6 @@
 #include "supervise/relay.hpp"
 
 #include "shm/os/machine.hpp"
-#include "transport/stopwatch.hpp"
 #include "values/spec_codec.hpp"
 
 namespace ringstep::internal {
@@ -25,7 +24,7 @@ std::string Relay::exchange(std::string_view message) {
     append_frame(reply_, {.kind = FrameKind::kLost}, [&] { reply_ += encode_fault({*failure_}); });
   }
   if (!reply_.empty()) last_traffic_ = os::Clock::now();
-  reply_ += static_cast<char>(!failure_ && !workers_->all_idle());
+  reply_ += static_cast<char>(!failure_ && (!workers_->all_idle() || !exiting_.empty()));
   urgent_ = false;
   return std::exchange(reply_, {});
 }
@@ -48,9 +47,10 @@ void Relay::act_on(const Frame& frame) {
     case FrameKind::kTimeLimit: {
       const Value limits = decode(body);
       const auto limit = [&](const char* name) {
-        return limits[name].is_none() ? Timeout() : Seconds(limits[name].number());
+        const Value* found = limits.find(name);
+        return found == nullptr || found->is_none() ? Timeout() : Seconds(found->number());
       };
-      return workers_->set_time_limits({limit("operation"), limit("close")});
+      return workers_->set_time_limits({limit("operation"), limit("close"), limit("stuck")});
     }
     case FrameKind::kSpec:
       spec_ = spec_from_value(decode(body));
@@ -66,6 +66,7 @@ void Relay::act_on(const Frame& frame) {
     case FrameKind::kHalt:
       return workers_->link(worker).halt_rollout();
     case FrameKind::kKill:
+      exiting_.erase(worker);
       workers_->link(worker).kill();
       return workers_->link(worker).drop_pending();
     default:
@@ -77,9 +78,8 @@ void Relay::post(Link& link, std::string_view body) {
   auto command = take_item<Command>(body);
   command.slot = 0;
   if (command.op == Op::kClose) {
-    closing_ = true;
     // As in a local pool, a worker that died with nothing to do is no reason for a warning.
-    if (link.idle() && link.ended(0s)) return on_finished(link.worker(), {command}, 1);
+    if (link.idle() && link.ended(0s)) return report_progress(link.worker(), {command}, 1);
   }
   Pending& pending = link.new_command(command);
   pending.delivery = take_item<Delivery>(body);
@@ -136,15 +136,24 @@ void Relay::wait() {
   workers_->wait(done, os::Clock::now() + patience, Wake::kOnAny);
   if (!workers_->all_idle()) return;
   rollout_.reset();
-  if (!closing_) return;
-  // After this reply the caller ends the node's process, so let the workers exit first.
-  Stopwatch stopwatch;
-  const Seconds limit = WorkerSet::kExitPatience;
-  for (const auto& link : links) {
-    if (link->process() == nullptr) continue;
-    while (stopwatch.read(os::Clock::now(), limit) < limit && !link->ended(10ms)) {
+  wait_for_exits();
+}
+
+void Relay::wait_for_exits() {
+  const Timeout limit = workers_->time_limits().close;
+  for (const os::Time end = os::Clock::now() + 1s; !exiting_.empty() && os::Clock::now() < end;) {
+    const uint32_t worker = *exiting_.begin();
+    Link& link = workers_->link(worker);
+    if (link.exited(10ms)) {
+      link.kill();
+      report_progress(worker, {{.op = Op::kClose}}, 1);
+    } else if (limit && exit_time_.read(os::Clock::now(), *limit) >= *limit) {
+      link.kill();
+      on_fault(worker, blame_for_staying(link, *limit));
+    } else {
+      continue;
     }
-    link->kill();
+    exiting_.erase(worker);
   }
 }
 
@@ -155,6 +164,15 @@ void Relay::on_record(uint32_t worker, const Record& record) {
 }
 
 void Relay::on_finished(uint32_t worker, const Pending& pending, uint32_t count) {
+  // Once the caller hears of the close it ends the node's process, so let the worker exit first.
+  if (pending.command.op == Op::kClose && workers_->link(worker).process() != nullptr) {
+    exiting_.insert(worker);
+  } else {
+    report_progress(worker, pending, count);
+  }
+}
+
+void Relay::report_progress(uint32_t worker, const Pending& pending, uint32_t count) {
   const Link& link = workers_->link(worker);
   const Op op = pending.command.op;
   if (writes_rows(op)) segment_.check();

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <set>
+
 #include "supervise/worker_set.hpp"
 #include "transport/frame.hpp"
 #include "transport/local_transport.hpp"
+#include "transport/stopwatch.hpp"
 
 namespace ringstep::internal {
 
@@ -26,6 +29,8 @@ class Relay final : private Listener, private WorkerSet::Owner {
   /// Gives a rollout its place on this node.
   void place_rollout(Pending& pending);
   void wait();
+  void wait_for_exits();
+  void report_progress(uint32_t worker, const Pending& pending, uint32_t count);
   bool in_lock_step() const;
   FrameHeader header(uint32_t worker, FrameKind kind) const {
     return {0, worker, generations_[worker], kind};
@@ -47,7 +52,9 @@ class Relay final : private Listener, private WorkerSet::Owner {
   std::string reply_;
   bool finished_rows_ = false;  // the reply has some
   bool urgent_ = false;         // the reply must not wait for a lock-step batch
-  bool closing_ = false;
+  std::set<uint32_t>
+      exiting_;  // workers that have closed their envs, which the caller has yet to hear
+  Stopwatch exit_time_;
   os::Time last_traffic_{};
 };
 

@@ -21,6 +21,7 @@ PoolOptions checked(PoolOptions options, uint32_t size, const Launch& launch) {
           "worker_timeout must be positive");
   require(!options.close_timeout || options.close_timeout->count() > 0,
           "close_timeout must be positive");
+  if (options.wait == Wait::kAdaptive && yielding_burns_quota()) options.wait = Wait::kSleep;
   options.num_workers = options.num_workers ? std::min(*options.num_workers, size)
                                             : default_workers(size, launch.env_step, options.wait);
   require(options.num_workers > 0U || (!options.worker_timeout && options.max_restarts == 0),
@@ -53,7 +54,7 @@ Supervisor::Supervisor(std::shared_ptr<const Launch> launch, uint32_t size, Pool
       recovery_{std::random_device()(), std::vector<uint32_t>(assignment_.workers())},
       earlier_busy_ns_(assignment_.workers()) {
   if (options_.num_workers > 0U) options_.num_workers = assignment_.workers();
-  workers_.set_time_limits({.operation = options_.worker_timeout});
+  workers_.set_time_limits({.operation = options_.worker_timeout, .stuck = kStuckAfter});
   for (uint32_t i = 0; i < assignment_.workers(); ++i) workers_.install(start_worker(i));
 }
 
@@ -177,6 +178,10 @@ void Supervisor::on_trouble(uint32_t worker) {
 }
 
 void Supervisor::on_fault(uint32_t worker, const Error& error) {
+  if (error.code() == ErrorCode::kTimeout && !options_.worker_timeout &&
+      phase_ != PoolPhase::kClosing) {
+    return warn(std::string("still waiting, as there is no worker_timeout: ") + error.what());
+  }
   const Range lost = workers_.link(worker).lost_workers();
   const auto [remedy, used_up] =
       RestartPolicy{options_.max_restarts}.decide(error.code(), phase_, restarts_);
@@ -265,7 +270,7 @@ void Supervisor::close(Timeout timeout) {
   const OnExit kill_the_rest([this] { workers_.shut(); });
   phase_ = PoolPhase::kClosing;
   workers_.set_time_limits(timeout ? TimeLimits{}
-                                   : TimeLimits{kClosePatience, options_.close_timeout});
+                                   : TimeLimits{patience_for_steps(), options_.close_timeout});
   for (const auto& link : workers_.links()) {
     link->failures.clear();
     if (link->ended(0s)) continue;
@@ -284,13 +289,22 @@ void Supervisor::close(Timeout timeout) {
            " did not finish in time; killing the worker");
     }
   }
-  wait_for_exits(deadline);
+  wait_for_exits(deadline, workers_.time_limits().close);
   if (!failures.empty()) throw EnvErrors(failures);
 }
 
 void Supervisor::release() {
   workers_.clear();
   launch_.reset();
+}
+
+Seconds Supervisor::patience_for_steps() const {
+  // Killing the worker of an env that is merely slow would leave its envs' files unfinished.
+  uint64_t slowest_ns = 0;
+  for (const auto& link : workers_.links())
+    slowest_ns = std::max(slowest_ns, link->load().slowest_ns);
+  const Seconds ample(10e-9 * static_cast<double>(slowest_ns));
+  return std::max<Seconds>(kClosePatience, std::min(ample, options_.close_timeout.value_or(ample)));
 }
 
 void Supervisor::wait_for_closing(os::Time deadline) {
@@ -314,25 +328,22 @@ void Supervisor::wait_for_closing(os::Time deadline) {
   workers_.wait(closed, deadline, Wake::kOnAny);
 }
 
-void Supervisor::wait_for_exits(os::Time deadline) {
-  const Seconds usual = WorkerSet::kExitPatience;
-  const Timeout limit = launch_->exit_is_part_of_close ? options_.close_timeout : usual;
+void Supervisor::wait_for_exits(os::Time deadline, Timeout limit) {
   Stopwatch stopwatch;
-  bool told = !launch_->exit_is_part_of_close;
+  bool told = false;
   for (const auto& link : workers_.links()) {
     if (!link->idle() || link->process() == nullptr) continue;
-    const std::string worker = "the worker of " + name_envs(link->envs());
-    while (!link->ended(std::min<os::Duration>(10ms, deadline - os::Clock::now()))) {
+    while (!link->exited(std::min<os::Duration>(10ms, deadline - os::Clock::now()))) {
       const os::Time now = os::Clock::now();
       if (now >= deadline) return;
-      const Seconds waited = stopwatch.read(now, std::min(usual, limit.value_or(usual)));
+      const Seconds waited = stopwatch.read(now, limit.value_or(kClosePatience));
       if (limit && waited >= *limit) {
-        warn("while closing, " + worker + " did not exit; killing it. If a thread of an env has " +
-             "work to finish, join it in the env's close()");
+        warn(std::string("while closing, ") + blame_for_staying(*link, *limit).what());
         break;
       }
-      if (waited >= usual && !std::exchange(told, true)) {
-        warn("waiting for the threads and children of " + worker + " to end (close_timeout)");
+      if (waited >= kClosePatience && !std::exchange(told, true)) {
+        warn("waiting for the threads and children of the worker of " + name_envs(link->envs()) +
+             " to end (close_timeout). An env should end them in its close()");
       }
       on_waiting();
     }

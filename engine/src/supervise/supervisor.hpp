@@ -54,14 +54,16 @@ class Supervisor final : private WorkerSet::Owner {
   [[noreturn]] void throw_timeout(const char* what, Seconds timeout) const;
 
   /// Closes the envs and ends the workers, and then throws if an env's close did. With no timeout,
-  /// a worker is killed once it has spent close_timeout in one env's close, or kClosePatience in
-  /// any other operation. A callback of a wait may call it, unless the envs run in the caller.
+  /// a worker is killed once it has spent close_timeout in one env's close or in exiting, or
+  /// patience_for_steps() in any other operation. A callback of a wait may call it, unless the envs
+  /// run in the caller.
   void close(Timeout timeout);
   /// After close(), once no wait is under way: frees the links, and what replacements would need.
   void release();
 
  private:
   static constexpr os::Duration kClosePatience = std::chrono::seconds(5);
+  static constexpr Seconds kStuckAfter = std::chrono::minutes(5);
 
   void on_fault(uint32_t worker, const Error& error) override;
   void on_trouble(uint32_t worker) override;
@@ -74,8 +76,9 @@ class Supervisor final : private WorkerSet::Owner {
   /// Returns the names of the calls whose changes are lost.
   std::set<std::string> take_over(std::unique_ptr<Link> link, const Error& error);
   void give_up_on(Range lost);
+  Seconds patience_for_steps() const;
   void wait_for_closing(os::Time deadline);
-  void wait_for_exits(os::Time deadline);
+  void wait_for_exits(os::Time deadline, Timeout limit);
 
   std::shared_ptr<const Launch> launch_;
   PoolOptions options_;

@@ -55,6 +55,13 @@ Error blame(Link& link, const shm::Corrupt& corrupt) {
                std::string("has damaged shared memory (") + corrupt.what() + ")");
 }
 
+Error blame_for_staying(const Link& link, Seconds limit) {
+  return {ErrorCode::kTimeout,
+          "the worker of " + name_envs(link.envs()) + " did not exit; killing it after " +
+              format_number(limit.count()) +
+              " s (close_timeout). End an env's threads and child processes in its close()"};
+}
+
 std::optional<Error> find_damage(Link& link, const Transport& transport) {
   try {
     link.check_memory();
@@ -73,6 +80,7 @@ bool Watchdog::has_moved(const Link& link) {
   counted_ = {};
   counted_to_.reset();
   core_times_.reset();
+  told_stuck_ = false;
   return true;
 }
 
@@ -105,7 +113,13 @@ std::optional<Error> Watchdog::check(Link& link, os::Time now, const TimeLimits&
   const Op op = link.activity().op;
   const bool closing = op == Op::kClose;
   Timeout limit = closing ? limits.close : limits.operation;
-  if (!limit || op == Op::kQueued) return std::nullopt;
+  if (op == Op::kQueued) return std::nullopt;
+  if (!limit) {
+    if (!limits.stuck || told_stuck_ || !is_overdue(link, now, *limits.stuck)) return std::nullopt;
+    told_stuck_ = true;
+    return blame(link, ErrorCode::kTimeout,
+                 "has been stuck for " + format_number(limits.stuck->count()) + " s");
+  }
   if (link.spec.empty() && op != Op::kBuild && !closing) limit = std::max(*limit, kStartUp);
   if (!is_overdue(link, now, *limit)) return std::nullopt;
   return blame(link, ErrorCode::kTimeout,

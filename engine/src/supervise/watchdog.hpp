@@ -10,6 +10,7 @@ namespace ringstep::internal {
 class Watchdog {
  public:
   /// Error kWorkerDied; or kTimeout, once for each limit that it spends in one env's operation.
+  /// For TimeLimits::stuck, that comes only once for an operation.
   std::optional<Error> check(Link& link, os::Time now, const TimeLimits& limits);
 
  private:
@@ -25,7 +26,11 @@ class Watchdog {
   Seconds counted_{};
   std::optional<os::Time> counted_to_;
   std::optional<os::CoreTimes> core_times_;  // at that time
+  bool told_stuck_ = false;
 };
+
+/// Error kTimeout, for a worker that has closed its envs and has not Link::exited in this time.
+Error blame_for_staying(const Link& link, Seconds limit);
 
 /// Error kCorrupt, naming the worker and what it was doing.
 Error blame(Link& link, const shm::Corrupt& corrupt);

@@ -23,9 +23,6 @@ enum class Wake : uint8_t {
 /// A pool's links, and the one wait for them. It finds faults, and leaves the remedy to its owner.
 class WorkerSet {
  public:
-  /// A worker that has closed its envs has this long to exit.
-  static constexpr os::Duration kExitPatience = std::chrono::seconds(5);
-
   /// Any of these may throw, which ends the wait.
   class Owner {
    public:
@@ -61,6 +58,7 @@ class WorkerSet {
 
   void flag_trouble() { trouble_ = true; }
 
+  const TimeLimits& time_limits() const { return time_limits_; }
   void set_time_limits(const TimeLimits& limits);
 
   /// The order in which to give the workers work: last those that share the caller's core, since a

@@ -1,5 +1,7 @@
 #include "transport/link.hpp"
 
+#include <thread>
+
 #include "shm/channel.hpp"
 
 namespace ringstep::internal {
@@ -58,6 +60,13 @@ std::optional<int> Link::process_id() const {
 }
 
 bool Link::ended(os::Duration limit) { return process() != nullptr && process()->ended(limit); }
+
+bool Link::exited(os::Duration limit) {
+  if (!ended(limit)) return false;
+  if (process() == nullptr || !process()->has_left_children()) return true;
+  std::this_thread::sleep_for(limit);
+  return false;
+}
 
 void Link::kill() {
   if (process() != nullptr) process()->kill();

@@ -56,6 +56,8 @@ struct Load {
 struct TimeLimits {
   Timeout operation;
   Timeout close;
+  /// Where there is no limit on an operation: the time after which it is reported, once.
+  Timeout stuck;
 };
 
 /// The caller's end of one worker. This class keeps the unfinished commands; a subclass carries
@@ -119,6 +121,8 @@ class Link {
   virtual std::optional<int> process_id() const;
   /// Waits up to `limit` for the worker to end, and says whether it is known to have.
   virtual bool ended(os::Duration limit);
+  /// The same for a worker that has closed its envs, together with the processes that they started.
+  bool exited(os::Duration limit);
   virtual void kill();
 
   /// From the records of start-up and close.

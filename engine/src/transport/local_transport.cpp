@@ -20,6 +20,7 @@ class ServingProcess final : public os::Process {
   int id() const override { return process_->id(); }
   os::CoreTimes core_times() const override { return process_->core_times(); }
   void request_stack() override { process_->request_stack(); }
+  bool has_left_children() override { return process_->has_left_children(); }
   void kill() override { process_->kill(); }
   std::string fate() const override {
     return left_ ? "called exec, or ended under a wrapper that lives on," : process_->fate();

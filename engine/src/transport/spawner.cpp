@@ -37,13 +37,15 @@ std::vector<std::string> worker_environment(const std::vector<std::string>& give
   });
   variables.insert(variables.end(), given.begin(), given.end());
 
-  // Workers fill the cores already. Most libraries fall back on OpenMP's setting, but not OpenCV.
+  // Workers fill the cores already. Most libraries fall back on OpenMP's setting, but not OpenCV
+  // or Apple's Accelerate.
   const auto set_default = [&](const char* name, long threads) {
     if (std::getenv(name) == nullptr) variables.push_back(name + ('=' + std::to_string(threads)));
   };
   const char* chosen = std::getenv("OMP_NUM_THREADS");
-  set_default("OPENCV_FOR_THREADS_NUM",
-              chosen != nullptr ? std::max(std::strtol(chosen, nullptr, 10), 1L) : 1);
+  for (const char* name : {"OPENCV_FOR_THREADS_NUM", "VECLIB_MAXIMUM_THREADS"}) {
+    set_default(name, chosen != nullptr ? std::max(std::strtol(chosen, nullptr, 10), 1L) : 1);
+  }
   if (chosen != nullptr) return variables;
   for (const char* name :
        {"OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMEXPR_NUM_THREADS"}) {

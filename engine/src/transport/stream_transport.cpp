@@ -99,7 +99,7 @@ class StreamLink final : public Link {
       return std::exchange(fault_, {});
     if (fault_ || !limits.operation || !close_sent_) return fault_;
     // Time out a silent relay, so that close() cannot hang. Once it has only to close, it gets
-    // longer: it may be waiting for its workers to exit, or closing envs itself.
+    // longer: it may be killing its workers, or closing envs itself.
     Seconds allowed = *limits.operation;
     if (pending().size() == 1) {
       allowed *= 3;
@@ -235,8 +235,9 @@ class StreamTransport final : public Transport {
 
   void set_time_limits(const TimeLimits& limits) override {
     const auto number = [](Timeout limit) { return limit ? Value(limit->count()) : Value(); };
-    announce(FrameKind::kTimeLimit,
-             Value::Dict{{"operation", number(limits.operation)}, {"close", number(limits.close)}});
+    announce(FrameKind::kTimeLimit, Value::Dict{{"operation", number(limits.operation)},
+                                                {"close", number(limits.close)},
+                                                {"stuck", number(limits.stuck)}});
   }
 
   void send_messages() override {

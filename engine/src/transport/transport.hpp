@@ -84,8 +84,6 @@ struct Launch {
   std::function<std::unique_ptr<Transport>(uint32_t envs, uint32_t workers)> make_transport;
   /// Gets what an EnvGroup sends, while the caller waits. If it throws, the wait ends.
   std::function<void(std::string_view)> on_message = [](std::string_view /*unused*/) {};
-  /// Whether a worker that has closed its envs may take as long again to exit.
-  bool exit_is_part_of_close = false;
   /// About how long one step of one env takes, if that is known beforehand.
   std::optional<Seconds> env_step;
 };

@@ -45,6 +45,14 @@ std::optional<uint64_t> read_number(const std::string& path, const std::string& 
   return number;
 }
 
+bool was_started_with(pid_t pid, const std::string& variable) {
+  std::ifstream file("/proc/" + std::to_string(pid) + "/environ");
+  for (std::string entry; std::getline(file, entry, '\0');) {
+    if (entry.starts_with(variable + '=')) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::vector<int> allowed_cores(int pid) {
@@ -104,16 +112,30 @@ CoreTime core_time() {
   return {ran, std::chrono::nanoseconds(std::strtoll(rest, nullptr, 10))};
 }
 
-uint32_t usable_cores(const std::string& root) {
-  uint64_t cores = unbound_cores().size();
+double core_quota(const std::string& root) {
+  double cores = HUGE_VAL;
   for (const std::string& group : cgroups(root, "cpu")) {
     auto quota = read_number(group + "/cpu.max");
     auto period = quota ? read_number(group + "/cpu.max", std::to_string(*quota))
                         : read_number(group + "/cpu.cfs_period_us");
     if (!quota) quota = read_number(group + "/cpu.cfs_quota_us");
-    if (quota && period > 0U) cores = std::min(cores, (*quota + *period - 1) / *period);
+    if (quota && period > 0U) {
+      cores = std::min(cores, static_cast<double>(*quota) / static_cast<double>(*period));
+    }
   }
-  return static_cast<uint32_t>(std::max<uint64_t>(cores, 1));
+  return cores;
+}
+
+std::vector<int> launchers_cores(const std::string& variable) {
+  // A wrapper script or a fork may lie between the launcher and this process.
+  pid_t pid = getppid();
+  while (was_started_with(pid, variable)) {
+    const uint64_t parent =
+        read_number("/proc/" + std::to_string(pid) + "/status", "PPid:").value_or(0);
+    if (parent == 0) break;
+    pid = static_cast<pid_t>(parent);
+  }
+  return allowed_cores(pid);
 }
 
 uint64_t memory_headroom(const std::string& root) {

@@ -31,16 +31,18 @@ using namespace std::chrono_literals;
 struct Status {
   char state = 0;
   pid_t parent = 0;
+  uint64_t start_time = 0;
 };
 
 std::optional<Status> read_status(pid_t pid) {
   std::string line;
   std::getline(std::ifstream("/proc/" + std::to_string(pid) + "/stat"), line, '\0');
   Status status;
-  if (std::istringstream(line.substr(line.rfind(')') + 1)) >> status.state >> status.parent) {
-    return status;
-  }
-  return std::nullopt;
+  std::istringstream fields(line.substr(line.rfind(')') + 1));
+  if (!(fields >> status.state >> status.parent)) return std::nullopt;
+  for (int field = 5; field < 22; ++field) fields >> line;
+  fields >> status.start_time;
+  return status;
 }
 
 std::vector<pid_t> all_processes() {
@@ -112,14 +114,28 @@ bool has_child(idtype_t kind, pid_t pid) {
 
 }  // namespace
 
-bool is_running(pid_t pid) {
+uint64_t start_time_of(pid_t pid) { return read_status(pid).value_or(Status{}).start_time; }
+
+bool is_running(pid_t pid, uint64_t start_time) {
   if (kill(pid, 0) != 0 && errno == ESRCH) return false;
-  return read_status(pid).value_or(Status{}).state != 'Z';
+  const std::optional<Status> status = read_status(pid);
+  return !status || (status->state != 'Z' && (start_time == 0 || status->start_time == start_time));
+}
+
+bool group_is_running(pid_t group) {
+  // In a container, process 1 may never reap the zombies that it inherits.
+  return kill(-group, 0) == 0 && std::ranges::any_of(all_processes(), [&](pid_t pid) {
+           return getpgid(pid) == group && is_running(pid);
+         });
 }
 
 Handle open_process(pid_t pid) {
   constexpr long kPidfdOpen = 434;
-  return Handle(static_cast<int>(syscall(kPidfdOpen, pid, 0)));
+  try {
+    return Handle(static_cast<int>(syscall(kPidfdOpen, pid, 0)));
+  } catch (const Refused&) {
+    return {};  // The only free descriptor was that of a standard stream.
+  }
 }
 
 CoreTimes core_times_of(pid_t pid) {

@@ -41,8 +41,7 @@ std::string limit_behind(int error) {
   };
   switch (error) {
     case EMFILE:
-      return describe(RLIMIT_NOFILE,
-                      " and each worker takes 2; raise `ulimit -n` or use fewer workers");
+      return describe(RLIMIT_NOFILE, "; raise `ulimit -n` or use fewer workers");
     case EFBIG:
       return describe(RLIMIT_FSIZE, " bytes, for shared memory too; raise `ulimit -f`");
     case ENOMEM:

@@ -23,10 +23,6 @@ std::vector<int> allowed_cores([[maybe_unused]] int pid) {
   return cores;
 }
 
-uint32_t usable_cores(const std::string& /*root*/) {
-  return static_cast<uint32_t>(allowed_cores().size());
-}
-
 // All of the machine's: what is merely free would leave out the caches.
 uint64_t memory_headroom(const std::string& /*root*/) {
   const long pages = sysconf(_SC_PHYS_PAGES);

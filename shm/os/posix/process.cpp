@@ -34,11 +34,17 @@ std::string describe_status(int status) {
                      : "was killed by " + signal_name(-status);
 }
 
+/// macOS reports a stopped child too, whatever waitid was asked for.
+bool has_ended(const siginfo_t& status) {
+  return status.si_code == CLD_EXITED || status.si_code == CLD_KILLED ||
+         status.si_code == CLD_DUMPED;
+}
+
 /// With -1 it only sleeps.
-bool becomes_readable(int fd, Duration limit) {
+void wait_until_readable(int fd, Duration limit) {
   pollfd request{fd, POLLIN, 0};
   const auto ms = std::chrono::ceil<std::chrono::milliseconds>(std::min<Duration>(limit, 1h));
-  return poll(&request, 1, static_cast<int>(ms.count())) > 0 && (request.revents & POLLIN) != 0;
+  poll(&request, 1, static_cast<int>(ms.count()));
 }
 
 class PosixProcess final : public Process {
@@ -47,7 +53,7 @@ class PosixProcess final : public Process {
   PosixProcess(pid_t pid, CollectStatus collect, std::string note = {})
       : pid_(pid),
         collect_(std::move(collect)),
-        pidfd_(open_process(pid)),
+        start_time_(collect_ ? start_time_of(pid) : 0),
         note_(std::move(note)) {}
   ~PosixProcess() override { kill(); }
 
@@ -64,6 +70,13 @@ class PosixProcess final : public Process {
     return wait(limit);
   }
 
+  bool has_left_children() override {
+    if (!succeeded_ || !owns_group_) return false;
+    // Its zombie would count as a member. The id stays the group's for as long as that has any.
+    reap();
+    return owns_group_ = group_is_running(pid_);
+  }
+
   CoreTimes core_times() const override { return core_times_of(pid_); }
 
   void request_stack() override {
@@ -75,22 +88,27 @@ class PosixProcess final : public Process {
       kill_family(pid_);
       // A process in an uninterruptible call may outlast even SIGKILL. Better a zombie than a hang.
       if (!wait(2s)) fate_ = "was killed by SIGKILL";
-    } else if (ours_to_reap_) {
+    } else if (owns_group_) {
       ::kill(-pid_, SIGKILL);
     }
-    if (std::exchange(ours_to_reap_, false)) waitpid(pid_, nullptr, WNOHANG);
+    owns_group_ = false;
+    reap();
     if (collect_) collect_();
-    pidfd_ = {};
   }
 
  private:
+  void reap() {
+    if (std::exchange(ours_to_reap_, false)) waitpid(pid_, nullptr, WNOHANG);
+  }
+
   bool wait(Duration limit) {
     const Time deadline = Clock::now() + limit;
     while (fate_.empty() && !read_fate()) {
       const Duration left = deadline - Clock::now();
       if (left <= 0s) return false;
-      if (!pidfd_.intact()) pidfd_ = {};
-      becomes_readable(pidfd_.get(), pidfd_ ? left : std::min<Duration>(left, 1ms));
+      // Opened only now: with one kept for each worker, fewer workers would fit under `ulimit -n`.
+      const Handle pidfd = open_process(pid_);
+      wait_until_readable(pidfd.get(), pidfd ? left : std::min<Duration>(left, 1ms));
     }
     return true;
   }
@@ -101,17 +119,18 @@ class PosixProcess final : public Process {
     if (waitid(P_PID, pid_, &status, WEXITED | WNOHANG | WNOWAIT) != 0) {
       if (errno != ECHILD) return false;
       // An adopted process may be alive and another's child.
-      if (collect_ && (pidfd_.intact() ? !becomes_readable(pidfd_.get(), 0s) : is_running(pid_))) {
-        return false;
-      }
+      if (collect_ && is_running(pid_, start_time_)) return false;
       const std::optional<int> code = collect_ ? collect_() : std::nullopt;
       fate_ = code ? describe_status(*code) : "ended (other code took its exit status)";
       // As when SIGCHLD is ignored. What is left of its group is ours unless the id is in new use.
       if (std::exchange(ours_to_reap_, false) && !is_running(pid_)) ::kill(-pid_, SIGKILL);
-    } else if (status.si_pid == 0) {
+      owns_group_ = false;
+    } else if (status.si_pid == 0 || !has_ended(status)) {
       return false;
     } else {
-      fate_ = describe_status(status.si_code == CLD_EXITED ? status.si_status : -status.si_status);
+      const int code = status.si_code == CLD_EXITED ? status.si_status : -status.si_status;
+      fate_ = describe_status(code);
+      succeeded_ = code == 0;
     }
     return true;
   }
@@ -119,7 +138,9 @@ class PosixProcess final : public Process {
   pid_t pid_;
   CollectStatus collect_;
   bool ours_to_reap_ = !collect_;
-  Handle pidfd_;
+  bool owns_group_ = !collect_;
+  bool succeeded_ = false;
+  uint64_t start_time_;
   std::string fate_, note_;
 };
 

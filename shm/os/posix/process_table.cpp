@@ -5,7 +5,11 @@
 
 namespace ringstep::os {
 
-bool is_running(pid_t pid) { return kill(pid, 0) == 0 || errno != ESRCH; }
+uint64_t start_time_of(pid_t /*pid*/) { return 0; }
+
+bool is_running(pid_t pid, uint64_t /*start_time*/) { return kill(pid, 0) == 0 || errno != ESRCH; }
+
+bool group_is_running(pid_t group) { return kill(-group, 0) == 0; }
 
 Handle open_process(pid_t /*pid*/) { return {}; }
 

@@ -7,8 +7,15 @@
 
 namespace ringstep::os {
 
-/// Whether there is such a process. On Linux a zombie does not count.
-bool is_running(pid_t pid);
+/// Tells apart the processes that have had this id; 0 where the system does not say.
+uint64_t start_time_of(pid_t pid);
+
+/// Whether there is such a process, with this start_time_of() if one is given. On Linux a zombie
+/// does not count.
+bool is_running(pid_t pid, uint64_t start_time = 0);
+
+/// The same of any process in a group.
+bool group_is_running(pid_t group);
 
 /// A handle that becomes readable when the process ends. Empty where that cannot be had.
 Handle open_process(pid_t pid);

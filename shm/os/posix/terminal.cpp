@@ -22,7 +22,7 @@ constexpr auto kLoan = 10ms;
 int stop_signal(pid_t child) {
   siginfo_t status{};
   waitid(P_PID, child, &status, WSTOPPED | WNOHANG | WNOWAIT);
-  return status.si_pid != 0 ? status.si_status : 0;
+  return status.si_pid != 0 && status.si_code == CLD_STOPPED ? status.si_status : 0;
 }
 
 bool lend(const Handle& terminal, pid_t child) {

@@ -19,10 +19,6 @@ std::vector<int> allowed_cores(int /*pid*/) {
   return cores;
 }
 
-uint32_t usable_cores(const std::string& /*root*/) {
-  return static_cast<uint32_t>(std::max<size_t>(allowed_cores().size(), 1));
-}
-
 uint64_t memory_headroom(const std::string& /*root*/) {
   MEMORYSTATUSEX status{sizeof status};
   if (GlobalMemoryStatusEx(&status) == 0) return UINT64_MAX;

@@ -66,6 +66,14 @@ class WindowsProcess final : public Process {
     return true;
   }
 
+  bool has_left_children() override {
+    if (collect_ || !child_.job || fate_ != describe_status(0)) return false;
+    JOBOBJECT_BASIC_ACCOUNTING_INFORMATION counts{};
+    QueryInformationJobObject(native(child_.job), JobObjectBasicAccountingInformation, &counts,
+                              sizeof counts, nullptr);
+    return counts.ActiveProcesses != 0;
+  }
+
   CoreTimes core_times() const override {
     FILETIME unused{};
     FILETIME kernel{};

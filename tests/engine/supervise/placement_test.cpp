@@ -16,6 +16,20 @@ TEST(DefaultWorkers, FillTheCoresIfTheWorkIsUnknownOrLarge) {
   }
 }
 
+TEST(DefaultWorkers, AreTheFewestThatGiveTheShortestLongestShare) {
+  EXPECT_EQ(default_workers(16, std::nullopt, Wait::kAdaptive, 12), 8U);
+  for (uint32_t size = 1; size < 70; ++size) {
+    const auto share = [&](uint32_t workers) { return (size + workers - 1) / workers; };
+    for (uint32_t cores = 1; cores < 40; ++cores) {
+      for (const std::optional<Seconds> step : {std::optional<Seconds>(), {Seconds(1e-3)}}) {
+        const uint32_t workers = default_workers(size, step, Wait::kAdaptive, cores);
+        EXPECT_EQ(share(workers), share(cores));
+        EXPECT_TRUE(workers == 1 || share(workers - 1) > share(workers));
+      }
+    }
+  }
+}
+
 TEST(DefaultWorkers, GrowWithTheWorkFromOneToAllCores) {
   for (const uint32_t cores : {1U, 2U, 64U}) {
     uint32_t before = 1;

@@ -19,7 +19,7 @@ struct Watchdogs : testing::Test {
 
   /// One check, after a gap in which the caller has made none.
   std::string after(os::Duration gap, Timeout limit = 10s) {
-    const std::optional<Error> error = watchdog.check(link, now += gap, {limit, 60s});
+    const std::optional<Error> error = watchdog.check(link, now += gap, {limit, 60s, stuck});
     return error ? error->what() : "";
   }
 
@@ -32,6 +32,7 @@ struct Watchdogs : testing::Test {
 
   static constexpr os::Time kStart{1h};
   os::Time now = kStart;
+  Timeout stuck;
   FakeLink link{1, {4, 4}};
   Watchdog watchdog;
 };
@@ -108,6 +109,19 @@ TEST_F(Watchdogs, GiveACloseItsOwnLimit) {
 TEST_F(Watchdogs, WithoutALimitWaitForEver) {
   EXPECT_EQ(at(0s, {}), "");
   EXPECT_EQ(at(2h, {}), "");
+}
+
+TEST_F(Watchdogs, WithoutALimitReportEachStuckOperationOnceWithItsStack) {
+  stuck = 300s;
+  EXPECT_EQ(at(299s, {}), "");
+  EXPECT_EQ(at(320s, {}),
+            "env 5: the worker (pid 41, envs 4-7) has been stuck for 300 s during step\n"
+            "line 7, in step");
+  EXPECT_EQ(at(2h, {}), "");
+  link.doing.row = 6;
+  EXPECT_TRUE(at(3h, {}).starts_with("env 6"));
+  link.doing.row = 7;
+  EXPECT_EQ(at(3h, 2h), "");  // The user has said how long a step may take.
 }
 
 TEST_F(Watchdogs, AllowAMinuteForLoadingButNotForAConstructor) {

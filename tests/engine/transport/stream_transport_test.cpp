@@ -7,6 +7,8 @@
 
 #include "api/env_source.hpp"
 #include "obedient.hpp"
+#include "plugin/runtime_files.hpp"
+#include "pool/pool_core.hpp"
 #include "scripted.hpp"
 #include "supervise/relay.hpp"
 #include "system.hpp"
@@ -30,8 +32,8 @@ struct StreamThreads : testing::Test {
 
   Pool open(PoolOptions options = {}, uint32_t workers_of_second = 2) {
     const auto connect = [this](uint32_t node, const std::shared_ptr<Stream>& stream) {
-      carriers[node].thread = std::jthread([&carrier = carriers[node], stream] {
-        Relay relay(plugin_program(OBEDIENT_ENV, ""));
+      carriers[node].thread = std::jthread([this, &carrier = carriers[node], stream] {
+        Relay relay(program());
         while (const std::optional<std::string> message = stream->next_message()) {
           carrier.messages += message->empty() ? 0 : 1;
           stream->mark_sent();
@@ -50,6 +52,16 @@ struct StreamThreads : testing::Test {
     const Launch launch{[config](Range) { return std::string(config); }, on_cluster(cluster)};
     return {EnvSource(std::make_shared<Launch>(launch)), 6, options};
   }
+
+  /// With a `wrapper`, a shell runs that before it becomes the worker.
+  WorkerProgram program() const {
+    if (wrapper.empty()) return plugin_program(OBEDIENT_ENV, "");
+    const PluginFiles files = find_plugin_files(OBEDIENT_ENV, "");
+    return {spawner({"sh", "-c", wrapper + R"( exec "$0" "$1")", files.worker_program, files.plugin,
+                     gate.path()})};
+  }
+
+  std::string wrapper;
 
   static Orders with(uint32_t env, obedient::Order order) {
     Orders orders(6, obedient::kStep);
@@ -190,6 +202,32 @@ TEST_F(StreamThreads, ReportAnOverrunAndThenTheResult) {
   }
   gate.open();
   EXPECT_EQ(envs.step_wait().info(3)["steps"], Value(1));
+}
+
+TEST_F(StreamThreads, TellOfAStuckEnvAndGoOnWaiting) {
+  const Pool pool = open({.max_restarts = 1, .on_wait = [&] {
+                            if (!warnings.empty()) gate.open();
+                          }});
+  VectorEnv envs(pool);
+  envs.reset();
+  PoolCore::Turn(pool.internals())->supervisor.workers().set_time_limits({.stuck = 1s});
+  EXPECT_EQ(envs.step(with(3, obedient::kBlock)).info(3)["steps"], Value(1));
+  ASSERT_EQ(warnings.size(), 1U);
+  EXPECT_NE(warnings[0].find("env 3"), std::string::npos);
+}
+
+TEST_F(StreamThreads, CloseWaitsForWhatAWorkerLeavesRunningUpToItsLimit) {
+  wrapper = R"((while kill -0 $$ 2>/dev/null; do sleep 0.1; done; sleep 1; : >"$2") &)";
+  open().close();
+  EXPECT_TRUE(std::filesystem::exists(gate.path()));
+
+  warnings.clear();
+  wrapper = "sleep 600 &";
+  open({.close_timeout = 1s}).close();
+  const auto tells_of_a_kill = [](const std::string& text) {
+    return text.find("did not exit") != std::string::npos;
+  };
+  EXPECT_EQ(std::ranges::count_if(warnings, tells_of_a_kill), 3);
 }
 
 TEST_F(StreamThreads, ReplaceADeadWorkerAloneAndALostNodesWorkersInOneRestart) {

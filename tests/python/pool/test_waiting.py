@@ -140,4 +140,5 @@ def test_a_built_in_env_with_little_work_gets_one_worker(env, count, keywords, f
 
 def test_a_spinning_pool_leaves_the_caller_a_core():
     with pool("spin", "CartPole-v1") as envs:
-        assert envs.num_workers == min(max(_core.core_budget() - 1, 1), 4)
+        free = min(max(_core.core_budget() - 1, 1), 4)
+        assert envs.num_workers == (2 if free == 3 else free)  # Of four envs, one worker has two.

@@ -125,7 +125,7 @@ def close_an_env_that_hangs(plan):
 
 
 def close_an_env_that_leaves_a_thread(plan):
-    envs = faulty.make("python", 1)
+    envs = faulty.make("python", 1, close_timeout=6)
     envs.apply(lambda env: threading.Thread(target=time.sleep, args=[600]).start())
     announce(*envs.worker_pids)
     envs.close()

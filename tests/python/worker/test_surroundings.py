@@ -116,10 +116,12 @@ def test_an_envs_own_signal_handler_runs_while_its_worker_is_idle(kind, tmp_path
 
 
 @pytest.mark.parametrize(("threads", "expected"), [(None, "1"), ("3,2", "3")])
-def test_a_worker_knows_its_mpi_rank_and_limits_opencv(threads, expected, monkeypatch):
+def test_a_worker_knows_its_mpi_rank_and_limits_opencv_and_accelerate(
+    threads, expected, monkeypatch
+):
     kept = {"OMPI_COMM_WORLD_RANK": "3", "PMI_RANK": "3", "PMI_SIZE": "4"}
     dropped = {"PMI_FD": "9", "PMIX_NAMESPACE": "job", "OMPI_MCA_ess": "pmi"}
-    for name in ("OMP_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+    for name in ("OMP_NUM_THREADS", "OPENCV_FOR_THREADS_NUM", "VECLIB_MAXIMUM_THREADS"):
         monkeypatch.delenv(name, raising=False)
     for name, value in (kept | dropped | ({"OMP_NUM_THREADS": threads} if threads else {})).items():
         monkeypatch.setenv(name, value)
@@ -127,7 +129,7 @@ def test_a_worker_knows_its_mpi_rank_and_limits_opencv(threads, expected, monkey
         variables = psutil.Process(envs.worker_pids[0]).environ()
     assert kept.items() <= variables.items()
     assert not {name.upper() for name in dropped} & {name.upper() for name in variables}
-    assert variables["OPENCV_FOR_THREADS_NUM"] == expected
+    assert variables["OPENCV_FOR_THREADS_NUM"] == variables["VECLIB_MAXIMUM_THREADS"] == expected
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ def default_workers(env: EnvName, keywords: dict[str, Any], num_envs: int) -> in
     if isinstance(env, str) and env.startswith("ringstep/"):  # It follows from their work.
         with make_vec(env, num_envs, **keywords) as envs:
             return envs.num_workers
-    return min(_core.core_budget(), num_envs)
+    return _core.default_workers(num_envs, _core.core_budget())
 
 
 def worker_counts(num_envs: int, cores: int) -> list[int]:

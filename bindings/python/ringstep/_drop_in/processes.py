@@ -1,6 +1,7 @@
 """Starting workers with multiprocessing, as the original classes do."""
 
 import contextlib
+import errno
 import functools
 import multiprocessing
 import os
@@ -21,6 +22,7 @@ from ringstep._pool.pool import let_go_of_parents_pools
 from ringstep._pool.site import Site
 from ringstep._script.interpreter import hash_seed
 from ringstep._sharing import handles
+from ringstep._system.handles import raise_limit_if_near
 from ringstep._system.handles import reduce as reduce_handle
 from ringstep._worker.loading import Heritage
 from ringstep._worker.process import serve
@@ -141,6 +143,9 @@ class Processes(Site):
         )
         self._environment: dict[str, str] = {}
         self._by_first_env: dict[int, BaseProcess] = {}
+        # A pool may take this many descriptors more than the original, and one more for each
+        # worker. So that as many envs fit, it adds them to the soft limit when that is near.
+        self._extra_descriptors = 16
 
     @property
     def processes(self) -> list[BaseProcess]:
@@ -160,6 +165,9 @@ class Processes(Site):
         A replacement gets the directory and the environment that the first workers got.
         """
         replaces = first in self._by_first_env
+        self._extra_descriptors += not replaces
+        if raise_limit_if_near(max(invitation), self._extra_descriptors):
+            self._extra_descriptors = 0
         if not self._by_first_env:
             self._environment = dict(os.environ)
         context, method = self._context, self.start_method
@@ -188,9 +196,14 @@ class Processes(Site):
                 stack.enter_context(_one_hash_seed())
             try:
                 process.start()
-            except BaseException:
+            except BaseException as error:
                 if process.pid is not None:  # It was interrupted, and nobody else has the process.
                     process.kill()
+                if isinstance(error, OSError) and error.errno == errno.EMFILE:
+                    raise OutOfResources(
+                        f"cannot start a worker: {error.strerror}; raise `ulimit -n` or pass a "
+                        "smaller num_workers"
+                    ) from error
                 raise
         if method != "fork":
             process.terminate = functools.partial(_terminate, weakref.proxy(process))

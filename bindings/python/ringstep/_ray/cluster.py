@@ -89,7 +89,9 @@ class Cluster(Site):
             for index, node_id in zip(range(count), nodes, strict=False):
                 self.actors.append(self._start(index, node_id, anywhere=False))
             cores = [min(actor.wait_until_open(), nodes[actor.node_id]) for actor in self.actors]
-            workers = cores if (each := self._options.num_workers) is None else [each] * count
+            workers = list(map(_core.default_workers, self.shares, cores))
+            if self._options.num_workers is not None:
+                workers = [self._options.num_workers] * count
             hosts = {node["NodeID"]: node["NodeManagerHostname"] for node in ray.nodes()}
             machines = [hosts[actor.node_id] for actor in self.actors]
             layout = list(zip(self.shares, workers, machines, strict=True))

@@ -1,5 +1,6 @@
 """Handles, as the engine passes them: file descriptors, or on Windows that system's own."""
 
+import contextlib
 import os
 import sys
 from multiprocessing import context, reduction
@@ -39,7 +40,13 @@ if sys.platform == "win32":
             return int, (child.duplicate_for_child(handle),)
         return _detach, (reduction.DupHandle(handle, _winapi.FILE_GENERIC_READ),)
 
+    def raise_limit_if_near(handle: int, more: int) -> bool:
+        """Raises the soft limit on descriptors, if this new one is close to it. Says if it was."""
+        return False
+
 else:
+    import resource
+
     status, close = os.fstat, os.close
 
     def handle_of(file: IO[bytes]) -> int:
@@ -53,6 +60,15 @@ else:
 
     def reduce(handle: int) -> tuple[Any, ...]:
         return _detach, (reduction.DupFd(handle),)
+
+    def raise_limit_if_near(handle: int, more: int) -> bool:
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        near = soft != resource.RLIM_INFINITY and handle + 16 > soft
+        if near:
+            wanted = soft + more if hard == resource.RLIM_INFINITY else min(soft + more, hard)
+            with contextlib.suppress(ValueError, OSError):  # macOS has a further, hidden limit.
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+        return near
 
 
 def _detach(duplicate: Any) -> int:

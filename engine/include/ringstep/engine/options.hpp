@@ -20,10 +20,12 @@ enum class Wait : uint8_t {
 };
 
 struct PoolOptions {
-  /// By default one per usable core, or fewer for built-in envs that have little work, or one fewer
-  /// for Wait::kSpin. Never more than one per env. 0 runs the envs in the caller.
+  /// By default at most one per usable core: the fewest that keep the largest share of envs as
+  /// small, or fewer for built-in envs that have little work. Wait::kSpin leaves the caller a core.
+  /// Never more than one per env. 0 runs the envs in the caller.
   std::optional<uint32_t> num_workers;
-  /// How long one env may take over one operation, its construction included.
+  /// How long one env may take over one operation, its construction included. Without a limit,
+  /// on_warning hears of an operation that has taken five minutes.
   Timeout worker_timeout;
   /// How many dead or overdue workers are replaced, in the pool's life.
   uint32_t max_restarts = 0;
@@ -34,7 +36,8 @@ struct PoolOptions {
   std::function<void(const std::string&)> on_warning;
   /// Runs about every 10 ms of a wait. If it throws, the wait ends and the work stays pending.
   std::function<void()> on_wait;
-  /// How long one env may take to close, when close() itself is given no timeout.
+  /// How long one env may take to close, when close() itself is given no timeout. A worker then has
+  /// as long again to exit, with the processes that its envs started.
   Timeout close_timeout = Seconds(300);
   Wait wait = Wait::kAdaptive;
 };

@@ -478,6 +478,34 @@ def test_workers_have_the_scripts_ids_and_modules_that_it_loaded_by_path(monkeyp
     del gym.registry["ByPath-v0"]
 
 
+def test_workers_have_what_the_script_changed_in_a_module(monkeypatch, tmp_path):
+    def look(env):
+        settings = __import__("far_settings")
+        return settings.WIND, settings.TABLE.argmax(), settings.HUGE.argmax()
+
+    (tmp_path / "far_settings.py").write_text(
+        "from numpy import zeros\nWIND, TABLE, HUGE = 0, zeros(10**6), zeros(10**7)"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    settings = __import__("far_settings")
+    monkeypatch.setitem(sys.modules, "far_settings", sys.modules.pop("far_settings"))
+    settings.WIND = settings.TABLE[7] = 3
+    with RayVectorEnv(FACTORIES[:2], num_workers=1) as envs:
+        assert envs.apply(look) == [(3, 7, 0)] * 2
+    settings.HUGE[1] = 1
+    with (
+        RayVectorEnv(FACTORIES[:2], num_workers=1) as envs,
+        pytest.raises(TypeError, match=r"far_settings\.HUGE.*initializer="),
+    ):
+        envs.apply(look)
+
+
+def test_an_array_over_shared_memory_is_refused(tmp_path):
+    table = np.memmap(tmp_path / "table", np.uint8, "w+", shape=4)
+    with pytest.raises(TypeError, match="another machine"):
+        RayVectorEnv([lambda: Varied(table[0])])
+
+
 def test_a_spec_opens_the_same_pool_on_ray_again():
     on_ray = {"vectorization_mode": "ray", "vector_kwargs": {"num_nodes": 1}}
     with ringstep.make_vec("Pendulum-v1", 2, g=1.6, num_workers=0, **on_ray) as envs:

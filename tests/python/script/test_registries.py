@@ -202,9 +202,30 @@ def test_a_factory_may_register_what_is_missing(write):
         assert envs.apply(lambda env: env.spec.max_episode_steps) == [6]
 
 
-@pytest.mark.filterwarnings("ignore:.*disagree on mazes.ID")
 def test_an_id_that_differs_in_each_process_is_found(write):
     own = "import os\nID = f'Maze{os.getpid()}-v0'\ngym.register(ID, Maze, max_episode_steps=4)"
     write(mazes=MAZES + own)
     importlib.import_module("mazes")
     assert limits(lambda: gym.make(importlib.import_module("mazes").ID)) == [4] * 3
+
+
+def test_what_an_env_does_while_a_thread_imports_is_kept(write):
+    def change_meanwhile(env):
+        gates = importlib.import_module("gates")
+        gates.leave.clear(), gates.entered.clear()
+        (thread := threading.Thread(target=importlib.import_module, args=["slow"])).start()
+        gates.entered.wait()
+        gym.spec("CartPole-v1").max_episode_steps = gates.LEVEL = 7
+        gym.register("Meanwhile-v0", Counting, max_episode_steps=8)
+        gates.leave.set()
+        thread.join()
+        specs = map(gym.spec, ["CartPole-v1", "Meanwhile-v0"])
+        return [gates.LEVEL, *(each.max_episode_steps for each in specs)]
+
+    write(
+        gates="from threading import *\nLEVEL, entered, leave = 0, Event(), Event()\nleave.set()",
+        slow="import gates\ngates.entered.set()\ngates.leave.wait()",
+    )
+    importlib.import_module("slow")
+    with ringstep.ShmVectorEnv([Counting]) as envs:
+        assert envs.apply(change_meanwhile) == [[7, 7, 8]]

@@ -21,7 +21,7 @@ from ringstep import _modules, _pickling
 from ringstep._checks import user_code
 from ringstep._errors import BadType, BadValue
 from ringstep._interruptions import result_or_error, unless_it_fails
-from ringstep._script import registries
+from ringstep._script import outlines, registries
 from ringstep._sharing import handles, lending, views
 from ringstep._sharing.arrays import CapturedArrays
 
@@ -100,6 +100,7 @@ class Factories:
         reach: Reach,
         with_registry: bool,
     ) -> None:
+        like_fork = with_registry  # Workers get the script's ids, and its modules' variables.
         self._reach = reach
         self._has_no_file = functools.cache(_modules.has_no_file)
         self._lent: list[Any] = []  # A replacement for a worker will ask for them too.
@@ -119,6 +120,8 @@ class Factories:
         self._registries = (
             registries.capture(self._with_entry_point, self._pack_spec) if with_registry else None
         )
+        self._outliner = outlines.Outliner(reach.memory)
+        self._variables = (self._outliner.capture(), outlines.open_files()) if like_fork else None
         self._places = {} if reach.classes else _modules.capture(user_code.own_modules())
         parcels = [*self._parcels.values(), *self._specs, *filter(None, [self._initializer])]
         self.sent: set[Any] = set().union(*(parcel.classes for parcel in parcels))
@@ -224,6 +227,7 @@ class Factories:
             "initializer": self._initializer and plain(self._initializer),
             "places": self._places,
             "registries": self._registries,
+            "variables": self._variables,
             "specs": [plain(each) for each in self._specs],
             "arrays": (self.arrays.handle, self.arrays.size),
         }

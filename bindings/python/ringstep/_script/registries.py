@@ -1,27 +1,31 @@
 """The script's registered env ids, for a worker: Gymnasium's and PettingZoo's.
 
-A worker imports modules afresh, and at any time, so they register their ids once more. The script's
-registry already has the outcome of those imports, and of whatever the script did afterwards. So
-while a worker imports a module that the script had, the registry holds scratch copies.
+A worker imports modules afresh, so they register their ids once more. The script's registry already
+has the outcome of those imports, and of whatever the script did afterwards. So its ids are laid
+over the worker's at the start, and again after the import of a package or an entry point's module.
 """
 
 import contextlib
 import copy
 import dataclasses
-import functools
 import importlib
 import io
+import itertools
 import pickle
 import sys
+import threading
 import warnings
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple, NoReturn
+from collections.abc import Callable, Container, Iterator, Mapping
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 from gymnasium.envs import registration
 
+from ringstep import _modules
+from ringstep._checks import user_code
 from ringstep._errors import BadType
 from ringstep._interruptions import result_or_error, unless_it_fails
+from ringstep._script import imports
 
 
 class _Library(NamedTuple):
@@ -30,12 +34,12 @@ class _Library(NamedTuple):
     look_up: str  # the function with which its make() finds a spec
 
 
-_LIBRARIES = {
-    "gymnasium": _Library("gymnasium.envs.registration", ("registry",), "_find_spec"),
-    "pettingzoo": _Library(
+_LIBRARIES = (
+    _Library("gymnasium.envs.registration", ("registry",), "_find_spec"),
+    _Library(
         "pettingzoo.env_registry.registration", ("aec_registry", "parallel_registry"), "find_spec"
     ),
-}
+)
 _SPEC_MODULES = ("gymnasium.envs.registration", "pettingzoo.env_registry.spec")
 _DEEPEST = 8  # A spec's keywords may contain themselves.
 
@@ -115,197 +119,153 @@ def _entry(spec: Any, pack: Callable[[Any], int]) -> bytes | int | _Unsent:
 
 def capture(prepare: Callable[[Any], Any], pack: Callable[[Any], int]) -> bytes:
     """In the caller. Each spec goes through `prepare`, and `pack` numbers those with objects."""
-    libraries = {
-        package: {
-            name: {
-                env_id: _entry(prepare(spec), pack)
-                for env_id, spec in list(getattr(sys.modules[library.module], name).items())
+    entries: dict[tuple[str, str], Entries] = {}
+    entry_points = set()
+    for library in _LIBRARIES:
+        for name in library.registries if library.module in sys.modules else ():
+            specs = dict(getattr(sys.modules[library.module], name))
+            entries[library.module, name] = {
+                env_id: _entry(prepare(spec), pack) for env_id, spec in specs.items()
             }
-            for name in library.registries
-        }
-        for package, library in _LIBRARIES.items()
-        if library.module in sys.modules
-    }
-    return pickle.dumps((libraries, list(sys.modules)))
-
-
-def _refuse(reason: str, /, *args: Any, **kwargs: Any) -> NoReturn:
-    raise BadType(reason)
-
-
-def _refill(registry: dict[str, Any], specs: dict[str, Any]) -> None:
-    registry.clear()
-    registry.update(specs)
+            makers = (getattr(spec, "entry_point", None) for spec in specs.values())
+            entry_points |= {each.partition(":")[0] for each in makers if isinstance(each, str)}
+    packages = {name for name in list(sys.modules) if "." not in name}
+    return pickle.dumps((entries, packages | set(user_code.own_modules()), entry_points))
 
 
 class _Registry:
-    """`live` is the library's dict. It holds the envs' specs, or during an import the scratch."""
+    """`live` is the library's dict, which is given the script's ids."""
 
-    def __init__(self, live: dict[str, Any], entries: Entries, spec_class: Any) -> None:
-        self.live, self._entries, self._spec_class = live, entries, spec_class
+    def __init__(self, live: dict[str, Any], entries: Entries) -> None:
+        self.live, self._entries = live, entries
         self.used: set[str] = set()
-        # For each spec that could not come, one that says why, and the outline of the script's.
-        self._stand_ins: dict[str, tuple[Any, str | None]] = {}
-        self._aside: dict[str, Any] = dict(live)  # whichever of the two `live` does not hold
-        live.clear()
-        for env_id, entry in entries.items():
-            if isinstance(entry, bytes):
-                self._add(env_id, pickle.loads(entry))
-            elif isinstance(entry, _Unsent):
-                self._stand_ins[env_id] = self._stand_in(env_id, entry.reason), entry.outline
-        self._replace_stand_ins()
+        self.unsent = {key: each for key, each in entries.items() if isinstance(each, _Unsent)}
+        self.has_parcels = False
+        plain = {key: pickle.loads(each) for key, each in entries.items() if type(each) is bytes}
+        live.update(plain)
+        self.drop_others(plain)
 
-    def _add(self, env_id: str, spec: Any) -> None:
-        self.live[env_id], self._aside[env_id] = spec, copy_of(spec)
-
-    def _stand_in(self, env_id: str, reason: str) -> Any:
-        return self._spec_class(env_id, functools.partial(_refuse, reason))
-
-    def _replace_stand_ins(self) -> None:
+    def drop_others(self, kept: Container[str]) -> None:
         """A spec that could not be sent is good if an import here has registered its like."""
-        for env_id, (stand_in, outline) in self._stand_ins.items():
-            own = self._aside.get(env_id)
-            if self.live.get(env_id, stand_in) is stand_in and own and _outline(own) == outline:
-                self._add(env_id, own)
+        for env_id, spec in list(self.live.items()):
+            unsent = self.unsent.get(env_id)
+            if env_id not in kept and not (unsent and unsent.outline == _outline(spec)):
+                del self.live[env_id]
 
     def load_parcels(self, load: Callable[[int], Any]) -> None:
+        self.has_parcels = True
         for env_id, entry in self._entries.items():
             if isinstance(entry, int) and env_id not in self.live:  # The initializer's come later.
                 try:
-                    self._add(env_id, load(entry))
+                    self.live[env_id] = load(entry)
                 except Exception as error:  # It matters only if it is used.
                     reason = f"the script's {env_id} cannot be loaded in a worker: {error!r}"
-                    self._stand_ins[env_id] = self._stand_in(env_id, reason), None
+                    self.unsent[env_id] = _Unsent("", reason)
         in_order = {env_id: self.live[env_id] for env_id in self._entries if env_id in self.live}
-        _refill(self.live, in_order | self.live)
+        specs = in_order | self.live
+        self.live.clear()
+        self.live.update(specs)
 
-    def _swap(self) -> None:
-        specs, self._aside = self._aside, dict(self.live)
-        _refill(self.live, specs)
-
-    def show_scratch(self) -> None:
-        for env_id in self.live.keys() - self._aside.keys() - self._stand_ins.keys():
-            self._aside[env_id] = copy_of(self.live[env_id])
-        self._swap()
-
-    def show_specs(self) -> None:
-        self._swap()
-        self._replace_stand_ins()
-
-    @contextlib.contextmanager
-    def showing_stand_ins(self) -> Iterator[None]:
-        """Only make() sees them, so that `if id not in registry: register(id, ...)` works."""
-        for env_id, (stand_in, _) in self._stand_ins.items():
-            self.live.setdefault(env_id, stand_in)
-        try:
-            yield
-        finally:
-            for env_id, (stand_in, _) in self._stand_ins.items():
-                if self.live.get(env_id) is stand_in:
-                    del self.live[env_id]
-
-    @contextlib.contextmanager
-    def keeping_used(self) -> Iterator[None]:
-        kept = {env_id: self.live[env_id] for env_id in self.used if env_id in self.live}
-        self.live.update({env_id: copy_of(spec) for env_id, spec in kept.items()})
-        try:
-            yield
-        finally:
-            self.live.update(kept)
+    def refuse_unsent(self, name: object) -> None:
+        wanted = str(name).rpartition(":")[2]
+        for env_id, unsent in self.unsent.items():
+            if env_id not in self.live and wanted in (env_id, env_id.rpartition("-v")[0]):
+                raise BadType(unsent.reason)
 
 
 class Adopted:
     """In a worker: the script's registries, from now until the process ends."""
 
     def __init__(self, captured: bytes) -> None:
-        self._waiting: dict[str, dict[str, Entries]]  # by the package, until that is imported
-        self._waiting, modules = pickle.loads(captured)
-        self._scripts_modules = set(modules)
+        self._waiting, self._scripts_modules, self._entry_points = pickle.loads(captured)
         self._registries: list[_Registry] = []
-        self._incomplete: list[_Registry] = []  # They lack the specs that are in parcels.
         self._load_parcel: Callable[[int], Any] | None = None
-        self._repeats = 0  # imports under way that the script has done before
-        self._in_new_import = False
-        for package in self._waiting.keys() & sys.modules.keys():
-            self._adopt(package)
-        # Every import ends up here, whatever its loader. A finder would see only its start.
-        bootstrap: Any = sys.modules["_frozen_importlib"]
-        self._load_module, bootstrap._load_unlocked = bootstrap._load_unlocked, self._import
+        self._thread = threading.get_ident()
+        self._repeating: set[int] = set()  # the threads that repeat an import of the script's
+        self._adopt_imported()
+        imports.watch(self._may_register, self._importing)
         warnings.filterwarnings("ignore", ".*Overriding environment")
 
     def load_parcels(self, load: Callable[[int], Any]) -> None:
         """Adds the specs that are not plain data, which may import the script's modules. Those of
         a library that this worker has not imported are left until it does."""
         self._load_parcel = load
-        self._complete_registries()
+        self._adopt_imported()
 
-    def _complete_registries(self) -> None:
-        while self._load_parcel is not None and self._incomplete and not self._repeats:
-            self._incomplete.pop(0).load_parcels(self._load_parcel)
+    def _adopt_imported(self) -> None:
+        for library in _LIBRARIES:
+            variables = _modules.variables_of(library.module)
+            names = [each for each in library.registries if (library.module, each) in self._waiting]
+            if names and library.look_up in variables:
+                own = [
+                    _Registry(variables[n], self._waiting.pop((library.module, n))) for n in names
+                ]
+                self._registries += own
+                variables[library.look_up] = _noting_use(variables[library.look_up], own)
+        for registry in self._registries:
+            if self._load_parcel is not None and not registry.has_parcels:
+                registry.load_parcels(self._load_parcel)
 
-    def _adopt(self, package: str) -> None:
-        library, sent = _LIBRARIES[package], self._waiting.pop(package)
-        if (module := sys.modules.get(library.module)) is None:
+    def _may_register(self, name: str) -> bool:
+        is_package = "." not in name and name not in sys.stdlib_module_names
+        return (
+            is_package
+            or name in self._entry_points
+            or ("." in name and name in self._scripts_modules)
+        )
+
+    @contextlib.contextmanager
+    def _importing(self, name: str) -> Iterator[None]:
+        """A module that is new to the script, and no entry point's, registers as it would there.
+        But it cannot change an id that an env has been made of: the later envs would differ."""
+        if (thread := threading.get_ident()) in self._repeating:
+            yield
             return
-        own = [_Registry(getattr(module, name), sent[name], module.EnvSpec) for name in sent]
-        self._registries += own
-        self._incomplete += own
-        for registry in own if self._repeats else ():
-            registry.show_scratch()
-
-        def look_up(*args: Any, **kwargs: Any) -> Any:
-            find = functools.partial(original, *args, **kwargs)
-            return find() if self._repeats else self._look_up(own, find)
-
-        if (original := vars(module).get(library.look_up, look_up)) is not look_up:
-            setattr(module, library.look_up, look_up)
-
-    def _look_up(self, registries: list[_Registry], find: Callable[[], Any]) -> Any:
+        repeats = name in self._scripts_modules
+        before = [
+            (
+                each,
+                {
+                    key: (spec, copy_of(spec))
+                    for key, spec in list(each.live.items())
+                    if repeats or name in self._entry_points or key in each.used
+                },
+            )
+            for each in self._registries
+        ]
+        if repeats:
+            self._repeating.add(thread)
         try:
-            with contextlib.ExitStack() as stack:
-                for registry in registries:
-                    stack.enter_context(registry.showing_stand_ins())
-                spec = find()
-        except Exception as missing:
-            if not type(missing).__module__.startswith(tuple(_LIBRARIES)):
-                raise  # It comes from an import, which must not run twice.
-            # An import here may have registered another id than the script's, as one with a pid.
-            with self._repeating(), contextlib.suppress(Exception):
-                return find()
+            yield
+        finally:
+            self._repeating.discard(thread)
+            for registry, specs in before:
+                for env_id, (spec, twin) in specs.items():
+                    registry.live[env_id] = spec
+                    if thread == self._thread:  # Or else an env may have edited it meanwhile.
+                        for field in dataclasses.fields(spec):
+                            object.__setattr__(spec, field.name, getattr(twin, field.name))
+                if repeats and _is_only_thread():  # The script has removed them.
+                    registry.drop_others(specs)
+        self._adopt_imported()
+
+
+def _is_only_thread() -> bool:
+    return sum(not each.name.startswith("ringstep") for each in threading.enumerate()) == 1
+
+
+def _noting_use(look_up: Callable[..., Any], registries: list[_Registry]) -> Callable[..., Any]:
+    """Wraps the function with which a library's make() finds a spec."""
+
+    def find(*args: Any, **kwargs: Any) -> Any:
+        try:
+            spec = look_up(*args, **kwargs)
+        except Exception:
+            for registry, name in itertools.product(registries, (*args, *kwargs.values())):
+                registry.refuse_unsent(name)
             raise
         for registry in registries:
             registry.used.add(spec.id)
         return spec
 
-    def _import(self, spec: Any) -> Any:
-        repeated = self._repeats or spec.name in self._scripts_modules
-        with self._repeating() if repeated else self._importing_new():
-            module = self._load_module(spec)
-            if spec.name in self._waiting:
-                self._adopt(spec.name)
-        self._complete_registries()
-        return module
-
-    @contextlib.contextmanager
-    def _repeating(self) -> Iterator[None]:
-        self._repeats += 1
-        for registry in self._registries if self._repeats == 1 else ():
-            registry.show_scratch()
-        try:
-            yield
-        finally:
-            self._repeats -= 1
-            for registry in () if self._repeats else self._registries:
-                registry.show_specs()
-
-    @contextlib.contextmanager
-    def _importing_new(self) -> Iterator[None]:
-        """A module that is new to the script registers as it would there, except that it cannot
-        change an id that an env has been made of: the later envs would differ."""
-        with contextlib.ExitStack() as stack:
-            if not self._in_new_import:
-                self._in_new_import = True
-                stack.callback(setattr, self, "_in_new_import", False)
-                for registry in self._registries:
-                    stack.enter_context(registry.keeping_used())
-            yield
+    return find

@@ -5,7 +5,15 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from ringstep import _modules, _pickling
-from ringstep._script import debugging, interpreter, log_records, main_module, prints, registries
+from ringstep._script import (
+    debugging,
+    interpreter,
+    log_records,
+    main_module,
+    prints,
+    registries,
+    variables,
+)
 from ringstep._sharing import rights
 from ringstep._sharing.arrays import private_buffers
 from ringstep._system import handles
@@ -80,6 +88,11 @@ def load_factories(
     if "script" in config:
         script = config["script"]
         _modules.adopt(config["places"], script["same_machine"], script["directory"])
+    scripts_variables = None
+    if config["variables"] is not None:
+        same_machine = config["script"]["same_machine"]
+        captured, files = config["variables"]
+        scripts_variables = variables.Adopted(captured, files, same_machine, received)
     adopted = registries.Adopted(config["registries"]) if config["registries"] else None
 
     # It runs before the factories' imports, since it may be there to set what those read.
@@ -94,6 +107,8 @@ def load_factories(
             if value is not old.get(name, old)
         ]
         initialized |= {each["__name__"]: each for each in own_globals}
+    if scripts_variables is not None:
+        scripts_variables.end_initializer()
     if adopted is not None:
         adopted.load_parcels(lambda number: load(config["specs"][number])[0])
     factories = [Factory(*load(config["factories"][key])) for key in config["order"]]

@@ -1,0 +1,38 @@
+"""For a value of the script's that cannot be sent: an error, if an env ever uses it."""
+
+from typing import Any, NoReturn
+
+from ringstep._errors import BadType
+
+_OPERATIONS = """call bool len iter next contains getitem setitem delitem enter exit str format int
+    float index fspath array neg lt le gt ge add radd sub rsub mul rmul truediv rtruediv matmul
+    rmatmul setattr"""
+
+
+class NotSent:
+    """The script has set this variable to what cannot be sent. Set it in initializer= too."""
+
+    __slots__ = ("_message",)
+    _message: str
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):  # Tools probe every object for those.
+            raise AttributeError(name)
+        self._refuse()
+
+    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise BadType(self._message)
+
+
+for _name in _OPERATIONS.split():
+    setattr(NotSent, f"__{_name}__", NotSent._refuse)
+
+
+def make(place: str, problem: str) -> NotSent:
+    message = (
+        f"the script has changed {place}, and a worker cannot be sent the new value: it has a "
+        f"{problem}. Make the change in initializer= too, or use ringstep.AsyncVectorEnv with "
+        'context="fork".'
+    )
+    object.__setattr__(stand_in := NotSent(), "_message", message)
+    return stand_in

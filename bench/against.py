@@ -54,6 +54,17 @@ print(time.perf_counter() - start)
 """
 
 
+_REPEAT_CALL = """
+    call()  # The first may do more: a snapshot is read back, and a worker may import.
+    for seconds in map(float, sys.stdin):
+        start, calls = time.perf_counter(), 0
+        while (passed := time.perf_counter() - start) < seconds:
+            call()
+            calls += 1
+        print(calls / passed, flush=True)
+"""
+
+
 _SAVE_OR_RESTORE = """
 import sys, time, ringstep
 with ringstep.make_vec(sys.argv[1], int(sys.argv[2])) as envs:
@@ -61,12 +72,24 @@ with ringstep.make_vec(sys.argv[1], int(sys.argv[2])) as envs:
     envs.step(envs.action_space.sample())
     saved = envs.snapshot()
     call = envs.snapshot if sys.argv[3] == "snapshot" else lambda: envs.restore(saved)
-    for seconds in map(float, sys.stdin):
-        start, calls = time.perf_counter(), 0
-        while (passed := time.perf_counter() - start) < seconds:
-            call()
-            calls += 1
-        print(calls / passed, flush=True)
+"""
+
+
+_ROLL_OUT_POLICY = """
+import sys, time, ringstep, torch
+from torch.nn import Linear, Sequential, Tanh
+torch.set_num_threads(1)
+torch.manual_seed(0)
+with ringstep.make_vec(sys.argv[1], int(sys.argv[2])) as envs:
+    [inputs], [outputs] = envs.single_observation_space.shape, envs.single_action_space.shape
+    net = Sequential(Linear(inputs, 64), Tanh(), Linear(64, 64), Tanh(), Linear(64, outputs))
+
+    def policy(observations, env_ids):
+        with torch.no_grad():
+            return net(torch.as_tensor(observations, dtype=torch.float32)).numpy()
+
+    envs.reset(seed=0)
+    call = lambda: envs.rollout(policy=policy, steps=int(sys.argv[3]))
 """
 
 
@@ -84,8 +107,8 @@ def starting(env: str, count: int) -> Opener:
     return lambda checkout: contextlib.nullcontext(functools.partial(sample, checkout))
 
 
-def saving(env: str, count: int, call: str) -> Opener:
-    """Its figure is calls a second: of snapshot, or of restore."""
+def calling(program: str, *arguments: object) -> Opener:
+    """Its figure is calls a second. `program` ends in a block that defines `call`."""
 
     def sample(process: subprocess.Popen[str], seconds: float) -> float:
         print(seconds, file=process.stdin, flush=True)
@@ -93,10 +116,10 @@ def saving(env: str, count: int, call: str) -> Opener:
 
     @contextlib.contextmanager
     def start(checkout: Path) -> Iterator[Sampler]:
-        command = [sys.executable, "-c", _SAVE_OR_RESTORE, env, str(count), call]
+        command = [sys.executable, "-c", program + _REPEAT_CALL, *map(str, arguments)]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         with subprocess.Popen(command, env=_variables(checkout), **pipes) as process:
-            sample(process, SECONDS)  # The first snapshot is also read back.
+            sample(process, SECONDS)  # Until it has started, it would disturb the other side.
             yield functools.partial(sample, process)
 
     return start
@@ -111,10 +134,11 @@ CASES = {
     "native": from_python(NATIVE_CARTPOLE, 4096),
     "start": starting(CARTPOLE, 16),
     **{
-        f"{call}-{name}": saving(env, 16, call)
+        f"{call}-{name}": calling(_SAVE_OR_RESTORE, env, 16, call)
         for name, env in (("cartpole", CARTPOLE), ("cheetah", CHEETAH))
         for call in ("snapshot", "restore")
     },
+    "policy": calling(_ROLL_OUT_POLICY, CHEETAH, 16, 128),
     "probe": from_cpp("envs:1/workers:1/bytes:4/"),
     "probe1024": from_cpp("envs:1024/workers:1/bytes:4/"),
 }

@@ -162,6 +162,13 @@ ROWS = [
         beats(Sync=1.15),
     ),
     Row(
+        "drawers",
+        "python",
+        "16 envs that draw from np.random in each 50 µs step",
+        racing("drawer", 16, BASIC),
+        beats(Sync=1.5),
+    ),
+    Row(
         "crowded",
         "python",
         "16 CartPoles on 16 workers",

@@ -64,6 +64,17 @@ class Waiter(Nothing):
         return super().step(action)
 
 
+class Drawer(Nothing):
+    """Computes for 50 µs a step, and draws its reward from NumPy's global generator."""
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        end = time.perf_counter() + 50e-6
+        reward = np.random.normal()
+        while time.perf_counter() < end:
+            pass
+        return self._observation, reward, False, False, {}
+
+
 class OverTable(Nothing):
     """Reads from every page of an array or a data frame at each reset."""
 
@@ -87,6 +98,7 @@ _OWN: dict[str, Callable[[], gym.Env[Any, Any]]] = {
     "scalars": functools.partial(Nothing, scalars=True),
     "images": functools.partial(Nothing, image=True),
     "big-info": BigInfo,
+    "drawer": Drawer,
     "straggler": Straggler,
     "sleeper": Sleeper,
     "waiter": functools.partial(_with_continuous_actions, Waiter),

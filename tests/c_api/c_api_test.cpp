@@ -203,6 +203,22 @@ TEST_F(CApi, AStepThatTimesOutCanBeWaitedForAgain) {
   EXPECT_EQ(observed(batch), (Numbers{0, 10, 1, 1, 11, 1}));
 }
 
+TEST_F(CApi, AFailedStepGivesTheOtherEnvsRowsOnce) {
+  open();
+  ASSERT_OK(reset());
+  ASSERT_EQ(step({kFail, kEnd}), RINGSTEP_ERROR_ENV);
+  ASSERT_OK(ringstep_error_batch(&batch));
+  EXPECT_EQ(observed(batch), (Numbers{1, 11, 1}));
+  EXPECT_EQ(batch.env_ids[0], 1U);
+  EXPECT_EQ(batch.terminated[0], 1);
+  EXPECT_EQ(ringstep_error_batch(&batch), RINGSTEP_ERROR_NOT_PENDING);
+
+  ASSERT_OK(reset());
+  ASSERT_EQ(step({kFail, kStep}), RINGSTEP_ERROR_ENV);
+  ASSERT_EQ(step(), RINGSTEP_ERROR_NEEDS_RESET);
+  EXPECT_EQ(ringstep_error_batch(&batch), RINGSTEP_ERROR_NOT_PENDING);
+}
+
 TEST_F(CApi, AFailedEnvAndADeadWorkerAreNamed) {
   open();
   ASSERT_OK(reset());

@@ -129,6 +129,11 @@ TEST_F(CSnapshots, ARolloutFailsAndTimesOutAsAStepDoes) {
   EXPECT_TRUE(fails(roll({0, kFail, 0, 0}), RINGSTEP_ERROR_ENV, "told to fail (at step 0"));
   EXPECT_EQ(ringstep_error_env(), 1);
   EXPECT_EQ(rollout.steps, 2U);  // The struct keeps its last result.
+  ASSERT_OK(ringstep_error_rollout(&rollout));
+  EXPECT_EQ(rolled(), (Numbers{0, 10, 2, 1, 11, 2, 0, 10, 3, 0, 0, 0, 0, 10, 4, 0, 0, 0}));
+  std::vector<uint8_t> valid(4);
+  ASSERT_OK(ringstep_rollout_valid(&rollout, valid.data()));
+  EXPECT_EQ(valid, (std::vector<uint8_t>{1, 0, 1, 0}));
 }
 
 }  // namespace

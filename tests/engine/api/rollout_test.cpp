@@ -102,6 +102,32 @@ TEST(Rollout, AnEnvThatFailsSitsOutTheRest) {
   EXPECT_TRUE(std::ranges::equal(after.observations<int64_t>(), Orders{0, 0, 6, 1, 8, 0, 2, 2, 6}));
 }
 
+TEST(Rollout, AnEnvErrorHasTheOtherEnvsResults) {
+  VectorEnv envs(obedient_pool(3, {.num_workers = 1}));
+  const auto error_of = [&](auto&& call) -> EnvError {
+    envs.reset({.seed = 0});
+    try {
+      call();
+    } catch (const EnvError& error) {
+      return error;
+    }
+    throw std::logic_error("no env has failed");
+  };
+  const EnvError of_step = error_of([&] { envs.step(Orders{0, obedient::kFail, obedient::kEnd}); });
+  EXPECT_EQ(of_step.rollout(), nullptr);
+  EXPECT_TRUE(
+      std::ranges::equal(of_step.batch()->observations<int64_t>(), Orders{0, 0, 1, 2, 2, 1}));
+  EXPECT_TRUE(of_step.batch()->done(1));
+
+  Orders orders(size_t{3} * 3);
+  orders[3 + 1] = obedient::kFail;
+  const EnvError of_rollout = error_of([&] { envs.rollout(orders, 3); });
+  EXPECT_EQ(of_rollout.batch(), nullptr);
+  EXPECT_EQ(of_rollout.rollout()->valid(), (std::vector<uint8_t>{1, 1, 1, 1, 0, 1, 1, 0, 1}));
+  const Batch last = of_rollout.rollout()->step(2);
+  EXPECT_TRUE(std::ranges::equal(last.observations<int64_t>(), Orders{0, 0, 3, 0, 0, 0, 2, 2, 3}));
+}
+
 TEST(Rollout, ResultsThatAreHeldAreNeverWrittenAgain) {
   std::vector<Rollout> kept;
   {

@@ -119,8 +119,9 @@ class PyRollout {
     return pool_.peek(moves_of) == moves_ && is_stepping_ == (view_.pending() == "step");
   }
 
-  void start_step(nb::handle actions) {
+  void start_step(uint32_t step, nb::handle actions) {
     view_.start([&](const Turn& turn) {
+      require_sole_runner(step == made_ && step < data().steps && !is_stepping_);
       nb::list parts;
       const internal::StepActions split = view_.split(turn, actions, pool_.core().all(), &parts);
       for (size_t i = 0; i < parts.size(); ++i) parts[i] = copy_of(parts[i]);
@@ -135,6 +136,7 @@ class PyRollout {
   /// Calls the vector class's `step_wait`, and gives its result, which also becomes latest(). If an
   /// env has failed, its row is blank, and the step is the last.
   nb::object wait_step(nb::handle step_wait, nb::handle envs, std::optional<double> timeout) {
+    require_sole_runner(is_stepping_ && view_.policy_step_ == nullptr);
     const PyView::PolicyStep step{timeout, [this](Batch batch) { return keep(std::move(batch)); }};
     view_.policy_step_ = &step;
     const internal::OnExit end([this] { view_.policy_step_ = nullptr; });
@@ -222,6 +224,10 @@ class PyRollout {
     return parts.sender.posted() - parts.calls.started();
   }
 
+  static void require_sole_runner(bool is_sole) {
+    if (!is_sole) throw Error(ErrorCode::kConcurrent, "another call has gone on with this rollout");
+  }
+
   /// A policy may write its next actions into the same buffer.
   static nb::object copy_of(nb::handle part) {
     if (array_dtype(part)) return own(PyArray_NewCopy(as_array(part), NPY_CORDER));
@@ -303,7 +309,7 @@ void bind_rollout(nb::module_& module) {
       .def("drop", &PyRollout::drop)
       .def("begin_steps", &PyRollout::begin_steps)
       .def("can_go_on", &PyRollout::can_go_on)
-      .def("start_step", &PyRollout::start_step, "actions"_a.none())
+      .def("start_step", &PyRollout::start_step, "step"_a, "actions"_a.none())
       .def("wait_step", &PyRollout::wait_step, "step_wait"_a, "envs"_a, "timeout"_a.none())
       .def_prop_ro("steps", &PyRollout::steps)
       .def_prop_ro("steps_made", &PyRollout::steps_made)

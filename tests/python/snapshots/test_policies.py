@@ -208,6 +208,22 @@ def test_it_cannot_go_on_once_the_envs_have_moved(move):
             envs.rollout_wait()
 
 
+def test_two_calls_cannot_both_make_its_steps():
+    asked = []
+
+    def policy(observations, env_ids):
+        asked.append(observations)
+        if len(asked) == 1:
+            envs.rollout_wait()
+        return 0 * env_ids
+
+    with native() as envs:
+        envs.reset(seed=0)
+        with pytest.raises(RuntimeError, match="another call"):
+            envs.rollout(policy=policy, steps=2)
+        assert envs.stats()["steps"] == 2 * 3
+
+
 @pytest.mark.parametrize("for_sb3", [False, True])
 def test_after_timeouts_it_is_asked_once_for_each_step(for_sb3, tmp_path):
     asked = []

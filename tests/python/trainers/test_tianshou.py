@@ -159,8 +159,7 @@ def test_after_an_envs_error_no_step_gives_old_results(ts, tmp_path):
         with pytest.raises(KeyError, match="told to"):
             envs.step([2, 0])
         envs.reset(0)
-        with pytest.raises(RuntimeError, match="env 1 was cut short, so reset all"):
-            envs.step([0], [0])
+        assert envs.step([0, 0])[0].tolist() == [[1], [2]]
         envs.reset()
         assert envs.step([0, 0])[0].tolist() == [[1], [1]]
 

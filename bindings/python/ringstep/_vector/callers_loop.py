@@ -60,10 +60,10 @@ class CallersLoop:
                 if not is_stepping:
                     if self._chosen[0] != step:  # A policy with a state must not be asked twice.
                         self._chosen = step, policy(observations, env_ids)
-                    job.start_step(actions_of(self._chosen[1]))
+                    job.start_step(step, actions_of(self._chosen[1]))
                 if deadline is not None:
                     timeout = max(deadline - time.monotonic(), 0)
-                result = job.wait_step(step_wait, envs, timeout)
+                result: Any = job.wait_step(step_wait, envs, timeout)
             except Error as error:
                 error.add_note(f"at step {step} of a rollout")
                 raise
@@ -75,7 +75,7 @@ class CallersLoop:
                 raise WorkerTimeout("the rollout has not finished in time; it is still pending")
             observations, is_stepping = result[0], False
 
-    def _keep(self, result: tuple[Any, ...]) -> None:
+    def _keep(self, result: Any) -> None:
         """The policy gets the step's own observations, and may edit them."""
         kept = result[-1:] if self._is_plain else (copy.deepcopy(result[0]), *result[1:])
         self._kept.append(kept)

@@ -134,8 +134,12 @@ def first_step(tree: Node | None, stacked: Any) -> Any:
 
 def stack_numbers(steps: Sequence[Any], like: Any) -> Any:
     """Rewards or flags. A step in which every env reset has scalars, whatever the others have."""
-    if isinstance(like, dict):  # by agent
-        return {key: stack_numbers([each[key] for each in steps], like[key]) for key in like}
+    if isinstance(like, dict):  # By agent. A key that is no agent's is zero in steps that lack it.
+        others = {key: step[key] for step in steps for key in step if key not in like}
+        return {key: stack_numbers([step[key] for step in steps], like[key]) for key in like} | {
+            key: _stack_extra([step.get(key, np.zeros_like(some)) for step in steps])
+            for key, some in others.items()
+        }
     shape = max((each.shape for each in steps), key=len, default=None)
     if shape is None:
         return like

@@ -2,6 +2,7 @@
 
 import importlib
 import itertools
+import sys
 
 import numpy as np
 import pytest
@@ -107,7 +108,7 @@ SAMPLES = {
     "re": ["re.compile('a+', re.I)"],
     "time": ["time.gmtime(0)"],
     "types": ["list[int]", "int | None", "types.SimpleNamespace(a=[1])"],
-    "typing": ["typing.Optional[int]"],
+    "typing": ["typing.Optional[int]", "typing.Literal[1]"],
     "zoneinfo": ["zoneinfo.ZoneInfo('Asia/Tokyo')"],
     "numpy": [
         *("np.datetime64('2000-01')", "np.str_('a')", "np.dtype('f4,>i2')", "np.add", "np.mean"),
@@ -188,6 +189,11 @@ SAMPLES = {
     ],
     "jaxlib": ["module('jax.numpy').arange(3.0)"],
 }
+if sys.version_info >= (3, 15):
+    SAMPLES["builtins"] += [
+        "frozendict(b=[1], a=2)",
+        ("module('dataclasses').MISSING", "x is module('dataclasses').MISSING"),
+    ]
 MARKS = {
     **dict.fromkeys(("polars", "pyarrow", "scipy", "shapely"), pytest.mark.heavy),
     "jaxlib": pytest.mark.trainers,

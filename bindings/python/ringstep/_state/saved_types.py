@@ -5,6 +5,8 @@ is refused.
 """
 
 import enum
+import sys
+import types
 
 from ringstep._state import objects
 
@@ -36,7 +38,7 @@ OWN_PICKLE = {
     "random": {"Random"},
     "re": {"Pattern"},
     "time": {"struct_time"},
-    "types": {"SimpleNamespace", "GenericAlias", "UnionType"},
+    "types": {"SimpleNamespace", "GenericAlias"},
     "typing": {"_Final"},
     "zoneinfo": {"ZoneInfo"},
     "numpy": {
@@ -70,6 +72,9 @@ OWN_PICKLE = {
     "torch": {"Generator", "dtype", "device", "Size"},
     "jaxlib": {"ArrayImpl"},
 }
+OWN_PICKLE[types.UnionType.__module__].add(types.UnionType.__name__)  # typing.Union from 3.14 on
+if sys.version_info >= (3, 15):
+    OWN_PICKLE["builtins"] |= {"frozendict", "sentinel"}
 _HOOKS = {
     "__reduce_ex__",
     "__reduce__",

@@ -11,6 +11,7 @@ import io
 import logging
 import marshal
 import pickle
+import re
 import struct
 import types
 import weakref
@@ -415,6 +416,7 @@ _BY_CLASS: dict[type, Reducer] = {
     object: Writer._sentinel,
     types.FunctionType: Writer._function,
     types.BuiltinFunctionType: Writer._builtin,
+    type(re.compile("").match): Writer._builtin,  # a subclass of it, which has no public name
     types.MethodType: Writer._method,
     types.CellType: Writer._cell,
     types.SimpleNamespace: Writer._simple_namespace,

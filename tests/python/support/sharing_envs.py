@@ -221,6 +221,62 @@ class EditsCached(Base):
         return len(self.board)
 
 
+@shares("load_board")
+class EditsCachedInSteps(Base):
+    def value(self):
+        load_board().append(1)
+        return len(load_board())
+
+
+MAZE = [[0, 0], [0, 0]]
+
+
+@shares("MAZE")
+class CopiesOnlyTheRows(Base):
+    def reset(self, **keywords):
+        self.maze = MAZE.copy()
+        return super().reset()
+
+    def value(self):
+        self.maze[self.time % 2][0] += 1
+        return self.maze[0][0]
+
+
+class Noise:
+    level = 0
+
+    def __call__(self):
+        self.level += 1
+        return self.level
+
+
+noise = Noise()
+
+
+@shares("noise")
+class CallsAnObject(Base):
+    def value(self):
+        return noise()
+
+
+class Clock(Tally):
+    only = None
+
+    def __new__(cls):
+        if cls.only is None:
+            cls.only = super().__new__(cls)
+        return cls.only
+
+    def __init__(self):
+        pass
+
+
+@shares("Clock.only")
+class Singleton(Base):
+    def value(self):
+        return Clock().add()
+
+
 @shares("level")
 class FirstComeFirstServed(Base):
     def __init__(self, rank=0):
@@ -283,7 +339,8 @@ class Tables(Base):
     def reset(self, **keywords):
         self.speed, self.price, self.history = CONFIG["speed"], PRICES[self.walls[0], 0], []
         self.position, self.grid, self.own = START.copy(), np.zeros(2), copy.deepcopy(CONFIG)
-        self.rest = CONFIG["walls"][1:]
+        self.rest, self.maze = CONFIG["walls"][1:], [list(row) for row in MAZE]
+        self.settings = dict(CONFIG)
         return super().reset()
 
     def value(self):
@@ -293,7 +350,7 @@ class Tables(Base):
         self.price += self.moves[0][0]
         self.score += 1
         self.position += 1
-        self.grid[0] = 1
+        self.grid[0] = self.maze[0][0] = self.settings["speed"] = 1
         self.history.append(1), self.own["log"].append(1), self.rest.append(1)
         return first + self.speed + self.price
 

@@ -14,6 +14,7 @@ import numpy as np
 
 # The steps of a path are attributes' names, and these. An item with a constant key is `['key']`.
 ITEM, SLICE, ITEM_AT_TUPLE, RESULT = "[]", "[:]", "[,]", "()"
+COPY = "[copy]"  # a shallow one, whose items are the original's
 PICKED = "="  # after an ITEM whose index may be a mask, once a variable holds it
 
 # These functions change their first argument.
@@ -242,6 +243,10 @@ class _Reader:
             self._possible.update(each.then(ITEM) for each in arguments[ufunc.nin :])
         self._calls.add((function, tuple(arguments)))
         self._push(function.then(RESULT))
+        if function.last_name == "copy" and function.steps and not arguments:
+            self._stack[-1] = function._replace(steps=(*function.steps[:-1], COPY))
+        elif function.last_name in ("copy", "list", "dict") and len(arguments) == 1:
+            self._stack[-1] = arguments[0].then(COPY)
 
     def _other(self, instruction: dis.Instruction, effect: int) -> None:
         op, stack, number = instruction.opname, self._stack, instruction.arg or 0

@@ -66,6 +66,8 @@ def changes(value: Any, name: str) -> bool:
     cls = type(value)
     if name in ("step", "reset") and hasattr(cls, "step") and hasattr(cls, "reset"):
         return not is_users(cls)  # The user's code is read.
+    if name == "rvs":  # of a SciPy distribution
+        return is_generator(getattr(value, "random_state", None))
     pattern = _LIBRARY_CHANGES.get(str(cls.__module__).partition(".")[0])
     return bool(pattern and re.fullmatch(pattern, name)) or any(
         name in names and issubclass(cls, kind) for kind, names in CHANGING_METHODS.items()

@@ -121,8 +121,9 @@ class Reached:
             for name, member in list(vars(base).items()):
                 if not is_wanted(name):
                     continue
-                owner = Place(cls, is_instance=type(member) is not classmethod)
-                self._add_function(member, None if type(member) is staticmethod else owner)
+                takes_class = type(member) is classmethod or name == "__new__"
+                is_bound = takes_class or type(member) is not staticmethod
+                self._add_function(member, Place(cls, None, not takes_class) if is_bound else None)
 
     def _add_function(self, member: Any, owner: Place | None) -> None:
         if type(member) is types.MethodType and isinstance(member.__self__, type):
@@ -317,6 +318,9 @@ class Reached:
             return
         if place.variable and cls.__name__ == "MjData":  # Every use of it steps it, or reads that.
             self._changed(place.variable, self.written)
+        if place.variable and is_users(cls) and not self._skips(cls):
+            for name in ("__call__", "__getitem__", "__enter__"):
+                self._add_function(inspect.getattr_static(cls, name, None), place)
         if isinstance(value, CONTAINERS):  # Any function in a table may be called.
             for item in items_of(value):
                 self._add_function(item, None)

@@ -10,13 +10,14 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from ringstep._checks import effects
-from ringstep._checks.code_uses import ITEM, Path, uses_in
+from ringstep._checks.code_uses import COPY, ITEM, SLICE, Path, uses_in
 from ringstep._checks.env_code import Reached
 from ringstep._checks.fingerprint import is_scalar
 from ringstep._checks.functions import functions_in, is_users, own_attributes
 from ringstep._checks.variables import CONTAINERS, MISSING, Place, Variable, Write, items_of
 
 _DEEPEST = 3
+_CHANGING_NAMES = set().union(*effects.CHANGING_METHODS.values()) - {"get"}
 
 
 class Built(NamedTuple):
@@ -53,6 +54,11 @@ def _parts(value: Any, depth: int = _DEEPEST) -> Iterator[Any]:
     inner = own_attributes(value) if is_users(type(value)) else value
     for each in items_of(inner) if depth and isinstance(inner, CONTAINERS) else ():
         yield from _parts(each, depth - 1)
+
+
+def _note_parts(variable: Variable, outside: dict[int, Variable]) -> None:
+    for part in _parts(variable.value):
+        outside.setdefault(id(part), Variable.for_object(variable.label, part))
 
 
 def _callables_in(factory: Any, depth: int = _DEEPEST + 1) -> Iterator[Any]:
@@ -116,7 +122,10 @@ class _Follower(Reached):
 
     def _variable(self, variable: Variable) -> Place:
         self.named.append(variable)
-        return super()._variable(variable)
+        place = super()._variable(variable)
+        if place.variable and id(place.value) not in self._outside:
+            _note_parts(variable, self._outside)
+        return place
 
     def _located(self, place: Place) -> Place:
         if place.variable is None and (variable := self._outside.get(id(place.value))):
@@ -127,13 +136,21 @@ class _Follower(Reached):
         if step == ITEM and place.variable is None and isinstance(place.value, CONTAINERS):
             outside = (each for each in items_of(place.value) if id(each) in self._outside)
             return self._located(Place(next(outside, None)))
-        return self._located(super()._item(place, step))
+        item = super()._item(place, step)
+        return item if step in (COPY, SLICE) else self._located(item)
 
     def _attribute(self, place: Place, name: str) -> Place:
         is_unknown = place.variable is None and (place.value is None or place.value is MISSING)
         if (place.is_instance or is_unknown) and name in self._aliases:
             return self._aliases[name]
+        if place.variable and place.variable.is_cache and name in _CHANGING_NAMES:
+            self.writes.append(Write(place.variable))
         return self._located(super()._attribute(place, name))
+
+    def _leads_outside(self, place: Place) -> bool:
+        if place.variable:
+            return place.variable.is_cache or can_change(place.value)
+        return isinstance(place.value, CONTAINERS) and bool(self._item(place, ITEM).variable)
 
     def _read(self, function: types.FunctionType, owner: Place | None) -> None:
         super()._read(function, owner)
@@ -142,7 +159,7 @@ class _Follower(Reached):
         uses = uses_in(function.__code__)
         for name, path in uses.assignments:
             place = self._follow(function, owner, path)
-            if place.variable and can_change(place.value):
+            if self._leads_outside(place):
                 self._aliases.setdefault(name, place)
         for path in uses.possible_writes:
             place = self._follow(function, owner, path._replace(steps=path.steps[:-1]))
@@ -170,14 +187,22 @@ class EnvWrites:
         self._code = [*built.classes, *built.functions]
         specs = [each for each in self.held if type(each) is EnvSpec]
         makers = list(_callables_in([built.factory, *specs]))
-        self._aliases: dict[str, Place] = {}
+        objects = [each for each in self.held if any(map(is_users, type(each).__mro__))]
+        self._aliases = {
+            each.name: Place(each.value, each)
+            for obj in {type(obj): obj for obj in objects}.values()
+            for each in _class_attributes(obj)
+        }
         self._outside: dict[int, Variable] = {}
-        self.whole = self._follow(["__init__"], makers)
-        self._find_aliases(of_others)
-        followed = 0
-        while followed < len(self._aliases):  # Each may lead to more code, and that to another.
-            followed = len(self._aliases)
+        self._of_objects: set[str] = set()  # the aliases that were seen, and not read from code
+        followed: dict[str, Place] | None = None
+        # An alias may lead to more code, and that to another alias.
+        while followed is None or any(
+            followed.get(name) is not each for name, each in self._aliases.items()
+        ):
+            followed = dict(self._aliases)
             self.whole = self._follow(["__init__"], makers)
+            self._find_aliases(objects, of_others)
 
     @functools.cached_property
     def running(self) -> _Follower:
@@ -188,22 +213,15 @@ class EnvWrites:
         entries = ["reset", "step", *entries]
         return _Follower(entries, [*self._code, *code], self._aliases, self._outside)
 
-    def _find_aliases(self, of_others: Container[Any]) -> None:
-        objects = [each for each in self.held if any(map(is_users, type(each).__mro__))]
-        of_classes = {
-            each.name: each
-            for obj in {type(obj): obj for obj in objects}.values()
-            for each in _class_attributes(obj)
-        }
-        for variable in (*self.whole.variables.values(), *self.whole.shadowed.values()):
-            for part in _parts(variable.value):
-                self._outside.setdefault(id(part), Variable.for_object(variable.label, part))
-        self._aliases |= {name: Place(each.value, each) for name, each in of_classes.items()}
+    def _find_aliases(self, objects: list[Any], of_others: Container[Any]) -> None:
+        for variable in self.whole.shadowed.values():
+            _note_parts(variable, self._outside)
         for obj in objects:
             for name, value in own_attributes(obj).items():
                 for part in _parts(value, depth=1):
                     if id(part) in of_others:
                         label = f"{type(obj).__name__}.{name}, which is one object in several envs"
                         self._outside.setdefault(id(part), Variable.for_object(label, part))
-                    if id(part) in self._outside:
+                    if id(part) in self._outside and name not in self._of_objects:
+                        self._of_objects.add(name)
                         self._aliases[name] = Place(value, self._outside.get(id(value)))

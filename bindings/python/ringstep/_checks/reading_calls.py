@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ringstep._checks.code_uses import ITEM, RESULT, Path, Root, is_item, uses_in
+from ringstep._checks.code_uses import COPY, ITEM, RESULT, Path, Root, is_item, uses_in
 from ringstep._checks.effects import CHANGING_METHODS
 from ringstep._checks.functions import functions_in
 
@@ -35,6 +35,8 @@ _NOT_ONLY_READING = {"exec", "eval", "vars", "map", "filter", "apply_along_axis"
 
 def _is_new(path: Path) -> bool:
     """Whether it leads to a container that the code has made itself."""
+    if path.last_name == COPY:
+        return True
     if path.root is Root.LITERAL:
         return not path.steps
     called = path._replace(steps=path.steps[:-1])

@@ -31,7 +31,7 @@ def _identity(variable: Variable, by_name: bool) -> Hashable:
 
 def _counts(write: Write) -> bool:
     value = write.variable.value
-    if hasattr(value, "cache_clear") and not write.rebinds:
+    if write.variable.is_cache:
         return not effects.is_for_each_env(value)
     return write.rebinds or can_change(value)
 
@@ -75,7 +75,7 @@ class SharedState:
         variables = [*env.whole.named, *(each.variable for each in writes)]
         self._reached.update(
             {_identity(each, True) for each in variables}
-            | {id(each.value) for each in variables if can_change(each.value)}
+            | {id(each.value) for each in variables if each.is_cache or can_change(each.value)}
             | set(map(id, env.held))
         )
         for each in env.whole.variables.values():

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ringstep._checks.code_uses import ITEM, ITEM_AT_TUPLE, SLICE
+from ringstep._checks.code_uses import COPY, ITEM, ITEM_AT_TUPLE, SLICE
 from ringstep._checks.fingerprint import is_scalar
 from ringstep._checks.functions import is_users
 
@@ -39,6 +39,10 @@ class Variable(NamedTuple):
         return namespace.get(self.name, default)
 
     @property
+    def is_cache(self) -> bool:
+        return not self.name and hasattr(type(self.value), "cache_clear")
+
+    @property
     def value(self) -> Any:
         return self.get(None)
 
@@ -58,11 +62,11 @@ class Place(NamedTuple):
 
     def item(self, step: str) -> "Place":
         value = self.value
-        if type(value) is np.ndarray:
+        if type(value) is np.ndarray and step != COPY:
             is_row = step != ITEM_AT_TUPLE and value.ndim > 1 and len(value) > 0
             return self if step == SLICE else self._replace(value=value[0] if is_row else None)
-        if step == SLICE:  # It is a copy.
-            return Place(MISSING)
+        if step in (SLICE, COPY):
+            return Place(value if isinstance(value, CONTAINERS) else MISSING)
         if isinstance(value, CONTAINERS) and not self.is_instance:
             return self._replace(value=_item_at(value, step))
         # A library's table, such as a DataFrame, gives a copy.

@@ -53,9 +53,7 @@ class Watch:
         is_empty = value is None or (isinstance(value, CONTAINERS) and not value)
         is_filled = write.only_fills and not is_empty and not (alike and _is_data(value))
         # A cache cannot be read, and nor can a variable whose name the code computes.
-        self._is_past_telling = (
-            is_filled or hasattr(value, "cache_clear") or write.variable.name == ITEM
-        )
+        self._is_past_telling = is_filled or write.variable.is_cache or write.variable.name == ITEM
 
     def _read(self, value: Any) -> Any:
         return fingerprints.of(value) if self._rebinds else _contents(value)

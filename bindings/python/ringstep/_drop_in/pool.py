@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import pickle
 import tempfile
 import weakref
 from collections.abc import Iterator, Sequence
@@ -64,7 +65,7 @@ class DropInPool(PythonPool):
             pickled = Factories(env_fns, options.initializer, reach, with_registry=False)
             known = pickled.known
         hooks = CallerHooks(self, known, lends=True)
-        hooks.protocol = 4
+        hooks.protocol = pickle.DEFAULT_PROTOCOL
         hooks.merge_column = functools.partial(infos.merge_column, loosely=True)
         if pickled is not None:
             hooks.sent |= pickled.sent

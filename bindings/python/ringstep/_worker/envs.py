@@ -4,6 +4,7 @@ import contextlib
 import functools
 import itertools
 import os
+import pickle
 import reprlib
 import traceback
 from collections import deque
@@ -97,7 +98,7 @@ class PythonEnvs:
         if "keeps" in config:
             self.keeps, self._permits = as_given.Keeps(*config["keeps"]), config["permits"]
             self.hooks.pickles_deep_infos, self.hooks.sends_handles = True, not self.local
-            self.hooks.protocol = 4
+            self.hooks.protocol = pickle.DEFAULT_PROTOCOL
         self._factories, _ = load_factories(config, self.hooks.received, self._heritage)
         packing = Packing(*config["packing"]) if "packing" in config else None
         if packing is not None and (count > 1 or packing.even_alone) and not self.hosted:
@@ -303,7 +304,8 @@ class PythonEnvs:
         A stop needs no pickle: see interruptions.hpp.
         """
         in_child = os.getpid() != self._pid  # of an env's fork; it is about to be ended
-        if isinstance(error, SystemExit) and (in_child or self._may_exit):
+        exits = in_child or (self._may_exit and not debugging.has_quit(error))
+        if isinstance(error, SystemExit) and exits:
             exit_at_once(error)
         if in_child:
             traceback.print_exception(error)

@@ -40,7 +40,7 @@ _LIBRARY_CHANGES = {
     "networkx": r"(add|remove|clear)\w*",
 }
 _GENERATORS = (np.random.Generator, np.random.RandomState, np.random.BitGenerator, random.Random)
-_LIBRARY_LOADERS = {"CDLL", "PyDLL", "WinDLL", "cdll", "pydll", "windll", "load_library", "dlopen"}
+LIBRARY_LOADERS = {"CDLL", "PyDLL", "WinDLL", "cdll", "pydll", "windll", "load_library", "dlopen"}
 _COMPILED_LIBRARIES = {("ctypes", "CDLL"), ("_ctypes", "CFuncPtr"), ("_cffi_backend", "Lib")}
 _ENV_PARAMETERS = (("self",), ("env",))
 NUMBAS_GENERATOR = "Numba's generator"
@@ -119,8 +119,6 @@ def foreign_in_module(module: str) -> Iterator[str]:
 def foreign_in(value: Any, name: str) -> Iterator[str]:
     """The same, if the code uses this value under this name."""
     cls = type(value)
-    if name in _LIBRARY_LOADERS:
-        yield f"a library that it loads with {name}"
     if simulator := simulators.behind(value):
         yield simulator
     definition = value if isinstance(value, type | types.FunctionType) else cls

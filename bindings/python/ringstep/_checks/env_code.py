@@ -283,6 +283,8 @@ class Reached:
 
     def _attribute(self, place: Place, name: str) -> Place:
         value = place.value
+        if value is None or value is MISSING:
+            return place
         if type(value) is types.ModuleType:
             if user_code.is_own_module(value.__name__):
                 return self._variable(_attribute_of(value, name))
@@ -312,10 +314,11 @@ class Reached:
 
     def _note(self, place: Place, path: Path) -> None:
         value, cls = place.value, type(place.value)
-        used = None if place.is_instance else value
-        self.foreign.update(dict.fromkeys(effects.foreign_in(used, path.last_name)))
-        if value is MISSING or place.is_instance:
+        if path.last_name in effects.LIBRARY_LOADERS:
+            self.foreign[f"a library that it loads with {path.last_name}"] = None
+        if value is MISSING or value is None or place.is_instance:
             return
+        self.foreign.update(dict.fromkeys(effects.foreign_in(value, path.last_name)))
         if place.variable and cls.__name__ == "MjData":  # Every use of it steps it, or reads that.
             self._changed(place.variable, self.written)
         if place.variable and is_users(cls) and not self._skips(cls):

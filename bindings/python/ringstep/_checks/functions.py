@@ -14,6 +14,8 @@ from ringstep._checks.code_uses import Root, uses_in
 def functions_in(member: Any) -> Iterator[types.FunctionType]:
     """Of a function, a method or a property, and of what their decorators have wrapped."""
     cls = type(member)
+    if member is None:
+        return
     if cls is types.FunctionType and member.__code__.co_name == "__annotate__":
         return  # From Python 3.14 on, a class with annotations has one. It names all members.
     if issubclass(cls, property):

@@ -4,6 +4,7 @@ A variable counts if one env's code may write it and another env reaches it too.
 """
 
 import collections
+import functools
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any, NamedTuple
 
@@ -21,7 +22,7 @@ class Evidence(NamedTuple):
     text: str
     finding: Finding = Finding.OWN_PROCESS
     has_changed: Callable[[], object] = lambda: True  # whether any harm has been done yet
-    is_in_steps: bool = False  # whether that must be asked again after each reset and step
+    is_in_steps: Callable[[], bool] = lambda: False  # whether resets and steps may do harm too
     is_doubtful: bool = False  # It is worth processes, but no error and no warning.
 
 
@@ -34,6 +35,10 @@ def _counts(write: Write) -> bool:
     if write.variable.is_cache:
         return not effects.is_for_each_env(value)
     return write.rebinds or can_change(value)
+
+
+def _is_in_steps(env: EnvWrites, identity: Hashable) -> bool:
+    return any(_identity(each.variable, each.rebinds) == identity for each in env.running.writes)
 
 
 def _is_lost(write: Write, named: list[Variable]) -> bool:
@@ -87,8 +92,6 @@ class SharedState:
         return found + [self._unshared.pop(each) for each in shared]
 
     def _of_writes(self, env: EnvWrites, writes: list[Write]) -> Iterator[Evidence]:
-        running = env.running.writes if writes else ()
-        in_steps = {_identity(each.variable, each.rebinds) for each in running}
         for write in sorted(writes, key=lambda each: each.variable.label):
             text = f"the envs' code changes {write.variable.label}"
             identity = _identity(write.variable, write.rebinds)
@@ -97,8 +100,8 @@ class SharedState:
                 yield Evidence(text, Finding.SHARED_GLOBAL)
             elif identity not in self._unshared:
                 watch = Watch(write, self._alike).has_changed
-                evidence = Evidence(text, Finding.SHARED_GLOBAL, watch, identity in in_steps)
-                self._unshared[identity] = evidence
+                in_steps = functools.partial(_is_in_steps, env, identity)
+                self._unshared[identity] = Evidence(text, Finding.SHARED_GLOBAL, watch, in_steps)
 
     def _of_libraries(self, env: EnvWrites) -> Iterator[Evidence]:
         for name in env.whole.foreign:
@@ -108,7 +111,7 @@ class SharedState:
             yield Evidence(text)
         if env.whole.sets_surroundings and env.running.sets_surroundings:
             text = "the envs set an environment variable or the working directory as they run"
-            yield Evidence(text, has_changed=self._surroundings, is_in_steps=True)
+            yield Evidence(text, has_changed=self._surroundings, is_in_steps=lambda: True)
 
     def end_of_building(self) -> None:
         self._seen = {key: each for key, each in self._seen.items() if self._reached[key] > 1}

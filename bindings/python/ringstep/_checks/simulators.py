@@ -3,6 +3,7 @@
 An env that uses one cannot share a process, and a snapshot cannot hold its state.
 """
 
+import functools
 import sys
 import types
 from collections.abc import Set
@@ -57,6 +58,7 @@ def among_names(names: Set[str]) -> str | None:
     return None
 
 
+@functools.lru_cache(1024)
 def named(module: str) -> str | None:
     """The simulator's module that is this one, or has it inside."""
     return next(

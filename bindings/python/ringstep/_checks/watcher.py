@@ -144,7 +144,8 @@ class Watcher:
         back, unless their code may write a variable that they share."""
         self._is_building = False
         self._state.end_of_building()
-        self._watched = [each for each in self._watched if each.is_in_steps]
+        lasting = (each for each in self._watched if each.is_in_steps())
+        self._watched = [Evidence(*each[:3]) for each in lasting]  # Without all that envs held.
         self._steppers, self._unwatched = steppers, list(steppers)
         steppers[:] = [_Watched(self, index, each) for index, each in enumerate(steppers)]
 

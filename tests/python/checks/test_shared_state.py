@@ -9,7 +9,7 @@ import ringstep
 import sharing_envs
 from on_system import QUICKEST
 from packed_envs import ranked
-from script_pools import listening, one_core, play, run_script
+from script_pools import listening, one_core, play, run_script, step
 from sharing_envs import READING, SHARING
 
 TOO_MANY = 17  # for a process each, on one core
@@ -84,6 +84,23 @@ def test_a_call_may_set_a_global_for_all_envs():
         play(envs, 2)
         envs.call("set_speed", 5)
         assert (play(envs), envs.num_workers) == ([5, 5], 1)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda envs: envs.call("speed_up"),
+        lambda envs: envs.envs[1].set_speed(5),
+        lambda envs: envs.apply(lambda env: env.set_speed(env.rank)),
+    ],
+    ids=["each adds", "only one", "differently"],
+)
+def test_calls_that_set_a_global_unevenly_raise_at_the_next_step(call):
+    with ringstep.ShmVectorEnv(ranked(sharing_envs.Speeding)) as envs:
+        play(envs)
+        call(envs)
+        with pytest.raises(ringstep.Error, match=r"CONFIG.*num_workers=2"):
+            step(envs)
 
 
 def test_a_user_who_chooses_to_pack_gets_one_warning():

@@ -439,3 +439,6 @@ class Speeding(Base):
 
     def set_speed(self, speed):
         CONFIG["speed"] = speed
+
+    def speed_up(self):
+        CONFIG["speed"] += 1

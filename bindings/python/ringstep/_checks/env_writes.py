@@ -179,6 +179,12 @@ def _sets_surroundings(path: Path) -> bool:
     return last in ("chdir", "putenv") or (before == "environ" and last in ("update", "pop"))
 
 
+def call_may_write(classes: Iterable[type], target: Any) -> bool:
+    """`target`: the name of a method or a property of these classes, or a function."""
+    names, functions = ([target], []) if isinstance(target, str) else ([], [target])
+    return bool(_Follower(names, [*classes, *functions], {}, {}).writes)
+
+
 class EnvWrites:
     """`of_others`: the ids of what the worker's earlier envs hold."""
 

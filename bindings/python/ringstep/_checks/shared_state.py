@@ -113,10 +113,12 @@ class SharedState:
             text = "the envs set an environment variable or the working directory as they run"
             yield Evidence(text, has_changed=self._surroundings, is_in_steps=lambda: True)
 
-    def end_of_building(self) -> None:
+    def end_of_building(self) -> list[Variable]:
+        """Gives the variables that the envs share, and that their code only reads."""
         self._seen = {key: each for key, each in self._seen.items() if self._reached[key] > 1}
         self._envs.clear()
         self._unshared.clear()
+        return [variable for variable, _ in self._seen.values()]
 
     def surprise(self) -> str | None:
         """The evidence, if a variable that the code only seemed to read has changed."""

@@ -4,7 +4,9 @@ Evidence of shared state has the pool start again with a process for each env. A
 that raises once harm is done. If the user chose the number of workers, it only warns.
 """
 
-from collections.abc import Callable
+import contextlib
+import functools
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -15,6 +17,7 @@ from ringstep._checks.env_writes import Built
 from ringstep._checks.findings import ONE_FOR_EACH_PROCESS, Finding
 from ringstep._checks.shared_state import Evidence, SharedState
 from ringstep._checks.surroundings import Surroundings
+from ringstep._checks.uneven_calls import UnevenCalls
 from ringstep._errors import BadState
 
 _WATCHED_STEPS = 32
@@ -53,6 +56,7 @@ class Watcher:
             self._blockage = waiting.Blockage(lambda text: self._report(Finding.WAITING, text))
         self._reported: set[Finding] = set()
         self._watched: list[Evidence] = []
+        self._calls = UnevenCalls([], count)
         self._gave_up = self._was_called = False
         self._is_building = self._is_early = True
         self._operations, self._next_look = 0, 1
@@ -125,16 +129,21 @@ class Watcher:
             self._note(self._state.surprise(), Finding.SHARED_GLOBAL)
         self._refuse_harm()
 
-    def after_call(self) -> None:
+    def calling(
+        self, index: int, classes: Iterable[type], target: Any
+    ) -> contextlib.AbstractContextManager[None]:
+        """Around a call of the user's. The last two are as for call_may_write."""
         self._was_called = True
+        if target is None or not self._calls.may_write(classes, target):
+            return contextlib.nullcontext()
+        self._steppers[:] = self._wrapped
+        return self._calls.calling(index)
 
-    def _run(
-        self, index: int, operation: str, call: Callable[..., Any], /, *args: Any, **kwargs: Any
-    ) -> Any:
+    def _run(self, index: int, operation: str, call: Callable[[], Any]) -> Any:
         if self._blockage is not None:
             self._blockage.operation = self._first + index, operation
         try:
-            return call(*args, **kwargs)
+            return call()
         finally:
             if self._blockage is not None:
                 self._blockage.operation = None
@@ -143,30 +152,35 @@ class Watcher:
         """Wraps the items of the list that the engine steps. After the first steps it puts them
         back, unless their code may write a variable that they share."""
         self._is_building = False
-        self._state.end_of_building()
+        self._calls = UnevenCalls(self._state.end_of_building(), self._count)
         lasting = (each for each in self._watched if each.is_in_steps())
         self._watched = [Evidence(*each[:3]) for each in lasting]  # Without all that envs held.
-        self._steppers, self._unwatched = steppers, list(steppers)
-        steppers[:] = [_Watched(self, index, each) for index, each in enumerate(steppers)]
+        self._steppers, self._bare = steppers, list(steppers)
+        self._wrapped = [_Watched(self, index, each) for index, each in enumerate(steppers)]
+        steppers[:] = self._wrapped
 
     def operate(
         self, index: int, operation: str, call: Callable[..., Any], /, *args: Any, **kwargs: Any
     ) -> Any:
+        if self._calls.left:
+            self._note(self._calls.take_evidence(), Finding.SHARED_GLOBAL)
         if self._is_early:
-            if self._was_called:
-                self._was_called = False
-                self._state.accept_changes()
-            start = waiting.clocks()
-            result = self._run(index, operation, call, *args, **kwargs)
-            if operation == "step":
-                self._report(Finding.WAITING, self._waiting.add_step(start))
-            self._look_early()
+            result = self._operate_early(index, operation, functools.partial(call, *args, **kwargs))
         else:
             result = call(*args, **kwargs)
         self._refuse_harm()
+        if not self._is_early and not self._watched:
+            self._steppers[:] = self._bare
         return result
 
-    def _look_early(self) -> None:
+    def _operate_early(self, index: int, operation: str, call: Callable[[], Any]) -> Any:
+        if self._was_called:
+            self._was_called = False
+            self._state.accept_changes()
+        start = waiting.clocks()
+        result = self._run(index, operation, call)
+        if operation == "step":
+            self._report(Finding.WAITING, self._waiting.add_step(start))
         self._operations += 1
         self._is_early = self._operations < (_WATCHED_STEPS + 1) * self._count
         # Ever more rarely: a look costs as much as many steps, and sees all since the one before.
@@ -176,8 +190,7 @@ class Watcher:
             self._note(self._state.surprise(), Finding.SHARED_GLOBAL)
         if not self._is_early and self._blockage is not None:
             self._blockage.stop()
-        if not self._is_early and not self._watched:
-            self._steppers[:] = self._unwatched
+        return result
 
 
 UNBUILT = object()

@@ -215,16 +215,25 @@ class PythonEnvs:
         if verb == Verb.SET and arguments[0] == registry.SETTING:
             return registry.adopt(value)
         self._enter(index)
-        with self._noting_change(index, verb, arguments, value):
+        with (
+            self._noting_change(index, verb, arguments, value),
+            self._watching(index, verb, arguments),
+        ):
             result = verbs.run(self._envs[index], verb, arguments, value)
-        if self._watcher is not None:
-            self._watcher.after_call()
         is_whole = self.keeps is not None and verb in (Verb.GET, Verb.CALL, Verb.INVOKE)
         return as_given.Whole(result) if is_whole else result
 
     def _enter(self, index: int) -> None:
         if index < len(self._envs):
             self.generators.core.enter(index)
+
+    def _watching(
+        self, index: int, verb: Verb, arguments: Any
+    ) -> contextlib.AbstractContextManager[None]:
+        if self._watcher is None:
+            return contextlib.nullcontext()
+        classes = self._known[index].origin.classes
+        return self._watcher.calling(index, classes, verbs.name_or_function(verb, arguments))
 
     def _noting_change(
         self, index: int, verb: Verb, arguments: Any, value: Any

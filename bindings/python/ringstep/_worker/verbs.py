@@ -120,12 +120,22 @@ def run(env: Any, verb: Verb, arguments: tuple[Any, ...], value: Any) -> Any:
     return _write(env, value, *arguments) if verb == Verb.SET else VERBS[verb](env, *arguments)
 
 
+def name_or_function(verb: Verb, arguments: tuple[Any, ...]) -> Any:
+    """What a call runs: a method or a property of that name, or that function. Or else None."""
+    if verb == Verb.APPLY:
+        # One of ringstep's own functions may wrap the user's.
+        wraps = getattr(arguments[0], "__module__", "").startswith("ringstep._")
+        return next(filter(callable, arguments[1]), None) if wraps else arguments[0]
+    if verb in (Verb.CALL, Verb.SET):
+        return arguments[0]
+    return arguments[0][-1] if verb == Verb.INVOKE else None
+
+
 def target_of(env: Any, verb: Verb, arguments: tuple[Any, ...]) -> tuple[str, Any]:
     """The name of a call, and the function that it runs, if any."""
     subject = arguments[0]
     if verb == Verb.APPLY:
-        if getattr(subject, "__module__", "").startswith("ringstep._"):  # It may wrap the user's.
-            subject = next(filter(callable, arguments[1]), None)
+        subject = name_or_function(verb, arguments)
         return f"apply({getattr(subject, '__name__', 'a function')})", subject
     path = (subject,) if verb == Verb.CALL else subject
     with contextlib.suppress(Exception):  # The call itself will raise it.

@@ -17,7 +17,7 @@ from on_system import SIGKILL
 from script_pools import Holder, open_pool, play, run_script
 
 SETTINGS = """
-    import argparse, collections, dataclasses, enum, functools, pathlib
+    import argparse, collections, dataclasses, enum, functools, pathlib, random, threading
     import gymnasium as gym, numpy as np
 
     class Ground(enum.Enum):
@@ -52,12 +52,15 @@ SETTINGS = """
 
     Point = collections.namedtuple("Point", "x y")
     WIND, OLD, ARGS, GROUND, FOLDER = 1, "old", None, Ground.ICE, pathlib.Path("a")
+    LIMIT, BUDGET = 2**41, 10**13
     TABLE = {"physics": {"drag": 1}, "levels": [1, 2]}
     EASY, HARD = {"foes": 1}, {"foes": 9}
     MODE, REWARD, SCALE = EASY, dense, scaled(2)
     BODY, SLOTTED, OPTIONS, GOAL = Body(), Slotted(), Options(lives=3), Point(0, [0])
     FRICTION, TAGS, COUNTS = {Ground.ICE: 0.1}, {"a", "b"}, collections.defaultdict(list)
     GRID, HEIGHTS, ROWS = np.zeros(4), np.zeros(1_000_000), [[n] for n in range(30_000)]
+    OWN = random.Random(1)
+    DRAW, MIXED = OWN.random, dict.fromkeys(range(2000), 0) | {"lock": threading.Lock()}
     SPACE, RNG = gym.spaces.Discrete(2), np.random.default_rng()
 
     def drag(table=TABLE["physics"], grid=GRID): return table["drag"], grid.tolist()
@@ -73,6 +76,7 @@ GAME = """
 """
 CHANGES = [
     ("s.WIND = 3", "s.WIND, WIND, DERIVED"),
+    ("s.LIMIT *= 2; s.BUDGET *= 2", "s.LIMIT, s.BUDGET"),
     ("s.NEW = [1]; del s.OLD", "s.NEW, hasattr(s, 'OLD')"),
     ("s.TABLE['physics']['drag'] = 5; s.GRID[1] = 2", "TABLE, TABLE is s.TABLE, s.drag()"),
     ("s.TABLE['levels'].pop(); s.TABLE = {'new': 1}", "TABLE, s.TABLE"),
@@ -85,6 +89,7 @@ CHANGES = [
     ("s.COUNTS['a'].append(1); s.GROUND = s.Ground.MUD", "s.COUNTS, s.GROUND is s.Ground.MUD"),
     ("s.FOLDER /= 'b'; s.SPACE = gym.spaces.Discrete(5)", "s.FOLDER, s.SPACE, s.RNG.random()"),
     ("s.ARGS = argparse.Namespace(body=s.Body(4.0))", "s.ARGS"),
+    ("s.OWN.seed(5); s.MIXED[1500] = 1", "s.DRAW(), s.OWN.random(), s.MIXED[1500]"),
     ("s.EXTRA = Args(2)", "s.EXTRA"),
     ("s.Base.GRAVITY = 7; del s.Moon.GRAVITY, s.Moon.reward", "s.Moon.GRAVITY, s.Moon().reward()"),
     ("s.REWARD = s.sparse; s.SCALE = s.scaled(5)", "s.REWARD is s.sparse, s.SCALE()"),
@@ -286,6 +291,12 @@ def test_what_cannot_be_sent_is_refused_where_it_is_used_until_an_initializer_se
         seen(use)
     assert seen(use, initializer=initializer) == 0
     settings.DATABASE.close()
+
+
+def test_a_modules_queue_is_refused_since_a_worker_would_have_another(write):
+    write(settings="import multiprocessing\nRESULTS = multiprocessing.SimpleQueue()")
+    with pytest.raises(TypeError, match=r"settings\.RESULTS.*fork"):
+        seen("RESULTS.put(1)")
 
 
 def test_a_patch_that_cannot_be_sent_is_refused_and_an_initializer_can_repeat_it(write):

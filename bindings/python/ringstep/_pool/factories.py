@@ -100,7 +100,7 @@ class Factories:
         reach: Reach,
         with_registry: bool,
     ) -> None:
-        like_fork = with_registry  # Workers get the script's ids, and its modules' variables.
+        """`with_registry`: workers get the script's env ids, and its modules' variables."""
         self._reach = reach
         self._has_no_file = functools.cache(_modules.has_no_file)
         self._lent: list[Any] = []  # A replacement for a worker will ask for them too.
@@ -121,7 +121,9 @@ class Factories:
             registries.capture(self._with_entry_point, self._pack_spec) if with_registry else None
         )
         self._outliner = outlines.Outliner(reach.memory)
-        self._variables = (self._outliner.capture(), outlines.open_files()) if like_fork else None
+        self._variables = (
+            (self._outliner.capture(), outlines.open_files()) if with_registry else None
+        )
         self._places = {} if reach.classes else _modules.capture(user_code.own_modules())
         parcels = [*self._parcels.values(), *self._specs, *filter(None, [self._initializer])]
         self.sent: set[Any] = set().union(*(parcel.classes for parcel in parcels))

@@ -3,19 +3,21 @@
 import contextlib
 import dataclasses
 import marshal
+import math
 import os
 import pickle
 import stat
 import sys
 import types
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from ringstep import _modules
 from ringstep._checks import user_code
-from ringstep._interruptions import is_signal_handlers
+from ringstep._interruptions import is_signal_handlers, system_errors_ignored
 from ringstep._script.parts import ATOMS, Parts, label_of, parts_of
 from ringstep._script.pickles import SMALL_BYTES, Pickle, Pickles
+from ringstep._sharing import handles
 
 _ENV_CLASSES = {
     "gymnasium.core": ("Env",),
@@ -23,7 +25,10 @@ _ENV_CLASSES = {
     "gym.core": ("Env",),
     "pettingzoo.utils.env": ("AECEnv", "ParallelEnv"),
 }
-_TYPES = {"NoneType": "NoneType", "cell": "CellType", "method": "MethodType"}  # not in builtins
+_TYPES = {  # Their module is builtins, which lacks them.
+    getattr(types, name).__name__: name
+    for name in ("NoneType", "CellType", "MethodType", "BuiltinMethodType")
+}
 # Pickle is faster than a walk for a value with more parts than this, or more levels.
 _MOST_PARTS, _MOST_LEVELS = 1000, 40
 
@@ -50,22 +55,23 @@ class Outline(NamedTuple):
 
 
 def modified(file: object) -> float | None:
-    with contextlib.suppress(OSError):
+    with system_errors_ignored():
         return os.stat(file).st_mtime if isinstance(file, str) else None
     return None
 
 
 def file_behind(descriptor: int) -> tuple[int, int] | None:
-    with contextlib.suppress(OSError, OverflowError):
+    with system_errors_ignored(), contextlib.suppress(OverflowError):
         if stat.S_ISREG((status := os.fstat(descriptor)).st_mode):
             return status.st_dev, status.st_ino
     return None
 
 
 def open_files() -> dict[int, tuple[int, int] | None]:
-    with contextlib.suppress(OSError):
-        return {each: file_behind(each) for each in map(int, os.listdir("/dev/fd")) if each > 2}
-    return {}
+    descriptors: Iterable[int] = range(256)  # where the system does not list them
+    with system_errors_ignored():
+        descriptors = [int(each) for each in os.listdir("/dev/fd")]
+    return {each: file_behind(each) for each in descriptors if each > 2}
 
 
 def _env_classes() -> set[type]:
@@ -204,13 +210,18 @@ class Outliner:
         is_long = issubclass(cls, list | tuple | dict) and len(value) > _MOST_PARTS
         parts = None if is_long else parts_of(value)
         node = self._add(value)
-        if parts is not None and all(map(_is_key, parts)) and self._walk(node, parts, level):
+        if _is_shared(value):
+            node.label = f"shared {node.label}"  # The one that a worker's import makes won't do.
+        if not self._walk(node, parts, level, _MOST_PARTS) and self._pickled(node, value).problem:
+            self._walk(node, parts_of(value), level, math.inf)  # Some of its parts may be data.
+        if node.parts is not None:
             node.maker = self._definition(cls, level + 1)
-            return node
-        return self._pickled(node, value)
+        return node
 
-    def _walk(self, node: Node, parts: Parts, level: int) -> bool:
-        """False if they are too many."""
+    def _walk(self, node: Node, parts: Parts | None, level: int, most: float) -> bool:
+        """False if it has no parts that a worker can match with its own, or too many."""
+        if parts is None or not all(map(_is_key, parts)):
+            return False
         start, found = self._count, {}
         for key, each in parts.items():
             try:
@@ -218,7 +229,7 @@ class Outliner:
             except Exception:
                 del self._nodes[node.key]
                 raise
-            if self._count - start > _MOST_PARTS:
+            if self._count - start > most:
                 self._count = start + _MOST_PARTS // 10
                 return False
         node.parts = found
@@ -227,7 +238,7 @@ class Outliner:
     def _pickled(self, node: Node, value: Any) -> Node:
         outcome = self._pickles.add(value)
         if isinstance(outcome, Exception):
-            node.problem = str(outcome)
+            node.problem = str(outcome) or repr(outcome)
         else:
             node.pickle = outcome
         return node
@@ -253,13 +264,19 @@ class Outliner:
         if is_function:
             if node.name is None and _modules.variables_of(str(home)) is value.__globals__:
                 node.maker = home, marshal.dumps(value.__code__)
-            self._walk(node, parts_of(value) or {}, level)
+            self._walk(node, parts_of(value), level, math.inf)
         elif home is None:
             return self._pickled(node, value)
         elif node.name is not None or user_code.is_own_class(value):
             node.parts = self._variables(value, level + 1)
         node.problem = "it was made while the script ran"
         return node
+
+
+def _is_shared(value: object) -> bool:
+    """Whether a fork would exchange data with the script through it."""
+    is_lock = type(value).__name__ in ("Lock", "RLock")
+    return handles.is_handle(value) or (handles.needs_inheritance(value) and not is_lock)
 
 
 def _is_bare(function: types.FunctionType) -> bool:

@@ -27,6 +27,7 @@ _ARGUMENTS: dict[type, tuple[str, ...]] = {
     classmethod: ("__func__",),
     property: ("fget", "fset", "fdel"),
     types.MethodType: ("__func__", "__self__"),
+    types.BuiltinMethodType: ("__self__", "__name__"),
     functools.partial: ("func", "args", "keywords"),
 }
 
@@ -87,6 +88,8 @@ def parts_of(value: Any) -> Parts | None:
         return {**own, **vars(value), **{(name,): cell for name, cell in cells}}
     if cls in (list, tuple) or (issubclass(cls, tuple) and hasattr(cls, "_fields")):
         return dict(enumerate(value))
+    if cls is types.BuiltinMethodType and isinstance(value.__self__, types.ModuleType | None):
+        return None  # It is a function.
     if cls in _ARGUMENTS:
         return {name: getattr(value, name) for name in _ARGUMENTS[cls]}
     if cls is types.CellType:
@@ -160,6 +163,8 @@ def blank(cls: Any) -> Any:
 
 
 def make_fixed(cls: Any, parts: Parts) -> Any:
+    if cls is types.BuiltinMethodType:
+        return getattr(*parts.values())
     if cls is functools.partial:
         return cls(parts["func"], *parts["args"], **parts["keywords"])
     return tuple.__new__(cls, parts.values()) if issubclass(cls, tuple) else cls(*parts.values())

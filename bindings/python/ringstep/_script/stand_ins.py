@@ -30,9 +30,8 @@ for _name in _OPERATIONS.split():
 
 def make(place: str, problem: str) -> NotSent:
     message = (
-        f"the script has changed {place}, and a worker cannot be sent the new value: it has a "
-        f"{problem}. Make the change in initializer= too, or use ringstep.AsyncVectorEnv with "
-        'context="fork".'
+        f"a worker cannot be given the script's value of {place}: it has a {problem}. Set it in "
+        'initializer=, or use ringstep.AsyncVectorEnv with context="fork".'
     )
     object.__setattr__(stand_in := NotSent(), "_message", message)
     return stand_in

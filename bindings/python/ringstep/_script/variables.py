@@ -91,13 +91,13 @@ class Adopted:
     def _settle(self, before: list[Callable[[], object]]) -> None:
         """Undoes what the imports did to earlier modules, since the script's values have it."""
         names, done = self._imports.names, -1
-        earlier = dict(self._objects), set(self._taken), list(self._holders)
+        objects, taken, holders = self._objects, self._taken, self._holders
         try:
             while done != len(names):  # A value may name a module, which is then imported too.
                 done = len(names)
                 for put_back in before:
                     put_back()
-                self._objects, self._taken, self._holders = map(copy.copy, earlier)  # type: ignore[assignment]
+                self._objects, self._taken, self._holders = dict(objects), set(taken), [*holders]
                 for name in names[:done]:
                     self._set_module(name)
         finally:
@@ -115,8 +115,10 @@ class Adopted:
         root = pickle.loads(outline.data)
         for node in root if type(root) is list else [root]:
             with contextlib.suppress(_Unsendable):  # This machine's library lacks the class.
-                old = self._find(node) if node is not root else sys.modules[name]
-                self._value(node, old, ".".join(filter(None, node.name)), False)
+                if node is root:
+                    self._value(node, sys.modules[name], name, False)
+                else:
+                    self._value(node, self._find(node), ".".join(node.name), False)
 
     def _value(self, node: Any, old: Any, path: str, is_cache: bool) -> Any:
         """The worker's counterpart of the script's value. `old`: what the import has put there."""
@@ -151,7 +153,7 @@ class Adopted:
             return bool(old == new and (type(old) is not float or repr(old) == repr(new)))
         if self._same_machine and (file := self._scripts_files.get(new)) is not None:
             return bool(outlines.file_behind(old) == file)
-        return all(1 << 40 <= each < 1 << 48 and each % 16 == 0 for each in (old, new))  # pointers
+        return _is_pointer(old) and _is_pointer(new)
 
     def _take(self, node: Node, value: Any) -> Any:
         self._objects[node.key] = value
@@ -265,6 +267,12 @@ class Adopted:
         parts.change(owner, found)
         if not issubclass(type(owner), types.FunctionType | types.CellType):
             self._holders.append((owner, True))
+
+
+def _is_pointer(number: int) -> bool:
+    """Whether it looks like what a C library's constructor returns, and no person would choose."""
+    is_round = number % (1 << 24) == 0 or number % 1_000_000 == 0
+    return 1 << 40 <= number < 1 << 48 and number % 16 == 0 and not is_round
 
 
 def _is_named(value: object, module: str, name: str) -> bool:

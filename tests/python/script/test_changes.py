@@ -188,6 +188,15 @@ def test_a_replacement_has_the_values_with_which_the_pool_opened(write, size):
         assert play(envs, 1) == [4]
 
 
+def test_a_large_value_that_is_edited_before_a_worker_has_fetched_it_is_refused(write):
+    settings = write(settings="import numpy\nTABLE = numpy.zeros(2_000_000)")
+    settings.TABLE[1] = 2
+    with open_pool("fast", [reading("TABLE[1]")]) as envs:
+        settings.TABLE[1] = 50
+        with pytest.raises(TypeError, match=r"settings\.TABLE.*initializer="):
+            play(envs, 1)
+
+
 def test_large_data_that_is_unchanged_stays_the_workers_own(write):
     write(
         settings="import numpy\nTABLE = numpy.arange(2e6)\nTABLE.flags.writeable = False\n"

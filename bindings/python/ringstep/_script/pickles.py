@@ -7,6 +7,7 @@ import contextlib
 import functools
 import io
 import marshal
+import math
 import sys
 import types
 import zlib
@@ -22,6 +23,7 @@ Digest = tuple[int, int]  # a length and a checksum
 
 SMALL_BYTES = 64 * 1024
 _EAGER_BYTES = 4 << 20  # How much a pool reads of large values that no worker has asked for.
+_ARRAYS_SPEED = 32  # An array's bytes count so much less, since they need only their checksum.
 _REMOTE_BYTES = 32 << 20  # How much of them goes to other machines, which cannot ask.
 
 
@@ -34,12 +36,13 @@ class _Sink(io.BytesIO):
 
     def __init__(self, keep: float, read: float) -> None:
         self._keep, self._read = keep, read
-        self.size = self.checksum = 0
+        self.size = self.checksum = self.effort = 0
 
     def write(self, data: Any) -> int:
         view = data.raw() if hasattr(data, "raw") else data
         self.size += len(view)
-        if self.size > self._read:
+        self.effort += len(view) // (1 if view is data else _ARRAYS_SPEED)
+        if self.effort > self._read:
             raise _TooLarge
         self.checksum = zlib.crc32(view, self.checksum)
         return super().write(view) if self.size <= self._keep else len(view)
@@ -98,10 +101,10 @@ class _Pickler(_pickling.Pickler):
         return super().reducer_override(obj)
 
 
-def _write(value: object, keep: float, read: float = float("inf")) -> tuple[Digest, bytes | None]:
+def _write(value: object, keep: float, read: float = math.inf) -> tuple[Digest, bytes | None, int]:
     sink = _Sink(keep, read)
     data = _Pickler((), _reduce, by_value=_modules.has_no_file, file=sink).dumps(value)
-    return (sink.size, sink.checksum), data if sink.size <= keep else None
+    return (sink.size, sink.checksum), data if sink.size <= keep else None, sink.effort
 
 
 def digest_of(value: object) -> Digest | None:
@@ -148,24 +151,25 @@ class Pickles:
 
     def add(self, value: object) -> Pickle | Exception:
         allowed = max(self._left, SMALL_BYTES)
-        limits = (SMALL_BYTES, allowed) if self._same_machine else (allowed, float("inf"))
+        limits = (SMALL_BYTES, allowed) if self._same_machine else (allowed, math.inf)
         try:
-            outcome = result_or_error(lambda: _write(value, *limits))
+            written = result_or_error(lambda: _write(value, *limits))
         except _TooLarge:
             self._left = 0
             return self._on_request(value, functools.cache(lambda: digest_of(value)))
-        if isinstance(outcome, Exception):
-            return outcome
-        digest, data = outcome
-        if digest[0] > SMALL_BYTES and (data is not None or self._same_machine):
-            self._left -= digest[0]
+        if isinstance(written, Exception):
+            return written
+        digest, data, effort = written
         if data is None and self._same_machine:
+            self._left -= effort
             return self._on_request(value, lambda: digest)
+        if data is not None and len(data) > SMALL_BYTES:
+            self._left -= len(data)
         return Pickle(digest, data)
 
     def _on_request(self, value: object, digest: Callable[[], Digest | None]) -> Pickle:
         def data() -> bytes | None:
-            now, pickled = _write(value, keep=float("inf"))
+            now, pickled, _ = _write(value, keep=math.inf)
             return pickled if now == digest() else None  # The script has edited it since.
 
         self._answers += (answers := [_Answer(digest), _Answer(data)])

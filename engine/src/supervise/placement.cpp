@@ -70,8 +70,8 @@ uint32_t core_budget() {
   const std::optional<LocalRanks> ranks = local_ranks();
   if (!ranks) return usable;
   // The launcher may have bound this rank to its share already, so divide what the job has.
-  const double cores =
-      std::min<double>(ranks->cores != 0 ? ranks->cores : usable, std::ceil(os::core_quota()));
+  const auto of_job = static_cast<double>(ranks->cores != 0 ? ranks->cores : usable);
+  const double cores = std::min(of_job, std::ceil(os::core_quota()));
   return std::clamp(static_cast<uint32_t>(cores) / ranks->count, 1U, usable);
 }
 

@@ -9,6 +9,13 @@
 #include "shm/os/scratch_file.hpp"
 #include "shm/os/this_process.hpp"
 
+#ifdef _WIN32
+#include <process.h>
+#include <windows.h>
+#else
+#include <unistd.h>
+#endif
+
 namespace os = ringstep::os;
 using namespace std::chrono_literals;
 
@@ -27,6 +34,19 @@ int main(int argc, char** argv) {
     for (int i = 3; i < argc; ++i) text += '|' + words[i];
     report(text);
     return 3;
+  }
+  if (verb == "exit") return 0;
+  if (verb == "leave") {  // It leaves a child behind, and reports that one's id.
+#ifdef _WIN32
+    const intptr_t left = _spawnl(_P_NOWAIT, argv[0], "child", "stay", "-1", nullptr);
+    report(std::to_string(GetProcessId(reinterpret_cast<HANDLE>(left))));
+    return 0;
+#else
+    if (const pid_t left = fork()) {
+      report(std::to_string(left));
+      return 0;
+    }
+#endif
   }
   if (verb == "crash") {
     volatile int* volatile nowhere = nullptr;

@@ -90,6 +90,19 @@ TEST_F(Processes, AreKilledWithTheirOwner) {
   EXPECT_FALSE(on_system::exists(id));
 }
 
+TEST_F(Processes, SayWhetherTheyHaveLeftChildrenRunning) {
+  const auto alone = start("exit");
+  ASSERT_TRUE(alone->ended(60s));
+  while (alone->has_left_children()) std::this_thread::sleep_for(1ms);
+
+  const auto parent = start("leave");
+  ASSERT_TRUE(parent->ended(60s));
+  std::this_thread::sleep_for(100ms);
+  EXPECT_TRUE(parent->has_left_children());
+  on_system::kill(reported_id());
+  while (parent->has_left_children()) std::this_thread::sleep_for(1ms);
+}
+
 TEST_F(Processes, OneThatWatchesAnotherHasTimeToActWhenThatIsKilled) {
   const auto parent = start("start", {"watch"});
   const int id = reported_id();

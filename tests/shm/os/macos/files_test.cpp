@@ -13,7 +13,7 @@
 #define F_ALLOCATEALL 4
 #define F_PEOFPOSMODE 3
 
-struct fstore_t {
+struct fstore_t {  // NOLINT(readability-identifier-naming)
   unsigned flags;
   int position_mode;
   off_t offset, length, allocated;

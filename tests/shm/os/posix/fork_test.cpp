@@ -31,7 +31,7 @@ class Looker {
     EXPECT_EQ(write(go_[1], "", 1), 1);
     int status = -1;
     waitpid(child_, &status, 0);
-    std::ranges::for_each(go_, close);
+    for (const int end : go_) close(end);
     return status;
   }
 

@@ -140,7 +140,16 @@ class PyRollout {
     const PyView::PolicyStep step{timeout, [this](Batch batch) { return keep(std::move(batch)); }};
     view_.policy_step_ = &step;
     const internal::OnExit end([this] { view_.policy_step_ = nullptr; });
-    latest_ = step_wait(envs);
+    try {
+      latest_ = step_wait(envs);
+    } catch (const nb::python_error&) {
+      if (!failed() || view_.pending() == "step") throw;
+      // The step could not be read with its blank row, and that must not hide the env's failure.
+      growing_->steps = made_;
+      chosen_.pop_back();
+      is_stepping_ = false;
+      return nb::none();
+    }
     ++made_;
     is_stepping_ = false;
     return latest_;
@@ -195,7 +204,7 @@ class PyRollout {
   nb::dict final_observations() const {
     nb::dict finals;
     BatchReader reader(data().batch(0), view_.observation_, view_.reader_);
-    data().for_each_record(1, UINT32_MAX, [&](uint32_t step, const internal::Record& record) {
+    data().for_each_record(1, data().steps + 1, [&](uint32_t step, const internal::Record& record) {
       if (record.header.kind != RecordKind::kFinalObservation) return;
       finals[nb::make_tuple(step - 1, record.header.row)] = reader.final_observation(record.body);
     });

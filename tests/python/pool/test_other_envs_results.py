@@ -149,6 +149,40 @@ def test_sb3(make):
             assert rollout.infos[0][2]["terminal_observation"].tolist() == [2, 1]
 
 
+def test_the_sb3_drop_in_with_observations_that_it_stacks_as_objects():
+    with SubprocVecEnv(told(2, text=True), num_workers=0) as venv:
+        for given in ({"actions": [[GO, RAISE]]}, {"policy": lambda *_: [GO, RAISE], "steps": 3}):
+            venv.reset()
+            observations = error_of(venv.rollout, **given).rollout.observations
+            assert observations["text"][1].tolist() == ["at1", None]
+            assert observations["box"][1].tolist() == [[0, 1], [0, 0]]
+
+
+def test_a_step_that_cannot_be_stacked_does_not_hide_the_failure():
+    def make():
+        pairs = spaces.Sequence(spaces.Discrete(9))
+        return gym.wrappers.TransformObservation(Told(0), lambda _: (1, 2), pairs)
+
+    with SubprocVecEnv([make] * 2, num_workers=0) as venv:
+        venv.reset()
+        later = iter([[GO, GO], [GO, RAISE]])
+        error = error_of(venv.rollout, policy=lambda *_: next(later), steps=3)
+        assert error.rollout.rewards.tolist() == [[1, 1]]
+
+
+def test_a_hosted_vector_env_fails_with_all_of_its_workers_envs():
+    def make(num_envs):
+        return gym.vector.SyncVectorEnv([functools.partial(Told, 1)] * num_envs)
+
+    with ringstep.make_vec(make, 4, num_workers=2, vectorization_mode="vector_entry_point") as envs:
+        envs.reset()
+        batch = error_of(envs.step, np.array([RAISE, GO, GO, END])).batch
+        assert batch.env_ids.tolist() == [2, 3] and batch.terminated.tolist() == [False, True]
+        envs.reset()
+        rollout = error_of(envs.rollout, np.array([[GO] * 4, [GO, GO, GO, RAISE]])).rollout
+        assert rollout.rewards.tolist() == [[11] * 4, [12, 12, 0, 0]]
+
+
 def test_tianshou():
     from ringstep.tianshou import TianshouVectorEnv
 

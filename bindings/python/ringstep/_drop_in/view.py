@@ -8,7 +8,7 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import concatenate, create_empty_array
 from numpy.typing import NDArray
 
-from ringstep._codec import as_given
+from ringstep._codec import as_given, space_tree
 from ringstep._codec.as_given import ASIDE
 
 Asides = dict[int, dict[str, Any]]  # by row
@@ -90,9 +90,15 @@ class AsGiven:
         return [
             asides[row]["observation"]
             if "observation" in asides.get(row, ())
-            else self.tree.row(batch, row)
+            else self._row(batch, row)
             for row in range(count)
         ]
+
+    def _row(self, batch: Any, row: int) -> Any:
+        if self.tree.space is self._space:
+            return self.tree.row(batch, row)
+        # Every observation is set aside, so this is the row of an env that failed in a rollout.
+        return space_tree.tree_of(self._space, "observation").blank()
 
     def _for_sb3(self, observations: Any, asides: Asides, count: int) -> Any:
         if not any("observation" in aside for aside in asides.values()):

@@ -15,6 +15,11 @@ from ringstep._vector import stacking
 from ringstep._vector.rollout import Rollout, finals_in, sb3_finals_in
 
 
+def _copy(observations: Any) -> Any:
+    is_numbers = type(observations) is np.ndarray and not observations.dtype.hasobject
+    return observations.copy() if is_numbers else copy.deepcopy(observations)
+
+
 class CallersLoop:
     """`job` counts the steps and keeps their rows. Unless it `is_plain`, results are kept here."""
 
@@ -54,7 +59,7 @@ class CallersLoop:
         keeps = not self._is_plain or self._empty.infos is not None
         if keeps and len(self._kept) < job.steps_made:
             self._keep(job.latest)
-        observations = copy.deepcopy(self._latest_observations(job))
+        observations = _copy(self._latest_observations(job))
         for step in range(job.steps_made, job.steps):
             try:
                 if not is_stepping:
@@ -67,7 +72,7 @@ class CallersLoop:
             except Error as error:
                 error.add_note(f"at step {step} of a rollout")
                 raise
-            if keeps:
+            if keeps and result is not None:
                 self._keep(result)
             if job.failed:
                 return
@@ -77,7 +82,7 @@ class CallersLoop:
 
     def _keep(self, result: Any) -> None:
         """The policy gets the step's own observations, and may edit them."""
-        kept = result[-1:] if self._is_plain else (copy.deepcopy(result[0]), *result[1:])
+        kept = result[-1:] if self._is_plain else (_copy(result[0]), *result[1:])
         self._kept.append(kept)
 
     def _latest_observations(self, job: _core.Rollout) -> Any:

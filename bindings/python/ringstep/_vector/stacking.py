@@ -140,8 +140,9 @@ def stack_numbers(steps: Sequence[Any], like: Any) -> Any:
             key: _stack_extra([step.get(key, np.zeros_like(some)) for step in steps])
             for key, some in others.items()
         }
-    shape = max((each.shape for each in steps), key=len, default=None)
-    if shape is None:
-        return like
+    shapes = {each.shape for each in steps}
+    if len(shapes) <= 1:
+        return np.array(steps) if shapes else like
+    shape = max(shapes, key=len)
     grown = [each.reshape(each.shape + (1,) * (len(shape) - each.ndim)) for each in steps]
     return np.stack([np.broadcast_to(each, shape) for each in grown])

@@ -117,6 +117,23 @@ def test_a_registered_entry_point_counts_as_a_factory(monkeypatch):
         assert play(envs) == [0, 1]
 
 
+@pytest.mark.parametrize("first_line", ["", "from . import clock"], ids=["late", "early"])
+def test_a_module_that_a_step_imports_counts(first_line, tmp_path, monkeypatch):
+    (package := tmp_path / f"game{len(first_line)}").mkdir()
+    (package / "clock.py").write_text("ticks = []")
+    (package / "__init__.py").write_text(f"""{first_line}
+from sharing_envs import Base
+class Game(Base):
+    def value(self):
+        from .clock import ticks
+        ticks.append(1)
+        return len(ticks)
+""")
+    monkeypatch.syspath_prepend(tmp_path)
+    with ringstep.make_vec(__import__(package.name).Game, 2) as envs:
+        assert play(envs) == [40, 40]
+
+
 def test_stable_baselines3s_factories_are_looked_through():
     from stable_baselines3.common.env_util import make_vec_env
 

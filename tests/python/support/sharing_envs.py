@@ -123,6 +123,25 @@ class AliasFromReset(Base):
         return self.position[0]
 
 
+class Walker:
+    def __init__(self, name, start):
+        self.place = start
+
+    def walk(self):
+        self.place[0] += 1
+        return self.place[0]
+
+
+@shares("START")
+class PassesItOn(Base):
+    def reset(self, **keywords):
+        self.walker = Walker("first", START)
+        return super().reset()
+
+    def value(self):
+        return self.walker.walk()
+
+
 @shares("GRID")
 class OneCellOfMany(Base):
     def value(self):

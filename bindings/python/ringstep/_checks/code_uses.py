@@ -180,9 +180,9 @@ class _Reader:
         elif op == "LOAD_SPECIAL":  # `with` takes __enter__ or __exit__.
             self._stack[-1:] = [_UNKNOWN, None]
         elif op == "IMPORT_NAME":
-            self._pop(), self._pop()
-            self._reads.add(Path(Root.IMPORT, value))
-            self._stack.append(Path(Root.IMPORT, value))
+            _, level = self._pop(), self._pop()
+            dots = {"[1]": ".", "[2]": "..", "[3]": "..."}.get(level.name, "")
+            self._push(Path(Root.IMPORT, dots + value))
         elif op == "IMPORT_FROM":
             self._push(((self._stack or [None])[-1] or _UNKNOWN).then(value))
         elif op == "BINARY_SUBSCR" or (op == "BINARY_OP" and instruction.argrepr == "[]"):

@@ -16,7 +16,13 @@ import numpy as np
 from ringstep._checks import effects, user_code
 from ringstep._checks.code_uses import PICKED, RESULT, Path, Root, is_item, uses_in
 from ringstep._checks.effects import changes, is_generator
-from ringstep._checks.functions import assigned_by, functions_in, is_users, own_attributes
+from ringstep._checks.functions import (
+    assigned_by,
+    functions_in,
+    is_users,
+    module_named,
+    own_attributes,
+)
 from ringstep._checks.variables import CONTAINERS, MISSING, Place, Variable, Write, items_of
 
 _CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
@@ -221,6 +227,7 @@ class Reached:
     def _root(self, function: types.FunctionType, owner: Place | None, path: Path) -> Place:
         name, code = path.name, function.__code__
         if path.root is Root.IMPORT:
+            name = module_named(function, name)
             self.foreign.update(dict.fromkeys(effects.foreign_in_module(name)))
             return Place(sys.modules.get(name, MISSING))
         if path.root is Root.GLOBAL:

@@ -1,6 +1,8 @@
 """What the code of one built env may write outside the env, also by way of its attributes."""
 
 import functools
+import importlib.util
+import inspect
 import sys
 import types
 from collections.abc import Callable, Container, Iterable, Iterator
@@ -9,11 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
-from ringstep._checks import effects
-from ringstep._checks.code_uses import COPY, ITEM, SLICE, Path, uses_in
+from ringstep._checks import effects, user_code
+from ringstep._checks.code_uses import COPY, ITEM, SLICE, Path, Root, uses_in
 from ringstep._checks.env_code import Reached
 from ringstep._checks.fingerprint import is_scalar
-from ringstep._checks.functions import functions_in, is_users, own_attributes
+from ringstep._checks.functions import functions_in, is_users, module_named, own_attributes
 from ringstep._checks.variables import CONTAINERS, MISSING, Place, Variable, Write, items_of
 
 _DEEPEST = 3
@@ -97,7 +99,7 @@ def _class_attributes(obj: Any) -> Iterator[Variable]:
 
 
 class _Follower(Reached):
-    """`aliases`: where the attributes of a name may lead. It adds those that the code assigns.
+    """`aliases`: where an attribute of a name, or a parameter, may lead. It adds to them.
 
     `outside`: by id, the objects that lie in a variable or in another env.
     """
@@ -126,6 +128,35 @@ class _Follower(Reached):
         if place.variable and id(place.value) not in self._outside:
             _note_parts(variable, self._outside)
         return place
+
+    def _root(self, function: types.FunctionType, owner: Place | None, path: Path) -> Place:
+        if path.root is Root.IMPORT and _is_yet_to_import(
+            name := module_named(function, path.name)
+        ):
+            self.foreign[f"the module {name}, which they import only as they run"] = None
+        place = super()._root(function, owner, path)
+        if path.root is Root.VARIABLE and place is not owner:
+            return self._aliases.get(_parameter(function, path.name), place)
+        return place
+
+    def _note_arguments(
+        self,
+        caller: types.FunctionType,
+        owner: Place | None,
+        called: Path,
+        arguments: tuple[Path, ...],
+    ) -> None:
+        """A parameter becomes an alias of what it is given."""
+        member = self._follow(caller, owner, called).value
+        is_class = isinstance(member, type)
+        member = inspect.getattr_static(member, "__init__") if is_class else member
+        for function in filter(is_users, functions_in(member)):
+            code = function.__code__
+            names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+            is_bound = is_class or names[:1] in (("self",), ("cls",))
+            for name, argument in zip(names[is_bound:], arguments, strict=False):
+                if self._leads_outside(place := self._follow(caller, owner, argument)):
+                    self._aliases.setdefault(_parameter(function, name), place)
 
     def _located(self, place: Place) -> Place:
         if place.variable is None and (variable := self._outside.get(id(place.value))):
@@ -172,6 +203,21 @@ class _Follower(Reached):
         self.sets_surroundings |= any(map(_sets_surroundings, uses.reads)) or any(
             "environ" in (path.name, *path.steps) for path in uses.writes
         )
+
+
+def _parameter(function: types.FunctionType, name: str) -> str:
+    return f"{function.__module__}.{function.__qualname__}({name})"
+
+
+def _is_yet_to_import(module: str) -> bool:
+    """Whether it is one of the user's, whose code cannot be read since it has not been loaded."""
+    package = module.partition(".")[0]
+    if module in sys.modules or not package:
+        return False
+    if package in sys.modules:
+        return user_code.is_own_module(package)
+    spec = importlib.util.find_spec(package)
+    return bool(spec and spec.origin and user_code.is_own_file(spec.origin, package))
 
 
 def _sets_surroundings(path: Path) -> bool:

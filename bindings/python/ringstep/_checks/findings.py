@@ -15,8 +15,6 @@ class Finding(enum.Enum):
     OWN_PROCESS = "own-process"
     SHARED_GLOBAL = "shared-global"
     WAITING = "waiting"
-    STALE_POLICY = "stale-policy"
-    POLICY_GENERATOR = "policy-generator"
 
 
 ONE_FOR_EACH_PROCESS = (
@@ -32,10 +30,6 @@ ADVICE = {
     Finding.SHARED_GLOBAL: _SHARING,
     Finding.WAITING: "A worker runs its envs one after another. To have them wait side by side, "
     "use ringstep.AsyncVectorEnv or ringstep.sb3.SubprocVecEnv, or pass num_workers={envs}.",
-    Finding.STALE_POLICY: "Workers keep their own copies of globals and class attributes. Keep "
-    "what changes in the policy object, or pass it with functools.partial.",
-    Finding.POLICY_GENERATOR: "Each worker, in each call, draws the same numbers from its copy. "
-    "Capture a seed instead, and make a generator from it and the env_ids.",
 }
 
 _collected: contextvars.ContextVar[dict[Finding, str] | None] = contextvars.ContextVar(

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib.util
 import sys
 import types
 from collections.abc import Iterator, Mapping
@@ -44,6 +45,13 @@ def is_users(definition: Any) -> bool:
     """For a class or a function. One that came by value may have no module here."""
     name = getattr(definition, "__module__", None)
     return isinstance(name, str) and (name not in sys.modules or user_code.is_own_module(name))
+
+
+def module_named(function: types.FunctionType, name: str) -> str:
+    """The full name of what the function imports."""
+    with contextlib.suppress(ImportError):
+        return importlib.util.resolve_name(name, function.__globals__.get("__package__"))
+    return name
 
 
 @functools.lru_cache(1024)

@@ -33,7 +33,7 @@ def _installed_in(folder: str) -> set[str]:
 
 
 @functools.cache
-def _is_own_file(path: str, package: str) -> bool:
+def is_own_file(path: str, package: str) -> bool:
     if path.startswith(_installed_places()) or "-packages" + os.sep in path:
         return False
     folder, in_package, _ = path.rpartition(os.sep + package + os.sep)
@@ -46,7 +46,7 @@ def is_own_module(name: str) -> bool:
     if type(module) is not types.ModuleType or package == "ringstep":
         return False
     path = vars(module).get("__file__")
-    return name in _modules.SCRIPT or (isinstance(path, str) and _is_own_file(path, package))
+    return name in _modules.SCRIPT or (isinstance(path, str) and is_own_file(path, package))
 
 
 def is_own_class(cls: type) -> bool:

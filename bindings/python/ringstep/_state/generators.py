@@ -220,7 +220,7 @@ class Generators:
                     setattr(module, name, seed)
             self._seeders = None
 
-    def leave_seeded(self, seed: int) -> None:
+    def seed_all_once(self, seed: int) -> None:
         """A replacement's envs may be called before a reset, so the first seed is theirs too."""
         if not self._was_seeded:
             self._was_seeded = True

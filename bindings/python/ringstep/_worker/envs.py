@@ -271,10 +271,11 @@ class PythonEnvs:
             self.close(index)
 
     def seed_globals(self, seed: int) -> None:
-        """Those of the process, from which a rollout's policy draws. The envs have their own."""
-        if not self.hosted:
-            self.generators.leave_seeded(seed)
-        generators.seed_process(seed)
+        """At a seeded reset of all envs, and as a replacement starts."""
+        if self.hosted:  # Its rows share the process's generators.
+            generators.seed_process(seed)
+        else:
+            self.generators.seed_all_once(seed)
 
     @functools.cached_property
     def states(self) -> Any:
@@ -282,14 +283,6 @@ class PythonEnvs:
 
         begin_operation = functools.partial(self.set_queued, False)
         return States(self._envs, self._known, self.generators, self._pool, begin_operation)
-
-    def load_policy(self, *packed: Any) -> Any:
-        from ringstep._worker.policy import Policy, unpack_policy
-
-        function, convention = unpack_policy(self.hooks.received, packed)
-        envs = range(self.hooks.first_env, self.hooks.first_env + len(self._envs))
-        space = self._envs[0].observation_space
-        return Policy(function, convention, self._observation, space, envs)
 
     def unpack(self, result: Any, count: int) -> tuple[Any, ...]:
         if isinstance(result, list) and len(result) == count:

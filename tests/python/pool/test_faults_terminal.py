@@ -45,6 +45,7 @@ class Terminal:
         self._program = subprocess.Popen(
             [sys.executable, "-c", CALLER + source],
             cwd=Path(__file__).parents[1] / "support",
+            env=os.environ | {"PYTHON_COLORS": "0"},  # They would lie inside a traceback's lines.
             stdin=theirs,
             stdout=theirs,
             stderr=theirs,

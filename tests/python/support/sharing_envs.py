@@ -394,6 +394,22 @@ def square(number):
     return number * number
 
 
+@functools.cache
+def fixed_noise():
+    return np.random.default_rng(1).random(3)
+
+
+@functools.cache
+def one_generator(seed):
+    return np.random.default_rng(seed)
+
+
+@shares("one_generator")
+class DrawsFromCached(Base):
+    def value(self):
+        return one_generator(0).random()
+
+
 @reads
 class Caching(Base):
     @functools.cache  # noqa: B019
@@ -401,7 +417,7 @@ class Caching(Base):
         return gym.spaces.Discrete(2)
 
     def value(self):
-        return square(self.time) + self.space_of("a").n
+        return square(self.time) + self.space_of("a").n + fixed_noise()[0]
 
 
 @reads

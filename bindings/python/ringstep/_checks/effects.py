@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ringstep._checks import simulators
-from ringstep._checks.code_uses import uses_in
+from ringstep._checks.code_uses import RESULT, uses_in
 from ringstep._checks.functions import is_users
 
 CHANGING_METHODS = {
@@ -42,6 +42,7 @@ _LIBRARY_CHANGES = {
 _GENERATORS = (np.random.Generator, np.random.RandomState, np.random.BitGenerator, random.Random)
 LIBRARY_LOADERS = {"CDLL", "PyDLL", "WinDLL", "cdll", "pydll", "windll", "load_library", "dlopen"}
 _COMPILED_LIBRARIES = {("ctypes", "CDLL"), ("_ctypes", "CFuncPtr"), ("_cffi_backend", "Lib")}
+_MAKERS = ("default_rng", "RandomState", "Random")
 _ENV_PARAMETERS = (("self",), ("env",))
 NUMBAS_GENERATOR = "Numba's generator"
 
@@ -90,11 +91,14 @@ def caches_draws(cached: Any) -> bool:
     function = inspect.unwrap(cached)
     if type(function) is not types.FunctionType:
         return False
-    code = function.__code__
-    named = {name for path in uses_in(code).reads for name in (*path.steps, path.name)}
-    # A generator that it makes from an argument gives the same numbers for the same argument.
-    seeds_own = code.co_argcount > 0 and named & {"default_rng", "RandomState", "Random"}
-    return bool(named & {"random", "default_rng", "np_random"}) and not seeds_own
+    uses = uses_in(function.__code__)
+    named = {name for path in uses.reads for name in (*path.steps, path.name)}
+    # A generator that it seeds gives the same numbers each time, unless it is handed out.
+    seeded = {
+        each.then(RESULT) for each, given in uses.calls if each.last_name in _MAKERS and given
+    }
+    seeds_own = seeded and seeded.isdisjoint(uses.returns)
+    return bool(named & {"random", "np_random", *_MAKERS}) and not seeds_own
 
 
 def draws_in_numba(wrapper: Any, function: types.FunctionType) -> bool:

@@ -45,8 +45,7 @@ PoolOptions options_of(nb::handle given) {
 /// `hooks.on_message(bytes)` gets what workers send.
 void init_pool(PyPool* self,
                const std::variant<internal::WorkerProgram*, internal::Cluster*>& where,
-               nb::callable config, uint32_t size, const nb::object& hooks, nb::handle given,
-               bool /*unused*/) {
+               nb::callable config, uint32_t size, const nb::object& hooks, nb::handle given) {
   internal::Launch launch;
   launch.config = [call = share(std::move(config))](internal::Range envs) {
     const HeldGil lock;
@@ -230,8 +229,7 @@ std::vector<std::string> PyPool::encode_each(nb::handle list) {
 void bind_pool(nb::module_& module) {
   nb::class_<RemoteHold>(module, "RemoteHold");  // NOLINT(bugprone-unused-raii)
   nb::class_<PyPool>(module, "Pool")
-      .def("__init__", &init_pool, "where"_a, "config"_a, "size"_a, "hooks"_a, "options"_a,
-           "exit_is_part_of_close"_a)
+      .def("__init__", &init_pool, "where"_a, "config"_a, "size"_a, "hooks"_a, "options"_a)
       .def_prop_ro("num_workers", [](PyPool& pool) { return pool.core().num_workers(); })
       .def_prop_ro("belongs_to_parent", [](PyPool& pool) { return pool.core().forked(); })
       .def_prop_ro("closed", [](PyPool& pool) { return pool.core().closed(); })

@@ -140,10 +140,10 @@ void Relay::wait() {
 }
 
 void Relay::wait_for_exits() {
-  const Timeout limit = workers_->time_limits().close;
   for (const os::Time end = os::Clock::now() + 1s; !exiting_.empty() && os::Clock::now() < end;) {
     const uint32_t worker = *exiting_.begin();
     Link& link = workers_->link(worker);
+    const Timeout limit = exit_limit(link, workers_->time_limits().close);
     if (link.exited(10ms)) {
       link.kill();
       report_progress(worker, {{.op = Op::kClose}}, 1);

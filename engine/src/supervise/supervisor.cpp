@@ -328,7 +328,7 @@ void Supervisor::wait_for_closing(os::Time deadline) {
   workers_.wait(closed, deadline, Wake::kOnAny);
 }
 
-void Supervisor::wait_for_exits(os::Time deadline, Timeout limit) {
+void Supervisor::wait_for_exits(os::Time deadline, Timeout close_timeout) {
   Stopwatch stopwatch;
   bool told = false;
   for (const auto& link : workers_.links()) {
@@ -336,6 +336,7 @@ void Supervisor::wait_for_exits(os::Time deadline, Timeout limit) {
     while (!link->exited(std::min<os::Duration>(10ms, deadline - os::Clock::now()))) {
       const os::Time now = os::Clock::now();
       if (now >= deadline) return;
+      const Timeout limit = exit_limit(*link, close_timeout);
       const Seconds waited = stopwatch.read(now, limit.value_or(kClosePatience));
       if (limit && waited >= *limit) {
         warn(std::string("while closing, ") + blame_for_staying(*link, *limit).what());

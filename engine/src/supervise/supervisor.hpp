@@ -78,7 +78,7 @@ class Supervisor final : private WorkerSet::Owner {
   void give_up_on(Range lost);
   Seconds patience_for_steps() const;
   void wait_for_closing(os::Time deadline);
-  void wait_for_exits(os::Time deadline, Timeout limit);
+  void wait_for_exits(os::Time deadline, Timeout close_timeout);
 
   std::shared_ptr<const Launch> launch_;
   PoolOptions options_;

@@ -59,7 +59,14 @@ Error blame_for_staying(const Link& link, Seconds limit) {
   return {ErrorCode::kTimeout,
           "the worker of " + name_envs(link.envs()) + " did not exit; killing it after " +
               format_number(limit.count()) +
-              " s (close_timeout). End an env's threads and child processes in its close()"};
+              " s. End an env's threads and child processes in its close(). Threads have until "
+              "close_timeout"};
+}
+
+Timeout exit_limit(Link& link, Timeout close_timeout) {
+  constexpr Seconds kForPrograms(5);
+  if (!link.ended(0s)) return close_timeout;
+  return std::min(kForPrograms, close_timeout.value_or(kForPrograms));
 }
 
 std::optional<Error> find_damage(Link& link, const Transport& transport) {

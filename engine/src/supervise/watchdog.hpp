@@ -31,6 +31,9 @@ class Watchdog {
 
 /// Error kTimeout, for a worker that has closed its envs and has not Link::exited in this time.
 Error blame_for_staying(const Link& link, Seconds limit);
+/// How long such a worker may stay. Once it has ended, the programs that it has left get only 5 s:
+/// enough for an encoder to finish its file, while a server would never end.
+Timeout exit_limit(Link& link, Timeout close_timeout);
 
 /// Error kCorrupt, naming the worker and what it was doing.
 Error blame(Link& link, const shm::Corrupt& corrupt);

@@ -30,7 +30,7 @@ def start_process(path):
 
 def start_encoder(path):
     """As a video's encoder does, it writes its file once its input has ended."""
-    code = f"import sys, time; text = sys.stdin.read(); time.sleep({LATE}); "
+    code = "import sys, time; text = sys.stdin.read(); time.sleep(0.5); "
     code += "open(sys.argv[1], 'w').write(text)"
     program = subprocess.Popen([sys.executable, "-Sc", code, path], stdin=subprocess.PIPE)
     program.stdin.write(b"whole")
@@ -59,10 +59,10 @@ def test_close_waits_for_threads_and_children_that_are_still_writing(tmp_path):
     assert files == ["whole"] * len(cases)
 
 
-def test_a_child_that_overstays_close_timeout_is_named_and_killed():
-    with listening() as heard, open_pool("fast", [Holder], close_timeout=2) as envs:
+def test_a_program_that_an_env_leaves_running_is_named_and_killed():
+    with listening() as heard, open_pool("fast", [Holder], close_timeout=None) as envs:
         servers = envs.apply(start_server)
-    assert any("env 0" in each and "close_timeout" in each for each in heard)
+    assert any("env 0" in each and "killing" in each for each in heard)
     wait_until_gone(servers)
 
 

@@ -132,8 +132,6 @@ def _fork_server_is_out_of_reach() -> bool:
 class Processes(Site):
     """`name`: how Gymnasium names a worker before its number. It hides MPI's variables too."""
 
-    exit_is_part_of_close = True
-
     def __init__(self, context: Any, daemon: bool, name: str | None) -> None:
         self._context, self._daemon, self._name = context, daemon, name
         self.start_method: str = context.get_start_method()

@@ -65,9 +65,7 @@ class Pool:
     ) -> None:
         self.site, self._hooks, self._restarts = site, hooks, options.max_restarts > 0
         with site.prepare(make_program) as where:
-            self.core = _core.Pool(
-                where, config, self.num_envs, hooks, options, site.exit_is_part_of_close
-            )
+            self.core = _core.Pool(where, config, self.num_envs, hooks, options)
         site.close_with(self, self.core)
         _pools.add(self)
 

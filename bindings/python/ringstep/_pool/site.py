@@ -25,7 +25,6 @@ class Site:
     """This machine. A transport to other machines is a subclass."""
 
     is_local = True
-    exit_is_part_of_close = False  # whether close_timeout also covers a worker's exit
 
     @contextlib.contextmanager
     def prepare(self, make_program: MakeProgram) -> Iterator[_core.Program | _core.Cluster]:

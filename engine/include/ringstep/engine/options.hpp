@@ -37,7 +37,7 @@ struct PoolOptions {
   /// Runs about every 10 ms of a wait. If it throws, the wait ends and the work stays pending.
   std::function<void()> on_wait;
   /// How long one env may take to close, when close() itself is given no timeout. A worker then has
-  /// as long again to exit, with the processes that its envs started.
+  /// as long again to exit. Programs that its envs have left running get 5 s.
   Timeout close_timeout = Seconds(300);
   Wait wait = Wait::kAdaptive;
 };

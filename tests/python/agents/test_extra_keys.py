@@ -1,7 +1,5 @@
 """Results under keys that are no agent's, which PettingZoo allows."""
 
-import warnings
-
 import numpy as np
 import pytest
 from numpy.testing import assert_equal
@@ -69,43 +67,50 @@ def test_a_mask_says_which_envs_gave_one():
         assert observations["_common"].tolist() == [False, True]
 
 
-def test_sb3_rows_get_the_infos_and_a_warning_of_the_observations():
+def test_sb3_rows_get_them_in_their_infos():
     with ParallelVectorEnv([Televised] * 2, num_workers=0) as envs:
         rows = envs.as_sb3()
-        with pytest.warns(UserWarning, match=r"observations\['common'\] is dropped"):
-            rows.seed(0), rows.reset()
-            infos = rows.step(np.zeros(4, int))[3]
-        assert rows.reset_infos == [{"common": {"viewers": 0}}] * 4
-        assert infos == [{"common": {"viewers": 1}, "TimeLimit.truncated": False}] * 4
+        rows.seed(0), rows.reset()
+        infos = rows.step(np.zeros(4, int))[3]
+        alone = Televised()
+        for given, (observations, *_, told) in (
+            (rows.reset_infos, alone.reset(seed=0)),
+            (infos, alone.step({"first": 0, "second": 0})),
+        ):
+            assert [info["common"] for info in given] == [told["common"]] * 4
+            extras = given[1]["ringstep.extras"]
+            assert_equal(extras, {"observations": {"common": observations["common"]}})
 
 
-def test_a_reward_or_flag_that_is_no_agents_warns():
-    class Teamed(Quiz):
-        def step(self, actions):
-            observations, rewards, ended, *rest = super().step(actions)
-            return observations, rewards | {"team": 1.0}, ended | {"__all__": False}, *rest
+class Teamed(Quiz):
+    """The team has a reward at every second step."""
 
-    with ParallelVectorEnv([Teamed], num_workers=0) as envs:
+    def step(self, actions):
+        observations, rewards, ended, truncated, _ = super().step(actions)
+        rewards |= {} if self._time % 2 else {"team": float(self._time)}
+        infos = {"first": {"rank": 1}, "rank": 2}
+        return observations, rewards, ended | {"__all__": not self.agents}, truncated, infos
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
+def test_a_reward_or_flag_that_is_no_agents_is_delivered(mode):
+    team = [[time * (time % 2 == 0), 0] for time in range(1, 9)]
+    over = [[time == 8, False] for time in range(1, 9)]
+    with ParallelVectorEnv([Teamed, Quiz], num_workers=1, autoreset_mode=mode) as envs:
         envs.reset(seed=0)
-        with pytest.warns(UserWarning) as warned:
-            step(envs), step(envs)
-    names = [str(each.message).split()[2] for each in warned]
-    assert names == ["rewards['team']", "terminations['__all__']"]
-
-
-@pytest.mark.parametrize("as_sb3", [False, True])
-def test_a_warning_that_is_made_an_error_leaves_no_step_pending(as_sb3):
-    class Teamed(Quiz):
-        def step(self, actions):
-            observations, rewards, *rest = super().step(actions)
-            return observations, rewards | {"team": 1.0}, *rest
-
-    with ParallelVectorEnv([Teamed], num_workers=0) as envs:
+        steps = [step(envs) for _ in range(8)]
+        assert_equal([each[1].get("team", [0, 0]) for each in steps], team)
+        assert_equal([each[2]["__all__"] for each in steps], over)
         envs.reset(seed=0)
-        rows = envs.as_sb3() if as_sb3 else envs
-        rows.reset()
-        with warnings.catch_warnings(action="error"), pytest.raises(UserWarning, match="team"):
-            rows.step(np.zeros(2, int)) if as_sb3 else step(envs)
-        with warnings.catch_warnings(action="ignore"):
-            rows.step(np.zeros(2, int)) if as_sb3 else step(envs)
-        assert envs.stats()["steps"] == 2
+        rollout = envs.rollout(dict.fromkeys(envs.possible_agents, np.zeros((8, 2), int)))
+        assert_equal((rollout.rewards["team"], rollout.terminated["__all__"]), (team, over))
+
+
+def test_an_sb3_row_has_in_its_info_what_has_no_other_place():
+    with ParallelVectorEnv([Teamed], num_workers=0) as envs:
+        rows = envs.as_sb3()
+        rows.seed(0), rows.reset()
+        first, second = [rows.step(np.zeros(2, int))[3] for _ in range(2)][1]
+    extras = {"rewards": {"team": 2.0}, "terminations": {"__all__": False}}
+    assert (first["rank"], first["ringstep.extras"]) == (1, extras | {"infos": {"rank": 2}})
+    assert (second["rank"], second["ringstep.extras"]) == (2, extras)

@@ -197,7 +197,7 @@ def test_an_agent_without_a_place_is_named():
 def test_sb3_rows_match_lone_envs(factory):
     alone, ends = [factory() for _ in range(2)], 0
     with ParallelVectorEnv([factory] * 2, num_workers=0) as envs:
-        venv, agents = envs.as_sb3(), envs.possible_agents
+        venv, agents = envs.as_sb3(absent="pad"), envs.possible_agents
         batch_space = gym.vector.utils.batch_space(venv.observation_space, venv.num_envs)
         venv.seed(3)
         rows = venv.reset()
@@ -229,7 +229,7 @@ def test_sb3_rows_match_lone_envs(factory):
 
 def test_sb3_rows_reach_their_env_and_survive_its_restart():
     with ParallelVectorEnv([Party] * 2, num_workers=2, max_restarts=1) as envs:
-        venv = envs.as_sb3()
+        venv = envs.as_sb3(absent="pad")
         venv.set_attr("music", "folk", indices=[5])
         assert venv.get_attr("music") == ["jazz"] * 4 + ["folk"] * 4
         venv.set_options({"theme": 2})
@@ -242,6 +242,54 @@ def test_sb3_rows_reach_their_env_and_survive_its_restart():
         assert dones.nonzero()[0].tolist() == [4, 5]
         assert infos[5]["restarted"] and infos[5]["TimeLimit.truncated"]
         assert venv.get_attr("music", 4) == ["folk"]
+
+
+def test_by_default_sb3_gets_no_row_of_an_agent_that_has_left():
+    with ParallelVectorEnv([Quiz] * 2, num_workers=0) as envs:
+        venv, actions = envs.as_sb3(), np.zeros(4, int)
+        for _ in range(2):
+            venv.seed(0), venv.reset()
+            for _ in range(3):
+                venv.step(actions)
+            for _ in range(2):
+                with pytest.raises(RuntimeError, match=r"env 0.*'second'.*absent=\"pad\""):
+                    venv.step(actions)
+        assert envs.stats()["steps"] == 2 * 4 * 2
+
+
+def test_by_default_sb3_gets_no_row_of_an_agent_that_has_yet_to_come():
+    with ParallelVectorEnv([Party], num_workers=0) as envs:
+        with pytest.raises(RuntimeError, match="'early'"):
+            envs.as_sb3().reset()
+        envs.reset()
+        envs.step({"host": [0]})
+        saved = envs.snapshot()
+        with pytest.raises(RuntimeError, match="'late'"):
+            envs.as_sb3().restore(saved)
+        with pytest.raises(ValueError, match="absent"):
+            envs.as_sb3(absent="zeros")
+
+
+def test_agents_that_all_end_together_are_never_absent():
+    with ParallelVectorEnv([spread], num_workers=0) as envs:
+        venv = envs.as_sb3()
+        venv.reset()
+        assert sum(venv.step(np.zeros(3, int))[2].sum() for _ in range(12)) == 2 * 3
+
+
+def test_the_conversion_that_the_error_names_plays_a_turn_based_game():
+    import pettingzoo.utils
+    from pettingzoo.classic.connect_four.connect_four import env as connect_four
+
+    with pytest.raises(TypeError) as caught:
+        ParallelVectorEnv([connect_four], num_workers=0)
+    convert = getattr(pettingzoo.utils, str(caught.value).split("utils.")[1].split(".")[0])
+    with ParallelVectorEnv([lambda: convert(connect_four())], num_workers=0) as envs:
+        envs.reset(seed=0)
+        for _ in range(7):
+            rewards = envs.step({"player_0": [0], "player_1": [1]})[1]
+        assert_equal(rewards, {"player_0": [1], "player_1": [-1]})
+        assert envs.env_done.all()
 
 
 def test_agents_with_unequal_spaces_cannot_share_a_policy():
@@ -257,7 +305,7 @@ def test_ppo_learns_one_policy_for_all_agents():
 
     with ParallelVectorEnv([Quiz] * 8, num_workers=0) as envs:
         options = {"n_steps": 16, "batch_size": 256, "learning_rate": 0.01, "gamma": 0.5}
-        model = PPO("MlpPolicy", envs.as_sb3(), seed=0, **options).learn(3000)
+        model = PPO("MlpPolicy", envs.as_sb3(absent="pad"), seed=0, **options).learn(3000)
         observations, _ = envs.reset(seed=1)
         scores = Counter()
         for _ in range(8):

@@ -294,7 +294,8 @@ def test_agents(kind, face):
     with make(num_workers=0) as envs, make(num_workers=0) as twin:
         actions = dict.fromkeys(envs.possible_agents, np.ones(2, int))
         if face == "sb3":
-            envs, twin, actions = envs.as_sb3(), twin.as_sb3(), np.ones(8, int)
+            envs, twin = envs.as_sb3(absent="pad"), twin.as_sb3(absent="pad")
+            actions = np.ones(8, int)
         for point in sweep:
             if face == "sb3":
                 envs.seed(point), twin.seed(point)

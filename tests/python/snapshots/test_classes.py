@@ -254,7 +254,7 @@ def test_a_pettingzoo_policy_sees_what_a_step_gives():
 
 def test_agents_as_sb3_rows():
     with ParallelVectorEnv([Party] * 2, num_workers=0) as envs:
-        venv = envs.as_sb3()
+        venv = envs.as_sb3(absent="pad")
         venv.seed(0), venv.reset()
         actions = sb3_actions(venv, 14)
         latest = [venv.step(each) for each in actions[:3]][-1][0]

@@ -13,7 +13,7 @@ import gymnasium as gym
 import numpy as np
 from pettingzoo import AECEnv, ParallelEnv
 
-from ringstep._agents.extras import EXTRAS
+from ringstep._agents.extras import EXTRAS, KINDS
 from ringstep._codec import space_tree
 from ringstep._errors import BadType, BadValue
 
@@ -56,12 +56,11 @@ class ParallelAdapter(gym.Env[Any, Any]):
         self._blanks = blank(space_tree.tree_of(self.observation_space, "observation"))
         self._present: list[Any] = []
         self._agents = frozenset(self._places)
-        self._dropped: set[str] = set()
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, Any]:
         observations, infos = self.env.reset(seed=seed, options=options)
         self._present = []
-        return self._observe(observations, {}, {}), self._info(infos, observations, ())
+        return self._observe(observations, {}, {}), self._info(infos, observations, {})
 
     def step(self, actions: Any) -> tuple[Any, Any, bool, bool, Any]:
         observations, rewards, terminated, truncated, infos = self.env.step(
@@ -71,7 +70,7 @@ class ParallelAdapter(gym.Env[Any, Any]):
         over = not self._present
         cut_short = over and bool((observation[STATUS] & TRUNCATED).any())
         reward = np.array([rewards.get(agent, 0.0) for agent in self._places])
-        info = self._info(infos, observations, self._newly_dropped(rewards, terminated, truncated))
+        info = self._info(infos, observations, self._of_no_agent(rewards, terminated, truncated))
         return observation, reward, over and not cut_short, cut_short, info
 
     def _observe(self, observations: Any, terminated: Any, truncated: Any) -> dict[Any, Any]:
@@ -97,17 +96,17 @@ class ParallelAdapter(gym.Env[Any, Any]):
                 status[self._places[agent]] |= TERMINATED
         return {**self._blanks, **observations, STATUS: np.array(status, np.uint8)}
 
-    def _newly_dropped(self, *results: Any) -> tuple[str, ...]:
-        """The rewards and flags that are no agent's. Each is named once."""
+    def _of_no_agent(self, *results: Any) -> dict[str, Any]:
+        """`results`: the rewards and both flags."""
         if all(map(self._agents.issuperset, results)):
-            return ()
-        kinds = zip(("rewards", "terminations", "truncations"), results, strict=True)
-        names = {f"{kind}[{key!r}]" for kind, keys in kinds for key in set(keys) - self._agents}
-        names -= self._dropped
-        self._dropped |= names
-        return tuple(sorted(names))
+            return {}
+        return {
+            kind: own
+            for kind, given in zip(KINDS, results, strict=True)
+            if (own := {key: each for key, each in given.items() if key not in self._agents})
+        }
 
-    def _info(self, infos: Any, observations: Any, dropped: tuple[str, ...]) -> dict[Any, Any]:
+    def _info(self, infos: Any, observations: Any, others: dict[str, Any]) -> dict[Any, Any]:
         agents = self._agents
         # Most envs give each agent an empty dict, which is not worth its trip.
         info = {
@@ -115,9 +114,9 @@ class ParallelAdapter(gym.Env[Any, Any]):
             for key, each in infos.items()
             if type(each) is not dict or each or key not in agents
         }
-        if dropped or not agents.issuperset(observations):
+        if others or not agents.issuperset(observations):
             extras = {key: each for key, each in observations.items() if key not in agents}
-            info[EXTRAS] = extras, dropped
+            info[EXTRAS] = extras, others
         return info
 
     def close(self) -> None:

@@ -13,10 +13,10 @@ from stable_baselines3.common.vec_env.base_vec_env import (
 )
 
 from ringstep._agents.adapter import PRESENT, STATUS, TERMINATED, TRUNCATED
-from ringstep._agents.extras import EXTRAS, hand_over, observations_of
+from ringstep._agents.extras import EXTRAS
 from ringstep._codec import space_tree
 from ringstep._core import Handover, NodeKind
-from ringstep._errors import BadValue
+from ringstep._errors import BadState, BadValue
 from ringstep._pool.options import EnvIds, env_id_list
 from ringstep._vector.sb3_env import as_sb3, refuse_passing_wrappers
 from ringstep._vector.snapshot import Keywords, Snapshot
@@ -44,7 +44,10 @@ def _shared_space(spaces: Any, agents: list[Any], role: str) -> Any:
 class AgentRows(VecEnv):
     """Row `env * len(agents) + place` is done exactly when its agent leaves."""
 
-    def __init__(self, envs: ShmVectorEnv, agents: list[Any]) -> None:
+    def __init__(self, envs: ShmVectorEnv, agents: list[Any], absent: str) -> None:
+        if absent not in ("raise", "pad"):
+            raise BadValue(f'absent must be "raise" or "pad", not {absent!r}')
+        self._pads, self._refusal = absent == "pad", ""
         observation_space = _shared_space(envs.single_observation_space, agents, "observation")
         action_space = _shared_space(envs.single_action_space, agents, "action")
         self._venv, self._agents = as_sb3(envs), agents
@@ -91,13 +94,28 @@ class AgentRows(VecEnv):
         return self._begin(observations, self._venv._handover)
 
     def _begin(self, observations: Any, handover: Handover) -> VecEnvObs:
-        warnings: list[str] = []
         for env in range(self._venv.num_envs):
-            self._take_reset_infos(env, warnings)
+            self._take_reset_infos(env)
         rows, present = self._rows(observations)
-        return hand_over(handover.setting(self, _present=present), rows, warnings)
+        return self._handover_with(handover, present)[rows]
+
+    def _handover_with(self, handover: Handover, present: NDArray[np.bool_]) -> Handover:
+        """Raises in place of a result that has a made-up row, and that result is dropped."""
+        refusal = ""
+        if not (self._pads or present.all()):
+            env, place = divmod(int(present.argmin()), len(self._agents))
+            refusal = (
+                f"env {env}: its agent {self._agents[place]!r} is absent, and SB3 would learn from "
+                'a made-up row. To have rows of zeros for absent agents, use as_sb3(absent="pad")'
+            )
+        handover = handover.setting(self, _present=present, _refusal=refusal)
+        if refusal:
+            raise BadState(handover[refusal])
+        return handover
 
     def step_async(self, actions: np.ndarray) -> None:
+        if self._refusal:
+            raise BadState(self._refusal)
         if len(actions) != self.num_envs:
             raise BadValue(f"{len(actions)} actions came for {self.num_envs} rows")
         count = len(self._agents)
@@ -119,12 +137,11 @@ class AgentRows(VecEnv):
             for info in env_infos
             for agent in self._agents
         ]
-        warnings: list[str] = []
         if not all(map(self._usual_keys.issuperset, env_infos)):
             for env, info in enumerate(env_infos):
-                self._share(info, infos[env * count : (env + 1) * count], warnings)
+                self._share(info, infos[env * count : (env + 1) * count])
         for env in env_dones.nonzero()[0].tolist():
-            self._take_reset_infos(env, warnings)
+            self._take_reset_infos(env)
             status[env] = env_infos[env]["terminal_observation"][STATUS]
             if env_infos[env].get("restarted"):
                 status[env] = self._present.reshape(-1, count)[env] * TRUNCATED
@@ -142,29 +159,28 @@ class AgentRows(VecEnv):
                 else self._observation.row(observations[agent], env)
             )
         rows, present = self._rows(observations)
-        handover = self._venv._handover.setting(self, _present=present)
-        return hand_over(handover, (rows, rewards.ravel(), dones, infos), warnings)
+        handover = self._handover_with(self._venv._handover, present)
+        return handover[rows, rewards.ravel(), dones, infos]
 
-    def _take_reset_infos(self, env: int, warnings: list[str]) -> None:
+    def _take_reset_infos(self, env: int) -> None:
         info, count = self._venv.reset_infos[env], len(self._agents)
         rows = [dict(info.get(agent, {})) for agent in self._agents]
-        self._share(info, rows, warnings)
+        self._share(info, rows)
         self.reset_infos[env * count : (env + 1) * count] = rows
 
-    def _share(self, info: dict[Any, Any], rows: list[dict[Any, Any]], warnings: list[str]) -> None:
+    def _share(self, info: dict[Any, Any], rows: list[dict[Any, Any]]) -> None:
         """Gives each of an env's rows what its info has under keys that are no agent's."""
-        for key in observations_of(info.get(EXTRAS), warnings):
-            warnings.append(
-                f"the env's observations[{key!r}] is dropped, since SB3's rows hold only the "
-                "agents' own. To show it to the policy, add it to each agent's observation."
-            )
-        for key in [key for key in info if key not in self._usual_keys and key != EXTRAS]:
-            for row in rows:
-                if row.setdefault(key, info[key]) is not info[key]:
-                    warnings.append(
-                        f"the env's infos[{key!r}] is dropped where an agent's own info has that "
-                        "key too. Rename one of them."
-                    )
+        observations, others = info.get(EXTRAS) or ({}, {})
+        shared = {key: info[key] for key in info if key not in self._usual_keys and key != EXTRAS}
+        for row in rows:
+            hidden = {
+                key: each for key, each in shared.items() if row.setdefault(key, each) is not each
+            }
+            # A stored snapshot's info may have a tuple for `others`, which holds no results.
+            parts = {"observations": observations, "infos": hidden}
+            parts |= others if isinstance(others, dict) else {}
+            if extras := {kind: dict(part) for kind, part in parts.items() if part}:
+                row[EXTRAS] = extras
 
     def _rows(self, observations: Any) -> tuple[VecEnvObs, NDArray[np.bool_]]:
         """Also gives which rows' agents are present."""

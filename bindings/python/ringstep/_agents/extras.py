@@ -1,43 +1,18 @@
-"""Observations under keys that are no agent's, such as "common", which PettingZoo allows.
+"""Results under keys that are no agent's, such as "common", which PettingZoo allows.
 
 They have no space, and so no place in a row. The adapter sends them in the info, under `EXTRAS`.
 """
 
 import copy
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-from ringstep._core import Handover
-from ringstep._errors import warn
-
-T = TypeVar("T")
 EXTRAS = "ringstep.extras"
-"""Its value is a pair: those observations, and the names of results that cannot be delivered."""
+"""Its value is a pair: those observations, and a dict of the other results, by their KINDS."""
+KINDS = ("rewards", "terminations", "truncations")
 ByEnv = dict[int, dict[Any, Any]]
-
-
-def hand_over(handover: Handover, result: T, warnings: list[str]) -> T:
-    """A warning that is made an error costs the result, and the pool goes on."""
-    try:
-        for message in warnings:
-            warn(message)
-    except Warning:
-        handover[None]
-        raise
-    return handover[result]
-
-
-def observations_of(extras: Any, warnings: list[str]) -> dict[Any, Any]:
-    """`extras`: one env's value under EXTRAS, or None."""
-    observations, dropped = extras or ({}, ())
-    for name in dropped:
-        warnings.append(
-            f"the env's {name} is dropped, since that key is not one of its possible_agents. "
-            "Report the value in the infos."
-        )
-    return dict(observations)
 
 
 def _stack(values: dict[int, Any], count: int) -> Any:
@@ -72,26 +47,37 @@ def are_due(before: ByEnv, infos: dict[Any, Any]) -> bool:
     return bool(before) or EXTRAS in infos or EXTRAS in infos.get("final_info", ())
 
 
+def _by_key(by_env: ByEnv) -> dict[Any, dict[int, Any]]:
+    by_key: dict[Any, dict[int, Any]] = {}
+    for env, own in by_env.items():
+        for key, value in own.items():
+            by_key.setdefault(key, {})[env] = value
+    return by_key
+
+
+def others_in(infos: dict[Any, Any], count: int) -> list[dict[Any, Any]]:
+    """A step's results for each of KINDS, with zeros for the envs that gave none."""
+    columns = infos.get(EXTRAS, ()), infos.get("final_info", {}).get(EXTRAS, ())
+    sent = {env: each[1] for part in columns for env, each in enumerate(part) if each and each[1]}
+    by_kind = _by_key(sent)
+    return [
+        {key: _stack(values, count) for key, values in _by_key(by_kind.get(kind, {})).items()}
+        for kind in KINDS
+    ]
+
+
 def deliver(
-    before: ByEnv,
-    observations: dict[Any, Any],
-    infos: dict[Any, Any],
-    left_alone: np.ndarray,
-    warnings: list[str],
+    before: ByEnv, observations: dict[Any, Any], infos: dict[Any, Any], left_alone: np.ndarray
 ) -> ByEnv:
-    """Moves them from a batch's infos to its observations, and to its final ones.
+    """Moves the observations from a batch's infos to its other observations, and its final ones.
 
     Returns each env's latest, which are `before` next time: an env that a call leaves alone repeats
     its observations.
     """
-    latest = {env: each for env, each in before.items() if left_alone[env]} | _take(infos, warnings)
-    for env, each in _take(infos.get("final_info", {}), warnings).items():
+    latest = {env: each for env, each in before.items() if left_alone[env]} | _take(infos)
+    for env, each in _take(infos.get("final_info", {})).items():
         infos["final_obs"][env].update(each)
-    by_key: dict[Any, dict[int, Any]] = {}
-    for env, own in latest.items():
-        for key, value in own.items():
-            by_key.setdefault(key, {})[env] = value
-    for key, values in by_key.items():
+    for key, values in _by_key(latest).items():
         observations[key] = _stack(values, len(left_alone))
         if len(values) < len(left_alone):
             given = observations[f"_{key}"] = np.zeros(len(left_alone), bool)
@@ -99,7 +85,7 @@ def deliver(
     return latest
 
 
-def _take(infos: dict[Any, Any], warnings: list[str]) -> ByEnv:
+def _take(infos: dict[Any, Any]) -> ByEnv:
     infos.pop(f"_{EXTRAS}", None)
     column = enumerate(infos.pop(EXTRAS, ()))
-    return {env: own for env, each in column if (own := observations_of(each, warnings))}
+    return {env: dict(each[0]) for env, each in column if each and each[0]}

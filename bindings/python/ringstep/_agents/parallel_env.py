@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self, Unpack, cast
+from typing import TYPE_CHECKING, Any, Literal, Self, Unpack, cast
 
 import gymnasium as gym
 import numpy as np
@@ -15,7 +15,7 @@ from ringstep._agents.adapter import ParallelAdapter, blank, on_parallel_env
 from ringstep._agents.convention import AgentsConvention, completed, require_agent
 from ringstep._agents.results import ByAgent as ByAgent
 from ringstep._agents.results import Results
-from ringstep._errors import BadState, env_error_in, warn
+from ringstep._errors import BadState, env_error_in
 from ringstep._pool.factories import EnvFactory, check_factories
 from ringstep._pool.options import EnvIds, PoolKeywords, env_id_list
 from ringstep._pool.reset import Seeds
@@ -137,12 +137,11 @@ class ParallelVectorEnv(Rollouts):
     def _begin(
         self, operation: str, picked: Any, done: dict[int, bool] | None = None
     ) -> tuple[ByAgent, ByAgent]:
-        warnings: list[str] = []
         pending = self._wait(self._envs._wait, operation, None)
-        result, seen = self._results.of_reset(self._seen, pending, picked, warnings)
+        result, seen = self._results.of_reset(self._seen, pending, picked)
         if done and self.autoreset_mode is AutoresetMode.SAME_STEP:
             seen.done[list(done)] = list(done.values())
-        return extras.hand_over(self._handover.setting(self, _seen=seen), result, warnings)
+        return self._handover.setting(self, _seen=seen)[result]
 
     def step(self, actions: Mapping[Any, Any]) -> tuple[ByAgent, ...]:
         """Returns `observations, rewards, terminated, truncated, infos`.
@@ -167,7 +166,7 @@ class ParallelVectorEnv(Rollouts):
             error = env_error_in(exception)
             if error is not None and error.batch is not None:
                 env_ids, *pending = error.batch
-                result, self._seen = self._results.of_rows(self._seen, env_ids, tuple(pending), [])
+                result, self._seen = self._results.of_rows(self._seen, env_ids, tuple(pending))
                 error.batch = Batch(env_ids, *cast(Any, result))
             raise
 
@@ -177,9 +176,8 @@ class ParallelVectorEnv(Rollouts):
         return completed(actions, self._no_actions, self.agent_mask)
 
     def _stepped(self, pending: tuple[Any, ...]) -> tuple[ByAgent, ...]:
-        warnings: list[str] = []
-        result, seen = self._results.of_step(self._seen, pending, warnings)
-        return extras.hand_over(self._handover.setting(self, _seen=seen), result, warnings)
+        result, seen = self._results.of_step(self._seen, pending)
+        return self._handover.setting(self, _seen=seen)[result]
 
     def send(self, actions: Mapping[Any, Any], env_ids: EnvIds = None) -> None:
         """Starts a step of these envs, or of all, and returns at once. `recv` gives the results.
@@ -217,27 +215,27 @@ class ParallelVectorEnv(Rollouts):
         It updates `agent_mask` and `env_done` for the envs that it gives.
         """
         env_ids, pending = self._wait(self._envs._receive, min_envs, max_envs, timeout)
-        warnings: list[str] = []
-        result, seen = self._results.of_rows(self._seen, env_ids, pending, warnings)
+        result, seen = self._results.of_rows(self._seen, env_ids, pending)
         batch = Batch(env_ids, *cast(Any, result))
-        return extras.hand_over(self._handover.setting(self, _seen=seen), batch, warnings)
+        return self._handover.setting(self, _seen=seen)[batch]
 
     def _read_rollout(self, done: _core.Rollout, infos: bool) -> tuple[Rollout, _core.Handover]:
-        warnings: list[str] = []
         tree = self._pool.observation_tree
-        result, seen = self._results.of_rollout(self._seen, done, tree, warnings)
-        for message in dict.fromkeys(warnings):
-            warn(message)
+        result, seen = self._results.of_rollout(self._seen, done, tree)
         return result, self._handover.setting(self, _seen=seen)
 
-    def as_sb3(self) -> "VecEnv":
+    def as_sb3(self, *, absent: Literal["raise", "pad"] = "raise") -> "VecEnv":
         """The same envs as an SB3 VecEnv with a row for each agent of each, to share a policy.
 
         Reset it before stepping, and this one after.
+
+        Args:
+            absent: SB3 learns from every row, so by default a reset or step raises if it leaves an
+                agent absent. With `"pad"`, that agent's row has zeros and reward 0.
         """
         from ringstep._agents.agent_rows import AgentRows
 
-        return AgentRows(self._envs, self.possible_agents)
+        return AgentRows(self._envs, self.possible_agents, absent)
 
     def state(self) -> NDArray[Any]:
         """Each env's global state, stacked. It costs a round trip of its own."""

@@ -26,7 +26,7 @@ class Seen(NamedTuple):
 
 
 class Results:
-    """Each method edits the results that it is given, adds to `warnings`, and gives a new Seen."""
+    """Each method edits the results that it is given, and gives a new Seen."""
 
     def __init__(self, agents: list[Any], mode: AutoresetMode) -> None:
         self._agents, self._mode = agents, mode
@@ -44,7 +44,7 @@ class Results:
         return infos
 
     def of_reset(
-        self, seen: Seen, pending: tuple[Any, ...], picked: Any, warnings: list[str]
+        self, seen: Seen, pending: tuple[Any, ...], picked: Any
     ) -> tuple[tuple[ByAgent, ByAgent], Seen]:
         """Or of a restore, which may leave an env at its episode's end. `picked` indexes envs."""
         observations, _, terminated, truncated, infos = pending
@@ -58,12 +58,10 @@ class Results:
         if extras.are_due(latest, infos):
             left_alone = np.ones(len(done), bool)
             left_alone[picked] = False
-            latest = extras.deliver(latest, observations, infos, left_alone, warnings)
+            latest = extras.deliver(latest, observations, infos, left_alone)
         return (observations, self._with_every_agent(infos)), Seen(present, endings, done, latest)
 
-    def of_step(
-        self, seen: Seen, pending: tuple[Any, ...], warnings: list[str]
-    ) -> tuple[tuple[ByAgent, ...], Seen]:
+    def of_step(self, seen: Seen, pending: tuple[Any, ...]) -> tuple[tuple[ByAgent, ...], Seen]:
         observations, rewards, terminated, truncated, infos = pending
         status = observations.pop(STATUS).T.copy()
         present, done = status & PRESENT != 0, terminated | truncated
@@ -83,50 +81,55 @@ class Results:
             elif (status[:, env] & PRESENT).any():
                 # Only an episode that was lost with its worker ends with agents in it.
                 status[:, env] = seen.present[:, env] * TRUNCATED
-        latest = seen.extras
-        if extras.are_due(latest, infos):
-            parked = seen.done & done & (self._mode == AutoresetMode.DISABLED)
-            latest = extras.deliver(latest, observations, infos, parked, warnings)
-        if "final_info" in infos:
-            self._with_every_agent(infos["final_info"])
-        result = (
-            observations,
+        numbers = [
             self.by_agent(rewards.T.copy()),
             self.by_agent(status & TERMINATED != 0),
             self.by_agent(status & TRUNCATED != 0),
-            self._with_every_agent(infos),
-        )
+        ]
+        latest = seen.extras
+        if extras.are_due(latest, infos):
+            for of_agents, others in zip(numbers, extras.others_in(infos, len(done)), strict=True):
+                of_agents.update(others)
+            parked = seen.done & done & (self._mode == AutoresetMode.DISABLED)
+            latest = extras.deliver(latest, observations, infos, parked)
+        if "final_info" in infos:
+            self._with_every_agent(infos["final_info"])
+        result = observations, *numbers, self._with_every_agent(infos)
         return result, Seen(present, status, done, latest)
 
     def of_rows(
-        self, seen: Seen, env_ids: NDArray[np.int64], pending: tuple[Any, ...], warnings: list[str]
+        self, seen: Seen, env_ids: NDArray[np.int64], pending: tuple[Any, ...]
     ) -> tuple[tuple[ByAgent, ...], Seen]:
         """Of `recv`, whose rows are steps or resets of these envs."""
         ids = env_ids.tolist()
         before = {row: seen.extras[env] for row, env in enumerate(ids) if env in seen.extras}
         part = Seen(seen.present[:, ids], seen.endings[:, ids], seen.done[ids], before)
-        result, part = self.of_step(part, pending, warnings)
+        result, part = self.of_step(part, pending)
         present, endings, done = seen.present.copy(), seen.endings.copy(), seen.done.copy()
         present[:, ids], endings[:, ids], done[ids] = part.present, part.endings, part.done
         latest = extras.without(seen.extras, ids)
         latest |= {ids[row]: each for row, each in part.extras.items()}
         return result, Seen(present, endings, done, latest)
 
-    def of_rollout(
-        self, seen: Seen, done: _core.Rollout, tree: Node, warnings: list[str]
-    ) -> tuple[Rollout, Seen]:
+    def of_rollout(self, seen: Seen, done: _core.Rollout, tree: Node) -> tuple[Rollout, Seen]:
         """`tree` is of the adapters' observations. The actions are left out."""
         count, envs = done.arrays()[2].shape
-        (first, _), seen = self.of_reset(seen, done.step(0), [], warnings)
+        (first, _), seen = self.of_reset(seen, done.step(0), [])
         steps = []
         for step in range(count):
-            result, seen = self.of_step(seen, done.step(1 + step), warnings)
+            result, seen = self.of_step(seen, done.step(1 + step))
             steps.append(result)
 
         def stacked(place: int, dtype: type) -> ByAgent:
-            return {
-                agent: np.array([each[place][agent] for each in steps], dtype).reshape(count, envs)
+            parts = [each[place] for each in steps]
+            of_agents: ByAgent = {
+                agent: np.array([part[agent] for part in parts], dtype).reshape(count, envs)
                 for agent in self._agents
+            }
+            others = {key: part[key] for part in parts for key in part if key not in of_agents}
+            return of_agents | {
+                key: _stack_extra([part.get(key, np.zeros_like(like)) for part in parts])
+                for key, like in others.items()
             }
 
         batches = [first, *(each[0] for each in steps)]

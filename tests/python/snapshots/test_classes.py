@@ -144,15 +144,23 @@ def test_the_sb3_drop_in_stacks_nests_inside_nests_as_its_steps_do():
         assert_same(at_step(venv.rollout([[0, 0]]).observations, 1, first), first)
 
 
-def test_a_subclass_whose_step_is_passed_by_gets_a_warning():
+def test_a_subclass_whose_step_is_passed_by_is_refused():
     class Scaled(ringstep.AsyncVectorEnv):
         def step_wait(self, timeout=None):
             raise NotImplementedError
 
     with Scaled([cartpole], num_workers=0) as envs:
         envs.reset()
-        with pytest.warns(UserWarning, match=r"does not call Scaled\.step_wait"):
+        with pytest.raises(TypeError, match=r"does not call Scaled\.step_wait"):
             envs.rollout([[0]])
+
+    class Willing(Scaled):
+        def rollout(self, actions):
+            return super().rollout(actions)
+
+    with Willing([cartpole], num_workers=0) as envs:
+        envs.reset()
+        assert envs.rollout([[0]]).rewards.tolist() == [[1]]
 
 
 @pytest.mark.parametrize("kind", SB3)

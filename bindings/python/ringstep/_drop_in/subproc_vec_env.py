@@ -53,7 +53,7 @@ class SubprocVecEnv(Members, ShmVecEnv, vec_env.SubprocVecEnv):
         self._pool = pool = DropInPool(factories, options, site, keeps)
         with pool.close_on_error():
             spaces = pool.observation_space, pool.action_space
-            pool.check_monitors(pool.call(Verb.COMPARE, None, None, False, False))
+            pool.call(Verb.COMPARE, None, None, False, False)  # Monitors then share their files.
             self.autoreset_mode = AutoresetMode.SAME_STEP
             self._open_view(pool, self.autoreset_mode)
             self._view.step_in_any_state()

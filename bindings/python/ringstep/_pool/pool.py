@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import weakref
-from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, TypeVar
 
@@ -14,7 +13,7 @@ from ringstep import _core
 from ringstep._codec import space_tree
 from ringstep._codec.large_spaces import outline, packed
 from ringstep._core import Verb
-from ringstep._errors import BadState, BadType, Error, warn
+from ringstep._errors import BadState, BadType, Error
 from ringstep._pool.copies import Copies
 from ringstep._pool.hooks import CallerHooks
 from ringstep._pool.options import PoolOptions
@@ -158,12 +157,10 @@ class Pool:
         """Raises unless each env's spaces equal the expected ones, or have their shapes."""
         outlines = outline(observation_space, exactly), outline(self.action_space, exact_actions)
         replies = self.call(Verb.COMPARE, *outlines, exactly, exact_actions)
-        for env in [env for env, (difference, _) in enumerate(replies) if difference]:
+        for env in [env for env, difference in enumerate(replies) if difference]:
             # An outline tells apart bounds that are equal but for rounding.
             whole = packed(observation_space), packed(self.action_space)
-            [(difference, _)] = self.call(
-                Verb.COMPARE, *whole, exactly, exact_actions, env_ids=[env]
-            )
+            [difference] = self.call(Verb.COMPARE, *whole, exactly, exact_actions, env_ids=[env])
             if difference is None:
                 continue
             role, found = difference
@@ -173,16 +170,6 @@ class Pool:
                 f"env {env}: its {role} space is {found}, and {expected} was expected"
                 + ('. If only the bounds differ, pass observation_mode="different".' * hint)
             )
-        self.check_monitors(replies)
-
-    def check_monitors(self, compared: list[Any]) -> None:
-        """`compared`: the replies to Verb.COMPARE."""
-        for file, count in Counter(file for _, files in compared for file in files).items():
-            if count > 1:
-                warn(
-                    f"{count} Monitor wrappers write to {file}, and will overwrite each other's "
-                    "episodes. Give each its own file, as make_vec_env(monitor_dir=...) does."
-                )
 
     def close_on_error(self) -> contextlib.ExitStack:
         """A context that closes the pool if it ends with an exception."""

@@ -8,7 +8,7 @@ from gymnasium.vector import AutoresetMode
 
 from ringstep import _core
 from ringstep._codec.conventions import Convention
-from ringstep._errors import BadType, BadValue, NotPending, warn
+from ringstep._errors import BadType, BadValue, NotPending
 from ringstep._interruptions import result_or_error
 from ringstep._pool.options import EnvIds, seconds, whole_number
 from ringstep._pool.pool import Pool
@@ -79,7 +79,10 @@ class Rollouts:
         if self._pool.copies:
             self._pool.copies.check()
         if (method := _own_step_of(type(self))) is not None:  # type: ignore[arg-type]
-            warn(f"a rollout steps the envs in their workers, and does not call {method}")
+            raise BadType(
+                f"a rollout does not call {method}. Call step in a loop; or, if that method "
+                "changes no result, give the class a rollout method that calls super().rollout"
+            )
         job = _core.Rollout(self._view)
         if start is None:
             job.require_ready()
@@ -203,9 +206,9 @@ def _is_ringsteps(cls: type) -> bool:
 
 @functools.lru_cache(64)
 def _own_step_of(cls: type) -> str | None:
-    """A method of stepping that a user's subclass has replaced."""
+    """A method of stepping that a user's subclass has replaced, unless it has its own rollout."""
     for base in cls.__mro__:
-        if _is_ringsteps(base):
+        if _is_ringsteps(base) or "rollout" in vars(base):
             break
         for name in vars(base).keys() & {"step", "step_async", "step_wait"}:
             return f"{base.__name__}.{name}"

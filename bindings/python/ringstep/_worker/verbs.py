@@ -89,7 +89,7 @@ def _describe(env: Any) -> tuple[Any, ...]:
 
 def _compare(
     env: Any, observations: Any, actions: Any, exactly: bool, exact_actions: bool
-) -> tuple[Any, ...]:
+) -> tuple[str, str] | None:
     """The first of the env's spaces that differs, if any. It is asked once all envs are built.
 
     The expected spaces may be outlines, or None to leave them out.
@@ -100,7 +100,7 @@ def _compare(
     elif actions is not None and not alike(env.action_space, actions, exact_actions):
         difference = "action", str(env.action_space)
     recorders.share_monitor_files(env)
-    return difference, []
+    return difference
 
 
 VERBS: dict[Verb, Callable[..., Any]] = {

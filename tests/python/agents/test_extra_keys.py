@@ -104,6 +104,9 @@ def test_a_reward_or_flag_that_is_no_agents_is_delivered(mode):
         envs.reset(seed=0)
         rollout = envs.rollout(dict.fromkeys(envs.possible_agents, np.zeros((8, 2), int)))
         assert_equal((rollout.rewards["team"], rollout.terminated["__all__"]), (team, over))
+        envs.reset(seed=0)
+        rollout = envs.rollout(policy=lambda *_: {"first": [0, 0], "second": [0, 0]}, steps=8)
+        assert_equal((rollout.rewards["team"], rollout.terminated["__all__"]), (team, over))
 
 
 def test_an_sb3_row_has_in_its_info_what_has_no_other_place():

@@ -223,6 +223,16 @@ def test_pettingzoo(mode):
             assert_same(rows(envs.agent_mask, [1, 2]), rows(sound.agent_mask, [1, 2]))
 
 
+def test_agents_as_sb3_rows():
+    make = functools.partial(ParallelVectorEnv, [Spoiled] * 2, num_workers=0)
+    with make() as envs, make(autoreset_mode="SameStep") as sound:
+        envs.set_attr("fails_at", [0, None])
+        venv = envs.as_sb3(absent="pad")
+        venv.seed(0), venv.reset(), sound.reset(seed=0)
+        expected = sound.step(dict.fromkeys(envs.possible_agents, np.ones(2, int)))
+        assert_batch_is(error_of(venv.step, np.ones(8, int)).batch, expected, [1])
+
+
 @pytest.mark.parametrize("kind", CLASSES)
 @pytest.mark.parametrize("text", [False, True])
 @pytest.mark.parametrize("by_policy", [False, True])

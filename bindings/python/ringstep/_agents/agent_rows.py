@@ -1,9 +1,11 @@
 """Parallel envs as an SB3 VecEnv, with a row for each agent of each env."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, cast
 
 import numpy as np
+from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
 from stable_baselines3.common.vec_env.base_vec_env import (
     VecEnv,
@@ -14,13 +16,14 @@ from stable_baselines3.common.vec_env.base_vec_env import (
 
 from ringstep._agents.adapter import PRESENT, STATUS, TERMINATED, TRUNCATED
 from ringstep._agents.extras import EXTRAS
+from ringstep._agents.results import Results
 from ringstep._codec import space_tree
 from ringstep._core import Handover, NodeKind
-from ringstep._errors import BadState, BadValue
+from ringstep._errors import BadState, BadValue, env_error_in
 from ringstep._pool.options import EnvIds, env_id_list
 from ringstep._vector.sb3_env import as_sb3, refuse_passing_wrappers
 from ringstep._vector.snapshot import Keywords, Snapshot
-from ringstep._vector.vector_env import ShmVectorEnv
+from ringstep._vector.vector_env import Batch, ShmVectorEnv
 
 
 def _shared_space(spaces: Any, agents: list[Any], role: str) -> Any:
@@ -70,7 +73,7 @@ class AgentRows(VecEnv):
 
     def reset(self) -> VecEnvObs:
         self._venv.set_options(self._options[:: len(self._agents)])
-        observations, self._venv.reset_infos[:], handover = self._venv._reset()
+        observations, self._venv.reset_infos[:], handover = self._wait(self._venv._reset)
         plain: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
         return self._begin(observations, handover.setting(self, _options=plain))
 
@@ -88,10 +91,26 @@ class AgentRows(VecEnv):
     def restore(
         self, snapshot: Snapshot, env_ids: EnvIds = None, *, keywords: Keywords = "same"
     ) -> VecEnvObs:
-        observations, self._venv.reset_infos[:] = self._venv._restore(snapshot, env_ids, keywords)
+        restore = functools.partial(self._venv._restore, snapshot, env_ids, keywords)
+        observations, self._venv.reset_infos[:] = self._wait(restore)
         if any(self._venv._options):
             self._options = [each for each in self._venv._options for _ in self._agents]
         return self._begin(observations, self._venv._handover)
+
+    def _wait(self, wait: Callable[[], Any]) -> Any:
+        """If an env fails, the other envs' results go by agent, as in ParallelVectorEnv."""
+        try:
+            return wait()
+        except BaseException as exception:
+            error = env_error_in(exception)
+            if error is not None and error.batch is not None:
+                results = Results(self._agents, AutoresetMode.SAME_STEP)
+                seen = results.nothing_seen(self._venv.num_envs)
+                seen.present[:] = self._present.reshape(-1, len(self._agents)).T
+                env_ids, *pending = error.batch
+                result, _ = results.of_rows(seen, env_ids, tuple(pending))
+                error.batch = Batch(env_ids, *cast(Any, result))
+            raise
 
     def _begin(self, observations: Any, handover: Handover) -> VecEnvObs:
         for env in range(self._venv.num_envs):
@@ -129,7 +148,7 @@ class AgentRows(VecEnv):
 
     def step_wait(self) -> VecEnvStepReturn:
         observations: Any
-        observations, rewards, env_dones, env_infos = self._venv._wait_for_step()
+        observations, rewards, env_dones, env_infos = self._wait(self._venv._wait_for_step)
         count = len(self._agents)
         status = observations[STATUS].copy()
         infos = [

@@ -11,7 +11,7 @@ from ringstep._agents import extras
 from ringstep._agents.adapter import OBSERVED, PRESENT, STATUS, TERMINATED, TRUNCATED
 from ringstep._codec.space_tree import Node
 from ringstep._vector.rollout import Rollout, finals_in
-from ringstep._vector.stacking import stack
+from ringstep._vector.stacking import stack, stack_numbers
 
 ByAgent = dict[Any, Any]
 
@@ -120,31 +120,14 @@ class Results:
             result, seen = self.of_step(seen, done.step(1 + step))
             steps.append(result)
 
-        def stacked(place: int, dtype: type) -> ByAgent:
-            parts = [each[place] for each in steps]
-            of_agents: ByAgent = {
-                agent: np.array([part[agent] for part in parts], dtype).reshape(count, envs)
-                for agent in self._agents
-            }
-            others = {key: part[key] for part in parts for key in part if key not in of_agents}
-            return of_agents | {
-                key: _stack_extra([part.get(key, np.zeros_like(like)) for part in parts])
-                for key, like in others.items()
-            }
-
-        batches = [first, *(each[0] for each in steps)]
-        nodes = dict(zip(tree.keys, tree.children, strict=True))
-        observations = {}
-        for key in dict.fromkeys(key for batch in batches for key in batch):
-            parts = [batch.get(key) for batch in batches]
-            observations[key] = stack(nodes[key], parts) if key in nodes else _stack_extra(parts)
+        observations = stack(tree, [first, *(each[0] for each in steps)])
         infos = [each[4] for each in steps]
         finals = finals_in(infos) if self._mode == AutoresetMode.SAME_STEP else {}
-        numbers = stacked(1, np.float64), stacked(2, bool), stacked(3, bool)
-        return Rollout(observations, None, *numbers, finals, infos), seen
-
-
-def _stack_extra(parts: list[Any]) -> Any:
-    """An array if every step has one of the same shape; or else each step's value, or None."""
-    alike = all(isinstance(each, np.ndarray) and each.shape == parts[0].shape for each in parts)
-    return np.stack(parts) if alike else tuple(parts)
+        rewards, terminated, truncated = (
+            stack_numbers(
+                [each[place] for each in steps],
+                self.by_agent(np.zeros((len(self._agents), 0, envs), dtype)),
+            )
+            for place, dtype in ((1, np.float64), (2, bool), (3, bool))
+        )
+        return Rollout(observations, None, rewards, terminated, truncated, finals, infos), seen

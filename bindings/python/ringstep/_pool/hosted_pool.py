@@ -31,7 +31,7 @@ class _Batched(space_tree.Node):
 
 class HostedPool(PythonPool):
     envs_class = HostedEnvs
-    runs_policies = saves_python_envs = False
+    saves_python_envs = False
 
     def __init__(
         self,

@@ -170,9 +170,6 @@ class ShmVecEnv(PoolAccess, VecEnv):
         result.observations = _as_dummy_gives(result.observations)
         return result, self._handover
 
-    def _infos_of_step(self, infos: dict[str, Any]) -> Any:
-        return self._wait_for_step()[3]
-
     def getattr_depth_check(self, name: str, already_found: bool) -> str | None:
         """SB3 calls this when a VecEnvWrapper looks for an attribute that it does not have."""
         if name not in PASS_BY_WRAPPERS or name in vars(self):

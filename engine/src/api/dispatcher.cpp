@@ -35,7 +35,8 @@ class Request {
       while (!answered()) os::futex_wait(state_, kAsleep, std::chrono::hours(1));
     }
     if (error) std::rethrow_exception(error);
-    if (batch->internals().failed) throw batch->internals().errors();
+    const internal::BatchData& data = batch->internals();
+    if (data.failed) throw data.errors().with(data.survivors());
     return std::move(*batch);
   }
 

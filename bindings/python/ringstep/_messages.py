@@ -21,7 +21,6 @@ class Kind(enum.Enum):
     PRINT = enum.auto()
     LOG = enum.auto()
     FINDING = enum.auto()
-    GLOBALS = enum.auto()
     QUESTION = enum.auto()
 
 

@@ -88,8 +88,6 @@ class CallerHooks(Hooks):
                 log_records.deliver(*parts)
             case _messages.Kind.FINDING:
                 self.findings.add(*parts)
-            case _messages.Kind.GLOBALS:
-                self.findings.add_summaries(*parts)
             case _messages.Kind.QUESTION:
                 address, key, question = parts
                 _messages.answer(address, key, lambda: self._dumps(*main_module.look_up(*question)))

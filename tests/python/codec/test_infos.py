@@ -79,10 +79,11 @@ def test_an_opaque_object_arrives_as_a_live_reference():
         return {"history": env.history, "nested": {"n": 1, "model": Opaque("m")}}
 
     with opaque_pool(info) as envs:
+        before = in_worker(envs, "pickled")  # A worker starts with this process's count.
         with pytest.warns(UserWarning, match=r"'history'.*opaque_info=\"copy\"") as caught:
             first, _ = [envs.step([0, 0])[4] for _ in range(2)]
         assert len(caught) == 1
-        assert in_worker(envs, "pickled") == 0
+        assert in_worker(envs, "pickled") == before
         remote = first["history"][1]
         assert isinstance(remote, ringstep.Remote)
         assert [item.payload for item in remote.fetch()] == [1, 2]

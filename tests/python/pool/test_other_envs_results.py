@@ -183,6 +183,7 @@ def test_a_hosted_vector_env_fails_with_all_of_its_workers_envs():
         assert rollout.rewards.tolist() == [[11] * 4, [12, 12, 0, 0]]
 
 
+@pytest.mark.heavy
 def test_tianshou():
     from ringstep.tianshou import TianshouVectorEnv
 

@@ -168,13 +168,16 @@ BOUND = """
         with ringstep.make_vec("ringstep/Probe-v0", 4) as envs:
             return envs.num_workers
 
-    cores, usual = os.sched_getaffinity(0), workers()
-    os.environ["OMP_PROC_BIND"] = "true"
-    assert len(cores_with_openmp()) == 1
-    assert workers() == usual
-    assert ringstep.make_vec(Holder).apply(cores_with_openmp) == [cores]
-    assert ringstep.AsyncVectorEnv([Holder]).apply(lambda env: os.sched_getaffinity(0)) == [cores]
-    print(len(os.sched_getaffinity(0)))
+    if __name__ == "__main__":
+        cores, usual = os.sched_getaffinity(0), workers()
+        os.environ["OMP_PROC_BIND"] = "true"
+        assert len(cores_with_openmp()) == 1
+        assert workers() == usual
+        assert ringstep.make_vec(Holder).apply(cores_with_openmp) == [cores]
+        for method in ("fork", "forkserver"):
+            envs = ringstep.AsyncVectorEnv([Holder], context=method)
+            assert envs.apply(lambda env: os.sched_getaffinity(0)) == [cores]
+        print(len(os.sched_getaffinity(0)))
 """
 
 

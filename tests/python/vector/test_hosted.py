@@ -219,6 +219,7 @@ def test_a_value_that_may_be_one_for_each_env_is_refused_by_default(monkeypatch)
         envs.step(envs.action_space.sample())
 
 
+@pytest.mark.heavy
 def test_ales_batch_size_is_that_of_all_envs():
     with (
         hosted("ale_py:ALE/Pong-v5", 3, batch_size=3) as ours,

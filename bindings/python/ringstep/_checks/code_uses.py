@@ -151,7 +151,7 @@ class _Reader:
     def _write(self, path: Path, value: Path = _UNKNOWN) -> None:
         self._writes.add(path)
         to_item, was_empty = path.last_name == ITEM, self._variables.pop(path, None) == _NOTHING
-        if not was_empty or (to_item and value.last_name != RESULT):
+        if not was_empty or (to_item and value.last_name not in (RESULT, COPY, SLICE)):
             self._changes.add(path)
         elif to_item:
             self._additions.add(path)

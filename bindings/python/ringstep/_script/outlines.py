@@ -275,8 +275,7 @@ class Outliner:
 
 def _is_shared(value: object) -> bool:
     """Whether a fork would exchange data with the script through it."""
-    is_lock = type(value).__name__ in ("Lock", "RLock")
-    return handles.is_handle(value) or (handles.needs_inheritance(value) and not is_lock)
+    return handles.is_handle(value) or handles.needs_inheritance(value)
 
 
 def _is_bare(function: types.FunctionType) -> bool:

@@ -5,6 +5,7 @@ import copy
 import dataclasses
 import functools
 import heapq
+import io
 import itertools
 import os
 import queue
@@ -202,6 +203,15 @@ class Queueing(Base):
     def value(self):
         JOBS.put(1)
         return JOBS.qsize()
+
+
+FEED = io.StringIO("1\n2\n" * 50)
+
+
+@shares("FEED")
+class ReadsAFile(Base):
+    def value(self):
+        return FEED.readline()
 
 
 @shares("RANDOM")

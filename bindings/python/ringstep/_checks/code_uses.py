@@ -56,6 +56,7 @@ class Uses(NamedTuple):
     changes: frozenset[Path]  # the writes that do not only fill what was None or was missing
     additions: frozenset[Path]  # those that store a call's result under a missing key
     calls: frozenset[tuple[Path, tuple[Path, ...]]]  # each function, with its arguments
+    statements: frozenset[Path]  # the results that it drops
     assignments: frozenset[tuple[str, Path]]  # each attribute's name, with its new value
     returns: frozenset[Path]
 
@@ -90,7 +91,8 @@ class _Reader:
     def __init__(self, found: tuple[set[Any], ...], variables: dict[str | Path, Path]) -> None:
         self._found = found
         self._reads, self._writes, self._possible = found[:3]
-        self._changes, self._additions, self._calls, self._assignments, self._returns = found[3:]
+        self._changes, self._additions, self._calls = found[3:6]
+        self._statements, self._assignments, self._returns = found[6:]
         self._variables = variables
         self._picked: set[Path] = set()
         self._stack: list[Path | None] = []
@@ -258,6 +260,8 @@ class _Reader:
             return
         if op == "RETURN_VALUE" and stack:
             self._returns.add(stack[-1] or _UNKNOWN)
+        if op == "POP_TOP" and stack and stack[-1] and stack[-1].last_name == RESULT:
+            self._statements.add(stack[-1])
         if op == "PUSH_NULL":
             return stack.append(None)
         result = _UNKNOWN

@@ -37,6 +37,10 @@ CHANGING_METHODS = {
 _LIBRARY_CHANGES = {
     "torch": r"[a-z]\w*_|step",
     "pygame": r"\w+_ip|update",
+    "Box2D": r"Step|(Create|Destroy|Apply)\w+",
+    "pymunk": r"step|add|remove|apply\w+",
+    "sqlite3": r"commit|executemany|executescript",
+    "_io": r"read\w*|seek",
     "networkx": r"(add|remove|clear)\w*",
 }
 _GENERATORS = (np.random.Generator, np.random.RandomState, np.random.BitGenerator, random.Random)

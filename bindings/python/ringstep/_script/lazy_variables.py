@@ -1,64 +1,148 @@
-"""Variables that a module's own code sets when it first needs them, as a worker's will too.
-
-Each function takes a place, such as `maps.CACHE['hills']` or `maps.Loader.connection`.
-"""
+"""Variables that the user's own code sets when it first needs them, as a worker's will too."""
 
 import dis
+import functools
+import itertools
+import re
 import sys
 import types
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Set
+from typing import Any, NamedTuple
 
-from ringstep._checks import user_code
+from ringstep._checks import simulators, user_code
+from ringstep._checks.code_uses import Path, Root, uses_in
+from ringstep._checks.functions import functions_in, is_users
 
-_WRAPPED = {property: "fget", staticmethod: "__func__", classmethod: "__func__"}
-
-
-def _module_and_name(place: str) -> tuple[str, str]:
-    names = place.partition("[")[0].split(".")
-    prefixes = (".".join(names[:count]) for count in range(len(names) - 1, 0, -1))
-    return next(filter(sys.modules.__contains__, prefixes), names[0]), names[-1]
+# The rest of the standard library keeps no state that a set-up would give it.
+_STARTING = {"threading", "subprocess", "ctypes"}
 
 
-def _uses(module: str, name: str) -> Iterator[tuple[types.CodeType, list[str]]]:
-    """Each function of the module that has this name, with what it does to it: LOAD or STORE."""
-    namespaces = user_code.namespaces_of(module)
-    waiting: list[Any] = [each for space in namespaces for each in list(space.variables.values())]
-    while waiting:
-        if (cls := type(each := waiting.pop())) in _WRAPPED:
-            waiting.append(getattr(each, _WRAPPED[cls]))
-        elif cls is types.FunctionType:
-            waiting += each.__code__, vars(each).get("__wrapped__")
-        elif cls is types.CodeType:
-            waiting += each.co_consts
-            if name in each.co_names:
-                named = [step for step in dis.get_instructions(each) if step.opcode in dis.hasname]
-                yield each, [step.opname.partition("_")[0] for step in named if step.argval == name]
+def _is_part_of_test(step: dis.Instruction) -> bool:
+    """Whether it may lie between a name and the jump, in a test for None, False or 0."""
+    if step.opname.startswith(("LOAD_CONST", "LOAD_SMALL_INT", "LOAD_COMMON_CONSTANT")):
+        return step.argval in (None, 0)
+    is_operator = step.opname in ("TO_BOOL", "IS_OP", "BINARY_SUBSCR", "EXTENDED_ARG")
+    return is_operator or step.argrepr in ("==", "!=", "bool(==)", "bool(!=)", "[]")
+
+
+class _Function(NamedTuple):
+    function: Any
+    steps: list[dis.Instruction]
+
+    @property
+    def tested(self) -> set[Any]:
+        """The names and the constant keys that it tests for None, False or 0."""
+        steps = list(itertools.filterfalse(_is_part_of_test, self.steps))
+        return {
+            each.argval
+            for each, after in itertools.pairwise(steps)
+            if after.opname.startswith("POP_JUMP") and type(each.argval) is str
+        }
+
+    def stored(self, in_self: bool) -> set[Any]:
+        """Those that it assigns, other than straight from a parameter.
+
+        `in_self`: whether attributes of `self` count, which those of a class or a module are not.
+        """
+        code, found = self.function.__code__, set()
+        parameters = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+        for at, each in enumerate(self.steps):
+            if each.opname == "STORE_GLOBAL" and self.steps[at - 1].argval not in parameters:
+                found.add(each.argval)
+            elif each.opname == "STORE_SUBSCR" and type(key := self.steps[at - 1].argval) is str:
+                found.add(key)
+        uses = uses_in(code)
+        attributes = {
+            path.last_name
+            for path in uses.writes
+            if in_self or path[1:] != ("self", path.steps[:1])
+        }
+        return found | attributes & {
+            name
+            for name, value in uses.assignments
+            if not (value.root is Root.VARIABLE and not value.steps)
+        }
+
+    def _library_of(self, path: Path) -> str:
+        root = self.function.__globals__.get(path.name) if path.root is Root.GLOBAL else None
+        if path.root is Root.IMPORT or type(root) is types.ModuleType:
+            module = path.name if root is None else root.__name__
+        else:
+            module = str(getattr(root, "__module__", "builtins")) if callable(root) else "builtins"
+        return "builtins" if user_code.is_own_module(module) else module.partition(".")[0]
+
+    @property
+    def sets_up(self) -> bool:
+        """Whether it calls a simulator, or calls a library only for the effect."""
+        uses = uses_in(self.function.__code__)
+        called = {self._library_of(each) for each in uses.statements} - {"numpy"}
+        has_effect = bool(called & _STARTING or called - sys.stdlib_module_names)
+        return has_effect or any(simulators.named(self._library_of(each)) for each, _ in uses.calls)
+
+
+@functools.lru_cache(4096)
+def _read(function: types.FunctionType) -> _Function:
+    return _Function(function, list(dis.get_instructions(function)))
+
+
+@functools.lru_cache(1)
+def _groups(modules: tuple[str, ...]) -> list[list[types.FunctionType]]:
+    """Each function of these modules, followed by those that it names."""
+    by_name: dict[str, set[types.FunctionType]] = {}
+    for space in (each for module in modules for each in user_code.namespaces_of(module)):
+        for member in list(space.variables.values()):
+            for function in filter(is_users, functions_in(member)):
+                by_name.setdefault(function.__name__, set()).add(function)
+    return [
+        [function, *(each for name in function.__code__.co_names for each in by_name.get(name, ()))]
+        for functions in by_name.values()
+        for function in functions
+    ]
+
+
+def _with_callees(name: str) -> Iterator[list[_Function]]:
+    """The groups whose code has this name in it."""
+    for group in _groups(tuple(user_code.own_modules())):
+        if any(name in (*each.__code__.co_names, *each.__code__.co_consts) for each in group):
+            yield list(map(_read, group))
+
+
+def _stored(group: list[_Function], in_self: bool = True) -> set[Any]:
+    return set().union(*(each.stored(in_self) for each in group))
 
 
 def is_cache(place: str) -> bool:
-    """Whether one function both looks at it and fills it, as `if NAME is None: NAME = load()`."""
-    for code, uses in _uses(*_module_and_name(place)):
+    """Whether code fills it behind a test, as `if NAME is None: NAME = load()` does.
+
+    `place` is such as `maps.CACHE['hills']` or `maps.Loader.connection`.
+    """
+    name = re.sub(r"\[.*", "", place).rpartition(".")[2]
+    for group in _with_callees(name):
+        code, stored = group[0].function.__code__, _stored(group)
         if "[" not in place:
-            if {"LOAD", "STORE"} <= set(uses):
+            if name in stored and not stored.isdisjoint(group[0].tested):
                 return True
-        elif "setdefault" in code.co_names or (
-            len(uses) > 1 and any(each.opname == "STORE_SUBSCR" for each in dis.Bytecode(code))
+        elif name in code.co_names and (
+            "setdefault" in code.co_names
+            or (
+                sum(each.argval == name for each in group[0].steps) > 1
+                and any(each.opname == "STORE_SUBSCR" for each in group[0].steps)
+            )
         ):
             return True
     return False
 
 
-def is_guard(place: str) -> bool:
-    """Whether a flag only says that a library is set up, as `if not _done: library.init()`.
+def is_guard(name: str, unsent: Set[Any], of_object: bool) -> bool:
+    """Whether it only says that the process is set up, as `if not done: library.init()`.
 
-    A worker has yet to do that, so it must not get the script's True.
+    A worker has yet to do that, so it must not get the script's value. The same holds if the set-up
+    fills one of the variables `unsent`, whose values cannot be sent. `of_object`: it is no
+    variable of a class or a module.
     """
-    module, name = _module_and_name(place)
-    readers = [(code, uses) for code, uses in _uses(module, name) if "LOAD" in uses]
-    if not name.startswith("_") or len(readers) != 1:
-        return False
-    [(code, uses)] = readers
-    named = [vars(sys.modules[module]).get(each) for each in code.co_names]
-    has_data = any(isinstance(each, list | dict | set) for each in named)  # It would fill it twice.
-    return "STORE" in uses and len(named) > 1 and not has_data
+    return any(
+        name in group[0].tested
+        and name in (stored := _stored(group, of_object))
+        and (not stored.isdisjoint(unsent) or any(each.sets_up for each in group))
+        for group in _with_callees(name)
+    )

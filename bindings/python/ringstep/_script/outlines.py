@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import enum
 import marshal
 import math
 import os
@@ -128,6 +129,13 @@ class Outliner:
             is_library = package != "ringstep" and package not in sys.stdlib_module_names
             if is_library and module not in own and _name_of(cls):
                 roots.setdefault(module, []).append(self._root(module, cls))
+        self._pickles.finish(
+            {
+                id(each): each
+                for each in self._objects
+                if id(each) in self._nodes and _is_token(each)
+            }
+        )
         self._nodes, self._objects, self._names = {}, [], {}
         return {name: self._outline(name, root) for name, root in roots.items()}
 
@@ -222,7 +230,7 @@ class Outliner:
         """False if it has no parts that a worker can match with its own, or too many."""
         if parts is None or not all(map(_is_key, parts)):
             return False
-        start, found = self._count, {}
+        start, known, found = self._count, len(self._nodes), {}
         for key, each in parts.items():
             try:
                 found[key] = self._of(each, level + 1)
@@ -231,6 +239,8 @@ class Outliner:
                 raise
             if self._count - start > most:
                 self._count = start + _MOST_PARTS // 10
+                while len(self._nodes) > known:  # They will be in no outline.
+                    self._nodes.popitem()
                 return False
         node.parts = found
         return True
@@ -271,6 +281,12 @@ class Outliner:
             node.parts = self._variables(value, level + 1)
         node.problem = "it was made while the script ran"
         return node
+
+
+def _is_token(value: object) -> bool:
+    """Whether code may tell it from an equal copy: by `is`, or as a key."""
+    cls = type(value)
+    return cls is object or (user_code.is_own_class(cls) and not issubclass(cls, type | enum.Enum))
 
 
 def _is_shared(value: object) -> bool:

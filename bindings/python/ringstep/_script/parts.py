@@ -43,6 +43,8 @@ def label_of(value: Any) -> str:
         return f"class {value.__module__}.{value.__qualname__}"
     if issubclass(cls, types.ModuleType):
         return f"module {object.__getattribute__(value, '__dict__').get('__name__')}"
+    if cls.__name__ == "NpzFile" or (cls.__name__, cls.__module__[:4]) == ("File", "h5py"):
+        return repr(value)  # It names the file, which the script may have replaced by another.
     return "file" if issubclass(cls, _FILE) else cls.__qualname__
 
 

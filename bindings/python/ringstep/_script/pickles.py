@@ -4,19 +4,25 @@ A large value stays in the caller until a worker finds that its own differs.
 """
 
 import contextlib
+import contextvars
+import enum
 import functools
 import io
 import marshal
 import math
+import pathlib
 import sys
 import types
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
+
+import numpy as np
 
 from ringstep import _modules, _pickling
 from ringstep._checks import user_code
-from ringstep._interruptions import result_or_error
+from ringstep._interruptions import result_or_error, unless_it_fails
+from ringstep._script.parts import ATOMS, label_of, parts_of
 from ringstep._sharing import handles, lending, views
 
 Digest = tuple[int, int]  # a length and a checksum
@@ -32,10 +38,10 @@ class _TooLarge(BaseException):
 
 
 class _Sink(io.BytesIO):
-    """Keeps what is written if that is at most `keep` bytes, and stops beyond `read`."""
+    """Sums up what is written, and stops beyond `read` bytes."""
 
-    def __init__(self, keep: float, read: float) -> None:
-        self._keep, self._read = keep, read
+    def __init__(self, read: float) -> None:
+        self._read = read
         self.size = self.checksum = self.effort = 0
 
     def write(self, data: Any) -> int:
@@ -45,7 +51,7 @@ class _Sink(io.BytesIO):
         if self.effort > self._read:
             raise _TooLarge
         self.checksum = zlib.crc32(view, self.checksum)
-        return super().write(view) if self.size <= self._keep else len(view)
+        return len(view)
 
 
 def _tensor(array: Any, is_parameter: bool, requires_grad: bool) -> Any:
@@ -94,23 +100,59 @@ def _reduce(obj: Any) -> Any:
     return None
 
 
-class _Pickler(_pickling.Pickler):
+_counterparts: contextvars.ContextVar[Mapping[int, Any]] = contextvars.ContextVar("counterparts")
+
+
+def _counterpart(key: int) -> Any:
+    if key not in _counterparts.get():
+        raise LookupError("it holds an object that only a later variable names")
+    return _counterparts.get()[key]
+
+
+def loads(data: bytes, received: set[Any], counterparts: Mapping[int, Any]) -> Any:
+    """In a worker. `counterparts`: of the script's objects, by their ids there."""
+    token = _counterparts.set(counterparts)
+    try:
+        return _pickling.loads(data, received)
+    finally:
+        _counterparts.reset(token)
+
+
+def _summary(member: Any, is_inner: bool = False) -> str:
+    """Of a set's member. It does not follow what an object holds, which may lead back to it."""
+    cls = type(member)
+    if cls in ATOMS or issubclass(cls, enum.Enum | np.generic | pathlib.PurePath):
+        return repr(member)
+    if issubclass(cls, tuple | frozenset):
+        items = [_summary(each, is_inner) for each in member]
+        return repr(items if issubclass(cls, tuple) else sorted(items))
+    parts = {} if is_inner or callable(member) else parts_of(member) or {}
+    return repr((label_of(member), [_summary(each, True) for each in parts.values()]))
+
+
+class _Digester(_pickling.Pickler):
+    """Its pickles cannot be loaded, but equal values give the same in every process."""
+
+    def persistent_id(self, obj: Any) -> Any:
+        return sorted(map(_summary, obj)) if type(obj) in (set, frozenset) else None
+
     def reducer_override(self, obj: object) -> Any:
         if type(obj) is types.CodeType:  # Later versions of the format differ from run to run.
             return marshal.loads, (marshal.dumps(obj, 2),)
         return super().reducer_override(obj)
 
 
-def _write(value: object, keep: float, read: float = math.inf) -> tuple[Digest, bytes | None, int]:
-    sink = _Sink(keep, read)
-    data = _Pickler((), _reduce, by_value=_modules.has_no_file, file=sink).dumps(value)
-    return (sink.size, sink.checksum), data if sink.size <= keep else None, sink.effort
+def _digest(value: object, read: float = math.inf) -> tuple[Digest, int]:
+    """With the effort that it took."""
+    sink = _Sink(read)
+    _Digester((), _reduce, by_value=_modules.has_no_file, file=sink).dumps(value)
+    return (sink.size, sink.checksum), sink.effort
 
 
 def digest_of(value: object) -> Digest | None:
     """None if it cannot be pickled."""
     with contextlib.suppress(Exception):
-        return _write(value, keep=0)[0]
+        return _digest(value)[0]
     return None
 
 
@@ -128,10 +170,10 @@ class Pickle:
     """`digest` and `data` give what a worker needs, or None if the caller cannot supply it."""
 
     def __init__(self, digest: Any, data: Any) -> None:
-        self._sources = digest, data  # each a value, or a list: the function that fetches it
+        self.sources = digest, data  # each a value, or a list: the function that fetches it
 
     def _get(self, index: int) -> Any:
-        source = self._sources[index]
+        source = self.sources[index]
         return source[0](*source[1]) if type(source) is list else source
 
     def digest(self) -> Digest | None:
@@ -148,29 +190,53 @@ class Pickles:
         self._same_machine = same_machine
         self._left = _EAGER_BYTES if same_machine else _REMOTE_BYTES
         self._answers: list[_Answer] = []
+        self._unwritten: list[tuple[Pickle, object]] = []
+        self._outlined: Mapping[int, object] = {}
 
     def add(self, value: object) -> Pickle | Exception:
+        """The result is whole only after `finish`."""
         allowed = max(self._left, SMALL_BYTES)
-        limits = (SMALL_BYTES, allowed) if self._same_machine else (allowed, math.inf)
         try:
-            written = result_or_error(lambda: _write(value, *limits))
+            outcome = result_or_error(
+                lambda: _digest(value, allowed if self._same_machine else math.inf)
+            )
         except _TooLarge:
             self._left = 0
             return self._on_request(value, functools.cache(lambda: digest_of(value)))
-        if isinstance(written, Exception):
-            return written
-        digest, data, effort = written
-        if data is None and self._same_machine:
+        if isinstance(outcome, Exception):
+            return outcome
+        digest, effort = outcome
+        size, pickled = digest[0], Pickle(digest, None)
+        if size > SMALL_BYTES and self._same_machine:
             self._left -= effort
             return self._on_request(value, lambda: digest)
-        if data is not None and len(data) > SMALL_BYTES:
-            self._left -= len(data)
-        return Pickle(digest, data)
+        if size <= allowed:
+            self._left -= size * (size > SMALL_BYTES)
+            self._unwritten.append((pickled, value))
+        return pickled
+
+    def finish(self, outlined: Mapping[int, object]) -> None:
+        """`outlined`: by id, the objects of which a worker has its own counterpart.
+
+        A pickle only refers to those, so that `WALL in BLOCKING` stays true.
+        """
+        self._outlined = outlined
+        for pickled, value in self._unwritten:
+            pickled.sources = pickled.sources[0], self._data(value)
+        self._unwritten.clear()
+
+    def _data(self, value: object) -> bytes | None:
+        def reduce(obj: Any) -> Any:
+            is_outlined = obj is not value and id(obj) in self._outlined
+            return (_counterpart, (id(obj),)) if is_outlined else _reduce(obj)
+
+        pickler = _pickling.Pickler((), reduce, by_value=_modules.has_no_file)
+        return unless_it_fails(lambda: pickler.dumps(value), None)
 
     def _on_request(self, value: object, digest: Callable[[], Digest | None]) -> Pickle:
         def data() -> bytes | None:
-            now, pickled, _ = _write(value, keep=math.inf)
-            return pickled if now == digest() else None  # The script has edited it since.
+            is_unchanged = digest_of(value) == digest()
+            return self._data(value) if is_unchanged else None
 
         self._answers += (answers := [_Answer(digest), _Answer(data)])
         return Pickle(*(list(lending.lend(each)) for each in answers))

@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 
-from ringstep import _modules, _pickling
+from ringstep import _modules
 from ringstep._script import imports, lazy_variables, outlines, parts, pickles, stand_ins
 from ringstep._script.outlines import Node, Outline
 from ringstep._script.parts import Parts, label_of, parts_of
@@ -179,7 +179,7 @@ class Adopted:
             raise _Unsendable(f"{node.label}, which is too large to send, or has changed again")
         else:
             try:
-                new = _pickling.loads(data, self._received)
+                new = pickles.loads(data, self._received, self._objects)
             except Exception as error:
                 raise _Unsendable(f"{node.label}, and loading that raised {error!r}") from error
             if label_of(new) != node.label:  # Its pickle was only its name.
@@ -244,12 +244,13 @@ class Adopted:
         # A function has values of its own in order to remember results.
         is_cache = is_cache or type(owner) is types.FunctionType
         has_variables = issubclass(type(owner), type | types.ModuleType)
+        if own and all(type(key) is int and _is_pointer(key) for key in (*own, *theirs)):
+            return  # Its keys are the id() of objects, which have other addresses here.
         for key, node in theirs.items():
             old = own.get(key, _MISSING)
             if type(node) is not Node:
-                is_guard = has_variables and old is False and node is True
-                is_guard = is_guard and lazy_variables.is_guard(f"{path}.{key}")
-                found[key] = old if is_guard or self._stays(old, node) else node
+                stays = self._stays(old, node) or _is_guard(key, old, theirs, not has_variables)
+                found[key] = old if stays else node
                 continue
             place = f"{path}[{key!r}]" if issubclass(type(owner), dict | list) else f"{path}.{key}"
             try:
@@ -257,7 +258,8 @@ class Adopted:
             except _Unsendable as problem:
                 if old is not _MISSING:
                     found[key] = old
-                if (is_cache and not has_variables) or lazy_variables.is_cache(place):
+                is_cached = type(vars(type(owner)).get(key)) is functools.cached_property
+                if (is_cache and not has_variables) or is_cached or lazy_variables.is_cache(place):
                     continue
                 stand_in = stand_ins.make(place, str(problem))
                 if self._refusals is None or type(owner) is list:
@@ -267,6 +269,15 @@ class Adopted:
         parts.change(owner, found)
         if not issubclass(type(owner), types.FunctionType | types.CellType):
             self._holders.append((owner, True))
+
+
+def _is_guard(key: Any, old: Any, theirs: Parts, of_object: bool) -> bool:
+    """`old` is the import's value, and `theirs` has the script's, among its neighbours."""
+    if type(key) is not str or not (old is None or (type(old) in (bool, int) and not old)):
+        return False
+    nodes = {name: each for name, each in theirs.items() if type(each) is Node}
+    unsent = {name for name, each in nodes.items() if each.problem and not each.name}
+    return lazy_variables.is_guard(key, unsent, of_object)
 
 
 def _is_pointer(number: int) -> bool:

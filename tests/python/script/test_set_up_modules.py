@@ -141,6 +141,18 @@ def test_a_setting_that_code_also_tests_and_assigns_is_still_the_scripts(load):
     assert in_a_worker(lambda: game.Game().play()) == 32
 
 
+def test_an_attribute_of_an_enums_member_is_the_scripts(load):
+    ground = load("""
+        import enum
+        class Ground(enum.Enum):
+            ICE, SAND = 1, 2
+            def __init__(self, friction):
+                self.friction = friction
+    """)
+    ground.Ground.ICE.friction = 5
+    assert in_a_worker(lambda: ground.Ground(1).friction + ground.Ground.SAND.friction) == 7
+
+
 def test_a_file_that_the_script_has_replaced_is_refused(load, tmp_path):
     for name in "train", "test":
         np.savez(tmp_path / name, size=len(name))

@@ -98,11 +98,13 @@ def parts_of(value: Any) -> Parts | None:
         with contextlib.suppress(ValueError):  # It is empty.
             return {"cell_contents": value.cell_contents}
         return {}
+    if issubclass(cls, enum.EnumMeta):  # Its members stay, but their attributes may change.
+        return {name: vars(each) for name, each in value.__members__.items()}
     if cls is types.ModuleType or issubclass(cls, type):
         prefix = f"{value.__name__}."  # A package has those of its modules that were imported.
         return {
             name: each
-            for name, each in ([] if issubclass(cls, enum.EnumMeta) else list(vars(value).items()))
+            for name, each in list(vars(value).items())
             if _is_variable(name, each)
             and not (type(each) is types.ModuleType and each.__name__ == prefix + name)
         }

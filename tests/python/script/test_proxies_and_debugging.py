@@ -18,7 +18,9 @@ from script_pools import Holder, listening, open_pool, play, step
 def envs():
     def factory():
         physics = types.SimpleNamespace(gravity=np.zeros(3))
-        return Holder(physics=physics, goals=[1], config={"wind": 0}, mass=np.ones(2))
+        env = Holder(physics=physics, goals=[1], config={"wind": 0}, mass=np.ones(2))
+        env.action_space = type(env.action_space)(2)  # Other tests have drawn from its class's.
+        return env
 
     with open_pool("fast", [factory] * 2) as envs:
         envs.reset()

@@ -182,7 +182,7 @@ def _move_aside(path: Path) -> Path:
 def _open_files() -> list[tuple[Any, os.stat_result]]:
     found = []
     for each in gc.get_objects():
-        if type(each) in (io.TextIOWrapper, io.FileIO):
+        if type(each) is io.TextIOWrapper or type(each) is io.FileIO:
             try:
                 found.append((each, os.fstat(each.fileno())))
             except (AttributeError, OSError, ValueError):  # It is closed, or in memory.

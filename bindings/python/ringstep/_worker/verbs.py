@@ -124,7 +124,7 @@ def name_or_function(verb: Verb, arguments: tuple[Any, ...]) -> Any:
     """What a call runs: a method or a property of that name, or that function. Or else None."""
     if verb == Verb.APPLY:
         # One of ringstep's own functions may wrap the user's.
-        wraps = getattr(arguments[0], "__module__", "").startswith("ringstep._")
+        wraps = str(getattr(arguments[0], "__module__", "")).startswith("ringstep._")
         return next(filter(callable, arguments[1]), None) if wraps else arguments[0]
     if verb in (Verb.CALL, Verb.SET):
         return arguments[0]

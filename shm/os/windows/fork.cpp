@@ -8,7 +8,7 @@ namespace ringstep::os {
 constinit std::atomic<uint32_t> fork_depth{0};
 
 ForkCopy::ForkCopy(std::span<std::byte> /*memory*/) noexcept {}
-ForkCopy::~ForkCopy() = default;
+ForkCopy::~ForkCopy() { free_copy(); }
 void ForkCopy::free_copy() {}
 
 }  // namespace ringstep::os

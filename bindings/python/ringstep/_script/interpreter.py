@@ -12,8 +12,10 @@ import numpy as np
 
 from ringstep._errors import BadState
 
-# It leaves no name in __main__, where the script's own are looked up.
+# It leaves no name in __main__, where the script's own are looked up. The collector would only
+# slow the first imports down, so it is off until `main`.
 _BOOTSTRAP = (
+    "__import__('gc').disable(); "
     "__import__('sys').path[:] = __import__('sys').argv[1:]; "
     "__import__('ringstep._worker.process', fromlist=['main']).main({!r})"
 )

@@ -1,6 +1,7 @@
 """The entry point of a Python worker process."""
 
 import faulthandler
+import gc
 import os
 import sys
 
@@ -13,6 +14,8 @@ from ringstep._worker.loading import Heritage
 
 def main(serves: str = "") -> None:
     """`serves` is empty for Gymnasium envs, "hosted" for a vector env, or a MuJoCo env's id."""
+    gc.freeze()  # What has been imported so far stays for good.
+    gc.enable()
     process = _core.WorkerProcess()
     for name in ("RINGSTEP_WORKER", "RINGSTEP_JOB"):
         os.environ.pop(name, None)  # Python's copy would reach the programs that envs start.

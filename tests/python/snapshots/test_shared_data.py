@@ -12,7 +12,7 @@ from compare import assert_same
 from on_system import QUICKEST
 from state_envs import Holder
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*fork", "ignore:.*disagree")
+pytestmark = pytest.mark.filterwarnings("ignore:.*fork")
 MIB = 2**20
 
 

@@ -13,8 +13,9 @@ from ringstep._checks import simulators, user_code
 from ringstep._checks.code_uses import Path, Root, uses_in
 from ringstep._checks.functions import functions_in, is_users
 
-# The rest of the standard library keeps no state that a set-up would give it.
+# Of the standard library, only these modules and the functions with such names set anything up.
 _STARTING = {"threading", "subprocess", "ctypes"}
+_CONFIGURING = re.compile(r"(add|set|register|signal|basicConfig)\w*")
 
 
 def _is_part_of_test(step: dis.Instruction) -> bool:
@@ -75,9 +76,16 @@ class _Function(NamedTuple):
     def sets_up(self) -> bool:
         """Whether it calls a simulator, or calls a library only for the effect."""
         uses = uses_in(self.function.__code__)
-        called = {self._library_of(each) for each in uses.statements} - {"numpy"}
-        has_effect = bool(called & _STARTING or called - sys.stdlib_module_names)
-        return has_effect or any(simulators.named(self._library_of(each)) for each, _ in uses.calls)
+        return any(map(self._has_effect, uses.statements)) or any(
+            simulators.named(self._library_of(each)) for each, _ in uses.calls
+        )
+
+    def _has_effect(self, result: Path) -> bool:
+        library, name = self._library_of(result), (result.name, *result.steps)[-2]
+        if library in ("builtins", "numpy"):
+            return False
+        is_standard = library in sys.stdlib_module_names and library not in _STARTING
+        return not is_standard or bool(_CONFIGURING.fullmatch(name))
 
 
 @functools.lru_cache(4096)

@@ -115,7 +115,7 @@ test_aarch64() {
   header_libraries
   export QEMU_LD_PREFIX=/usr/aarch64-linux-gnu
   local targets=all program
-  [ "${1:-}" != --short ] || targets=shm_test
+  [ "${1:-}" != --short ] || targets="shm_test shm_macos_test"
   build_port aarch64 --toolchain "$PWD/cmake/cross/aarch64.cmake"
   # The kernel cannot start these, as the tests ask it to. So a script takes the place of each.
   for program in build-aarch64/{lib/ringstep/ringstep-worker,bin/{shm_test_child,example_thermostat}}; do

@@ -36,7 +36,7 @@ from ringstep._worker.changes import Changes
 from ringstep._worker.earlier_files import EarlierFiles
 from ringstep._worker.exceptions import Kept, describe_exception, exit_at_once
 from ringstep._worker.hooks import WorkerHooks
-from ringstep._worker.loading import Factory, Heritage, load_factories
+from ringstep._worker.loading import Heritage, load_factories
 from ringstep._worker.permits import Permitted
 
 Description = tuple[dict[str, Any], space_tree.Node, space_tree.Node]  # the spec, and both trees
@@ -69,7 +69,7 @@ class PythonEnvs:
         self._pid = os.getpid()
         self._envs: list[Any] = []
         self._cores: set[int] = set()
-        self._factories: list[Factory] = []
+        self._factories: list[Callable[..., Any]] = []
         self._for_sb3 = self._caller_is_python = False
         self._permits = 0
         self._watcher: Watcher | None = None
@@ -88,7 +88,7 @@ class PythonEnvs:
         self._outside = Outside(count == 1, self.local)
         if "id" in config:
             make = functools.partial(gym.make, config["id"], **config["keywords"])
-            self._factories = [Factory(make, [])] * count
+            self._factories = [make] * count
             return
         self.hooks.opaque_info, self._for_sb3 = config["opaque_info"], config["for_sb3"]
         self._caller_is_python = True
@@ -99,14 +99,14 @@ class PythonEnvs:
             self.keeps, self._permits = as_given.Keeps(*config["keeps"]), config["permits"]
             self.hooks.pickles_deep_infos, self.hooks.sends_handles = True, not self.local
             self.hooks.protocol = pickle.DEFAULT_PROTOCOL
-        self._factories, _ = load_factories(config, self.hooks.received, self._heritage)
+        self._factories = load_factories(config, self.hooks.received, self._heritage)
         packing = Packing(*config["packing"]) if "packing" in config else None
         if packing is not None and (count > 1 or packing.even_alone) and not self.hosted:
             sent = list(config.get("factories", {}).values())
             self._watcher = Watcher(packing, first, count, all(each == sent[0] for each in sent))
 
     def build(self, index: int) -> None:
-        make = self._factories[index].make
+        make = self._factories[index]
         with self._building(index):
             env = make() if self._watcher is None else self._watcher.build(index, make)
         if env is UNBUILT:

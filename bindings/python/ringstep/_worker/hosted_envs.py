@@ -41,8 +41,7 @@ class HostedEnvs(PythonEnvs):
     def load(self, config: dict[str, Any], first: int, count: int) -> None:
         super().load(config | {"order": config["order"][:1]}, first, 1)
         [factory] = self._factories
-        make = functools.partial(factory.make, count, config["total"], config["worker"])
-        self._factories = [factory._replace(make=make)]
+        self._factories = [functools.partial(factory, count, config["total"], config["worker"])]
         self._count, self._rows, self._total = count, slice(first, first + count), config["total"]
         self._has_episodes = False
         self._may_tell = first == 0 and count < self._total  # of a generator that envs share

@@ -29,11 +29,6 @@ class Heritage(NamedTuple):
     permits: int | None = None  # see ringstep._worker.permits
 
 
-class Factory(NamedTuple):
-    make: Callable[..., Any]  # It takes no argument, or for a vector env the number of envs.
-    own_globals: list[dict[str, Any]]  # see _pickling.loads
-
-
 def make_wrapped(
     make: Callable[..., Any], keywords: dict[str, Any], wrappers: Iterable[Any]
 ) -> Any:
@@ -57,18 +52,15 @@ def _become_like_script(config: dict[str, Any], received: set[Any]) -> None:
 
 def load_factories(
     config: dict[str, Any], received: set[Any], heritage: Heritage
-) -> tuple[list[Factory], list[dict[str, Any]]]:
-    """Also gives the globals that the initializer has left, which the factories have in common.
-
-    `received` gains the classes that come with them.
-    """
+) -> list[Callable[..., Any]]:
+    """`received` gains the classes that come with them."""
     if "script" in config:
         _become_like_script(config, received)
     if heritage.factories is not None:
         received.update(heritage.known)
         if heritage.initializer is not None:
             heritage.initializer()
-        return [Factory(each, []) for each in heritage.factories], []
+        return heritage.factories
 
     handle, size = config["arrays"]
     if handle is not None:
@@ -111,9 +103,9 @@ def load_factories(
         scripts_variables.end_initializer()
     if adopted is not None:
         adopted.load_parcels(lambda number: load(config["specs"][number])[0])
-    factories = [Factory(*load(config["factories"][key])) for key in config["order"]]
+    factories = [load(config["factories"][key])[0] for key in config["order"]]
     for cls, name, value in set_on_classes:  # Loading a class again has put back its attributes.
         setattr(cls, name, value)
     if "script" in config:
         interpreter.adopt_after_imports(config["script"]["interpreter"])
-    return factories, list(initialized.values())
+    return factories

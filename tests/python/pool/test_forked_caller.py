@@ -4,32 +4,17 @@ import contextlib
 import os
 import traceback
 
-import gymnasium as gym
 import numpy as np
 import psutil
 import pytest
 
 import ringstep
 from ringstep.sb3 import ShmVecEnv
+from sample_envs import Frames
 from script_pools import run_script
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork")
 ACTIONS = np.zeros(3, np.int64)
-
-
-class Frames(gym.Env):
-    """Each pixel is the number of steps. A batch does not end at the end of a page."""
-
-    observation_space = gym.spaces.Box(-np.inf, np.inf, (101, 99), np.float32)
-    action_space = gym.spaces.Discrete(2)
-
-    def reset(self, *, seed=None, options=None):
-        self.frame = np.zeros((101, 99), np.float32)
-        return self.frame, {}
-
-    def step(self, action):
-        self.frame = self.frame + 1
-        return self.frame, 0.0, False, False, {}
 
 
 @contextlib.contextmanager

@@ -24,10 +24,7 @@ from ringstep.sb3 import ShmVecEnv, SubprocVecEnv, as_sb3
 from snapshot_support import MODES, assert_rollout_is
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork")
-
-
-def cartpole():
-    return gym.make("CartPole-v1", max_episode_steps=5)
+cartpole = functools.partial(gym.make, "CartPole-v1", max_episode_steps=5)
 
 
 def native(**options):

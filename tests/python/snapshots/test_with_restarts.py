@@ -7,7 +7,6 @@ import pickle
 import gymnasium as gym
 import numpy as np
 import pytest
-import torch
 
 import faulty
 import ringstep
@@ -146,6 +145,8 @@ def test_a_death_in_the_middle_is_made_up_for(moment, tmp_path):
 
 
 def test_a_tensor_that_was_sent_is_saved_and_stays_live_while_it_is_equal():
+    import torch  # not at the top, since workers import this file
+
     weights = torch.zeros(2)
     with ringstep.AsyncVectorEnv([Holder], context=QUICKEST, max_restarts=1) as envs:
         envs.reset(seed=0)

@@ -107,3 +107,18 @@ class Sampling(gym.Env):
         flat = spaces.flatten(self.action_space, action)
         terminated, truncated = self.np_random.random(2) < 0.15
         return observation, self.gain * float(flat.sum()), terminated, bool(truncated), info
+
+
+class Frames(gym.Env):
+    """Each pixel is the number of steps. A batch does not end at the end of a page."""
+
+    observation_space = gym.spaces.Box(-np.inf, np.inf, (101, 99), np.float32)
+    action_space = gym.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        self.frame = np.zeros((101, 99), np.float32)
+        return self.frame, {}
+
+    def step(self, action):
+        self.frame = self.frame + 1
+        return self.frame, 0.0, False, False, {}

@@ -134,6 +134,21 @@ class Game(Base):
         assert play(envs) == [40, 40]
 
 
+def test_an_object_that_cannot_be_watched_is_worth_a_process_for_each_env(tmp_path, monkeypatch):
+    (tmp_path / "ledger.py").write_text("""import sqlite3
+from sharing_envs import Base
+DATABASE = sqlite3.connect(":memory:")
+DATABASE.execute("create table steps (time)")
+class Ledger(Base):
+    def value(self):
+        DATABASE.execute("insert into steps values (1)")
+        return DATABASE.execute("select count(*) from steps").fetchone()[0]
+""")
+    monkeypatch.syspath_prepend(tmp_path)
+    with ringstep.make_vec(__import__("ledger").Ledger, 2) as envs:
+        assert play(envs) == [40, 40]
+
+
 def test_stable_baselines3s_factories_are_looked_through():
     from stable_baselines3.common.env_util import make_vec_env
 

@@ -112,7 +112,7 @@ def dataset(name):
 advance, DATASETS, BEST = counter(), {}, None
 EVENTS, SOME = {"a": load, "b": tick}, [CHANGED]
 normal = functools.partial(np.random.default_rng(0).normal)
-INNER = gym.make("CartPole-v1")
+INNER, STATISTICS = gym.make("CartPole-v1"), gym.wrappers.utils.RunningMeanStd()
 
 
 def logged(method):
@@ -184,6 +184,7 @@ CHANGES = {
     "world()['time'] += 1": "the cache of world",
     "getattr(self, f'do_{self.name}')()": "draws from test_outside_state.RNG",
     "INNER.step(0)": "changes test_outside_state.INNER",
+    "STATISTICS.update(GRID)": "changes test_outside_state.STATISTICS",
     "Particle()": "changes Particle.made",
     "sys.modules[__name__].TABLE['a'] = 2 if not self.own else TABLE.pop('b')": "TABLE",
 }

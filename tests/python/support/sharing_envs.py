@@ -7,6 +7,7 @@ import functools
 import heapq
 import io
 import itertools
+import logging
 import os
 import queue
 import random
@@ -15,6 +16,7 @@ from typing import ClassVar
 import gymnasium as gym
 import numpy as np
 from gymnasium.envs.classic_control import CartPoleEnv
+from gymnasium.wrappers.utils import RunningMeanStd
 
 SHARING, READING = {}, {}
 
@@ -447,6 +449,28 @@ def with_own_class(rank=0):
             return len(self.history)
 
     return Local()
+
+
+STATISTICS, LOG, SPACE = RunningMeanStd(), logging.getLogger(__name__), gym.spaces.Discrete(2)
+
+
+@shares("STATISTICS")
+class UpdatesLibrarysObject(Base):
+    def __init__(self, rank=0):
+        self.statistics = STATISTICS
+
+    def value(self):
+        self.statistics.update(np.array([self.time, 0.0]))
+        return self.statistics.count
+
+
+@reads
+class UsesLibrarysObjects(Base):
+    def value(self):
+        LOG.setLevel(logging.ERROR)
+        LOG.info("a step")
+        SPACE.seed(0)
+        return SPACE.contains(1) + STATISTICS.mean
 
 
 class Hardly(Base):

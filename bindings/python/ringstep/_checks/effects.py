@@ -43,6 +43,14 @@ _LIBRARY_CHANGES = {
     "_io": r"read\w*|seek",
     "networkx": r"(add|remove|clear)\w*",
 }
+# Methods that are called for an effect which no env reads: by their packages, and by their names.
+_HARMLESS_PACKAGES = {
+    *("builtins", "collections", "numpy"),  # The table above has those that do change them.
+    *("_io", "_csv", "csv", "logging", "pathlib", "_thread", "threading", "tqdm"),
+}
+_HARMLESS_NAMES = re.compile(
+    r"log\w*|debug|info|warning|error|print|write\w*|flush|add_scalars?|eval|to|cpu|seed|tick"
+)
 _GENERATORS = (np.random.Generator, np.random.RandomState, np.random.BitGenerator, random.Random)
 LIBRARY_LOADERS = {"CDLL", "PyDLL", "WinDLL", "cdll", "pydll", "windll", "load_library", "dlopen"}
 _COMPILED_LIBRARIES = {("ctypes", "CDLL"), ("_ctypes", "CFuncPtr"), ("_cffi_backend", "Lib")}
@@ -77,6 +85,13 @@ def changes(value: Any, name: str) -> bool:
     return bool(pattern and re.fullmatch(pattern, name)) or any(
         name in names and issubclass(cls, kind) for kind, names in CHANGING_METHODS.items()
     )
+
+
+def is_called_to_change(value: Any, name: str) -> bool:
+    """For a method whose result is dropped: whether it is a library's, and changes the object."""
+    home = next((base for base in type(value).__mro__ if name in vars(base)), object)
+    package = str(home.__module__).partition(".")[0]
+    return not (is_users(home) or package in _HARMLESS_PACKAGES or _HARMLESS_NAMES.fullmatch(name))
 
 
 def changes_in_place(value: Any) -> bool:

@@ -24,6 +24,7 @@ from ringstep._checks.functions import (
     own_attributes,
 )
 from ringstep._checks.variables import CONTAINERS, MISSING, Place, Variable, Write, items_of
+from ringstep._checks.watches import can_watch
 
 _CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
 
@@ -78,6 +79,7 @@ class Reached:
         self.spaces_sampled: dict[str, None] = {}
         self.writes: list[Write] = []  # all of those, and the writes to a library's variables
         self.foreign: dict[str, None] = {}  # code that keeps state outside Python
+        self.opaque: dict[str, None] = {}  # objects that it may change, and nobody can look into
         self._skips, self._has_own_globals = skips, has_own_globals
         self._has_own_cells = has_own_cells
         self._results: dict[types.FunctionType, Place] = {}
@@ -163,9 +165,24 @@ class Reached:
             self._note_write(function, owner, path)
         for called, arguments in uses.calls:
             self._note_arguments(function, owner, called, arguments)
+        for path in uses.statements:
+            self._note_statement(function, owner, path)
         if Path(Root.GLOBAL, "getattr") in uses.reads:
             texts = (each for each in function.__code__.co_consts if type(each) is str)
             self._prefixes.update(each for each in texts if len(each) > 1 and each.isidentifier())
+
+    def _note_statement(
+        self, function: types.FunctionType, owner: Place | None, result: Path
+    ) -> None:
+        """As `STATISTICS.update(x)`, whose code is a library's and is not read."""
+        if len(result.steps) < 2:
+            return
+        place = self._follow(function, owner, result._replace(steps=result.steps[:-2]))
+        if place.variable and effects.is_called_to_change(place.value, result.steps[-2]):
+            if can_watch(place.value):
+                self._changed(place.variable, self.written)
+            else:
+                self.opaque[place.variable.label] = None
 
     def _note_arguments(
         self,

@@ -107,6 +107,8 @@ class SharedState:
         for name in env.whole.foreign:
             is_known = simulators.named(name) or name.startswith(effects.NUMBAS_GENERATOR)
             yield Evidence(f"the envs use {name}", is_doubtful=not is_known)
+        for label in env.whole.opaque:
+            yield Evidence(f"the envs' code may change {label}", is_doubtful=True)
         if text := simulators.among_names(env.whole.names):
             yield Evidence(text)
         if env.whole.sets_surroundings and env.running.sets_surroundings:

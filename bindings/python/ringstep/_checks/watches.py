@@ -22,16 +22,25 @@ class _Pickler(pickle.Pickler):
         return (int, (id(obj),)) if is_code and obj is not int else NotImplemented
 
 
-def _contents(value: Any) -> Any:
+def _pickled(value: Any) -> tuple[bytes, list[int]] | None:
     sums: list[int] = []
     file = io.BytesIO()
     pickler = _Pickler(file, 5, buffer_callback=lambda each: sums.append(zlib.crc32(each.raw())))
     try:
         pickler.dump(value)
-    except Exception:  # What cannot be looked into, such as a queue, must count as changed.
-        is_open = isinstance(value, CONTAINERS) or is_users(type(value))
-        return fingerprints.of(value) if is_open else object()
+    except Exception:
+        return None
     return file.getvalue(), sums
+
+
+def can_watch(value: Any) -> bool:
+    return _pickled(value) is not None
+
+
+def _contents(value: Any) -> Any:
+    """What cannot be looked into, such as a queue, must count as changed."""
+    is_open = isinstance(value, CONTAINERS) or is_users(type(value))
+    return _pickled(value) or (fingerprints.of(value) if is_open else object())
 
 
 def _is_data(value: Any) -> bool:

@@ -28,7 +28,7 @@ Reducer = Callable[[Any], Any]
 """Gives what an object's __reduce__ would, or None to leave the object to the pickler."""
 
 
-_CACHED = type(functools.cache(len))
+CACHED = type(functools.cache(len))
 _DISPATCHING = functools.singledispatch(len).__code__  # type: ignore[attr-defined]
 
 
@@ -194,7 +194,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         cls = type(obj)
         if cls is functools.cached_property:  # Before Python 3.12 it holds a lock.
             return cls, (obj.func,), {"attrname": obj.attrname}
-        if cls is _CACHED and not self._can_name(obj):
+        if cls is CACHED and not self._can_name(obj):
             return _cached, (obj.__wrapped__, obj.cache_parameters())
         if cls is types.FunctionType and obj.__code__ is _DISPATCHING and not self._can_name(obj):
             return _dispatching, (obj.__wrapped__, dict(obj.registry))

@@ -50,6 +50,17 @@ SETTINGS = """
     def sparse(): return "sparse"
     def scaled(factor): return lambda: factor * WIND
 
+    STARTS = threading.local()
+
+    @functools.cache
+    def options():
+        STARTS.count = getattr(STARTS, "count", 0) + 1
+        return Options(body=Body(), lock=threading.Lock())
+
+    @functools.lru_cache(maxsize=1)
+    def levels(): return [1]
+
+    LEVELS = levels()
     Point = collections.namedtuple("Point", "x y")
     WIND, OLD, ARGS, GROUND, FOLDER = 1, "old", None, Ground.ICE, pathlib.Path("a")
     LIMIT, BUDGET = 2**41, 10**13
@@ -67,7 +78,7 @@ SETTINGS = """
 """
 GAME = """
     import settings as s
-    from settings import BODY, HEIGHTS, TABLE, WIND
+    from settings import BODY, HEIGHTS, TABLE, WIND, options
 
     DERIVED = WIND * 10
 
@@ -90,6 +101,10 @@ CHANGES = [
     ("s.FOLDER /= 'b'; s.SPACE = gym.spaces.Discrete(5)", "s.FOLDER, s.SPACE, s.RNG.random()"),
     ("s.ARGS = argparse.Namespace(body=s.Body(4.0))", "s.ARGS"),
     ("s.OWN.seed(5); s.MIXED[1500] = 1", "s.DRAW(), s.OWN.random(), s.MIXED[1500]"),
+    (
+        "s.options().body.joints.append(1); s.levels().append(2)",
+        "options().body, options() is s.options(), s.STARTS.count, s.levels(), s.LEVELS",
+    ),
     ("s.EXTRA = Args(2)", "s.EXTRA"),
     ("s.Base.GRAVITY = 7; del s.Moon.GRAVITY, s.Moon.reward", "s.Moon.GRAVITY, s.Moon().reward()"),
     ("s.REWARD = s.sparse; s.SCALE = s.scaled(5)", "s.REWARD is s.sparse, s.SCALE()"),

@@ -138,7 +138,8 @@ class Adopted:
         if node.parts is not None:
             return self._from_parts(node, old, fits and id(old) not in self._taken, path, is_cache)
         if node.pickle is not None:
-            return self._take(node, self._from_pickle(node, node.pickle, old, fits))
+            new = self._from_pickle(node, node.pickle, old, fits)
+            return self._take(node, new if node.result is None else self._warm(new, node, path))
         if fits:
             return old
         if node.label in _LOCKS:
@@ -188,6 +189,22 @@ class Adopted:
         if type(new) in _CONTAINERS or (type(new) is np.ndarray and new.nbytes <= _MOST_COPIED):
             self._holders.append((new, False))
         return new
+
+    def _warm(self, cached: Any, node: Node, path: str) -> Any:
+        """A cached function still runs here, since it may set something up. Its first result then
+        gets the script's contents."""
+        pending = [node.result]
+
+        def like_scripts(own: Any) -> Any:
+            with contextlib.suppress(_Unsendable):
+                return self._value(pending.pop(), own, f"{path}()", True) if pending else own
+            return own
+
+        if cached.cache_info().currsize:
+            like_scripts(cached())
+            return cached
+        new = functools.cache(lambda: like_scripts(cached.__wrapped__()))
+        return functools.update_wrapper(new, cached.__wrapped__)
 
     def _from_parts(self, node: Node, old: Any, fits: bool, path: str, is_cache: bool) -> Any:
         assert node.parts is not None

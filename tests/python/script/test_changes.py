@@ -17,7 +17,8 @@ from on_system import SIGKILL
 from script_pools import Holder, open_pool, play, run_script
 
 SETTINGS = """
-    import argparse, collections, dataclasses, enum, functools, pathlib, random, threading
+    import collections, contextvars, dataclasses, enum, functools, pathlib, random, threading
+    import argparse
     import gymnasium as gym, numpy as np
 
     class Ground(enum.Enum):
@@ -50,7 +51,7 @@ SETTINGS = """
     def sparse(): return "sparse"
     def scaled(factor): return lambda: factor * WIND
 
-    STARTS = threading.local()
+    STARTS, STAGE = threading.local(), contextvars.ContextVar("stage")
 
     @functools.cache
     def options():
@@ -105,6 +106,7 @@ CHANGES = [
         "s.options().body.joints.append(1); s.levels().append(2)",
         "options().body, options() is s.options(), s.STARTS.count, s.levels(), s.LEVELS",
     ),
+    ("s.STAGE.set([3])", "s.STAGE.get()"),
     ("s.EXTRA = Args(2)", "s.EXTRA"),
     ("s.Base.GRAVITY = 7; del s.Moon.GRAVITY, s.Moon.reward", "s.Moon.GRAVITY, s.Moon().reward()"),
     ("s.REWARD = s.sparse; s.SCALE = s.scaled(5)", "s.REWARD is s.sparse, s.SCALE()"),
@@ -171,6 +173,15 @@ def test_each_kind_of_change_arrives(write, tmp_path):
     in_worker, in_script = run_script(tmp_path, SCRIPT)
     assert in_worker.splitlines() == in_script.splitlines()
     assert len(in_worker.splitlines()) == len(CHANGES)
+
+
+def test_a_torchscript_module_has_the_scripts_weights(write):
+    settings = write(
+        settings="import torch\nNET = torch.jit.trace(torch.nn.Linear(1, 1), torch.ones(1))"
+    )
+    for each in settings.NET.state_dict().values():
+        each.fill_(2)
+    assert seen("NET(torch.ones(1)).item()") == 4
 
 
 def test_a_librarys_env_and_wrapper_have_their_changed_attributes(monkeypatch):

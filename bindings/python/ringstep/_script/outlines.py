@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import enum
-import inspect
 import marshal
 import math
 import os
@@ -14,10 +13,10 @@ import types
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from ringstep import _modules, _pickling
+from ringstep import _modules
 from ringstep._checks import user_code
-from ringstep._checks.functions import is_users
 from ringstep._interruptions import is_signal_handlers, system_errors_ignored
+from ringstep._script import inner_values
 from ringstep._script.parts import ATOMS, Parts, label_of, parts_of
 from ringstep._script.pickles import SMALL_BYTES, Pickle, Pickles
 from ringstep._sharing import handles
@@ -47,7 +46,7 @@ class Node:
     maker: Any = None  # of those parts: a class's node, or a function's module and code
     pickle: Pickle | None = None
     problem: str = ""  # why it has no pickle
-    result: "Node | None" = None  # that a cached function without parameters holds
+    inner: list[Any] | None = None  # see inner_values
 
 
 class Outline(NamedTuple):
@@ -227,8 +226,8 @@ class Outliner:
             self._walk(node, parts_of(value), level, math.inf)  # Some of its parts may be data.
         if node.parts is not None:
             node.maker = self._definition(cls, level + 1)
-        elif _holds_one_result(value) and type(result := self._of(value(), level + 1)) is Node:
-            node.result = result
+        elif (inner := inner_values.read(value)) is not None:
+            node.inner = [self._of(each, level + 1) for each in inner]
         return node
 
     def _walk(self, node: Node, parts: Parts | None, level: int, most: float) -> bool:
@@ -297,13 +296,6 @@ def _is_token(value: object) -> bool:
 def _is_shared(value: object) -> bool:
     """Whether a fork would exchange data with the script through it."""
     return handles.is_handle(value) or handles.needs_inheritance(value)
-
-
-def _holds_one_result(value: Any) -> bool:
-    """Whether it is like `@functools.cache def settings()`, and has been called."""
-    if type(value) is not _pickling.CACHED or value.cache_info().currsize != 1:
-        return False
-    return is_users(value.__wrapped__) and not inspect.signature(value).parameters
 
 
 def _is_bare(function: types.FunctionType) -> bool:

@@ -19,7 +19,15 @@ from typing import Any
 import numpy as np
 
 from ringstep import _modules
-from ringstep._script import imports, lazy_variables, outlines, parts, pickles, stand_ins
+from ringstep._script import (
+    imports,
+    inner_values,
+    lazy_variables,
+    outlines,
+    parts,
+    pickles,
+    stand_ins,
+)
 from ringstep._script.outlines import Node, Outline
 from ringstep._script.parts import Parts, label_of, parts_of
 
@@ -139,9 +147,9 @@ class Adopted:
             return self._from_parts(node, old, fits and id(old) not in self._taken, path, is_cache)
         if node.pickle is not None:
             new = self._from_pickle(node, node.pickle, old, fits)
-            return self._take(node, new if node.result is None else self._warm(new, node, path))
+            return self._take(node, self._warm(new, node.inner, path) if node.inner else new)
         if fits:
-            return old
+            return self._fill(self._take(node, old), node.inner, path) if node.inner else old
         if node.label in _LOCKS:
             return self._take(node, _LOCKS[node.label]())
         raise _Unsendable(f"{node.label}, and {node.problem or 'its module lacks it'}")
@@ -190,10 +198,19 @@ class Adopted:
             self._holders.append((new, False))
         return new
 
-    def _warm(self, cached: Any, node: Node, path: str) -> Any:
+    def _fill(self, target: Any, inner: list[Any], path: str) -> Any:
+        own = inner_values.read(target) or [_MISSING]
+        values = [self._value(*pair, path, False) for pair in zip(inner, own, strict=True)]
+        try:
+            inner_values.write(target, values)
+        except RuntimeError as error:
+            raise _Unsendable(f"{label_of(target)}, and its module has another") from error
+        return target
+
+    def _warm(self, cached: Any, inner: list[Any], path: str) -> Any:
         """A cached function still runs here, since it may set something up. Its first result then
         gets the script's contents."""
-        pending = [node.result]
+        pending = list(inner)
 
         def like_scripts(own: Any) -> Any:
             with contextlib.suppress(_Unsendable):

@@ -24,6 +24,8 @@ else()
   add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers
                       $<$<BOOL:${RINGSTEP_WERROR}>:-Werror>)
 endif()
+# An env's step makes many short calls into Python and the C library. This saves each a jump.
+add_compile_options($<$<PLATFORM_ID:Linux>:-fno-plt>)
 if(MINGW)
   # Windows has no copy of GCC's libraries, and a worker would not find one beside the package.
   add_link_options(-static)

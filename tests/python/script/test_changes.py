@@ -175,9 +175,9 @@ def test_each_kind_of_change_arrives(write, tmp_path):
     assert len(in_worker.splitlines()) == len(CHANGES)
 
 
-def test_a_torchscript_module_has_the_scripts_weights(write):
+def test_a_network_that_cannot_be_pickled_has_the_scripts_weights(write):
     settings = write(
-        settings="import torch\nNET = torch.jit.trace(torch.nn.Linear(1, 1), torch.ones(1))"
+        settings="import threading, torch\nNET = torch.nn.Linear(1, 1)\nNET.lock = threading.Lock()"
     )
     for each in settings.NET.state_dict().values():
         each.fill_(2)

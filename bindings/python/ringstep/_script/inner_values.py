@@ -19,14 +19,14 @@ def _holds_one_result(value: Any) -> bool:
     return is_users(value.__wrapped__) and not inspect.signature(value).parameters
 
 
-def read(value: Any) -> list[Any] | None:
+def read(value: Any, has_pickle: bool) -> list[Any] | None:
     """None for any other object."""
     cls = type(value)
     if _holds_one_result(value):
         return [value()]
     if cls is contextvars.ContextVar and value in contextvars.copy_context():
         return [value.get()]
-    if issubclass(cls, getattr(sys.modules.get("torch.jit"), "ScriptModule", ())):
+    if not has_pickle and issubclass(cls, getattr(sys.modules.get("torch.nn"), "Module", ())):
         return [dict(value.state_dict()), value.training]
     return None
 

@@ -226,7 +226,7 @@ class Outliner:
             self._walk(node, parts_of(value), level, math.inf)  # Some of its parts may be data.
         if node.parts is not None:
             node.maker = self._definition(cls, level + 1)
-        elif (inner := inner_values.read(value)) is not None:
+        elif (inner := inner_values.read(value, node.pickle is not None)) is not None:
             node.inner = [self._of(each, level + 1) for each in inner]
         return node
 

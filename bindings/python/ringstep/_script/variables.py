@@ -199,7 +199,7 @@ class Adopted:
         return new
 
     def _fill(self, target: Any, inner: list[Any], path: str) -> Any:
-        own = inner_values.read(target) or [_MISSING]
+        own = inner_values.read(target, False) or [_MISSING]
         values = [self._value(*pair, path, False) for pair in zip(inner, own, strict=True)]
         try:
             inner_values.write(target, values)

@@ -21,8 +21,8 @@ from typing import Any
 
 from results import ROOT, Effort, Figure
 
+from ringstep._api.progress import Progress
 from ringstep._cli.measure import Sampler
-from ringstep._progress import Progress
 
 # A peer's environment also sees the main one's packages, so that all step the same Gymnasium.
 # PufferLib's own requirements would replace PyTorch with gigabytes that its vectorizer never uses.

@@ -16,8 +16,8 @@ import numpy as np
 from gymnasium.vector.utils import batch_space
 from workloads import factory
 
+from ringstep._built_in.physics import stop_timers
 from ringstep._cli.measure import Sampler, lock_step, random_actions, stepping
-from ringstep._mujoco.physics import stop_timers
 
 Opener = Callable[..., contextlib.AbstractContextManager[Sampler]]
 _TRIAL_SECONDS = 0.3

@@ -1,7 +1,7 @@
 // One MuJoCo model and its data, which Python has built in this process.
 //
 // The layout of mjData changes with nearly every release, so no header of MuJoCo's is used. The
-// config brings the address of each array and function instead: see ringstep/_mujoco/physics.py.
+// config brings the address of each array and function instead: see ringstep/_built_in/physics.py.
 #pragma once
 
 #include <span>

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import gymnasium.error as gym_error
 
-from ringstep import _pickling
+from ringstep._codec import pickling
 from ringstep._core import ErrorCode
-from ringstep._interruptions import unless_it_fails
+from ringstep._system.interruptions import unless_it_fails
 
 
 class Error(Exception):
@@ -177,7 +177,7 @@ def from_envs(message: bytes, parts: list[tuple[Any, ...]]) -> BaseException:
         note += f"; {others} more failed too, as its cause says"
 
     def rebuild() -> BaseException:
-        original = _pickling.loads(first.pickled)
+        original = pickling.loads(first.pickled)
         if not isinstance(original, BaseException):
             return error
         if note not in getattr(original, "__notes__", ()):  # With num_workers=0 it is no copy.

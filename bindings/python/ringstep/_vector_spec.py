@@ -7,7 +7,7 @@ from typing import Any
 from gymnasium.envs.registration import EnvSpec
 
 from ringstep._pool.options import PoolKeywords
-from ringstep._script.registries import copy_of
+from ringstep._worker.script.registries import copy_of
 
 # What Gymnasium's classes would refuse is kept beside the spec's fields, under this attribute. It
 # survives a copy and a pickle.

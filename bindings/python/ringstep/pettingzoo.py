@@ -4,7 +4,13 @@
 # so they stay.
 # ruff: noqa: F401
 
-from ringstep._agents.adapter import (
+from ringstep._api.agents.parallel_env import ByAgent, ParallelVectorEnv
+from ringstep._api.vector_env import ShmVectorEnv
+from ringstep._errors import BadState, BadType, BadValue
+from ringstep._pool.factories import EnvFactory, check_factories
+from ringstep._pool.options import EnvIds, PoolKeywords
+from ringstep._pool.reset import Seeds
+from ringstep._worker.parallel_adapter import (
     OBSERVED,
     PRESENT,
     STATUS,
@@ -14,12 +20,6 @@ from ringstep._agents.adapter import (
     blank,
     on_parallel_env,
 )
-from ringstep._agents.parallel_env import ByAgent, ParallelVectorEnv
-from ringstep._errors import BadState, BadType, BadValue
-from ringstep._pool.factories import EnvFactory, check_factories
-from ringstep._pool.options import EnvIds, PoolKeywords
-from ringstep._pool.reset import Seeds
-from ringstep._vector.vector_env import ShmVectorEnv
 
 __all__ = ["ParallelVectorEnv"]
 

@@ -4,19 +4,19 @@
 # so they stay.
 # ruff: noqa: F401
 
-from ringstep._errors import BadValue
-from ringstep._pool.factories import EnvFactory, Factories, check_factories
-from ringstep._pool.hooks import CallerHooks
-from ringstep._pool.options import PoolKeywords, PoolOptions, autoreset_mode_of, whole_number
-from ringstep._pool.pool import Pool
-from ringstep._ray.cluster import Cluster, live_nodes
-from ringstep._ray.vector_env import RayVectorEnv
-from ringstep._vector.vector_env import (
+from ringstep._api.ray_env import RayVectorEnv
+from ringstep._api.vector_env import (
     ObservationMode,
     ShmVectorEnv,
     check_observation_mode,
     check_spaces,
 )
+from ringstep._errors import BadValue
+from ringstep._pool.caller_hooks import CallerHooks
+from ringstep._pool.factories import EnvFactory, Factories, check_factories
+from ringstep._pool.launchers.ray_cluster import Cluster, live_nodes
+from ringstep._pool.options import PoolKeywords, PoolOptions, autoreset_mode_of, whole_number
+from ringstep._pool.pool import Pool
 
 __all__ = ["RayVectorEnv"]
 

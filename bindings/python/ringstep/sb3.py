@@ -4,17 +4,17 @@
 # so they stay.
 # ruff: noqa: F401
 
+from ringstep._api.sb3_env import ShmVecEnv, as_sb3
+from ringstep._api.subproc_vec_env import SubprocVecEnv
+from ringstep._api.vector_env import ShmVectorEnv
 from ringstep._codec.values import importable_name
-from ringstep._drop_in.subproc_vec_env import SubprocVecEnv
 from ringstep._errors import BadType, BadValue
 from ringstep._pool.factories import EnvFactory, check_factories
 from ringstep._pool.options import PoolKeywords, PoolOptions, autoreset_mode_of
 from ringstep._pool.pool import Pool
-from ringstep._pool.python_pool import PythonPool
 from ringstep._pool.reset import reset_call
-from ringstep._vector.pool_access import PoolAccess
-from ringstep._vector.sb3_env import ShmVecEnv, as_sb3
-from ringstep._vector.vector_env import ShmVectorEnv
+from ringstep._pool.sources.python_envs import PythonPool
+from ringstep._session.session import PoolAccess
 
 __all__ = ["ShmVecEnv", "SubprocVecEnv", "as_sb3"]
 

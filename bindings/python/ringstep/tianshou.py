@@ -1,6 +1,6 @@
 """ringstep for Tianshou. Importing this module imports Tianshou and PyTorch."""
 
-from ringstep._vector.tianshou_env import TianshouVectorEnv, as_tianshou
+from ringstep._api.tianshou_env import TianshouVectorEnv, as_tianshou
 
 __all__ = ["TianshouVectorEnv", "as_tianshou"]
 

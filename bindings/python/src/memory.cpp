@@ -1,4 +1,4 @@
-// Memory for ringstep._sharing.arrays, and how much of it there is.
+// Memory for ringstep._sharing.captured_arrays, and how much of it there is.
 #include <nanobind/ndarray.h>
 
 #include "bind.hpp"

@@ -133,13 +133,13 @@ def test_opaque_values_can_be_copied_instead():
 
 STEPPING = """
     import os, numpy as np, ringstep
-    from ringstep import _pickling
+    from ringstep._codec import pickling
     from sample_envs import Counting, Phase
 
     def forbid_pickle(env=None):
         def fail(*args, **kwargs):
             raise AssertionError("a step used pickle")
-        _pickling.Pickler.dumps = _pickling.loads = fail
+        pickling.Pickler.dumps = pickling.loads = fail
 
     info = {"n": 1, "a": np.ones(3), "s": "x", "e": Phase.LATE, "d": {"t": (np.float32(1), None)}}
     envs = ringstep.make_vec(Counting, 4, info=info, num_workers=2, autoreset_mode="SameStep")

@@ -251,7 +251,7 @@ def test_a_snapshot_refuses_a_model_whose_included_file_was_edited(edited_model,
 def test_an_error_of_mujocos_names_the_env_and_leaves_the_pool_usable():
     code = """if True:
         import ctypes, mujoco, numpy as np, ringstep
-        from ringstep._mujoco import physics
+        from ringstep._built_in import physics
         envs = ringstep.make_vec("ringstep/Hopper-v5", 2, num_workers=0)
         first, _ = envs.reset(seed=0)
         # MuJoCo calls mju_error as a callback, so the model's first bytes are its message.

@@ -290,7 +290,7 @@ def test_agents(kind, face):
         ringstep.pettingzoo.ParallelVectorEnv, [Party] * 2, autoreset_mode="SameStep"
     )
     # The envs run in the caller for speed, and their adapter is part of them.
-    sweep = Sweep(kind, spared=["_agents/adapter.py", "_codec/space_tree.py"])
+    sweep = Sweep(kind, spared=["_worker/parallel_adapter.py", "_codec/space_tree.py"])
     with make(num_workers=0) as envs, make(num_workers=0) as twin:
         actions = dict.fromkeys(envs.possible_agents, np.ones(2, int))
         if face == "sb3":

@@ -28,7 +28,7 @@ from compare import assert_same
 from faulty import PLUGIN, intact, wait_until
 from ray_envs import Varied
 from ringstep import _core
-from ringstep._ray.actor import Actor
+from ringstep._pool.launchers.ray_actor import Actor
 from ringstep.ray import RayVectorEnv
 from ringstep.sb3 import as_sb3
 from snapshot_support import in_mode
@@ -546,7 +546,7 @@ def test_a_message_is_run_once_though_its_actor_or_the_object_store_falters(pair
 
 
 def test_a_setback_that_lasts_ends_in_an_error_that_names_it(monkeypatch):
-    monkeypatch.setattr("ringstep._ray.actor.GRACE", 1)
+    monkeypatch.setattr("ringstep._pool.launchers.ray_actor.GRACE", 1)
     with RayVectorEnv(FACTORIES, num_nodes=1, num_workers=0) as envs:
         full = ray.exceptions.ObjectStoreFullError("no room")
         make_unreliable(monkeypatch, envs, itertools.repeat(("sending", full)))

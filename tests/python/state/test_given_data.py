@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from compare import assert_same
-from ringstep._sharing.arrays import CapturedArrays, private_buffers
+from ringstep._sharing.captured_arrays import CapturedArrays, private_buffers
 from ringstep._state import buffers
 from ringstep._state.keeper import Keeper
 from state_envs import NOTHING, Holder, transfer

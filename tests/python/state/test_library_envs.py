@@ -7,8 +7,8 @@ from gymnasium import wrappers
 
 import parallel_envs
 from compare import assert_same
-from ringstep._agents.adapter import ParallelAdapter
 from ringstep._state.keeper import Keeper
+from ringstep._worker.parallel_adapter import ParallelAdapter
 from state_envs import NOTHING, actions_for, assert_restores, play, transfer
 
 

@@ -19,7 +19,7 @@ from faulty import kill
 from hosted_envs import Odd, walks
 from hosted_support import PONG, SHORT, alone, assert_same_numbers, hosted, sorted_keys
 from on_system import CRASHED
-from ringstep._pool.hosted_pool import HostedPool
+from ringstep._pool.sources.hosted import HostedPool
 from ringstep.sb3 import as_sb3
 from snapshot_support import MODES, assert_rollout_is, lean, random_actions, step_and_unpark
 

@@ -23,7 +23,7 @@ from ringstep._checks.functions import (
     module_named,
     own_attributes,
 )
-from ringstep._checks.variables import CONTAINERS, MISSING, Place, Variable, Write, items_of
+from ringstep._checks.outer_variables import CONTAINERS, MISSING, Place, Variable, Write, items_of
 from ringstep._checks.watches import can_watch
 
 _CONSTRUCTORS = ("__new__", "__init__", "__post_init__")

@@ -16,7 +16,7 @@ from ringstep._checks.code_uses import COPY, ITEM, SLICE, Path, Root, uses_in
 from ringstep._checks.env_code import Reached
 from ringstep._checks.fingerprint import is_scalar
 from ringstep._checks.functions import functions_in, is_users, module_named, own_attributes
-from ringstep._checks.variables import CONTAINERS, MISSING, Place, Variable, Write, items_of
+from ringstep._checks.outer_variables import CONTAINERS, MISSING, Place, Variable, Write, items_of
 
 _DEEPEST = 3
 _CHANGING_NAMES = set().union(*effects.CHANGING_METHODS.values()) - {"get"}

@@ -14,7 +14,7 @@ from ringstep._checks import effects, simulators
 from ringstep._checks.env_writes import Built, EnvWrites, can_change
 from ringstep._checks.findings import Finding
 from ringstep._checks.fingerprint import has_changed
-from ringstep._checks.variables import Variable, Write
+from ringstep._checks.outer_variables import Variable, Write
 from ringstep._checks.watches import Watch, fingerprints
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ringstep._checks.env_writes import call_may_write
-from ringstep._checks.variables import Variable
+from ringstep._checks.outer_variables import Variable
 from ringstep._checks.watches import fingerprints
 
 

@@ -9,7 +9,7 @@ import types
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from ringstep import _modules
+from ringstep._codec import module_paths
 
 
 class Namespace(NamedTuple):
@@ -46,7 +46,7 @@ def is_own_module(name: str) -> bool:
     if type(module) is not types.ModuleType or package == "ringstep":
         return False
     path = vars(module).get("__file__")
-    return name in _modules.SCRIPT or (isinstance(path, str) and is_own_file(path, package))
+    return name in module_paths.SCRIPT or (isinstance(path, str) and is_own_file(path, package))
 
 
 def is_own_class(cls: type) -> bool:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import gymnasium as gym
 
-from ringstep import _core, _messages
+from ringstep import _core
 from ringstep._checks import simulators, waiting
 from ringstep._checks.env_writes import Built
 from ringstep._checks.findings import ONE_FOR_EACH_PROCESS, Finding
@@ -19,6 +19,7 @@ from ringstep._checks.shared_state import Evidence, SharedState
 from ringstep._checks.surroundings import Surroundings
 from ringstep._checks.uneven_calls import UnevenCalls
 from ringstep._errors import BadState
+from ringstep._sharing import messages
 
 _WATCHED_STEPS = 32
 # A factory that raises one of these has a fault of its own, which another process would not cure.
@@ -64,7 +65,7 @@ class Watcher:
     def _report(self, finding: Finding, evidence: str | None) -> None:
         if evidence is not None and finding not in self._reported:
             self._reported.add(finding)
-            _messages.post(_messages.Kind.FINDING, finding, evidence)
+            messages.post(messages.Kind.FINDING, finding, evidence)
 
     def _ask_for_processes(self, evidence: str) -> bool:
         more = self._packing.more_processes if self._is_building else 0

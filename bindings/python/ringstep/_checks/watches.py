@@ -9,7 +9,7 @@ from typing import Any
 from ringstep._checks.code_uses import ITEM
 from ringstep._checks.fingerprint import Fingerprints
 from ringstep._checks.functions import is_users
-from ringstep._checks.variables import CONTAINERS, Write, items_of
+from ringstep._checks.outer_variables import CONTAINERS, Write, items_of
 
 fingerprints = Fingerprints(is_users, portable=False)
 

@@ -10,12 +10,12 @@ from typing import Any
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv
 
 from ringstep import _core
+from ringstep._api.make import EnvName, make_vec, python_factory
+from ringstep._api.progress import Progress
 from ringstep._cli.measure import lock_step, short, spread
 from ringstep._cli.plot import draw_bars
-from ringstep._make import EnvName, make_vec, python_factory
-from ringstep._pool.native_pool import native_name
-from ringstep._progress import Progress
-from ringstep._script import registries
+from ringstep._pool.sources.native import native_name
+from ringstep._worker.script import registries
 
 _SAMPLES = 5
 _MOST_ASYNC_ENVS = 256  # It starts a process for each.

@@ -12,16 +12,16 @@ from typing import Any
 
 import numpy as np
 
+from ringstep._api.make import EnvName, make_vec
+from ringstep._api.progress import Progress
+from ringstep._api.vector_env import ShmVectorEnv
 from ringstep._checks import findings
 from ringstep._cli.measure import short
 from ringstep._cli.runs import Runs
 from ringstep._cli.spy import Spy
 from ringstep._errors import EnvError, Error, warning_listeners
-from ringstep._make import EnvName, make_vec
-from ringstep._pool.native_pool import native_name
 from ringstep._pool.remote import Remote
-from ringstep._progress import Progress
-from ringstep._vector.vector_env import ShmVectorEnv
+from ringstep._pool.sources.native import native_name
 
 Findings = dict[str, str]  # what was seen, by the name of its check
 

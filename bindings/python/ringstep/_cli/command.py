@@ -14,11 +14,11 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from ringstep import _core
+from ringstep._api.make import EnvName
 from ringstep._cli import bench, check
 from ringstep._cli.status import COULD_NOT_RUN, INTERRUPTED, complain, run_in_child
 from ringstep._errors import BadType, BadValue, EnvError
-from ringstep._make import EnvName
-from ringstep._pool.native_pool import native_name
+from ringstep._pool.sources.native import native_name
 from ringstep._system.libraries import c_run_time
 
 

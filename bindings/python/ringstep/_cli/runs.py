@@ -5,9 +5,9 @@ import pickle
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from ringstep._api.single_env import SingleEnv
 from ringstep._errors import EnvError, Error, WorkerDied
-from ringstep._vector.single_env import SingleEnv
-from ringstep._vector.snapshot import Snapshot, start_restore, take_snapshot
+from ringstep._session.snapshot import Snapshot, start_restore, take_snapshot
 
 
 class Runs:

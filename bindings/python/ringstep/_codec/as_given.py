@@ -1,7 +1,7 @@
 """Results and actions as the drop-ins' originals pass them, which is without a check of the space.
 
 A result that a row cannot hold as it is travels in the env's info, under ASIDE, as pairs of a name
-and a part. The caller's view (ringstep._drop_in.view) takes it out again.
+and a part. The caller's view (ringstep._session.set_aside) takes it out again.
 """
 
 import contextlib

@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ringstep import _pickling
-from ringstep._codec import rewards
+from ringstep._codec import pickling, rewards
 
 
 @functools.lru_cache(maxsize=1024)
@@ -134,13 +133,13 @@ class Hooks:
             data = tuple(obj)
         else:
             return None
-        name = f"#{_pickling.token_of(cls)}" if cls in self.known else importable_name(cls)
+        name = f"#{pickling.token_of(cls)}" if cls in self.known else importable_name(cls)
         return (name, data) if name else None
 
     def rebuild(self, token: str, data: Any) -> Any:
         if rebuilder := _REBUILDERS.get(token):
             return rebuilder(data)
-        cls: Any = _pickling.class_of(token[1:]) if token[0] == "#" else _import(token)
+        cls: Any = pickling.class_of(token[1:]) if token[0] == "#" else _import(token)
         if isinstance(data, tuple):
             return cls._make(data)
         return cls[data] if isinstance(data, str) else cls(data)
@@ -151,7 +150,7 @@ class Hooks:
         return rewards.reshaped(rows, given, self.reward_shape, env_ids)
 
     def dumps(self, obj: object) -> bytes:
-        return _pickling.Pickler(self.known).dumps(obj)
+        return pickling.Pickler(self.known).dumps(obj)
 
     def loads(self, data: bytes) -> Any:
-        return _pickling.loads(data)
+        return pickling.loads(data)

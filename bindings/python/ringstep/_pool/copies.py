@@ -9,10 +9,10 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from ringstep import _pickling
+from ringstep._codec import pickling
 from ringstep._codec.attributes import own_attribute
 from ringstep._errors import BadState
-from ringstep._interruptions import unless_it_fails
+from ringstep._system.interruptions import unless_it_fails
 
 _IMMUTABLE = (type(None), int, float, complex, str, bytes, np.generic, enum.Enum, type)
 _MOST_COPIES = 64
@@ -27,7 +27,7 @@ def _unseeded_space(space: Any) -> bytes:
 
 
 def _pickled(value: Any) -> bytes:
-    return _pickling.Pickler(_pickling.Everything()).dumps(value)
+    return pickling.Pickler(pickling.Everything()).dumps(value)
 
 
 class _Copy:

@@ -17,13 +17,13 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
-from ringstep import _modules, _pickling
 from ringstep._checks import user_code
+from ringstep._codec import module_paths, pickling
 from ringstep._errors import BadType, BadValue
-from ringstep._interruptions import result_or_error, unless_it_fails
-from ringstep._script import outlines, registries
-from ringstep._sharing import handles, lending, views
-from ringstep._sharing.arrays import CapturedArrays
+from ringstep._sharing import lending, shared_objects, views
+from ringstep._sharing.captured_arrays import CapturedArrays
+from ringstep._system.interruptions import result_or_error, unless_it_fails
+from ringstep._worker.script import outlines, registries
 
 EnvFactory = Callable[[], Any]
 
@@ -58,7 +58,7 @@ def _captured(factory: Any) -> Iterator[tuple[str, Any]]:
 def _why_not_pickled(factory: EnvFactory, culprit: object) -> str:
     for name, value in _captured(factory):
         try:
-            _pickling.Pickler((), buffer_callback=lambda buffer: False).dumps(value)
+            pickling.Pickler((), buffer_callback=lambda buffer: False).dumps(value)
         except Exception:
             return f"{reprlib.repr(culprit)}, through `{name}`"
     return reprlib.repr(culprit)
@@ -66,7 +66,7 @@ def _why_not_pickled(factory: EnvFactory, culprit: object) -> str:
 
 def _sets_a_global_for_a_class(obj: Any) -> bool:
     """Whether it is a function of the script's that assigns what one of its classes reads."""
-    if not inspect.isfunction(obj) or obj.__module__ not in _modules.SCRIPT:
+    if not inspect.isfunction(obj) or obj.__module__ not in module_paths.SCRIPT:
         return False
     stored = {each.argval for each in dis.get_instructions(obj) if each.opname == "STORE_GLOBAL"}
     classes = [each for each in obj.__globals__.values() if stored and inspect.isclass(each)]
@@ -102,7 +102,7 @@ class Factories:
     ) -> None:
         """`with_registry`: workers get the script's env ids, and its modules' variables."""
         self._reach = reach
-        self._has_no_file = functools.cache(_modules.has_no_file)
+        self._has_no_file = functools.cache(module_paths.has_no_file)
         self._lent: list[Any] = []  # A replacement for a worker will ask for them too.
         self.arrays = CapturedArrays()
         self._order = [id(factory) for factory in factories]
@@ -113,7 +113,7 @@ class Factories:
         classes = [parcel.classes for parcel in self._parcels.values()]
         # Every worker has these, and its replacement will too.
         self.known: Container[Any] = (
-            _pickling.Everything() if reach.classes else set.intersection(*classes)
+            pickling.Everything() if reach.classes else set.intersection(*classes)
         )
         self._initializer = initializer and self._pack(initializer, "initializer")
         self._specs: list[_Parcel] = []
@@ -124,7 +124,7 @@ class Factories:
         self._variables = (
             (self._outliner.capture(), outlines.open_files()) if with_registry else None
         )
-        self._places = {} if reach.classes else _modules.capture(user_code.own_modules())
+        self._places = {} if reach.classes else module_paths.capture(user_code.own_modules())
         parcels = [*self._parcels.values(), *self._specs, *filter(None, [self._initializer])]
         self.sent: set[Any] = set().union(*(parcel.classes for parcel in parcels))
         self.arrays.store()
@@ -133,7 +133,7 @@ class Factories:
         """The spec with its entry point in place of the name, if a worker cannot import that."""
         name = getattr(spec, "entry_point", None)
         module = name.partition(":")[0] if isinstance(name, str) else ""
-        if module not in _modules.SCRIPT and not self._has_no_file(module):
+        if module not in module_paths.SCRIPT and not self._has_no_file(module):
             return spec
         return unless_it_fails(  # Making the env will say what is wrong.
             lambda: dataclasses.replace(spec, entry_point=pkgutil.resolve_name(str(name))), spec
@@ -152,13 +152,13 @@ class Factories:
             buffers.extend(() if index is None else [index])
             return index is None
 
-        known = _pickling.Everything() if self._reach.classes else ()
+        known = pickling.Everything() if self._reach.classes else ()
         reducer = functools.partial(self._reduce, inherited=inherited)
         by_value = None if self._reach.classes else self._has_no_file
-        picklers: list[_pickling.Pickler] = []
+        picklers: list[pickling.Pickler] = []
 
         def attempt() -> _Parcel:
-            pickler = _pickling.Pickler(
+            pickler = pickling.Pickler(
                 known, reducer, keep_in_pickle, 5, by_value, self._reach.inheritance
             )
             picklers.append(pickler)
@@ -176,7 +176,7 @@ class Factories:
     def _reduce(self, obj: Any, inherited: dict[int, Any]) -> Any:
         if self._reach.classes and _sets_a_global_for_a_class(obj):
             self._lent.append(obj)  # The script's classes read the real globals, not a copy's.
-            return _pickling.class_of, (_pickling.token_of(obj),)
+            return pickling.class_of, (pickling.token_of(obj),)
         if not self._reach.inheritance and type(obj) in (random.Random, np.random.RandomState):
             # As after `from random import random`. A copy would be one stream for all envs.
             for name, generator in (
@@ -189,17 +189,17 @@ class Factories:
         spec = self._with_entry_point(obj) if type(obj) is EnvSpec and not has_script else obj
         if spec is not obj:
             return copy.copy, (spec,)
-        if handles.needs_inheritance(obj) and not self._reach.inheritance:
+        if shared_objects.needs_inheritance(obj) and not self._reach.inheritance:
             raise TypeError("multiprocessing passes it only to a process that it starts")
         # A manager's proxy can be pickled, but takes its manager's key only to a new process.
-        if handles.needs_inheritance(obj) or (
-            self._reach.inheritance and handles.is_managers_proxy(obj)
+        if shared_objects.needs_inheritance(obj) or (
+            self._reach.inheritance and shared_objects.is_managers_proxy(obj)
         ):
             inherited[id(obj)] = obj
-            return handles.find_inherited, (id(obj),)
+            return shared_objects.find_inherited, (id(obj),)
         # A drop-in that does not fork copies such an array, as its original does.
         is_view = not self._reach.inheritance and views.is_shared(obj)
-        if is_view or handles.is_handle(obj):
+        if is_view or shared_objects.is_handle(obj):
             if not self._reach.memory:
                 raise TypeError(
                     "processes share it, and another machine can have only a copy; capture a "

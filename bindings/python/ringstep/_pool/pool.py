@@ -14,11 +14,11 @@ from ringstep._codec import space_tree
 from ringstep._codec.large_spaces import outline, packed
 from ringstep._core import Verb
 from ringstep._errors import BadState, BadType, Error
+from ringstep._pool.caller_hooks import CallerHooks
 from ringstep._pool.copies import Copies
-from ringstep._pool.hooks import CallerHooks
+from ringstep._pool.launchers.launcher import MakeProgram, Site
 from ringstep._pool.options import PoolOptions
 from ringstep._pool.reset import ResetCall
-from ringstep._pool.site import MakeProgram, Site
 from ringstep._state import registry
 
 T = TypeVar("T")

@@ -19,7 +19,7 @@ from multiprocessing.reduction import ForkingPickler
 from typing import Any
 
 from ringstep._errors import BadState
-from ringstep._sharing import handles
+from ringstep._sharing import shared_objects
 from ringstep._system import sockets
 
 _lent: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
@@ -76,5 +76,5 @@ def _borrow(address: str, key: bytes, ticket: str) -> Any:
     if isinstance(obj, BadState):
         raise obj
     if _in_a_call.get():
-        handles.note_call(obj)
+        shared_objects.note_call(obj)
     return obj

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ringstep._sharing import handles
-from ringstep._sharing.arrays import owners
+from ringstep._sharing import shared_objects
+from ringstep._sharing.captured_arrays import owners
 
 _attached: list[Any] = []  # In a worker. A SharedMemory unmaps its block when it is collected.
 
 
 def is_shared(obj: Any) -> bool:
     """Whether it is an array through which other processes' writes would show."""
-    if not handles.views_shared_memory(obj) or not obj.size:
+    if not shared_objects.views_shared_memory(obj) or not obj.size:
         return False
     *_, memory = owners(obj)
     access = repr(memory) if isinstance(memory, mmap.mmap) else ""  # Nothing else tells it.
@@ -41,7 +41,7 @@ def _bytes_of(source: Any) -> NDArray[np.uint8]:
     if type(source) is tuple:
         path, offset, size = source
         return np.memmap(path, np.uint8, "r+", offset, (size,))
-    if handles.is_cpu_tensor(source):
+    if shared_objects.is_cpu_tensor(source):
         torch = sys.modules["torch"]
         whole: NDArray[np.uint8] = (
             torch.empty(0, dtype=torch.uint8).set_(source.untyped_storage()).numpy()
@@ -57,7 +57,7 @@ def reduce(array: NDArray[Any]) -> Any:
     source: Any
     if isinstance(whole, np.memmap) and whole.filename and os.path.isfile(whole.filename):
         source, start = (os.fspath(whole.filename), whole.offset, whole.nbytes), _address(whole)
-    elif (source := memory if handles.is_handle(memory) else _block_of(memory)) is not None:
+    elif (source := memory if shared_objects.is_handle(memory) else _block_of(memory)) is not None:
         start = _address(_bytes_of(source))
     else:
         raise TypeError(

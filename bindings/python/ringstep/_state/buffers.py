@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ringstep._sharing.arrays import Captured, captured, has_captured, open_whole, owners
+from ringstep._sharing.captured_arrays import Captured, captured, has_captured, open_whole, owners
 from ringstep._state import objects, paths
 
 Bytes = NDArray[np.uint8]

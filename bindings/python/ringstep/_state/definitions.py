@@ -10,8 +10,8 @@ import types
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from ringstep import _pickling
 from ringstep._checks.functions import functions_in
+from ringstep._codec import pickling
 from ringstep._errors import BadType, BadValue
 from ringstep._state import objects, paths
 from ringstep._state.origin import Origin, survey
@@ -126,7 +126,7 @@ class Definitions:
             raise BadType(
                 f"its class shares the name {name} with another; give each a name of its own"
             )
-        is_known = any(each is cls for each in self._origin.definitions) or _pickling.has_crossed(
+        is_known = any(each is cls for each in self._origin.definitions) or pickling.has_crossed(
             cls
         )
         if not is_known and self._origin.is_whole and at(*name.split(":")) is not cls:

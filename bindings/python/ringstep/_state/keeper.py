@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar
 import numpy as np
 
 from ringstep._errors import BadValue, Error
-from ringstep._state import contents, episodes, frozen, objections, objects, spaces
+from ringstep._state import contents, frozen, objections, objects, replayed_episode, spaces
 from ringstep._state.generators import Generators
 from ringstep._state.known import Known
 from ringstep._state.layers import Chain
@@ -18,7 +18,7 @@ from ringstep._state.objects import ATOMS
 from ringstep._state.reader import Reader
 from ringstep._state.replay import Recorder
 from ringstep._state.shared_data import Attachments
-from ringstep._state.version_1 import reader as version_1
+from ringstep._state.version_1 import old_tags as version_1
 from ringstep._state.writer import Writer
 
 P = ParamSpec("P")
@@ -48,7 +48,7 @@ class Host(NamedTuple):
 
     pool: str = ""  # an id that no other pool has
     generators: Generators | None = None  # which the env has entered
-    repeat_call: episodes.RepeatCall | None = None
+    repeat_call: replayed_episode.RepeatCall | None = None
     begin_operation: Callable[[], object] = lambda: None  # restarts the clock of worker_timeout
 
 
@@ -86,11 +86,13 @@ class Keeper:
     def kind_in_version_1(self) -> str:
         return Chain(self._env, version=1).kind
 
-    def note_call(self, call: episodes.Call) -> contextlib.AbstractContextManager[None]:
+    def note_call(self, call: replayed_episode.Call) -> contextlib.AbstractContextManager[None]:
         """Around a call that may change the env, which a Replay must then make again."""
         layers = self._chain.layers
         replay = next((each for each in layers if isinstance(each, Recorder)), None)
-        return contextlib.nullcontext() if replay is None else episodes.recording(replay, call)
+        return (
+            contextlib.nullcontext() if replay is None else replayed_episode.recording(replay, call)
+        )
 
     @_without_collections
     def save(self, latest: Latest, attachments: Attachments | None = None) -> bytes:
@@ -101,7 +103,7 @@ class Keeper:
             objections.to_layer(layer)
             records.append(contents.record(chain, index, known))
             if isinstance(layer, Recorder):
-                episodes.add_to_record(layer, records[-1])
+                replayed_episode.add_to_record(layer, records[-1])
                 break
         layers, writer = contents.write(records, chain, known, attachments)
         held = [
@@ -201,7 +203,7 @@ class Keeper:
         loads = [contents.prepare(chain, index, each, reader) for index, each in enumerate(records)]
         last, rerun = chain.layers[len(records) - 1], None
         if "replay" in records[-1]:
-            rerun = episodes.Rerun(last, records[-1]["replay"], version)
+            rerun = replayed_episode.Rerun(last, records[-1]["replay"], version)
         seen, items = state["latest"][0], []
         is_array = type(seen) is tuple
         observation = reader.make("whole array", *seen) if is_array else reader.loads(seen)

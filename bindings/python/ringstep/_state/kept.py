@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from ringstep._checks.functions import assigned_by
-from ringstep._sharing import handles
-from ringstep._sharing.arrays import owners
+from ringstep._sharing import shared_objects
+from ringstep._sharing.captured_arrays import owners
 from ringstep._state import objects, registry
 
 _CLASSES = {
@@ -111,7 +111,9 @@ def is_never_kept(cls: type) -> bool:
 def _is_shared_with_others(array: Any) -> bool:
     *_, memory = owners(array)
     if not isinstance(memory, mmap.mmap):
-        return handles.needs_inheritance(memory) or (handles.is_handle(memory) and owns(memory))
+        return shared_objects.needs_inheritance(memory) or (
+            shared_objects.is_handle(memory) and owns(memory)
+        )
     if memory not in _is_shared_block:  # Only the object that has mapped it can tell.
         holders = gc.get_referrers(memory)
         holders += gc.get_referrers(*(each for each in holders if type(each) is dict))
@@ -128,15 +130,15 @@ def owns(obj: Any) -> bool:
     if issubclass(cls, np.ndarray):
         return (
             obj.base is not None
-            and handles.views_shared_memory(obj)
+            and shared_objects.views_shared_memory(obj)
             and _is_shared_with_others(obj)
         )
     if issubclass(cls, io.IOBase):
         return obj is sys.stdout or obj is sys.stderr or obj.closed or not obj.readable()
-    if handles.is_handle(obj):
+    if shared_objects.is_handle(obj):
         # A pipe may lead to a simulator.
-        return not getattr(obj, "readable", False) and not handles.came_by_call(obj)
-    return handles.needs_inheritance(obj)
+        return not getattr(obj, "readable", False) and not shared_objects.came_by_call(obj)
+    return shared_objects.needs_inheritance(obj)
 
 
 def is_surface(obj: object) -> bool:

@@ -10,7 +10,7 @@ from ringstep._checks.effects import is_generator
 from ringstep._checks.env_code import Reached
 from ringstep._checks.fingerprint import Fingerprints, has_changed
 from ringstep._checks.functions import functions_in, is_users
-from ringstep._checks.variables import Variable
+from ringstep._checks.outer_variables import Variable
 from ringstep._state import constants, paths, registry
 from ringstep._state.definitions import is_importable
 from ringstep._state.origin import Origin

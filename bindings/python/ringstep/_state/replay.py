@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import gymnasium as gym
 
 if TYPE_CHECKING:
-    from ringstep._state.episodes import Episode
     from ringstep._state.known import Known
+    from ringstep._state.replayed_episode import Episode
 
 
 class Recorder:
@@ -30,10 +30,10 @@ class Recorder:
         return self._known
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
-        from ringstep._state import episodes
+        from ringstep._state import replayed_episode
 
         self._episode, self._fault = None, "its reset has raised"
-        episode = episodes.begin(self.env, self.known, seed, copy.deepcopy(options))
+        episode = replayed_episode.begin(self.env, self.known, seed, copy.deepcopy(options))
         result = episode.reset(self.env)
         self._episode, self._fault = episode, None
         return result
@@ -81,5 +81,5 @@ def _parallel_replay() -> type:
     return ParallelReplay
 
 
-# Here and not in _public.py, which most workers never import: specs and pickles name it.
+# Here and not in _api/public.py, which most workers never import: specs and pickles name it.
 Replay.__module__ = "ringstep"

@@ -15,7 +15,7 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from ringstep import _core, _messages
+from ringstep import _core
 from ringstep._checks.env_writes import Built
 from ringstep._checks.watcher import UNBUILT, Packing, Watcher
 from ringstep._codec import as_given, key_order, space_tree
@@ -25,7 +25,7 @@ from ringstep._codec.rewards import Rewards, flag
 from ringstep._codec.tensor_specs import tensor_specs
 from ringstep._core import NodeKind, Verb
 from ringstep._errors import BadState, BadType, BadValue
-from ringstep._script import debugging, prints
+from ringstep._sharing import messages
 from ringstep._state import generators, registry
 from ringstep._state.known import Known
 from ringstep._state.origin import survey
@@ -35,9 +35,10 @@ from ringstep._worker import verbs
 from ringstep._worker.changes import Changes
 from ringstep._worker.earlier_files import EarlierFiles
 from ringstep._worker.exceptions import Kept, describe_exception, exit_at_once
-from ringstep._worker.hooks import WorkerHooks
 from ringstep._worker.loading import Heritage, load_factories
 from ringstep._worker.permits import Permitted
+from ringstep._worker.script import debugging, prints
+from ringstep._worker.worker_hooks import WorkerHooks
 
 Description = tuple[dict[str, Any], space_tree.Node, space_tree.Node]  # the spec, and both trees
 
@@ -94,7 +95,7 @@ class PythonEnvs:
         self._caller_is_python = True
         self._raised = deque(maxlen=count)
         if not self.local:
-            _messages.connect(self.post)
+            messages.connect(self.post)
         if "keeps" in config:
             self.keeps, self._permits = as_given.Keeps(*config["keeps"]), config["permits"]
             self.hooks.pickles_deep_infos, self.hooks.sends_handles = True, not self.local

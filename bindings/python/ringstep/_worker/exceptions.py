@@ -9,9 +9,9 @@ import weakref
 from collections.abc import Container
 from typing import Any, ClassVar
 
-from ringstep import _pickling
+from ringstep._codec import pickling
 from ringstep._errors import BadState, BadType, BadValue
-from ringstep._interruptions import unless_it_fails
+from ringstep._system.interruptions import unless_it_fails
 
 
 def describe_exception(
@@ -28,18 +28,18 @@ def describe_exception(
     if kept is None:
         pickled = unless_it_fails(lambda: _pickle(error, known), b"")
     else:
-        pickled = _pickling.Pickler(()).dumps(kept)
+        pickled = pickling.Pickler(()).dumps(kept)
     texts = type(error).__name__, message, "".join(traceback.format_exception(error))
     return (*(text.encode(errors="replace") for text in texts), pickled)
 
 
 def _pickle(error: BaseException, known: Container[Any]) -> bytes:
-    data = _pickling.Pickler(known, reader_has_script=True).dumps(error)
+    data = pickling.Pickler(known, reader_has_script=True).dumps(error)
     with contextlib.suppress(Exception):
-        if str(_pickling.loads(data)) == str(error):
+        if str(pickling.loads(data)) == str(error):
             return data
     # Its constructor does not take its args back, so go round the constructor.
-    return _pickling.Pickler(known, reader_has_script=True).dumps(_Bare(error))
+    return pickling.Pickler(known, reader_has_script=True).dumps(_Bare(error))
 
 
 def _bare_exception(cls: type[BaseException], args: Any, state: dict[str, Any]) -> BaseException:

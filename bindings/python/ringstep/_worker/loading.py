@@ -4,8 +4,11 @@ import functools
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from ringstep import _modules, _pickling
-from ringstep._script import (
+from ringstep._codec import module_paths, pickling
+from ringstep._sharing import rights
+from ringstep._sharing.captured_arrays import private_buffers
+from ringstep._system import handles
+from ringstep._worker.script import (
     debugging,
     interpreter,
     log_records,
@@ -14,9 +17,6 @@ from ringstep._script import (
     registries,
     variables,
 )
-from ringstep._sharing import rights
-from ringstep._sharing.arrays import private_buffers
-from ringstep._system import handles
 
 
 class Heritage(NamedTuple):
@@ -24,7 +24,7 @@ class Heritage(NamedTuple):
 
     factories: list[Callable[[], Any]] | None = None  # by a fork; or else they come pickled
     initializer: Callable[[], object] | None = None
-    known: Iterable[Any] = ()  # see _pickling.inherited_by_fork
+    known: Iterable[Any] = ()  # see pickling.inherited_by_fork
     arrays: int | None = None  # the handle of the captured arrays, under its number here
     permits: int | None = None  # see ringstep._worker.permits
 
@@ -72,14 +72,14 @@ def load_factories(
     def load(parcel: tuple[bytes, list[tuple[int, int]]]) -> tuple[Any, list[dict[str, Any]]]:
         own_globals: list[dict[str, Any]] = []
         buffers = private_buffers(handle, size, parcel[1])
-        obj = _pickling.loads(parcel[0], received, buffers, own_globals)
+        obj = pickling.loads(parcel[0], received, buffers, own_globals)
         for each in own_globals:
             each.update(initialized.get(each["__name__"], {}))
         return obj, own_globals
 
     if "script" in config:
         script = config["script"]
-        _modules.adopt(config["places"], script["same_machine"], script["directory"])
+        module_paths.adopt(config["places"], script["same_machine"], script["directory"])
     scripts_variables = None
     if config["variables"] is not None:
         same_machine = config["script"]["same_machine"]

@@ -25,7 +25,7 @@ def main(serves: str = "") -> None:
 
         serve(process, cls=HostedEnvs)
     elif serves:
-        from ringstep._mujoco.physics import Physics
+        from ringstep._built_in.physics import Physics
 
         _report_stacks(process)
         process.serve_prepared(serves, Physics(serves, own_process=True))

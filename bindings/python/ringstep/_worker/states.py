@@ -50,7 +50,7 @@ class States:
         self._takes_keywords = False
 
     def begin(self, context: dict[str, Any] | None) -> None:
-        """At the start of a command. ringstep._vector.snapshot makes the context."""
+        """At the start of a command. ringstep._session.snapshot makes the context."""
         registry.adopt((context or {}).get("registered", {}))
         self._takes_keywords = (context or {}).get("keywords") == "saved"
 

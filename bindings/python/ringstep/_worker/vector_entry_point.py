@@ -12,8 +12,8 @@ from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
 
 from ringstep._errors import BadValue
-from ringstep._interruptions import unless_it_fails
-from ringstep._script import registries
+from ringstep._system.interruptions import unless_it_fails
+from ringstep._worker.script import registries
 
 
 def _parameters(make: Callable[..., Any]) -> list[str]:

@@ -4,7 +4,7 @@ import importlib
 from typing import Any
 
 from ringstep._errors import BadType
-from ringstep._sharing import handles
+from ringstep._sharing import shared_objects
 from ringstep._state import buffers, objects
 from ringstep._state.frozen import filled
 from ringstep._state.paths import MISSING
@@ -30,7 +30,7 @@ def _reduce(writer: Any, tensor: Any) -> Any:
         build, arguments = tensor.detach().__reduce_ex__(5)
         return filled(("tensor of", build, arguments, type(tensor)), *contents)
     layout = tensor.dtype, tensor.storage_offset(), tuple(tensor.shape), tensor.stride()
-    place = writer.path_of(tensor) if handles.came_by_call(tensor) else None
+    place = writer.path_of(tensor) if shared_objects.came_by_call(tensor) else None
     return filled(("tensor view", array, *layout, type(tensor), place), *contents)
 
 
@@ -56,7 +56,7 @@ def _view(
     # The caller may go on updating a tensor that it has sent, so the env's own stays if it can.
     own = MISSING if place is None else reader.finder.follow(place)
     if (
-        handles.came_by_call(own)
+        shared_objects.came_by_call(own)
         and (own.shape, own.dtype) == (saved.shape, dtype)
         and (reader.is_own or torch.equal(own, saved))
     ):
@@ -65,7 +65,7 @@ def _view(
 
 
 def _fill(reader: Any, tensor: Any, requires_grad: bool, grad: Any, own: dict[str, Any]) -> None:
-    if not handles.came_by_call(tensor):
+    if not shared_objects.came_by_call(tensor):
         tensor.requires_grad_(requires_grad)
         tensor.grad = grad
         vars(tensor).update(own)

@@ -1,0 +1,175 @@
+"""The drop-in for Gymnasium's AsyncVectorEnv."""
+
+import multiprocessing
+import warnings
+from collections.abc import Sequence
+from typing import Any, Unpack
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector import AutoresetMode
+from gymnasium.vector.utils import batch_differing_spaces, batch_space
+
+from ringstep import _core
+from ringstep._api.members import Members
+from ringstep._api.vector_env import (
+    ObservationMode,
+    ShmVectorEnv,
+    Step,
+    check_observation_mode,
+    check_spaces,
+)
+from ringstep._codec import space_tree
+from ringstep._codec.as_given import Keeps
+from ringstep._core import NodeKind
+from ringstep._errors import BadType, BadValue, WorkerTimeout
+from ringstep._pool.factories import EnvFactory, check_factories
+from ringstep._pool.launchers.processes import Processes
+from ringstep._pool.options import PoolKeywords, autoreset_mode_of, seconds
+from ringstep._pool.reset import Seeds
+from ringstep._pool.sources.drop_in import DropInPool, drop_in_options
+from ringstep._session.rollout import Rollout
+from ringstep._worker.envs import check_env
+
+
+def _write_into(leaf: space_tree.Node, target: Any, values: Any) -> Any:
+    if leaf.kind == NodeKind.VALUE:
+        return values
+    target[...] = values
+    return target
+
+
+class AsyncVectorEnv(Members, ShmVectorEnv, gym.vector.AsyncVectorEnv):  # type: ignore[misc]
+    """A drop-in for Gymnasium's `AsyncVectorEnv`: it has the same arguments and the same results.
+
+    Each env has a process of its own, which `multiprocessing` starts. The class is a subclass of
+    the original, whose members [keep their meaning](migration.md#how-the-drop-ins-differ). It is
+    also a subclass of `ShmVectorEnv`, and has its further members. `worker` must be `None`.
+
+    Three [pool options](api.md#pool-options) have other defaults: `num_workers` is one for each
+    env, `seed_globals` is `False` and `opaque_info` is `"copy"`.
+
+    Like Gymnasium's class, it first builds and closes one env in your process, and its
+    `close(timeout)` limits only the wait for a pending call. With `fork`, a replacement for a
+    worker inherits your process as it is by then.
+    """
+
+    _pool: DropInPool
+
+    def __init__(
+        self,
+        env_fns: Sequence[EnvFactory],
+        shared_memory: bool = True,
+        copy: bool = True,
+        context: str | None = None,
+        daemon: bool = True,
+        worker: None = None,
+        observation_mode: ObservationMode = "same",
+        autoreset_mode: str | AutoresetMode = AutoresetMode.NEXT_STEP,
+        max_concurrency: int | None = None,
+        **pool_options: Unpack[PoolKeywords],
+    ) -> None:
+        if worker is not None:
+            raise BadValue("a custom worker= cannot run in ringstep's loop; wrap the env instead")
+        if max_concurrency is not None and not (
+            isinstance(max_concurrency, int | np.integer) and max_concurrency > 0
+        ):
+            raise BadValue(f"max_concurrency must be a positive integer, not {max_concurrency!r}")
+        check_observation_mode(observation_mode)
+        mode = autoreset_mode_of(autoreset_mode)
+        factories = check_factories(env_fns)
+        options = drop_in_options(pool_options, len(factories))
+        site = Processes(
+            multiprocessing.get_context(context), daemon, f"Worker<{type(self).__name__}>"
+        )
+        self.env_fns, self.shared_memory, self.copy = env_fns, shared_memory, copy
+        self.context, self.daemon, self.worker = context, daemon, worker
+        self.max_concurrency = max_concurrency
+
+        described = self._describe_here(factories, observation_mode)
+        keeps = Keeps(types=False, final=mode == AutoresetMode.SAME_STEP)
+        pool = DropInPool(factories, options, site, keeps, int(max_concurrency or 0))
+        with pool.close_on_error():
+            check_spaces(pool, observation_mode)
+            self._adopt(pool, mode, observation_mode)
+            vars(self).update(described)
+            self.metadata["autoreset_mode"] = mode
+            self._view.step_in_any_state()
+            self._tree = space_tree.tree_of(pool.observation_space, "observation")
+            self.observations = self._tree.blank(self.num_envs)
+
+    @staticmethod
+    def _describe_here(factories: list[EnvFactory], mode: ObservationMode) -> dict[str, Any]:
+        """Builds the envs that Gymnasium builds in the caller. Programs rely on their side effects,
+        and forks inherit their imports."""
+        env, count = factories[0](), len(factories)
+        try:
+            check_env(env)
+        except BadType as error:
+            raise BadType(f"env 0: {error}") from None
+        described = {
+            "metadata": dict(getattr(env, "metadata", {})),
+            "render_mode": getattr(env, "render_mode", None),
+            "single_action_space": env.action_space,
+            "action_space": batch_space(env.action_space, count),
+        }
+        if mode == "same":
+            described["single_observation_space"] = env.observation_space
+            described["observation_space"] = batch_space(env.observation_space, count)
+        elif mode == "different":
+            spaces = [factory().observation_space for factory in factories]
+            described["single_observation_space"] = spaces[0]
+            described["observation_space"] = batch_differing_spaces(spaces)
+        if hasattr(env, "close"):
+            env.close()
+        return described
+
+    def _keep(self, result: Step) -> Step:
+        """Gymnasium has one buffer, `observations`, which it returns itself without `copy`."""
+        if self._tree.kind == NodeKind.TENSOR:
+            self.observations[...] = result[0]
+        else:
+            self.observations = self._tree.map(_write_into, self.observations, result[0])
+        return result if self.copy else (self.observations, *result[1:])
+
+    def reset_async(self, seed: Seeds = None, options: dict[str, Any] | None = None) -> None:
+        super().reset_async(seed, options)
+        if isinstance(options, dict):
+            options.pop("reset_mask", None)
+
+    def step(self, actions: Any) -> Step:
+        if type(self).step_async is not _STEP_ASYNC or type(self).step_wait is not _STEP_WAIT:
+            # A subclass expects to be called, as by the original.
+            return self._pool.in_one(lambda: self.step_async(actions), self.step_wait)
+        if self._pool.copies:
+            self._pool.copies.check()
+        return self._handover[self._keep(self._view.step(actions))]
+
+    def _wait(self, operation: str, timeout: float | None) -> Step:
+        return self._keep(super()._wait(operation, timeout))
+
+    def _read_rollout(self, done: _core.Rollout, infos: bool) -> tuple[Rollout, _core.Handover]:
+        result, handover = super()._read_rollout(done, infos)
+        last = self._tree.map(lambda _, steps: steps[-1], result.observations)
+        self.observations = self._tree.map(_write_into, self.observations, last)
+        return result, handover
+
+    def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        return self._pool.in_one(lambda: self.call_async(name, *args, **kwargs), self.call_wait)
+
+    def close_extras(self, timeout: float | None = None, terminate: bool = False) -> None:
+        """As in Gymnasium, the timeout is for what is pending, and not for the envs' close."""
+        pending = "call" if self._pool.core.call_pending else self._view.pending
+        if pending and not self._view.interrupted:
+            warnings.warn(f"close() was called while a {pending} was pending", stacklevel=4)
+        if pending and not terminate and seconds("timeout", timeout) is not None:
+            try:
+                getattr(self, f"{pending}_wait")(timeout)
+            except Exception as error:  # Any other result is dropped, as by every close.
+                terminate = isinstance(error, WorkerTimeout)
+        if terminate:
+            self._pool.processes.terminate()
+        self._pool.close(0.0 if terminate else None)
+
+
+_STEP_ASYNC, _STEP_WAIT = AsyncVectorEnv.step_async, AsyncVectorEnv.step_wait

@@ -1,0 +1,257 @@
+"""The Tianshou face of a pool. Importing this module imports Tianshou and PyTorch."""
+
+import copy
+import itertools
+import operator
+from collections.abc import Sequence
+from typing import Any, Self, Unpack, cast
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector import AutoresetMode
+from gymnasium.vector.utils import batch_space, iterate
+from numpy.typing import NDArray
+from tianshou.env import BaseVectorEnv
+
+from ringstep._api.vector_env import Batch, ShmVectorEnv
+from ringstep._core import Verb
+from ringstep._errors import BadState, BadType, BadValue, env_error_in
+from ringstep._pool.factories import EnvFactory, check_factories
+from ringstep._pool.options import (
+    EnvIds,
+    PoolKeywords,
+    PoolOptions,
+    env_id_list,
+    seconds,
+    whole_number,
+)
+from ringstep._pool.pool import Pool
+from ringstep._pool.reset import reset_call
+from ringstep._pool.sources.native import NativePool
+from ringstep._pool.sources.python_envs import PythonPool
+from ringstep._session.conventions import DummyConvention
+
+Array = NDArray[Any]
+
+
+def _stack(items: Sequence[Any]) -> Array:
+    """An array of objects, unless the items are numbers or arrays of one shape."""
+    numeric = all(isinstance(each, np.ndarray | np.generic | str) for each in items)
+    if numeric and len({np.shape(each) for each in items}) == 1:
+        return np.stack(items)
+    return np.fromiter(items, object, len(items))
+
+
+def _checked_wait(wait_num: Any, timeout: Any, count: int) -> tuple[int, float | None]:
+    least = whole_number("wait_num", wait_num or count, least=1)
+    if least > count:
+        raise BadValue(f"wait_num is {least}, and there are only {count} envs")
+    limit = seconds("timeout", timeout)
+    if limit is not None and not limit > 0:
+        raise BadValue(f"timeout must be above 0 or None, not {timeout}")
+    return least, limit
+
+
+class TianshouVectorEnv(BaseVectorEnv):  # type: ignore[misc]
+    """The fast replacement for Tianshou's `DummyVectorEnv`, `SubprocVectorEnv` and
+    `ShmemVectorEnv`. It has their methods, and like them it never resets an env by itself.
+
+    Args:
+        env_fns: For each env, a function that makes it.
+        wait_num: For `AsyncCollector`: `step` returns once this many envs have finished.
+        timeout: For `AsyncCollector`: after this many seconds, `step` returns once any env has.
+        **pool_options: The [pool options](api.md#pool-options). `opaque_info` is `"copy"` by
+            default, since Tianshou keeps infos in its buffer.
+    """
+
+    def __init__(
+        self,
+        env_fns: Sequence[EnvFactory],
+        wait_num: int | None = None,
+        timeout: float | None = None,
+        **pool_options: Unpack[PoolKeywords],
+    ) -> None:
+        factories = check_factories(env_fns)
+        waiting = _checked_wait(wait_num, timeout, len(factories))
+        options = PoolOptions.from_keywords({"opaque_info": "copy", **pool_options})
+        pool = PythonPool(factories, options, for_sb3=False)
+        with pool.close_on_error():
+            pool.check_spaces(pool.observation_space, exactly=False, exact_actions=False)
+            self._adopt(pool, *waiting)
+
+    def _adopt(self, pool: Pool, wait_num: int, timeout: float | None) -> None:
+        if isinstance(pool.observation_space, gym.spaces.Tuple):
+            raise BadType("Tianshou takes no Tuple observation space; use a Dict")
+        self.env_num, self.wait_num, self.timeout = pool.num_envs, wait_num, timeout
+        self.is_async = wait_num != pool.num_envs or timeout is not None
+        self._pool, self._view = pool, pool.view(AutoresetMode.DISABLED)
+        self._view.step_past_endings()
+        self._handover = self._view.handover()
+        actions = pool.action_tree
+        by_env = bool(actions.children or actions.has_own_batch)
+        self._convention = DummyConvention(pool.action_space.shape == (), by_env)
+        # Collectors sample their random actions from these, so seed() must reach them.
+        self._action_spaces = [copy.deepcopy(each) for each in pool.call(Verb.GET, "action_space")]
+
+    @property
+    def is_closed(self) -> bool:
+        return self._pool.core.closed
+
+    @property
+    def waiting_id(self) -> list[int]:
+        """The envs whose step has begun, and has not been returned."""
+        return list(self._view.queued())
+
+    @property
+    def ready_id(self) -> list[int]:
+        return sorted(set(range(self.env_num)) - set(self.waiting_id))
+
+    def _ids(self, given: EnvIds) -> list[int]:
+        return env_id_list(given, self.env_num, negative=True)
+
+    def _observations(self, batch: Any, count: int) -> Array:
+        if isinstance(batch, np.ndarray):
+            return batch
+        return _stack(list(iterate(batch_space(self._pool.observation_space, count), batch)))
+
+    def _receive(self, least: int, timeout: float | None) -> tuple[Array, ...]:
+        """The ids of all the envs that are ready, and then what `step` returns for them."""
+        ids: Any = ()
+        while len(ids) == 0:
+            ids, observations, *numbers, infos = self._view.receive_listed(
+                least, self.env_num, timeout
+            )
+            least, timeout = 1, None
+        return ids, self._observations(observations, len(ids)), *numbers, _stack(infos)
+
+    def _receive_in_order(self, env_ids: list[int]) -> tuple[Array, ...]:
+        """Only these envs may be waiting."""
+        try:
+            results = self._receive(len(env_ids), None)
+        except Exception as exception:
+            if (error := env_error_in(exception)) is not None:
+                error.batch = self._receive_others(exception)
+            raise
+        rows = np.empty(self.env_num, int)
+        rows[results[0]] = range(len(env_ids))
+        return tuple(each[rows[env_ids]] for each in results)
+
+    def _receive_others(self, first: Exception) -> Batch:
+        """A failure comes at once, and alone. This waits for the rest of its step or reset."""
+        while True:
+            try:
+                env_ids, results = self._view.receive(len(self.waiting_id), self.env_num, None)
+                return self._handover[Batch(env_ids, *results)]
+            except Exception as exception:
+                if (error := env_error_in(exception)) is None:
+                    raise
+                first.add_note(f"another env failed too: {error}")
+
+    def reset(self, env_id: EnvIds = None, **kwargs: Any) -> tuple[Array, Array]:
+        """Calls `reset(**kwargs)` of these envs, or of all: each gets the same seed, if any."""
+        ids = self._ids(env_id)
+        return self._reset(ids, [kwargs.get("seed")] * len(ids), kwargs)
+
+    def _reset(self, ids: list[int], seeds: list[Any], keywords: Any) -> tuple[Array, Array]:
+        self._pool.copies.check()
+        if ids == list(range(self.env_num)):  # This drops any step that is under way.
+            self._view.start_reset(self._pool.for_workers(reset_call(seeds, keywords, ids)))
+            batch, infos = self._view.wait_sb3_reset()
+            return self._handover[self._observations(batch, len(ids)), _stack(infos)]
+        if ids and not self.waiting_id:
+            self._view.send_reset(ids, reset_call(seeds, keywords, ids))
+            results = self._receive_in_order(ids)
+            return self._handover[results[1], results[-1]]
+        # One by one, so that the steps of the other envs stay where `step` will find them.
+        singles = [
+            self._handover[self._view.reset_single(env, reset_call([seed], keywords, [env]))]
+            for env, seed in zip(ids, seeds, strict=True)
+        ]
+        return _stack([each[0] for each in singles]), _stack([each[-1] for each in singles])
+
+    def step(self, action: Any, id: EnvIds = None) -> tuple[Array, ...]:
+        """Steps these envs, or all. Each info has its env's index under `"env_id"`.
+
+        With `wait_num` or `timeout`, the results are those of the envs that have finished, and an
+        action of `None` only waits for more.
+        """
+        ids = self._ids(id)
+        if not self.is_async and (late := self.waiting_id):
+            raise BadState(f"a step of env {late[0]} was cut short, so reset all envs")
+        self._pool.copies.check()
+        if action is not None or not self.is_async:
+            self._view.send(ids, self._convention.actions(action))
+        if not (waiting := len(self.waiting_id)):
+            raise BadValue("no env is stepping: give step an action for at least one")
+        if self.is_async:
+            envs, *results = self._receive(min(self.wait_num, waiting), self.timeout)
+        else:
+            envs, *results = self._receive_in_order(ids)
+        for info, env in zip(results[-1], envs.tolist(), strict=True):
+            info["env_id"] = env
+        return self._handover[tuple(results)]
+
+    def seed(self, seed: int | Sequence[int | None] | None = None) -> list[Any]:
+        """Seeds the envs and their action spaces. Env i gets an int plus i.
+
+        As in Tianshou, an env that has no `seed` method is reset with its seed.
+        """
+        ids = self._ids(None)
+        if np.iterable(seed):
+            seeds = [each if each is None else operator.index(each) for each in cast(Any, seed)]
+        else:
+            seeds = [seed if seed is None else operator.index(seed) + i for i in ids]
+        if len(seeds) != len(ids):
+            raise BadValue(f"{len(seeds)} seeds came for {len(ids)} envs")
+        for space, each in zip(self._action_spaces, seeds, strict=True):
+            space.seed(each)
+        pool, results = self._pool, {}
+        if not isinstance(pool, NativePool):
+            for env in itertools.compress(ids, pool.call(Verb.APPLY, hasattr, ("seed",), {})):
+                [results[env]] = pool.call(Verb.INVOKE, ("seed",), (seeds[env],), {}, env_ids=[env])
+        if rest := [env for env in ids if env not in results]:
+            self._reset(rest, [seeds[env] for env in rest], {"seed": None})
+        return [results.get(env, [seeds[env]]) for env in ids]
+
+    def get_env_attr(self, key: str, id: EnvIds = None) -> list[Any]:
+        """A copy of each env's attribute, from the outermost layer that has it."""
+        if key == "action_space":
+            return [self._action_spaces[env] for env in self._ids(id)]
+        return self._pool.call(Verb.GET, key, env_ids=self._ids(id))
+
+    def set_env_attr(self, key: str, value: Any, id: EnvIds = None) -> None:
+        """Sets the attribute of `env.unwrapped`, as Tianshou does."""
+        ids = self._ids(id)
+        self._pool.set(key, [value] * len(ids), ids, ("unwrapped",))
+
+    def render(self, **kwargs: Any) -> list[Any]:
+        return self._pool.call(Verb.CALL, "render", (), kwargs)
+
+    def close(self) -> None:
+        """Closes the envs and ends the workers, for every view of the pool."""
+        self._pool.close(None)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def as_tianshou(
+    envs: ShmVectorEnv, wait_num: int | None = None, timeout: float | None = None
+) -> TianshouVectorEnv:
+    """The envs of a `ShmVectorEnv` as a `TianshouVectorEnv`. Reset the result before stepping it.
+
+    This is how Tianshou trains on native envs, or on several machines. No env is built or copied.
+    `wait_num` and `timeout` are as for `TianshouVectorEnv`.
+    """
+    if not isinstance(envs, ShmVectorEnv) or envs._pool.results_in_infos:
+        raise BadType(
+            f"as_tianshou needs a ShmVectorEnv that is no drop-in and has no vector wrapper, not "
+            f"{envs!r}. For a process for each env, pass num_workers."
+        )
+    envs._pool.require_single_envs("as_tianshou")
+    venv = TianshouVectorEnv.__new__(TianshouVectorEnv)
+    venv._adopt(envs._pool, *_checked_wait(wait_num, timeout, envs.num_envs))
+    return venv

@@ -1,0 +1,120 @@
+"""The codec's hooks on the caller's side."""
+
+import pickle
+import weakref
+from collections import deque
+from collections.abc import Callable, Container
+from typing import Any
+
+from ringstep._checks.findings import Findings
+from ringstep._codec import infos, pickling
+from ringstep._codec.values import Hooks
+from ringstep._errors import BadType, warn
+from ringstep._pool.remote import Remote, RemoteOwner
+from ringstep._sharing import lending, messages, shared_objects
+from ringstep._worker.script import log_records, main_module, prints
+
+_MANY_REMOTES = 10_000
+
+
+class CallerHooks(Hooks):
+    def __init__(self, pool: RemoteOwner, known: Container[Any] = (), lends: bool = False) -> None:
+        """`lends`: the workers are on this machine, where a shared tensor can stay shared."""
+        super().__init__(known)
+        self.merge_column: Callable[[Any, list[int]], Any] = infos.merge_column
+        self.findings = Findings(pool.num_envs)
+        self.shares_tensors = False  # whether any tensor that is sent becomes a shared one
+        self.names_scripts_classes = False  # whether workers have imported the script themselves
+        self._lends = lends
+        # What the latest calls have lent, which the user need not keep alive.
+        self._lent: deque[list[Any]] = deque(maxlen=pool.num_envs + 1)
+        # What settings have lent, by their keys, with the envs for which each still holds.
+        self._kept: dict[str, list[tuple[frozenset[int], list[Any]]]] = {}
+        self._keeping: list[Any] | None = None
+        self._pool = weakref.ref(pool)
+        self._many = _MANY_REMOTES + 4 * pool.num_envs
+        self._warned_of_first = self._warned_of_many = False
+        self.sent: set[type] = set()  # Replies may name these, so they must not be collected.
+
+    def dumps(self, obj: object) -> bytes:
+        return self._dumps(obj, self.known, self.names_scripts_classes)
+
+    def _dumps(self, obj: object, known: Container[Any], by_name: bool = False) -> bytes:
+        lent: list[Any] = []
+
+        def reduce(part: Any) -> Any:
+            if not self._lends:
+                return None
+            if by_name and isinstance(part, type):
+                # A worker that has fetched a class of this name may have an older definition.
+                fetched = any(each.__qualname__ == part.__qualname__ for each in self.sent)
+                return None if fetched else main_module.reduce_to_name(part)
+            if self.shares_tensors and shared_objects.is_cpu_tensor(part):
+                part.share_memory_()
+            if not shared_objects.is_handle(part):
+                return None
+            lent.append(part)
+            return lending.lend(part)
+
+        pickler = pickling.Pickler(known, reduce, None, self.protocol)
+        data = pickler.dumps(obj)
+        self.sent.update(pickler.sent.values())
+        if lent:
+            self._lent.append(lent)
+            if self._keeping is not None:
+                self._keeping += lent
+        return data
+
+    def keeping_lent(self, key: str, envs: frozenset[int], send: Callable[[], None]) -> None:
+        """Keeps what `send` lends alive, until these envs have got another setting of that key."""
+        lent: list[Any] = []
+        earlier = [each for each in self._kept.get(key, []) if each[1]]
+        self._kept[key] = [*earlier, (envs, lent)]  # If it fails, an env may have either.
+        try:
+            self._keeping = lent
+            send()
+        finally:
+            self._keeping = None
+        others = [(rest, objects) for held, objects in earlier if (rest := held - envs)]
+        self._kept[key] = [*others, (envs, lent)]
+
+    def on_message(self, data: bytes) -> None:
+        kind, *parts = pickle.loads(data)
+        match kind:
+            case messages.Kind.PRINT:
+                prints.deliver(*parts)
+            case messages.Kind.LOG:
+                log_records.deliver(*parts)
+            case messages.Kind.FINDING:
+                self.findings.add(*parts)
+            case messages.Kind.QUESTION:
+                address, key, question = parts
+                messages.answer(address, key, lambda: self._dumps(*main_module.look_up(*question)))
+
+    def remote(self, remote_id: int, label: str) -> Remote:
+        if not self._warned_of_first:
+            self._warned_of_first = True
+            warn(
+                f"{label} is not plain data, so it stays in its worker and arrives as a "
+                'ringstep.Remote. Call .fetch() on it, or pass opaque_info="copy" to pickle such '
+                "values at every step."
+            )
+        if (
+            not self._warned_of_many
+            and (pool := self._pool())
+            and pool.core.held_remotes > self._many
+        ):
+            self._warned_of_many = True
+            warn(
+                f"over {self._many} ringstep.Remote objects are held ({label}), and each "
+                "keeps its object alive in a worker. Drop them from the infos that you store."
+            )
+        return Remote(self._pool, remote_id, label)
+
+
+class NativeHooks(CallerHooks):
+    def dumps(self, obj: Any) -> bytes:
+        raise BadType(
+            "a native env takes only numbers, strings, bytes, arrays, and lists and dicts of "
+            f"those, not {obj!r}"
+        )

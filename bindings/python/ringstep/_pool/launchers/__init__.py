@@ -1,0 +1,1 @@
+"""How and where a pool's workers start: on this machine, by multiprocessing, or on Ray."""

@@ -1,1 +1,0 @@
-"""Ray as a transport: it places a relay on each node and carries bytes to it."""

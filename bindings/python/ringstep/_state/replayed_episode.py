@@ -1,0 +1,321 @@
+"""What Replay keeps of an episode, and how it plays the episode again."""
+
+import contextlib
+import copy
+import dataclasses
+import hashlib
+import random
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from ringstep._checks.effects import global_generators
+from ringstep._errors import BadValue
+from ringstep._state import contents, generators, objects, outside, paths, registry
+from ringstep._state.known import Known
+from ringstep._state.layers import Chain
+from ringstep._state.objects import ATOMS
+from ringstep._state.paths import Path
+from ringstep._state.reader import Reader
+from ringstep._state.shared_data import Attachments
+from ringstep._state.version_1 import old_tags as version_1
+
+Call = tuple[Any, ...]  # of the pool into an env: the name of its verb, its arguments, and a value
+RepeatCall = Callable[[Call], object]
+
+_HANDLE = re.compile(r"(?i:client|conn)|(^|_)[cu]?id$|[a-z]I[dD]$|Uid$")
+_GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
+
+
+@dataclasses.dataclass
+class Episode:
+    """Its fields are stored."""
+
+    before: bytes  # all of the env's state before the reset that could be saved
+    seed: int | None
+    options: Any
+    actions: list[Any] = dataclasses.field(default_factory=list)
+    # Wrappers outside draw from the env's generator too. By step: its state after they have.
+    draws: dict[int, Any] = dataclasses.field(default_factory=dict)
+    generator: Any = None  # its state after the latest call
+    outcome: bytes = b""  # a digest of every result so far
+    calls: dict[int, list[bytes]] = dataclasses.field(default_factory=dict)  # by step
+    global_generators: Any = None  # the env's own, before the reset
+
+    def reset(self, env: Any) -> Any:
+        result = env.reset(seed=self.seed, options=copy.deepcopy(self.options))
+        self._note(env, result[:1])
+        return result
+
+    def step(self, env: Any, action: Any) -> Any:
+        if (state := _generator_state(env)) != self.generator:
+            self.draws[len(self.actions)] = state
+        self.actions.append(copy.deepcopy(action))
+        result = env.step(action)
+        self._note(env, result[:4])
+        return result
+
+    def _note(self, env: Any, results: Any) -> None:
+        self.generator = _generator_state(env)
+        digest = hashlib.sha256(self.outcome)
+        for each in _leaves(results):
+            digest.update(each)
+        self.outcome = digest.digest()
+
+
+def _generator_state(env: Any) -> Any:
+    """None unless it is of the kind that Gymnasium makes."""
+    bits = getattr(vars(env.unwrapped).get("_np_random"), "bit_generator", None)
+    return bits.state if type(bits) is np.random.PCG64 else None
+
+
+def _leaves(value: Any) -> Iterator[bytes]:
+    if isinstance(value, Mapping):
+        value = [value[key] for key in sorted(value, key=str)]
+    if isinstance(value, tuple | list):
+        for each in value:
+            yield from _leaves(each)
+    elif not (array := np.asarray(value)).dtype.hasobject:
+        yield array.tobytes()
+
+
+def _renew_world(core: Any) -> None:
+    """Two of Gymnasium's Box2D envs use one world for all episodes.
+
+    The order in which it finds contacts depends on every body that it ever had, so an episode can
+    be played again only if it began in a new world.
+    """
+    modules = {cls.__module__ for cls in type(core).__mro__}
+    if modules & {f"gymnasium.envs.box2d.{name}" for name in ("bipedal_walker", "car_racing")}:
+        core._destroy()
+        core.world = type(core.world)(gravity=tuple(core.world.gravity))
+
+
+def _may_be_handle(value: Any, layer: Any) -> bool:
+    """Whether it may be a number that a simulator has given out in this process."""
+    return type(value) is int and outside.simulator_used_by(type(layer)) is not None
+
+
+def _is_handle(name: str, value: Any, layer: Any) -> bool:
+    return _HANDLE.search(name) is not None and _may_be_handle(value, layer)
+
+
+def _dumps(value: Any, chain: Chain, known: Known) -> bytes | None:
+    """None if it cannot be saved."""
+    while True:
+        writer = contents.writer_for(chain, known, Attachments())
+        try:
+            data = writer.dumps(value)
+        except Exception:
+            return None
+        if not getattr(writer, "has_missed", False):
+            return data
+
+
+def _unsaved(chain: Chain, index: int, own: dict[str, Any], known: Known) -> list[str]:
+    found = []
+    for name, value in own.items():
+        if type(value) in ATOMS:
+            if _is_handle(name, value, chain.layers[index]):
+                found.append(name)
+        elif _dumps(value, chain, known) is None:
+            found.append(name)
+    return found
+
+
+def _generators(starts: list[tuple[Path, Any]], chain: Chain) -> dict[Path, Any]:
+    """Those that are attributes of the objects, at any depth."""
+    shared = global_generators().values()
+    return {
+        (*path, name): each
+        for path, owner in paths.walk(starts, skip=chain.layers)
+        for name, each in objects.dict_of(owner).items()
+        if type(each) in _GENERATORS and not any(each is other for other in shared)
+    }
+
+
+def begin(env: Any, known: Known, seed: int | None, options: Any) -> Episode:
+    """Just before a reset."""
+    _renew_world(Chain(env).layers[-1])
+    own = generators.of_worker and generators.of_worker.save()
+    return Episode(_all_that_can_be_saved(env, known), seed, options, global_generators=own)
+
+
+def _all_that_can_be_saved(env: Any, known: Known) -> bytes:
+    chain = Chain(env)
+    records, unsaved = [], []
+    for index in range(len(chain.layers)):
+        records.append(record := contents.record(chain, index, known))
+        for name in _unsaved(chain, index, record.get("cells", {}), known):
+            del record["cells"][name]
+        for name in _unsaved(chain, index, record["own"], known):
+            unsaved.append(((index, name), record["own"].pop(name)))
+            record["kept"].append(name)
+    return contents.write((records, _generators(unsaved, chain)), chain, known, Attachments())[0]
+
+
+@contextlib.contextmanager
+def recording(replay: Any, call: Call) -> Iterator[None]:
+    if (episode := replay._episode) is None:
+        yield
+        return
+    step = len(episode.actions)
+    data = _dumps(call, Chain(replay.env), replay.known)
+    try:
+        yield
+    finally:
+        if replay._episode is episode and data is not None and len(episode.actions) == step:
+            episode.calls.setdefault(step, []).append(data)
+        elif replay._episode is episode:
+            replay._episode, replay._fault = None, "a call that cannot be made again has changed it"
+
+
+def _scalars(chain: Chain) -> dict[Path, Any]:
+    return {
+        (index, name): each
+        for index, layer in enumerate(chain.layers)
+        if registry.entry_of(type(layer)) is None
+        for name, each in objects.attributes(layer).items()
+        if type(each) in ATOMS
+        and each is not None
+        and name not in chain.kept[index]
+        and not _is_handle(name, each, layer)
+    }
+
+
+def _objects(chain: Chain, known: Known) -> dict[Path, bytes]:
+    """The other attributes that can be saved. Those of a simulator's env may hold its handles."""
+    found = {
+        (index, name): _dumps(each, chain, known)
+        for index, layer in enumerate(chain.layers)
+        if registry.entry_of(type(layer)) is None and outside.simulator_used_by(type(layer)) is None
+        for name, each in contents.record(chain, index, known)["own"].items()
+        if type(each) not in ATOMS and type(each) not in _GENERATORS and not name.endswith("_space")
+    }
+    return {path: data for path, data in found.items() if data is not None}
+
+
+def add_to_record(replay: Any, record: contents.Record) -> None:
+    """With the env's attributes as they are now, since the wrappers around it may have set them."""
+    if replay._fault is not None:
+        raise BadValue(
+            f"ringstep.Replay cannot play this episode again, since {replay._fault}; "
+            "reset the env first"
+        )
+    for name in "_episode", "_known", "_fault":
+        record["own"].pop(name, None)
+    record["kept"].append("_known")
+    if replay._episode is None:  # It has not been reset yet.
+        record["replay"] = {"before": _all_that_can_be_saved(replay.env, replay.known)}
+        return
+    chain = Chain(replay.env)
+    starts: list[tuple[Path, Any]] = [((index,), each) for index, each in enumerate(chain.layers)]
+    now = _scalars(chain) | _generators(starts, chain)
+    record["replay"] = {
+        "episode": dict(vars(replay._episode)),
+        "now": now,
+        "objects": _objects(chain, replay.known),
+    }
+
+
+def _assign(chain: Chain, values: dict[Path, Any]) -> None:
+    for path, value in values.items():
+        if (owner := paths.Finder(chain.layers).follow(path[:-1])) is not paths.MISSING:
+            objects.set_attributes(owner, objects.attributes(owner) | {path[-1]: value})
+
+
+class Rerun:
+    """Making one changes nothing. `run` then takes the env to the end of the saved episode."""
+
+    def __init__(self, replay: Any, saved: dict[str, Any], version: int) -> None:
+        self._replay, self._env, self._known, self._state = replay, replay.env, replay.known, saved
+        self._saved = Episode(**saved["episode"]) if "episode" in saved else None
+        self._chain = Chain(self._env, version=version)
+        cls = version_1.Reader if version == 1 else Reader
+        self._reader = cls(self._chain.layers, self._known)
+        before = saved["before"] if self._saved is None else self._saved.before
+        self._records, self._generators = self._reader.loads(before)
+        self._loads = [
+            contents.prepare(self._chain, index, record, self._reader)
+            for index, record in enumerate(self._records)
+        ]
+        # A later snapshot has the present version, and so must what it holds of this one.
+        self._is_old = version == 1
+
+    def _rewind(self) -> None:
+        chain, known = self._chain, self._known
+        _renew_world(chain.layers[-1])
+        for index, record in enumerate(self._records):
+            if record["kept"] is not None:  # The reset needs the env's own handles, to free them.
+                own = contents.record(chain, index, known)["own"]
+                record["kept"] += _unsaved(chain, index, own, known)
+        for load in *self._loads, *self._reader.pending:
+            load()
+        _assign(chain, self._generators)
+
+    def _loaded(self, data: bytes) -> Any:
+        reader = Reader(self._chain.layers, self._known)
+        value = reader.loads(data)
+        for load in reader.pending:
+            load()
+        return value
+
+    def run(
+        self, repeat_call: RepeatCall | None, begin_operation: Callable[[], object]
+    ) -> Episode | None:
+        """Returns what the Replay is to go on recording."""
+        env, saved, chain = self._env, self._saved, self._chain
+        self._replay._episode, self._replay._fault = None, "its restore has failed"
+        self._rewind()
+        if saved is None:
+            return None
+        before = _all_that_can_be_saved(env, self._known) if self._is_old else saved.before
+        episode = Episode(
+            before,
+            saved.seed,
+            saved.options,
+            calls=saved.calls,
+            global_generators=saved.global_generators,
+        )
+        if generators.of_worker is not None and saved.global_generators is not None:
+            generators.of_worker.load(saved.global_generators)
+        episode.reset(env)
+        for step in range(len(saved.actions) + 1):
+            begin_operation()
+            for data in saved.calls.get(step, ()):
+                with contextlib.suppress(Exception):  # It may have raised the first time too.
+                    assert repeat_call is not None
+                    repeat_call(self._loaded(data))
+            if (state := saved.draws.get(step)) is not None:
+                env.unwrapped.np_random.bit_generator.state = state
+            if step < len(saved.actions):
+                episode.step(env, saved.actions[step])
+        self._require_same(episode, saved)
+        _assign(chain, self._state["now"])
+        replayed = _objects(chain, self._known) if "objects" in self._state else {}
+        changed = {
+            path: data
+            for path, data in self._state.get("objects", {}).items()
+            if replayed.get(path) != data
+        }
+        _assign(chain, {path: self._loaded(data) for path, data in changed.items()})
+        return episode
+
+    def _require_same(self, episode: Episode, saved: Episode) -> None:
+        chain = self._chain
+        other_handles = any(
+            _may_be_handle(each, chain.layers[path[0]]) and self._state["now"].get(path) != each
+            for path, each in _scalars(chain).items()
+        )
+        if other_handles or (episode.outcome, episode.generator) != (
+            saved.outcome,
+            saved.generator,
+        ):
+            raise BadValue(
+                f"ringstep.Replay played the episode's {len(episode.actions)} actions again, and "
+                f"{type(chain.layers[-1]).__name__} gave other results. It depends on something "
+                "else, such as a clock, an earlier episode or a change from outside; "
+                "use ringstep.register_state. The env now needs a reset."
+            )

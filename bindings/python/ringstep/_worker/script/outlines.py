@@ -1,0 +1,307 @@
+"""The script's side of `variables`: outlines of its own modules, and of its envs' classes."""
+
+import contextlib
+import dataclasses
+import enum
+import marshal
+import math
+import os
+import pickle
+import stat
+import sys
+import types
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from ringstep._checks import user_code
+from ringstep._codec import module_paths
+from ringstep._sharing import shared_objects
+from ringstep._system.interruptions import is_signal_handlers, system_errors_ignored
+from ringstep._worker.script import inner_values
+from ringstep._worker.script.parts import ATOMS, Parts, label_of, parts_of
+from ringstep._worker.script.pickles import SMALL_BYTES, Pickle, Pickles
+
+_ENV_CLASSES = {
+    "gymnasium.core": ("Env",),
+    "gymnasium.vector.vector_env": ("VectorEnv",),
+    "gym.core": ("Env",),
+    "pettingzoo.utils.env": ("AECEnv", "ParallelEnv"),
+}
+_TYPES = {  # Their module is builtins, which lacks them.
+    getattr(types, name).__name__: name
+    for name in ("NoneType", "CellType", "MethodType", "BuiltinMethodType")
+}
+# Pickle is faster than a walk for a value with more parts than this, or more levels.
+_MOST_PARTS, _MOST_LEVELS = 1000, 40
+
+
+@dataclasses.dataclass(eq=False)
+class Node:
+    """One of the script's objects. An atom, such as a number, stands for itself."""
+
+    label: str
+    key: int = 0  # its id, if it has contents
+    name: tuple[str, str] | None = None  # a module, and the attributes that lead to it from there
+    parts: Parts | None = None
+    maker: Any = None  # of those parts: a class's node, or a function's module and code
+    pickle: Pickle | None = None
+    problem: str = ""  # why it has no pickle
+    inner: list[Any] | None = None  # see inner_values
+
+
+class Outline(NamedTuple):
+    """Of a module."""
+
+    file: str | None
+    modified: float | None  # None while its import is under way
+    data: bytes  # a pickle of its Node, or for a library's module of a list of its classes' Nodes
+
+
+def modified(file: object) -> float | None:
+    with system_errors_ignored():
+        return os.stat(file).st_mtime if isinstance(file, str) else None
+    return None
+
+
+def file_behind(descriptor: int) -> tuple[int, int] | None:
+    with system_errors_ignored(), contextlib.suppress(OverflowError):
+        if stat.S_ISREG((status := os.fstat(descriptor)).st_mode):
+            return status.st_dev, status.st_ino
+    return None
+
+
+def open_files() -> dict[int, tuple[int, int] | None]:
+    descriptors: Iterable[int] = range(256)  # where the system does not list them
+    with system_errors_ignored():
+        descriptors = [int(each) for each in os.listdir("/dev/fd")]
+    return {each: file_behind(each) for each in descriptors if each > 2}
+
+
+def _env_classes() -> set[type]:
+    found: set[type] = set()
+    waiting = [
+        module_paths.variables_of(module).get(name)
+        for module, names in _ENV_CLASSES.items()
+        for name in names
+    ]
+    while waiting:
+        if (cls := waiting.pop()) is not None and cls not in found:
+            found.add(cls)
+            waiting += type.__subclasses__(cls)
+    return {base for cls in found for base in cls.__mro__}
+
+
+def _name_of(definition: Any) -> tuple[str, str] | None:
+    """Where an import of its module will put a class or a function, if it does."""
+    module, path = getattr(definition, "__module__", None), definition.__qualname__
+    if type(module) is not str or module in module_paths.SCRIPT:
+        return None
+    if module == "builtins" and path in _TYPES:
+        return "types", _TYPES[path]
+    first, *rest = path.split(".")
+    found = module_paths.variables_of(module).get(first)
+    for name in rest:
+        found = vars(found).get(name) if issubclass(type(found), type) else None
+    return (module, path) if found is definition else None
+
+
+def _is_key(key: object) -> bool:
+    return type(key) in ATOMS or key is ... or (type(key) is tuple and all(map(_is_key, key)))
+
+
+class Outliner:
+    """Hold it for as long as a worker may start or import a module."""
+
+    def __init__(self, same_machine: bool) -> None:
+        self._pickles = Pickles(same_machine)
+        self._nodes: dict[int, Node] = {}
+        self._objects: list[Any] = []  # so that no two have the same id
+        self._names: dict[int, Node] = {}
+        self._own: set[str] = set()
+        self._module, self._count = "", 0
+        self._has_no_file: dict[str, bool] = {}
+
+    def capture(self) -> dict[str, Outline]:
+        self._own = own = {n for n in user_code.own_modules() if not self._goes_by_value(n)}
+        roots: dict[str, Any] = {name: self._root(name, sys.modules[name]) for name in own}
+        self._note_libraries_objects()
+        for cls in _env_classes():
+            module = cls.__module__
+            package = str(module).partition(".")[0]
+            is_library = package != "ringstep" and package not in sys.stdlib_module_names
+            if is_library and module not in own and _name_of(cls):
+                roots.setdefault(module, []).append(self._root(module, cls))
+        self._pickles.finish(
+            {
+                id(each): each
+                for each in self._objects
+                if id(each) in self._nodes and _is_token(each)
+            }
+        )
+        self._nodes, self._objects, self._names = {}, [], {}
+        return {name: self._outline(name, root) for name, root in roots.items()}
+
+    def _outline(self, name: str, root: Any) -> Outline:
+        variables = module_paths.variables_of(name)
+        is_whole = not getattr(variables.get("__spec__"), "_initializing", False)
+        file = variables.get("__file__")
+        return Outline(file, modified(file) if is_whole else None, pickle.dumps(root))
+
+    def _goes_by_value(self, module: Any) -> bool:
+        if module not in self._has_no_file:
+            self._has_no_file[module] = module in module_paths.SCRIPT or module_paths.has_no_file(
+                module
+            )
+        return self._has_no_file[module]
+
+    def _library_variables(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        for name in list(sys.modules):
+            if name not in self._own and name not in (*module_paths.SCRIPT, "builtins"):
+                yield name, module_paths.variables_of(name)
+
+    def _note_libraries_objects(self) -> None:
+        """As after `from os import environ`: the worker's library has its own."""
+        unnamed = {key for key, node in self._nodes.items() if node.name is None}
+        unnamed -= {id(())}
+        for module, variables in self._library_variables() if unnamed else ():
+            if not unnamed.isdisjoint(map(id, list(variables.values()))):
+                for name, value in list(variables.items()):
+                    if id(value) in unnamed and not self._goes_by_value(module):
+                        unnamed.remove(id(value))
+                        self._nodes[id(value)].name = module, name
+
+    def _root(self, module: str, value: Any) -> Node:
+        self._module = module
+        if id(value) in self._nodes:
+            return self._nodes[id(value)]
+        node = self._add(value, self._reference(value).name)
+        node.parts = self._variables(value, 0)
+        return node
+
+    def _add(self, value: Any, name: tuple[str, str] | None = None) -> Node:
+        self._objects.append(value)
+        node = self._nodes[id(value)] = Node(label_of(value), id(value), name)
+        return node
+
+    def _variables(self, owner: Any, level: int) -> Parts:
+        parts, count = {}, self._count
+        for name, value in (parts_of(owner) or {}).items():
+            try:
+                parts[name] = self._of(value, level)
+            except Exception as error:  # It is too deep, or too odd to take apart.
+                if is_signal_handlers(error):
+                    raise
+                parts[name] = self._pickled(self._add(value), value)
+        self._count = count
+        return parts
+
+    def _reference(self, value: Any) -> Node:
+        """For a module, a class or a function: a node with no more than its name."""
+        if (node := self._names.get(id(value))) is None:
+            name: tuple[str, str] | None
+            if issubclass(type(value), types.ModuleType):
+                name = (module, "") if (module := module_paths.name_of(value)) else None
+            else:
+                name = _name_of(value)
+            name = None if name is None or self._goes_by_value(name[0]) else name
+            self._objects.append(value)
+            node = self._names[id(value)] = Node(label_of(value), name=name)
+        return node
+
+    def _of(self, value: Any, level: int) -> Any:
+        cls = type(value)
+        self._count += 1
+        if cls in ATOMS and (cls not in (str, bytes) or len(value) <= SMALL_BYTES):
+            return value
+        if level > _MOST_LEVELS:
+            raise RecursionError
+        if cls is types.FunctionType or issubclass(cls, type | types.ModuleType):
+            return self._definition(value, level)
+        if (node := self._nodes.get(id(value))) is not None:
+            return node
+        is_long = issubclass(cls, list | tuple | dict) and len(value) > _MOST_PARTS
+        parts = None if is_long else parts_of(value)
+        node = self._add(value)
+        if _is_shared(value):
+            node.label = f"shared {node.label}"  # The one that a worker's import makes won't do.
+        if not self._walk(node, parts, level, _MOST_PARTS) and self._pickled(node, value).problem:
+            self._walk(node, parts_of(value), level, math.inf)  # Some of its parts may be data.
+        if node.parts is not None:
+            node.maker = self._definition(cls, level + 1)
+        elif (inner := inner_values.read(value, node.pickle is not None)) is not None:
+            node.inner = [self._of(each, level + 1) for each in inner]
+        return node
+
+    def _walk(self, node: Node, parts: Parts | None, level: int, most: float) -> bool:
+        """False if it has no parts that a worker can match with its own, or too many."""
+        if parts is None or not all(map(_is_key, parts)):
+            return False
+        start, known, found = self._count, len(self._nodes), {}
+        for key, each in parts.items():
+            try:
+                found[key] = self._of(each, level + 1)
+            except Exception:
+                del self._nodes[node.key]
+                raise
+            if self._count - start > most:
+                self._count = start + _MOST_PARTS // 10
+                while len(self._nodes) > known:  # They will be in no outline.
+                    self._nodes.popitem()
+                return False
+        node.parts = found
+        return True
+
+    def _pickled(self, node: Node, value: Any) -> Node:
+        outcome = self._pickles.add(value)
+        if isinstance(outcome, Exception):
+            node.problem = str(outcome) or repr(outcome)
+        else:
+            node.pickle = outcome
+        return node
+
+    def _definition(self, value: Any, level: int) -> Node:
+        """Only the outline of the module that defines it has its contents."""
+        reference, is_function = self._reference(value), type(value) is types.FunctionType
+        home = value.__globals__.get("__name__") if is_function else None
+        if is_function and self._goes_by_value(home) and home in sys.modules:
+            reference = Node(reference.label)  # The script's, perhaps under another's name.
+        elif reference.name is not None:
+            module, path = reference.name
+            is_bare = is_function and (module not in self._own or _is_bare(value))
+            if module != self._module or not path or is_bare:
+                return reference
+        if (node := self._nodes.get(id(value))) is not None:
+            return node
+        node = self._add(value, reference.name)
+        if not is_function:
+            home = getattr(value, "__module__", None) if issubclass(type(value), type) else None
+        if home in sys.modules and self._goes_by_value(home):
+            return self._pickled(node, value)
+        if is_function:
+            if node.name is None and module_paths.variables_of(str(home)) is value.__globals__:
+                node.maker = home, marshal.dumps(value.__code__)
+            self._walk(node, parts_of(value), level, math.inf)
+        elif home is None:
+            return self._pickled(node, value)
+        elif node.name is not None or user_code.is_own_class(value):
+            node.parts = self._variables(value, level + 1)
+        node.problem = "it was made while the script ran"
+        return node
+
+
+def _is_token(value: object) -> bool:
+    """Whether code may tell it from an equal copy: by `is`, or as a key."""
+    cls = type(value)
+    return cls is object or (user_code.is_own_class(cls) and not issubclass(cls, type | enum.Enum))
+
+
+def _is_shared(value: object) -> bool:
+    """Whether a fork would exchange data with the script through it."""
+    return shared_objects.is_handle(value) or shared_objects.needs_inheritance(value)
+
+
+def _is_bare(function: types.FunctionType) -> bool:
+    """Whether it holds no values."""
+    free = function.__code__.co_freevars
+    has_defaults = function.__defaults__ or function.__kwdefaults__
+    return not (has_defaults or vars(function)) and free in ((), ("__class__",))

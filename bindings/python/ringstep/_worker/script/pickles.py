@@ -1,0 +1,246 @@
+"""The value of a variable as a pickle, of which a worker needs only the digest if it has the same.
+
+A large value stays in the caller until a worker finds that its own differs.
+"""
+
+import contextlib
+import contextvars
+import enum
+import functools
+import io
+import marshal
+import math
+import pathlib
+import sys
+import types
+import zlib
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from ringstep._checks import user_code
+from ringstep._codec import module_paths, pickling
+from ringstep._sharing import lending, shared_objects, views
+from ringstep._system.interruptions import result_or_error, unless_it_fails
+from ringstep._worker.script.parts import ATOMS, label_of, parts_of
+
+Digest = tuple[int, int]  # a length and a checksum
+
+SMALL_BYTES = 64 * 1024
+_EAGER_BYTES = 4 << 20  # How much a pool reads of large values that no worker has asked for.
+_ARRAYS_SPEED = 32  # An array's bytes count so much less, since they need only their checksum.
+_REMOTE_BYTES = 32 << 20  # How much of them goes to other machines, which cannot ask.
+
+
+class _TooLarge(BaseException):
+    """Not an Exception, which an object's own pickling code might catch."""
+
+
+class _Sink(io.BytesIO):
+    """Sums up what is written, and stops beyond `read` bytes."""
+
+    def __init__(self, read: float) -> None:
+        self._read = read
+        self.size = self.checksum = self.effort = 0
+
+    def write(self, data: Any) -> int:
+        view = data.raw() if hasattr(data, "raw") else data
+        self.size += len(view)
+        self.effort += len(view) // (1 if view is data else _ARRAYS_SPEED)
+        if self.effort > self._read:
+            raise _TooLarge
+        self.checksum = zlib.crc32(view, self.checksum)
+        return len(view)
+
+
+def _tensor(array: Any, is_parameter: bool, requires_grad: bool) -> Any:
+    import torch
+
+    tensor = torch.from_numpy(array)
+    if is_parameter:
+        return torch.nn.Parameter(tensor, requires_grad)
+    return tensor.requires_grad_(requires_grad)
+
+
+def _reopen(path: str, mode: str, encoding: str | None, position: int | None) -> Any:
+    file = open(path, mode, 1 if encoding else -1, encoding)  # noqa: SIM115
+    if position is not None:
+        file.seek(position)
+    return file
+
+
+def _reduce_file(file: Any) -> Any:
+    path, mode = file.name, file.mode
+    if file.closed or type(path) is not str or path.startswith("<") or "+" in mode:
+        raise TypeError("it is a file that cannot be opened again")
+    encoding = getattr(file, "encoding", None)
+    if "r" in mode:
+        return _reopen, (path, mode, encoding, file.tell())
+    return _reopen, (path, "a" if encoding else "ab", encoding, None)
+
+
+def _reduce(obj: Any) -> Any:
+    cls = type(obj)
+    if issubclass(cls, type):
+        home = getattr(obj, "__module__", "")
+        if "<" in obj.__qualname__ and not user_code.is_own_module(home):
+            raise TypeError(f"{home} has made the class {obj.__name__} for this process")
+        return None
+    if cls in (io.TextIOWrapper, io.BufferedReader, io.BufferedWriter):
+        return _reduce_file(obj)
+    is_shared = (
+        shared_objects.is_handle(obj)
+        or views.is_shared(obj)
+        or shared_objects.needs_inheritance(obj)
+    )
+    if is_shared or hasattr(cls, "__del__") or cls.__module__ == "ctypes":
+        raise TypeError(f"a {cls.__name__} belongs to the process that made it")
+    if shared_objects.is_cpu_tensor(obj) and not vars(obj):  # Its own pickle has an address in it.
+        torch = sys.modules["torch"]
+        with contextlib.suppress(TypeError, RuntimeError):  # NumPy lacks its type.
+            if cls in (torch.Tensor, torch.nn.Parameter):
+                return _tensor, (obj.detach().numpy(), cls is not torch.Tensor, obj.requires_grad)
+    return None
+
+
+_counterparts: contextvars.ContextVar[Mapping[int, Any]] = contextvars.ContextVar("counterparts")
+
+
+def _counterpart(key: int) -> Any:
+    if key not in _counterparts.get():
+        raise LookupError("it holds an object that only a later variable names")
+    return _counterparts.get()[key]
+
+
+def loads(data: bytes, received: set[Any], counterparts: Mapping[int, Any]) -> Any:
+    """In a worker. `counterparts`: of the script's objects, by their ids there."""
+    token = _counterparts.set(counterparts)
+    try:
+        return pickling.loads(data, received)
+    finally:
+        _counterparts.reset(token)
+
+
+def _summary(member: Any, is_inner: bool = False) -> str:
+    """Of a set's member. It does not follow what an object holds, which may lead back to it."""
+    cls = type(member)
+    if cls in ATOMS or issubclass(cls, enum.Enum | np.generic | pathlib.PurePath):
+        return repr(member)
+    if issubclass(cls, tuple | frozenset):
+        items = [_summary(each, is_inner) for each in member]
+        return repr(items if issubclass(cls, tuple) else sorted(items))
+    parts = {} if is_inner or callable(member) else parts_of(member) or {}
+    return repr((label_of(member), [_summary(each, True) for each in parts.values()]))
+
+
+class _Digester(pickling.Pickler):
+    """Its pickles cannot be loaded, but equal values give the same in every process."""
+
+    def persistent_id(self, obj: Any) -> Any:
+        return sorted(map(_summary, obj)) if type(obj) in (set, frozenset) else None
+
+    def reducer_override(self, obj: object) -> Any:
+        if type(obj) is types.CodeType:  # Later versions of the format differ from run to run.
+            return marshal.loads, (marshal.dumps(obj, 2),)
+        return super().reducer_override(obj)
+
+
+def _digest(value: object, read: float = math.inf) -> tuple[Digest, int]:
+    """With the effort that it took."""
+    sink = _Sink(read)
+    _Digester((), _reduce, by_value=module_paths.has_no_file, file=sink).dumps(value)
+    return (sink.size, sink.checksum), sink.effort
+
+
+def digest_of(value: object) -> Digest | None:
+    """None if it cannot be pickled."""
+    with contextlib.suppress(Exception):
+        return _digest(value)[0]
+    return None
+
+
+class _Answer:
+    """Its pickle loads as the result of `work`, which runs when a worker first asks."""
+
+    def __init__(self, work: Callable[[], Any]) -> None:
+        self._work = functools.cache(work)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return next, (iter([self._work()]),)
+
+
+class Pickle:
+    """`digest` and `data` give what a worker needs, or None if the caller cannot supply it."""
+
+    def __init__(self, digest: Any, data: Any) -> None:
+        self.sources = digest, data  # each a value, or a list: the function that fetches it
+
+    def _get(self, index: int) -> Any:
+        source = self.sources[index]
+        return source[0](*source[1]) if type(source) is list else source
+
+    def digest(self) -> Digest | None:
+        return self._get(0)  # type: ignore[no-any-return]
+
+    def data(self) -> bytes | None:
+        return self._get(1)  # type: ignore[no-any-return]
+
+
+class Pickles:
+    """One pool's, in the caller. Workers can ask for large values while this is held."""
+
+    def __init__(self, same_machine: bool) -> None:
+        self._same_machine = same_machine
+        self._left = _EAGER_BYTES if same_machine else _REMOTE_BYTES
+        self._answers: list[_Answer] = []
+        self._unwritten: list[tuple[Pickle, object]] = []
+        self._outlined: Mapping[int, object] = {}
+
+    def add(self, value: object) -> Pickle | Exception:
+        """The result is whole only after `finish`."""
+        allowed = max(self._left, SMALL_BYTES)
+        try:
+            outcome = result_or_error(
+                lambda: _digest(value, allowed if self._same_machine else math.inf)
+            )
+        except _TooLarge:
+            self._left = 0
+            return self._on_request(value, functools.cache(lambda: digest_of(value)))
+        if isinstance(outcome, Exception):
+            return outcome
+        digest, effort = outcome
+        size, pickled = digest[0], Pickle(digest, None)
+        if size > SMALL_BYTES and self._same_machine:
+            self._left -= effort
+            return self._on_request(value, lambda: digest)
+        if size <= allowed:
+            self._left -= size * (size > SMALL_BYTES)
+            self._unwritten.append((pickled, value))
+        return pickled
+
+    def finish(self, outlined: Mapping[int, object]) -> None:
+        """`outlined`: by id, the objects of which a worker has its own counterpart.
+
+        A pickle only refers to those, so that `WALL in BLOCKING` stays true.
+        """
+        self._outlined = outlined
+        for pickled, value in self._unwritten:
+            pickled.sources = pickled.sources[0], self._data(value)
+        self._unwritten.clear()
+
+    def _data(self, value: object) -> bytes | None:
+        def reduce(obj: Any) -> Any:
+            is_outlined = obj is not value and id(obj) in self._outlined
+            return (_counterpart, (id(obj),)) if is_outlined else _reduce(obj)
+
+        pickler = pickling.Pickler((), reduce, by_value=module_paths.has_no_file)
+        return unless_it_fails(lambda: pickler.dumps(value), None)
+
+    def _on_request(self, value: object, digest: Callable[[], Digest | None]) -> Pickle:
+        def data() -> bytes | None:
+            is_unchanged = digest_of(value) == digest()
+            return self._data(value) if is_unchanged else None
+
+        self._answers += (answers := [_Answer(digest), _Answer(data)])
+        return Pickle(*(list(lending.lend(each)) for each in answers))

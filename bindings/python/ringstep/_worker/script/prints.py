@@ -1,0 +1,69 @@
+"""A worker's prints: line by line, and to wherever the script's own go."""
+
+import codecs
+import io
+import sys
+from typing import Any
+
+from ringstep._sharing import messages
+from ringstep._system.interruptions import result_or_error, system_errors_ignored
+
+_STREAMS = ("stdout", "stderr")
+
+
+def capture() -> dict[str, Any]:
+    """`replaced`: the streams that a notebook, say, has taken over, and no worker can reach."""
+    return {
+        "replaced": [
+            name for name in _STREAMS if getattr(sys, name) is not vars(sys)[f"__{name}__"]
+        ],
+        "unbuffered": getattr(sys.__stdout__, "write_through", False),
+    }
+
+
+class _ToCaller(io.RawIOBase):
+    def __init__(self, name: str) -> None:
+        self.name, self._own = f"<{name}>", getattr(sys, name)
+        self._stream = name
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+
+    def writable(self) -> bool:
+        return True
+
+    def fileno(self) -> int:
+        return _STREAMS.index(self._stream) + 1
+
+    def write(self, data: Any) -> int:
+        text = self._decoder.decode(bytes(data))
+        if not messages.post(messages.Kind.PRINT, self._stream, text):
+            _write(self._own, text)
+        return len(data)
+
+
+def adopt(replaced: list[str], unbuffered: bool) -> None:
+    for name in _STREAMS:
+        if name in replaced:
+            # The buffer sends whole lines, so that those of different workers don't mingle.
+            lines = io.BufferedWriter(_ToCaller(name))
+            setattr(sys, name, io.TextIOWrapper(lines, "utf-8", "backslashreplace", "\n"))
+        if isinstance(stream := getattr(sys, name), io.TextIOWrapper) and not stream.closed:
+            stream.reconfigure(line_buffering=True, write_through=unbuffered)
+
+
+def flush() -> None:
+    for name in _STREAMS:
+        _write(getattr(sys, name), "")
+
+
+def deliver(name: str, text: str) -> None:
+    _write(getattr(sys, name), text)
+
+
+def _write(stream: Any, text: str) -> None:
+    def attempt(method: str, *arguments: str) -> None:
+        with system_errors_ignored():
+            getattr(stream, method)(*arguments)
+
+    # The stream may be None, or closed.
+    result_or_error(lambda: attempt("write", text))
+    result_or_error(lambda: attempt("flush"))

@@ -1,0 +1,271 @@
+"""The script's registered env ids, for a worker: Gymnasium's and PettingZoo's.
+
+A worker imports modules afresh, so they register their ids once more. The script's registry already
+has the outcome of those imports, and of whatever the script did afterwards. So its ids are laid
+over the worker's at the start, and again after the import of a package or an entry point's module.
+"""
+
+import contextlib
+import copy
+import dataclasses
+import importlib
+import io
+import itertools
+import pickle
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Container, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+from gymnasium.envs import registration
+
+from ringstep._checks import user_code
+from ringstep._codec import module_paths
+from ringstep._errors import BadType
+from ringstep._system.interruptions import result_or_error, unless_it_fails
+from ringstep._worker.script import imports
+
+
+class _Library(NamedTuple):
+    module: str
+    registries: tuple[str, ...]  # that module's dicts from id to spec
+    look_up: str  # the function with which its make() finds a spec
+
+
+_LIBRARIES = (
+    _Library("gymnasium.envs.registration", ("registry",), "_find_spec"),
+    _Library(
+        "pettingzoo.env_registry.registration", ("aec_registry", "parallel_registry"), "find_spec"
+    ),
+)
+_SPEC_MODULES = ("gymnasium.envs.registration", "pettingzoo.env_registry.spec")
+_DEEPEST = 8  # A spec's keywords may contain themselves.
+
+
+class _Unsent(NamedTuple):
+    outline: str
+    reason: str
+
+
+Entries = dict[str, bytes | int | _Unsent]
+"""For each id: a spec's pickle if that is plain data, or else the number of its parcel."""
+
+
+def find_spec(name: str) -> registration.EnvSpec:
+    """As gym.make finds it: the id may name a module to import, and may lack its version."""
+    module, _, env_id = name.rpartition(":")
+    if module:
+        importlib.import_module(module)
+    namespace, base, version = registration.parse_env_id(env_id)
+    if version is None:
+        version = registration.find_highest_version(namespace, base)
+    return gym.spec(registration.get_env_id(namespace, base, version))
+
+
+def find_spec_for(env: object, name: str) -> registration.EnvSpec:
+    """The same, as a function for `apply`."""
+    return find_spec(name)
+
+
+def _with_own_containers(value: Any, depth: int = _DEEPEST) -> Any:
+    if depth and type(value) is dict:
+        return {key: _with_own_containers(each, depth - 1) for key, each in value.items()}
+    if depth and type(value) is list:
+        return [_with_own_containers(each, depth - 1) for each in value]
+    return value
+
+
+def copy_of(spec: Any) -> Any:
+    """A spec that can be edited. Unlike a deep copy, it shares arrays and other objects."""
+    twin = copy.copy(spec)
+    if isinstance(keywords := getattr(spec, "kwargs", None), Mapping):
+        own = _with_own_containers(dict(keywords.items()))
+        object.__setattr__(twin, "kwargs", own)  # It may be frozen.
+    return twin
+
+
+def _outline(value: Any, depth: int = _DEEPEST) -> str:
+    """What two processes can compare of a spec that cannot be pickled."""
+    if value is None or isinstance(value, str | int | float):
+        return repr(value)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        value = {each.name: getattr(value, each.name, None) for each in dataclasses.fields(value)}
+    if depth and isinstance(value, dict | list | tuple):
+        items = value.items() if isinstance(value, dict) else value
+        return f"({','.join(_outline(each, depth - 1) for each in items)})"
+    return str(getattr(value, "__qualname__", type(value).__qualname__))
+
+
+class _PlainPickler(pickle.Pickler):
+    def reducer_override(self, obj: object) -> Any:
+        if (obj if isinstance(obj, type) else type(obj)).__module__ not in _SPEC_MODULES:
+            raise pickle.PicklingError
+        return NotImplemented
+
+
+def _entry(spec: Any, pack: Callable[[Any], int]) -> bytes | int | _Unsent:
+    def plain() -> bytes:
+        _PlainPickler(file := io.BytesIO()).dump(spec)
+        return file.getvalue()
+
+    if data := unless_it_fails(plain, b""):
+        return data
+    entry = result_or_error(lambda: pack(spec))
+    # That it cannot be sent matters only if it is used.
+    return _Unsent(_outline(spec), str(entry)) if isinstance(entry, Exception) else entry
+
+
+def capture(prepare: Callable[[Any], Any], pack: Callable[[Any], int]) -> bytes:
+    """In the caller. Each spec goes through `prepare`, and `pack` numbers those with objects."""
+    entries: dict[tuple[str, str], Entries] = {}
+    entry_points = set()
+    for library in _LIBRARIES:
+        for name in library.registries if library.module in sys.modules else ():
+            specs = dict(getattr(sys.modules[library.module], name))
+            entries[library.module, name] = {
+                env_id: _entry(prepare(spec), pack) for env_id, spec in specs.items()
+            }
+            makers = (getattr(spec, "entry_point", None) for spec in specs.values())
+            entry_points |= {each.partition(":")[0] for each in makers if isinstance(each, str)}
+    packages = {name for name in list(sys.modules) if "." not in name}
+    return pickle.dumps((entries, packages | set(user_code.own_modules()), entry_points))
+
+
+class _Registry:
+    """`live` is the library's dict, which is given the script's ids."""
+
+    def __init__(self, live: dict[str, Any], entries: Entries) -> None:
+        self.live, self._entries = live, entries
+        self.used: set[str] = set()
+        self.unsent = {key: each for key, each in entries.items() if isinstance(each, _Unsent)}
+        self.has_parcels = False
+        plain = {key: pickle.loads(each) for key, each in entries.items() if type(each) is bytes}
+        live.update(plain)
+        self.drop_others(plain)
+
+    def drop_others(self, kept: Container[str]) -> None:
+        """A spec that could not be sent is good if an import here has registered its like."""
+        for env_id, spec in list(self.live.items()):
+            unsent = self.unsent.get(env_id)
+            if env_id not in kept and not (unsent and unsent.outline == _outline(spec)):
+                del self.live[env_id]
+
+    def load_parcels(self, load: Callable[[int], Any]) -> None:
+        self.has_parcels = True
+        for env_id, entry in self._entries.items():
+            if isinstance(entry, int) and env_id not in self.live:  # The initializer's come later.
+                try:
+                    self.live[env_id] = load(entry)
+                except Exception as error:  # It matters only if it is used.
+                    reason = f"the script's {env_id} cannot be loaded in a worker: {error!r}"
+                    self.unsent[env_id] = _Unsent("", reason)
+        in_order = {env_id: self.live[env_id] for env_id in self._entries if env_id in self.live}
+        specs = in_order | self.live
+        self.live.clear()
+        self.live.update(specs)
+
+    def refuse_unsent(self, name: object) -> None:
+        wanted = str(name).rpartition(":")[2]
+        for env_id, unsent in self.unsent.items():
+            if env_id not in self.live and wanted in (env_id, env_id.rpartition("-v")[0]):
+                raise BadType(unsent.reason)
+
+
+class Adopted:
+    """In a worker: the script's registries, from now until the process ends."""
+
+    def __init__(self, captured: bytes) -> None:
+        self._waiting, self._scripts_modules, self._entry_points = pickle.loads(captured)
+        self._registries: list[_Registry] = []
+        self._load_parcel: Callable[[int], Any] | None = None
+        self._thread = threading.get_ident()
+        self._repeating: set[int] = set()  # the threads that repeat an import of the script's
+        self._adopt_imported()
+        imports.watch(self._may_register, self._importing)
+        warnings.filterwarnings("ignore", ".*Overriding environment")
+
+    def load_parcels(self, load: Callable[[int], Any]) -> None:
+        """Adds the specs that are not plain data, which may import the script's modules. Those of
+        a library that this worker has not imported are left until it does."""
+        self._load_parcel = load
+        self._adopt_imported()
+
+    def _adopt_imported(self) -> None:
+        for library in _LIBRARIES:
+            variables = module_paths.variables_of(library.module)
+            names = [each for each in library.registries if (library.module, each) in self._waiting]
+            if names and library.look_up in variables:
+                own = [
+                    _Registry(variables[n], self._waiting.pop((library.module, n))) for n in names
+                ]
+                self._registries += own
+                variables[library.look_up] = _noting_use(variables[library.look_up], own)
+        for registry in self._registries:
+            if self._load_parcel is not None and not registry.has_parcels:
+                registry.load_parcels(self._load_parcel)
+
+    def _may_register(self, name: str) -> bool:
+        is_package = "." not in name and name not in sys.stdlib_module_names
+        return (
+            is_package
+            or name in self._entry_points
+            or ("." in name and name in self._scripts_modules)
+        )
+
+    @contextlib.contextmanager
+    def _importing(self, name: str) -> Iterator[None]:
+        """A module that is new to the script, and no entry point's, registers as it would there.
+        But it cannot change an id that an env has been made of: the later envs would differ."""
+        if (thread := threading.get_ident()) in self._repeating:
+            yield
+            return
+        repeats = name in self._scripts_modules
+        before = [
+            (
+                each,
+                {
+                    key: (spec, copy_of(spec))
+                    for key, spec in list(each.live.items())
+                    if repeats or name in self._entry_points or key in each.used
+                },
+            )
+            for each in self._registries
+        ]
+        if repeats:
+            self._repeating.add(thread)
+        try:
+            yield
+        finally:
+            self._repeating.discard(thread)
+            for registry, specs in before:
+                for env_id, (spec, twin) in specs.items():
+                    registry.live[env_id] = spec
+                    if thread == self._thread:  # Or else an env may have edited it meanwhile.
+                        for field in dataclasses.fields(spec):
+                            object.__setattr__(spec, field.name, getattr(twin, field.name))
+                if repeats and _is_only_thread():  # The script has removed them.
+                    registry.drop_others(specs)
+        self._adopt_imported()
+
+
+def _is_only_thread() -> bool:
+    return sum(not each.name.startswith("ringstep") for each in threading.enumerate()) == 1
+
+
+def _noting_use(look_up: Callable[..., Any], registries: list[_Registry]) -> Callable[..., Any]:
+    """Wraps the function with which a library's make() finds a spec."""
+
+    def find(*args: Any, **kwargs: Any) -> Any:
+        try:
+            spec = look_up(*args, **kwargs)
+        except Exception:
+            for registry, name in itertools.product(registries, (*args, *kwargs.values())):
+                registry.refuse_unsent(name)
+            raise
+        for registry in registries:
+            registry.used.add(spec.id)
+        return spec
+
+    return find

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <limits>
 
-#include "as_given.hpp"
 #include "global_generators.hpp"
+#include "passthrough.hpp"
 #include "python_group.hpp"
 #include "tensor_copy.hpp"
 

@@ -20,7 +20,7 @@ from ringstep._api.vector_env import (
     check_spaces,
 )
 from ringstep._codec import space_tree
-from ringstep._codec.as_given import Keeps
+from ringstep._codec.passthrough import Keeps
 from ringstep._core import NodeKind
 from ringstep._errors import BadType, BadValue, WorkerTimeout
 from ringstep._pool.factories import EnvFactory, check_factories

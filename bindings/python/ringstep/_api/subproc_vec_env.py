@@ -14,7 +14,7 @@ from ringstep import _core
 from ringstep._api.members import Members
 from ringstep._api.sb3_env import PASS_BY_WRAPPERS, ShmVecEnv
 from ringstep._api.vector_env import ShmVectorEnv
-from ringstep._codec.as_given import Keeps
+from ringstep._codec.passthrough import Keeps
 from ringstep._core import DType, Handover, NodeKind, Verb
 from ringstep._pool.factories import EnvFactory, check_factories
 from ringstep._pool.launchers.processes import Processes

@@ -1,4 +1,4 @@
-"""Puts back into a view's results what workers have set aside (see ringstep._codec.as_given)."""
+"""Puts back into a view's results what workers have set aside (see ringstep._codec.passthrough)."""
 
 from typing import Any
 
@@ -8,8 +8,8 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import concatenate, create_empty_array
 from numpy.typing import NDArray
 
-from ringstep._codec import as_given, space_tree
-from ringstep._codec.as_given import ASIDE
+from ringstep._codec import passthrough, space_tree
+from ringstep._codec.passthrough import ASIDE
 
 Asides = dict[int, dict[str, Any]]  # by row
 
@@ -52,10 +52,10 @@ class AsGiven:
     """A `_core.View`'s `amend`, with a method for each kind of result."""
 
     def __init__(
-        self, mode: AutoresetMode, observation_space: gym.Space[Any], keeps: as_given.Keeps
+        self, mode: AutoresetMode, observation_space: gym.Space[Any], keeps: passthrough.Keeps
     ) -> None:
         self._space = observation_space
-        self.tree = as_given.observation_tree(observation_space, keeps)
+        self.tree = passthrough.observation_tree(observation_space, keeps)
         self._same_step, self._keeps = mode == AutoresetMode.SAME_STEP, keeps
 
     def single(self, result: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -103,7 +103,7 @@ class AsGiven:
     def _for_sb3(self, observations: Any, asides: Asides, count: int) -> Any:
         if not any("observation" in aside for aside in asides.values()):
             return observations
-        return as_given.stack(self._space, self._rows(observations, asides, count))
+        return passthrough.stack(self._space, self._rows(observations, asides, count))
 
     def sb3_reset(self, result: tuple[Any, ...]) -> tuple[Any, ...]:
         observations, infos = result

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from ringstep import _core
 from ringstep._checks.env_writes import Built
 from ringstep._checks.watcher import UNBUILT, Packing, Watcher
-from ringstep._codec import as_given, key_order, space_tree
+from ringstep._codec import key_order, passthrough, space_tree
 from ringstep._codec.attributes import own_attribute
 from ringstep._codec.key_order import Nesting
 from ringstep._codec.rewards import Rewards, flag
@@ -60,12 +60,12 @@ class PythonEnvs:
     rewards: Rewards
     flag = staticmethod(flag)
     in_order = staticmethod(key_order.in_order)
-    aside_again = staticmethod(as_given.aside_again)
+    aside_again = staticmethod(passthrough.aside_again)
 
     def __init__(self, local: bool, may_exit: bool, heritage: Heritage | None = None) -> None:
         self.hooks = WorkerHooks(local)
         self.steppers: list[Any] = []
-        self.keeps: as_given.Keeps | None = None
+        self.keeps: passthrough.Keeps | None = None
         self.local, self._may_exit, self._heritage = local, may_exit, heritage or Heritage()
         self._pid = os.getpid()
         self._envs: list[Any] = []
@@ -97,7 +97,7 @@ class PythonEnvs:
         if not self.local:
             messages.connect(self.post)
         if "keeps" in config:
-            self.keeps, self._permits = as_given.Keeps(*config["keeps"]), config["permits"]
+            self.keeps, self._permits = passthrough.Keeps(*config["keeps"]), config["permits"]
             self.hooks.pickles_deep_infos, self.hooks.sends_handles = True, not self.local
             self.hooks.protocol = pickle.DEFAULT_PROTOCOL
         self._factories = load_factories(config, self.hooks.received, self._heritage)
@@ -176,10 +176,10 @@ class PythonEnvs:
             )
             action = space_tree.tree_of(env.action_space, "action", like=action_like)
         else:
-            observation = as_given.observation_tree(
+            observation = passthrough.observation_tree(
                 env.observation_space, self.keeps, observation_like
             )
-            action = as_given.action_tree(env.action_space, self.keeps, action_like)
+            action = passthrough.action_tree(env.action_space, self.keeps, action_like)
         self._observation = observation
         nestings = observation.nesting(), action.nesting()
         each_bound = not self._caller_is_python  # which gets the spaces themselves
@@ -201,13 +201,13 @@ class PythonEnvs:
 
     def adapt(self, action_is_tensor: bool) -> tuple[space_tree.Node, space_tree.Node]:
         """The trees for a SubprocVecEnv whose env 0 has other spaces than these envs."""
-        self._observation = as_given.no_observation()
+        self._observation = passthrough.no_observation()
         kind = NodeKind.TENSOR if action_is_tensor else NodeKind.VALUE
         return self._observation, space_tree.Node(kind, "action", None)
 
     def set_aside(self, result: tuple[Any, ...], observation_fits: bool) -> tuple[Any, ...]:
         assert self.keeps is not None
-        return as_given.set_aside(result, observation_fits, self._observation, self.keeps)
+        return passthrough.set_aside(result, observation_fits, self._observation, self.keeps)
 
     def call(self, index: int, verb: Verb, arguments: tuple[Any, ...], value: Any) -> Any:
         self.changing_call = ""
@@ -222,7 +222,7 @@ class PythonEnvs:
         ):
             result = verbs.run(self._envs[index], verb, arguments, value)
         is_whole = self.keeps is not None and verb in (Verb.GET, Verb.CALL, Verb.INVOKE)
-        return as_given.Whole(result) if is_whole else result
+        return passthrough.Whole(result) if is_whole else result
 
     def _enter(self, index: int) -> None:
         if index < len(self._envs):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ringstep import _core
-from ringstep._codec import as_given
+from ringstep._codec import passthrough
 from ringstep._codec.values import Hooks
 from ringstep._core import Verb
 from ringstep._state import registry
@@ -70,7 +70,7 @@ class States:
         self._checked.clear()  # A restore that was refused has left these.
         self._generators.require_whole()
         self._generators.core.enter(index)
-        observation, info = as_given.put_back(observation, info)
+        observation, info = passthrough.put_back(observation, info)
         latest = observation, dict(info.items()) if hasattr(info, "items") else {}
         attachments = Attachments(self.common, apart=True)
         return self._keepers[index].save(latest, attachments), attachments.by_key

@@ -5,7 +5,7 @@ import secrets
 from typing import Any
 
 from ringstep._codec import pickling
-from ringstep._codec.as_given import ASIDE
+from ringstep._codec.passthrough import ASIDE
 from ringstep._codec.values import Hooks
 from ringstep._sharing import lending, shared_objects
 

@@ -13,7 +13,7 @@ from gymnasium.vector import AutoresetMode
 from ringstep import _core
 from ringstep._checks.watcher import Packing
 from ringstep._codec import infos, pickling
-from ringstep._codec.as_given import Keeps, Whole, action_tree
+from ringstep._codec.passthrough import Keeps, Whole, action_tree
 from ringstep._codec.space_tree import Node
 from ringstep._core import Verb
 from ringstep._pool.caller_hooks import CallerHooks

@@ -1,4 +1,4 @@
-// The quick part of ringstep._codec.as_given: which of a drop-in's results need Python at all.
+// The quick part of ringstep._codec.passthrough: which of a drop-in's results need Python at all.
 #pragma once
 
 #include "tensor_copy.hpp"

@@ -37,8 +37,9 @@ class GymnasiumGroup final : public PythonGroup {
   Spec spec() override {
     Spec spec = PythonGroup::spec();
     guarded([&] {
-      if (const nb::object keeps = python_.attr("keeps"); !keeps.is_none()) {
-        keeps_ = {nb::cast<bool>(keeps.attr("types")), nb::cast<bool>(keeps.attr("final"))};
+      if (const nb::object preserved = python_.attr("preserved"); !preserved.is_none()) {
+        preserved_ = {nb::cast<bool>(preserved.attr("types")),
+                      nb::cast<bool>(preserved.attr("final"))};
       }
     });
     take_reward_shape();
@@ -47,9 +48,9 @@ class GymnasiumGroup final : public PythonGroup {
 
   bool adapt_to(const Spec& spec, const std::string& nesting) override {
     return guarded([&] {
-      const bool fits = describe_like(spec, nesting, keeps_ && keeps_->types);
+      const bool fits = describe_like(spec, nesting, preserved_ && preserved_->types);
       take_reward_shape();
-      if (fits || !keeps_ || !keeps_->types) return fits;
+      if (fits || !preserved_ || !preserved_->types) return fits;
       const nb::object trees = python_.attr("adapt")(!spec.actions.empty());
       observation_.emplace(nb::object(trees[0]), spec.observations);
       action_.emplace(nb::object(trees[1]), spec.actions);
@@ -121,9 +122,9 @@ class GymnasiumGroup final : public PythonGroup {
     guarded([&] { states().attr("adopt")(env, is_own, *to_python(state)); });
   }
   void repeat(uint32_t env, std::string& info) override {
-    if (!keeps_) return;
+    if (!preserved_) return;
     guarded([&] {
-      converting([&] { writer_.info(python_.attr("aside_again")(*latest(env)), info); });
+      converting([&] { writer_.info(python_.attr("repeat_overflow")(*latest(env)), info); });
     });
   }
   std::string portable(std::string_view keywords) override {
@@ -250,9 +251,9 @@ class GymnasiumGroup final : public PythonGroup {
     if (!PyTuple_Check(result.ptr()) || PyTuple_GET_SIZE(result.ptr()) != count) {
       result = python_.attr("unpack")(result, count);
     }
-    if (const auto fit = keeps_ ? fit_of(result, *keeps_, *observation_) : Fit{};
+    if (const auto fit = preserved_ ? fit_of(result, *preserved_, *observation_) : Fit{};
         !fit.observation || !fit.rest) {
-      result = python_.attr("set_aside")(result, fit.observation);
+      result = python_.attr("with_overflow")(result, fit.observation);
     }
     return result;
   }
@@ -280,7 +281,7 @@ class GymnasiumGroup final : public PythonGroup {
   size_t reward_count_ = 1;
   bool rewards_fit_ = false;  // whether they are known to have the spec's shape
   nb::list steppers_ = nb::cast<nb::list>(python_.attr("steppers"));  // Python fills and edits it.
-  std::optional<Keeps> keeps_;
+  std::optional<Preserved> preserved_;
   nb::object generators_object_;
   GlobalGenerators* generators_ = nullptr;
   nb::object common_;   // States.common

@@ -6,7 +6,7 @@
 namespace ringstep::python {
 
 /// As the class of this name there.
-struct Keeps {
+struct Preserved {
   bool types;
   bool final;
 };
@@ -18,10 +18,10 @@ struct Fit {
 };
 
 /// `result` is the tuple that a reset or a step has returned.
-inline Fit fit_of(nb::handle result, Keeps keeps, const SpaceTree& observation) {
+inline Fit fit_of(nb::handle result, Preserved preserved, const SpaceTree& observation) {
   const auto item = [&](Py_ssize_t index) { return PyTuple_GET_ITEM(result.ptr(), index); };
   const Py_ssize_t size = PyTuple_GET_SIZE(result.ptr());
-  bool rest_fits = !keeps.types || PyDict_CheckExact(item(size - 1));
+  bool rest_fits = !preserved.types || PyDict_CheckExact(item(size - 1));
   bool may_end = false;
   if (size == 5) {
     double reward = 0;
@@ -30,12 +30,12 @@ inline Fit fit_of(nb::handle result, Keeps keeps, const SpaceTree& observation) 
     const bool readable = plain || (copy_quickly(item(1), DType::kFloat64, {}, 1, &reward) &&
                                     copy_quickly(item(2), DType::kBool, {}, 1, flags.data()) &&
                                     copy_quickly(item(3), DType::kBool, {}, 1, &flags[1]));
-    rest_fits = rest_fits && (keeps.types ? plain : readable);
+    rest_fits = rest_fits && (preserved.types ? plain : readable);
     may_end = !readable || flags[0] || flags[1];
   }
   const bool observation_fits =
-      (!keeps.types || observation.keeps_its_types(item(0), false)) &&
-      (!keeps.final || !may_end || observation.keeps_its_types(item(0), true));
+      (!preserved.types || observation.keeps_its_types(item(0), false)) &&
+      (!preserved.final || !may_end || observation.keeps_its_types(item(0), true));
   return {observation_fits, rest_fits};
 }
 

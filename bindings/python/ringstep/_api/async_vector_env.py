@@ -20,7 +20,7 @@ from ringstep._api.vector_env import (
     check_spaces,
 )
 from ringstep._codec import space_tree
-from ringstep._codec.passthrough import Keeps
+from ringstep._codec.passthrough import Preserved
 from ringstep._core import NodeKind
 from ringstep._errors import BadType, BadValue, WorkerTimeout
 from ringstep._pool.factories import EnvFactory, check_factories
@@ -87,8 +87,8 @@ class AsyncVectorEnv(Members, ShmVectorEnv, gym.vector.AsyncVectorEnv):  # type:
         self.max_concurrency = max_concurrency
 
         described = self._describe_here(factories, observation_mode)
-        keeps = Keeps(types=False, final=mode == AutoresetMode.SAME_STEP)
-        pool = DropInPool(factories, options, site, keeps, int(max_concurrency or 0))
+        preserved = Preserved(types=False, final=mode == AutoresetMode.SAME_STEP)
+        pool = DropInPool(factories, options, site, preserved, int(max_concurrency or 0))
         with pool.close_on_error():
             check_spaces(pool, observation_mode)
             self._adopt(pool, mode, observation_mode)

@@ -14,7 +14,7 @@ from ringstep import _core
 from ringstep._api.members import Members
 from ringstep._api.sb3_env import PASS_BY_WRAPPERS, ShmVecEnv
 from ringstep._api.vector_env import ShmVectorEnv
-from ringstep._codec.passthrough import Keeps
+from ringstep._codec.passthrough import Preserved
 from ringstep._core import DType, Handover, NodeKind, Verb
 from ringstep._pool.factories import EnvFactory, check_factories
 from ringstep._pool.launchers.processes import Processes
@@ -49,8 +49,8 @@ class SubprocVecEnv(Members, ShmVecEnv, vec_env.SubprocVecEnv):
         site = Processes(multiprocessing.get_context(start_method), daemon=True, name=None)
         factories = check_factories(env_fns)
         options = drop_in_options(pool_options, len(factories))
-        keeps = Keeps(types=True, final=True)
-        self._pool = pool = DropInPool(factories, options, site, keeps)
+        preserved = Preserved(types=True, final=True)
+        self._pool = pool = DropInPool(factories, options, site, preserved)
         with pool.close_on_error():
             spaces = pool.observation_space, pool.action_space
             pool.call(Verb.COMPARE, None, None, False, False)  # Monitors then share their files.

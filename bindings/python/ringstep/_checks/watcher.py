@@ -35,7 +35,7 @@ _MISTAKES = (
 )
 
 
-class Packing(NamedTuple):
+class CheckOptions(NamedTuple):
     """What the caller tells a worker's Watcher."""
 
     num_envs: int  # of the pool
@@ -47,8 +47,8 @@ class Packing(NamedTuple):
 class Watcher:
     """Make it once the factories are loaded. `alike`: they are all the same."""
 
-    def __init__(self, packing: Packing, first: int, count: int, alike: bool) -> None:
-        self._packing, self._first, self._count = packing, first, count
+    def __init__(self, options: CheckOptions, first: int, count: int, alike: bool) -> None:
+        self._options, self._first, self._count = options, first, count
         self._surroundings = Surroundings()
         self._state = SharedState(alike, lambda: self._surroundings.conflict(False))
         self._waiting = waiting.Waiting()
@@ -68,7 +68,7 @@ class Watcher:
             messages.post(messages.Kind.FINDING, finding, evidence)
 
     def _ask_for_processes(self, evidence: str) -> bool:
-        more = self._packing.more_processes if self._is_building else 0
+        more = self._options.more_processes if self._is_building else 0
         if more and not self._gave_up and more * _core.private_memory() < _core.memory_headroom():
             self._report(Finding.NEEDS_PROCESSES, evidence)
             self._gave_up = True
@@ -77,7 +77,7 @@ class Watcher:
     def _weigh(self, evidence: Evidence) -> None:
         if self._ask_for_processes(evidence.text) or evidence.is_doubtful:
             return
-        if self._packing.is_chosen:
+        if self._options.is_chosen:
             self._report(evidence.finding, evidence.text)
         else:
             self._watched.append(evidence)
@@ -94,7 +94,7 @@ class Watcher:
                 self._watched = [Evidence(text)]  # The envs' state stays mixed up.
                 raise BadState(
                     f"{text}, and envs that share a worker would see each other's state. Pass "
-                    f"num_workers={self._packing.num_envs} to give each env a process, or a "
+                    f"num_workers={self._options.num_envs} to give each env a process, or a "
                     "smaller num_workers= if they may share it"
                 )
 

@@ -1,7 +1,7 @@
 """Results and actions as the drop-ins' originals pass them, which is without a check of the space.
 
-A result that a row cannot hold as it is travels in the env's info, under ASIDE, as pairs of a name
-and a part. The caller's view (ringstep._session.set_aside) takes it out again.
+A result that a row cannot hold as it is travels in the env's info, under OVERFLOW, as pairs of a
+name and a part. The caller takes it out again.
 """
 
 import contextlib
@@ -18,17 +18,17 @@ from ringstep._codec.key_order import Nesting
 from ringstep._core import NodeKind
 from ringstep._errors import BadType, BadValue
 
-ASIDE = "ringstep.aside"
+OVERFLOW = "ringstep.aside"
 
 
-class Keeps(NamedTuple):
+class Preserved(NamedTuple):
     """What must arrive as the env gave it. Rewards and flags that are no numbers always do."""
 
     types: bool  # SubprocVecEnv stacks whatever types and shapes come.
     final: bool  # A final observation is passed on, and never stacked.
 
 
-class Whole:
+class OnePickle:
     """Makes the value that holds it travel as one pickle, as in the originals' pipes. The codec
     would lose which of its parts are one object."""
 
@@ -64,19 +64,19 @@ class LooseNode(space_tree.Node):
 
 
 def no_observation() -> space_tree.Node:
-    """A tree that no observation fits, so that each is set aside."""
+    """A tree that no observation fits, so that each goes into the overflow."""
     return space_tree.tree_of(spaces.Tuple(()), "observation", LooseNode)
 
 
-def observation_tree(space: Any, keeps: Keeps, like: Nesting = None) -> space_tree.Node:
+def observation_tree(space: Any, preserved: Preserved, like: Nesting = None) -> space_tree.Node:
     tree = space_tree.tree_of(space, "observation", LooseNode, like)
     flat = all(leaf.kind == NodeKind.TENSOR for leaf in tree.children or [tree])
-    return tree if flat or not keeps.types else no_observation()
+    return tree if flat or not preserved.types else no_observation()
 
 
-def action_tree(space: Any, keeps: Keeps, like: Nesting = None) -> space_tree.Node:
+def action_tree(space: Any, preserved: Preserved, like: Nesting = None) -> space_tree.Node:
     tree = space_tree.tree_of(space, "action", LooseNode, like)
-    if not keeps.types:
+    if not preserved.types:
         return tree
     if tree.children:  # SB3 hands each env its item of the batch whole.
         return LooseNode(NodeKind.VALUE, "action", space, has_own_batch=True)
@@ -84,39 +84,39 @@ def action_tree(space: Any, keeps: Keeps, like: Nesting = None) -> space_tree.No
     return tree
 
 
-def set_aside(
-    result: tuple[Any, ...], observation_fits: bool, tree: space_tree.Node, keeps: Keeps
+def with_overflow(
+    result: tuple[Any, ...], observation_fits: bool, tree: space_tree.Node, preserved: Preserved
 ) -> tuple[Any, ...]:
     """A reset's or a step's result as one that fits a row, with the rest in its info."""
     observation, *numbers, info = result
-    aside: dict[str, Any] = {}
+    overflow: dict[str, Any] = {}
     if not observation_fits:
-        aside["observation"], observation = observation, _for_row(observation, tree)
-    if keeps.types and type(info) is not dict:
-        aside["info"], info = info, {}
+        overflow["observation"], observation = observation, _for_row(observation, tree)
+    if preserved.types and type(info) is not dict:
+        overflow["info"], info = info, {}
     if not isinstance(info, Mapping):
         return result  # The engine refuses it.
     if numbers:
-        aside["numbers"] = reward, terminated, truncated = tuple(numbers)
+        overflow["numbers"] = reward, terminated, truncated = tuple(numbers)
         numbers = [np.nan, bool(terminated), bool(truncated)]
         with contextlib.suppress(TypeError, ValueError):
             numbers[0] = np.asarray(reward, np.float64).item()
-    return observation, *numbers, {**info, ASIDE: tuple(aside.items())}
+    return observation, *numbers, {**info, OVERFLOW: tuple(overflow.items())}
 
 
-def put_back(observation: Any, info: Any) -> tuple[Any, Any]:
-    """The observation and the info that the env gave, if `set_aside` has replaced them."""
-    if not isinstance(info, dict) or ASIDE not in info:
+def without_overflow(observation: Any, info: Any) -> tuple[Any, Any]:
+    """The observation and the info that the env gave, if `with_overflow` has replaced them."""
+    if not isinstance(info, dict) or OVERFLOW not in info:
         return observation, info
     rest = dict(info)
-    aside = dict(rest.pop(ASIDE))
-    return aside.get("observation", observation), aside.get("info", rest)
+    overflow = dict(rest.pop(OVERFLOW))
+    return overflow.get("observation", observation), overflow.get("info", rest)
 
 
-def aside_again(observation: Any, info: Any) -> dict[str, Any]:
+def repeat_overflow(observation: Any, info: Any) -> dict[str, Any]:
     """The info for a row that repeats this observation."""
-    own = put_back(observation, info)[0]
-    return {} if own is observation else {ASIDE: (("observation", own),)}
+    own = without_overflow(observation, info)[0]
+    return {} if own is observation else {OVERFLOW: (("observation", own),)}
 
 
 def stack(space: Any, observations: list[Any]) -> Any:

@@ -32,7 +32,7 @@ CACHED = type(functools.cache(len))
 _DISPATCHING = functools.singledispatch(len).__code__  # type: ignore[attr-defined]
 
 
-class Everything:
+class AllClasses:
     """As `known`: the reader is this very process."""
 
     def __contains__(self, item: object) -> bool:

@@ -27,7 +27,7 @@ def _unseeded_space(space: Any) -> bytes:
 
 
 def _pickled(value: Any) -> bytes:
-    return pickling.Pickler(pickling.Everything()).dumps(value)
+    return pickling.Pickler(pickling.AllClasses()).dumps(value)
 
 
 class _Copy:

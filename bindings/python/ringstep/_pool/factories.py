@@ -113,7 +113,7 @@ class Factories:
         classes = [parcel.classes for parcel in self._parcels.values()]
         # Every worker has these, and its replacement will too.
         self.known: Container[Any] = (
-            pickling.Everything() if reach.classes else set.intersection(*classes)
+            pickling.AllClasses() if reach.classes else set.intersection(*classes)
         )
         self._initializer = initializer and self._pack(initializer, "initializer")
         self._specs: list[_Parcel] = []
@@ -152,7 +152,7 @@ class Factories:
             buffers.extend(() if index is None else [index])
             return index is None
 
-        known = pickling.Everything() if self._reach.classes else ()
+        known = pickling.AllClasses() if self._reach.classes else ()
         reducer = functools.partial(self._reduce, inherited=inherited)
         by_value = None if self._reach.classes else self._has_no_file
         picklers: list[pickling.Pickler] = []

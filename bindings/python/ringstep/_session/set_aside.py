@@ -9,22 +9,22 @@ from gymnasium.vector.utils import concatenate, create_empty_array
 from numpy.typing import NDArray
 
 from ringstep._codec import passthrough, space_tree
-from ringstep._codec.passthrough import ASIDE
+from ringstep._codec.passthrough import OVERFLOW
 
 Asides = dict[int, dict[str, Any]]  # by row
 
 
 def _take_column(infos: Any) -> Asides:
     """From Gymnasium's batched infos."""
-    if not isinstance(infos, dict) or ASIDE not in infos:
+    if not isinstance(infos, dict) or OVERFLOW not in infos:
         return {}
-    column, mask = infos.pop(ASIDE), infos.pop(f"_{ASIDE}")
+    column, mask = infos.pop(OVERFLOW), infos.pop(f"_{OVERFLOW}")
     return {row: dict(column[row]) for row in np.flatnonzero(mask).tolist()}
 
 
 def _take(info: Any) -> dict[str, Any]:
     """From one env's info."""
-    return dict(info.pop(ASIDE, ()))
+    return dict(info.pop(OVERFLOW, ()))
 
 
 def _with_numbers(columns: list[NDArray[Any]], asides: Asides) -> list[list[Any]]:
@@ -52,11 +52,14 @@ class AsGiven:
     """A `_core.View`'s `amend`, with a method for each kind of result."""
 
     def __init__(
-        self, mode: AutoresetMode, observation_space: gym.Space[Any], keeps: passthrough.Keeps
+        self,
+        mode: AutoresetMode,
+        observation_space: gym.Space[Any],
+        preserved: passthrough.Preserved,
     ) -> None:
         self._space = observation_space
-        self.tree = passthrough.observation_tree(observation_space, keeps)
-        self._same_step, self._keeps = mode == AutoresetMode.SAME_STEP, keeps
+        self.tree = passthrough.observation_tree(observation_space, preserved)
+        self._same_step, self._preserved = mode == AutoresetMode.SAME_STEP, preserved
 
     def single(self, result: tuple[Any, ...]) -> tuple[Any, ...]:
         observation, *numbers, info = result
@@ -67,12 +70,12 @@ class AsGiven:
     def gymnasium(self, result: tuple[Any, ...]) -> tuple[Any, ...]:
         infos = result[4]
         ended = self._same_step and "final_obs" in infos
-        if not (ended or ASIDE in infos):
+        if not (ended or OVERFLOW in infos):
             return result
         observations, *numbers, _ = result
         current = _take_column(infos)
         final = _take_column(infos.get("final_info")) if ended else {}
-        if self._keeps.types and any("observation" in aside for aside in current.values()):
+        if self._preserved.types and any("observation" in aside for aside in current.values()):
             rows = self._rows(observations, current, len(numbers[0]))
             out: Any = create_empty_array(self._space, len(rows))
             observations = concatenate(self._space, rows, out)
@@ -107,14 +110,14 @@ class AsGiven:
 
     def sb3_reset(self, result: tuple[Any, ...]) -> tuple[Any, ...]:
         observations, infos = result
-        asides = {row: _take(info) for row, info in enumerate(infos) if ASIDE in info}
+        asides = {row: _take(info) for row, info in enumerate(infos) if OVERFLOW in info}
         for row, aside in asides.items():
             infos[row] = aside.get("info", infos[row])
         return self._for_sb3(observations, asides, len(infos)), infos
 
     def sb3_step(self, result: tuple[Any, ...], reset_infos: Any) -> tuple[Any, ...]:
         observations, rewards, dones, infos = result
-        stepped = {row: _take(info) for row, info in enumerate(infos) if ASIDE in info}
+        stepped = {row: _take(info) for row, info in enumerate(infos) if OVERFLOW in info}
         current = dict(stepped)
         for row in np.flatnonzero(dones).tolist() if self._same_step else ():
             current[row] = _take(reset_infos[row])

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from ringstep import _core
 from ringstep._checks.env_writes import Built
-from ringstep._checks.watcher import UNBUILT, Packing, Watcher
+from ringstep._checks.watcher import UNBUILT, CheckOptions, Watcher
 from ringstep._codec import key_order, passthrough, space_tree
 from ringstep._codec.attributes import own_attribute
 from ringstep._codec.key_order import Nesting
@@ -60,12 +60,12 @@ class PythonEnvs:
     rewards: Rewards
     flag = staticmethod(flag)
     in_order = staticmethod(key_order.in_order)
-    aside_again = staticmethod(passthrough.aside_again)
+    repeat_overflow = staticmethod(passthrough.repeat_overflow)
 
     def __init__(self, local: bool, may_exit: bool, heritage: Heritage | None = None) -> None:
         self.hooks = WorkerHooks(local)
         self.steppers: list[Any] = []
-        self.keeps: passthrough.Keeps | None = None
+        self.preserved: passthrough.Preserved | None = None
         self.local, self._may_exit, self._heritage = local, may_exit, heritage or Heritage()
         self._pid = os.getpid()
         self._envs: list[Any] = []
@@ -82,7 +82,7 @@ class PythonEnvs:
         self._earlier_files = EarlierFiles(config["pool_age"]) if "pool_age" in config else None
         self.hooks.first_env, self._pool = first, config.get("pool", "")
         forked = self._heritage.factories is not None
-        inherits = "keeps" in config and count == 1
+        inherits = "preserved" in config and count == 1
         self.generators = generators.Generators(
             count, self.local, self.seeds_globals, forked, inherits
         )
@@ -96,15 +96,16 @@ class PythonEnvs:
         self._raised = deque(maxlen=count)
         if not self.local:
             messages.connect(self.post)
-        if "keeps" in config:
-            self.keeps, self._permits = passthrough.Keeps(*config["keeps"]), config["permits"]
+        if "preserved" in config:
+            self.preserved = passthrough.Preserved(*config["preserved"])
+            self._permits = config["permits"]
             self.hooks.pickles_deep_infos, self.hooks.sends_handles = True, not self.local
             self.hooks.protocol = pickle.DEFAULT_PROTOCOL
         self._factories = load_factories(config, self.hooks.received, self._heritage)
-        packing = Packing(*config["packing"]) if "packing" in config else None
-        if packing is not None and (count > 1 or packing.even_alone) and not self.hosted:
+        checks = CheckOptions(*config["checks"]) if "checks" in config else None
+        if checks is not None and (count > 1 or checks.even_alone) and not self.hosted:
             sent = list(config.get("factories", {}).values())
-            self._watcher = Watcher(packing, first, count, all(each == sent[0] for each in sent))
+            self._watcher = Watcher(checks, first, count, all(each == sent[0] for each in sent))
 
     def build(self, index: int) -> None:
         make = self._factories[index]
@@ -149,7 +150,7 @@ class PythonEnvs:
     def describe(self) -> Description:
         self._outside.note_first_values()
         env = self._envs[0]
-        declared = self.keeps is None and verbs.has(env, "reward_space")
+        declared = self.preserved is None and verbs.has(env, "reward_space")
         space = verbs.read(env, "reward_space") if declared else None
         self.rewards = Rewards(env, space, may_differ=self._caller_is_python)
         return self._describe(None, None)
@@ -170,16 +171,16 @@ class PythonEnvs:
 
     def _describe(self, observation_like: Nesting, action_like: Nesting) -> Description:
         env = self._first()
-        if self.keeps is None:
+        if self.preserved is None:
             observation = space_tree.tree_of(
                 env.observation_space, "observation", like=observation_like
             )
             action = space_tree.tree_of(env.action_space, "action", like=action_like)
         else:
             observation = passthrough.observation_tree(
-                env.observation_space, self.keeps, observation_like
+                env.observation_space, self.preserved, observation_like
             )
-            action = passthrough.action_tree(env.action_space, self.keeps, action_like)
+            action = passthrough.action_tree(env.action_space, self.preserved, action_like)
         self._observation = observation
         nestings = observation.nesting(), action.nesting()
         each_bound = not self._caller_is_python  # which gets the spaces themselves
@@ -205,9 +206,11 @@ class PythonEnvs:
         kind = NodeKind.TENSOR if action_is_tensor else NodeKind.VALUE
         return self._observation, space_tree.Node(kind, "action", None)
 
-    def set_aside(self, result: tuple[Any, ...], observation_fits: bool) -> tuple[Any, ...]:
-        assert self.keeps is not None
-        return passthrough.set_aside(result, observation_fits, self._observation, self.keeps)
+    def with_overflow(self, result: tuple[Any, ...], observation_fits: bool) -> tuple[Any, ...]:
+        assert self.preserved is not None
+        return passthrough.with_overflow(
+            result, observation_fits, self._observation, self.preserved
+        )
 
     def call(self, index: int, verb: Verb, arguments: tuple[Any, ...], value: Any) -> Any:
         self.changing_call = ""
@@ -221,8 +224,8 @@ class PythonEnvs:
             self._watching(index, verb, arguments),
         ):
             result = verbs.run(self._envs[index], verb, arguments, value)
-        is_whole = self.keeps is not None and verb in (Verb.GET, Verb.CALL, Verb.INVOKE)
-        return passthrough.Whole(result) if is_whole else result
+        is_whole = self.preserved is not None and verb in (Verb.GET, Verb.CALL, Verb.INVOKE)
+        return passthrough.OnePickle(result) if is_whole else result
 
     def _enter(self, index: int) -> None:
         if index < len(self._envs):
@@ -260,7 +263,7 @@ class PythonEnvs:
             if index < len(self._envs) and hasattr(self._envs[index], "close"):
                 self._envs[index].close()
         except Exception:
-            if self.keeps is None:
+            if self.preserved is None:
                 raise
             traceback.print_exc()  # The drop-ins' originals close on.
         finally:

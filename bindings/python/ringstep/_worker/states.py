@@ -70,7 +70,7 @@ class States:
         self._checked.clear()  # A restore that was refused has left these.
         self._generators.require_whole()
         self._generators.core.enter(index)
-        observation, info = passthrough.put_back(observation, info)
+        observation, info = passthrough.without_overflow(observation, info)
         latest = observation, dict(info.items()) if hasattr(info, "items") else {}
         attachments = Attachments(self.common, apart=True)
         return self._keepers[index].save(latest, attachments), attachments.by_key

@@ -5,7 +5,7 @@ import secrets
 from typing import Any
 
 from ringstep._codec import pickling
-from ringstep._codec.passthrough import ASIDE
+from ringstep._codec.passthrough import OVERFLOW
 from ringstep._codec.values import Hooks
 from ringstep._sharing import lending, shared_objects
 
@@ -13,7 +13,7 @@ from ringstep._sharing import lending, shared_objects
 class WorkerHooks(Hooks):
     def __init__(self, local: bool) -> None:
         self.received: set[Any] = set()
-        super().__init__(pickling.Everything() if local else self.received)
+        super().__init__(pickling.AllClasses() if local else self.received)
         self.opaque_info = "name"  # A caller in another language cannot fetch or release.
         self.sends_handles = False  # whether a shared tensor stays shared on its way to the caller
         self.first_env = 0
@@ -35,7 +35,7 @@ class WorkerHooks(Hooks):
     def stand_in(self, obj: object, key: object) -> bytes | tuple[int, str, bool]:
         """What goes into an info for an opaque object: its pickle; or a Remote's id and label, and
         whether C++ is to put the object in `kept`."""
-        if self.opaque_info == "copy" or key is ASIDE:
+        if self.opaque_info == "copy" or key is OVERFLOW:
             return self.dumps(obj)
         remote_id = (next(self._serials) & 0xFFFFFFFF) << 32 | self.first_env
         label = f"the {type(obj).__qualname__} under the info key {key!a}"

@@ -11,9 +11,9 @@ from typing import Any, cast
 from gymnasium.vector import AutoresetMode
 
 from ringstep import _core
-from ringstep._checks.watcher import Packing
+from ringstep._checks.watcher import CheckOptions
 from ringstep._codec import infos, pickling
-from ringstep._codec.passthrough import Keeps, Whole, action_tree
+from ringstep._codec.passthrough import OnePickle, Preserved, action_tree
 from ringstep._codec.space_tree import Node
 from ringstep._core import Verb
 from ringstep._pool.caller_hooks import CallerHooks
@@ -46,18 +46,18 @@ class DropInPool(PythonPool):
         env_fns: Sequence[EnvFactory],
         options: PoolOptions,
         site: Processes,
-        keeps: Keeps,
+        preserved: Preserved,
         permits: int = 0,
     ) -> None:
         Pool.__init__(self, len(env_fns))
-        self._keeps = keeps
+        self._preserved = preserved
         # The engine gets them through a weak reference, since they may refer to the pool's owner.
         self._heritage = Heritage(list(env_fns), options.initializer)
         alive = weakref.proxy(self)
         local = options.num_workers == 0
         # As in the originals, a fork pickles nothing.
         pickled = None
-        known: Any = pickling.Everything() if local else frozenset()
+        known: Any = pickling.AllClasses() if local else frozenset()
         if not local and site.start_method == "fork":
             known = weakref.WeakSet(pickling.inherited_by_fork())
         elif not local:
@@ -77,13 +77,13 @@ class DropInPool(PythonPool):
             lock = Descriptor(handle_of(lock_file))
         settings: dict[str, Any] = {
             "opaque_info": options.opaque_info,
-            "for_sb3": keeps.types,
-            "keeps": tuple(keeps),
+            "for_sb3": preserved.types,
+            "preserved": tuple(preserved),
             "permits": permits,
         }
         if not local:
             settings["script"] = script_settings(same_machine=True, forked=pickled is None)
-            settings["packing"] = tuple(Packing(self.num_envs, is_chosen=True))
+            settings["checks"] = tuple(CheckOptions(self.num_envs, is_chosen=True))
 
         def config(first: int, count: int) -> dict[str, Any]:
             return settings | (pickled.config(first, count) if pickled else {})
@@ -111,14 +111,14 @@ class DropInPool(PythonPool):
         return cast(Processes, self.site)
 
     def view(self, mode: AutoresetMode) -> _core.View:
-        amend = AsGiven(mode, self.observation_space, self._keeps)
+        amend = AsGiven(mode, self.observation_space, self._preserved)
         return _core.View(
             self.core, _core.AutoresetMode[mode.name], amend.tree, self.action_tree, amend
         )
 
     @functools.cached_property
     def action_tree(self) -> Node:
-        return action_tree(self.action_space, self._keeps)
+        return action_tree(self.action_space, self._preserved)
 
     @contextlib.contextmanager
     def _as_through_a_pipe(self, sent: Any) -> Iterator[None]:
@@ -134,11 +134,11 @@ class DropInPool(PythonPool):
         if verb not in (Verb.CALL, Verb.INVOKE, Verb.APPLY):
             return super().ask(verb, *arguments, env_ids=env_ids)
         with self._as_through_a_pipe(arguments):
-            return super().ask(verb, *map(Whole, arguments), env_ids=env_ids)
+            return super().ask(verb, *map(OnePickle, arguments), env_ids=env_ids)
 
     def start_call(self, verb: Verb, *arguments: Any) -> None:
         with self._as_through_a_pipe(arguments):
-            super().start_call(verb, *map(Whole, arguments))
+            super().start_call(verb, *map(OnePickle, arguments))
 
     def set(
         self,
@@ -148,5 +148,5 @@ class DropInPool(PythonPool):
         path: tuple[str, ...] = (),
     ) -> None:
         with self._as_through_a_pipe(values):
-            wholes = {id(each): Whole(each) for each in values}  # One value travels once.
+            wholes = {id(each): OnePickle(each) for each in values}  # One value travels once.
             super().set(name, [wholes[id(each)] for each in values], env_ids, path)

@@ -10,7 +10,7 @@ from typing import Any
 
 from ringstep import _core
 from ringstep._checks.findings import ONE_FOR_EACH_PROCESS
-from ringstep._checks.watcher import Packing
+from ringstep._checks.watcher import CheckOptions
 from ringstep._codec import module_paths
 from ringstep._errors import WorkerDied
 from ringstep._pool.caller_hooks import CallerHooks
@@ -66,7 +66,7 @@ class PythonPool(Pool):
         settings: dict[str, Any] = {"opaque_info": options.opaque_info, "for_sb3": for_sb3}
         settings["total"] = self.num_envs
         is_chosen, is_check = options.num_workers is not None, findings.collector is not None
-        packing = Packing(self.num_envs, is_chosen, even_alone=is_check)
+        checks = CheckOptions(self.num_envs, is_chosen, even_alone=is_check)
         if not local:
             settings["script"] = script_settings(site.is_local)
         handles = []
@@ -82,7 +82,7 @@ class PythonPool(Pool):
 
             def config(first: int, count: int) -> dict[str, Any]:
                 first_envs.add(first)
-                own = {"packing": tuple(packing._replace(more_processes=more_processes))}
+                own = {"checks": tuple(checks._replace(more_processes=more_processes))}
                 return settings | factories.config(first, count) | ({} if local else own)
 
             try:

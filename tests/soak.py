@@ -23,7 +23,7 @@ import psutil
 
 import ringstep
 
-sys.path.insert(0, str(Path(__file__).parent / "python" / "support"))
+sys.path.extend(map(str, Path(__file__).parent.glob("python/support/*/")))
 import faulty
 import faulty_callers
 from faulty import FILLER, GAIN, INDEX, KEY, STATE, TIME

@@ -6,7 +6,7 @@
 namespace ringstep::envs::test {
 namespace {
 
-// The episodes themselves are compared with Gymnasium's in tests/python/envs/test_native_envs.py.
+// The episodes themselves are compared with Gymnasium's in tests/python/built_in/test_native_envs.py.
 
 TEST(Classic, SecondResetGoesOnWithNumpysStream) {
   // numpy.random.default_rng(seed).uniform(-0.05, 0.05, 8)[4:]

@@ -69,7 +69,7 @@ windows_environment() {
   printf 'Z:%s\n' "$PWD/build-windows/python" "$PWD/tests/ports" >"$1/Lib/site-packages/ringstep.pth"
 }
 
-# TensorTrade is kept apart; see tests/python/support/tensortrade_environment.py.
+# TensorTrade is kept apart; see tests/python/support/running/tensortrade_environment.py.
 heavy_windows_packages() {
   windows_packages $wine_python --requirements=requirements/windows-all.txt
   windows_environment build-windows/tensortrade

@@ -76,7 +76,7 @@ def test_check_reports_each_flaw_and_no_other(run, flaw, expected):
 def test_the_module_runs_on_a_factory_in_the_working_directory_and_says_what_to_do():
     command = [sys.executable, "-P", "-m", "ringstep", "check", FLAWED, "-k", "flaw=unseeded"]
     done = subprocess.run(
-        command, cwd=ROOT / "tests/python/support", capture_output=True, text=True
+        command, cwd=ROOT / "tests/python/support/envs", capture_output=True, text=True
     )
     assert done.returncode == 1
     assert done.stdout.startswith("seeding: ")

@@ -6,14 +6,12 @@ import os
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from faulty import wait_until, wait_until_gone
-from on_system import SIGKILL, WINDOWS
+from on_system import SIGKILL, SUPPORT, WINDOWS, path_with_support
 
-SUPPORT = Path(__file__).parents[1] / "support"
 CHECK = ["check", "ending_envs:Ending", "--steps", "2"]
 BENCH = ["bench", "ending_envs:Ending", "-n", "1", "--seconds", "0.01", "--workers", "0"]
 NATIVE = ["check", "ringstep/CartPole-v1", "--steps", "2"]
@@ -28,8 +26,8 @@ def start(arguments, ending="", variables=(), shell=None, **options):
             "ringstep",
             *arguments,
         ],
-        cwd=SUPPORT,
-        env=os.environ | {"ENDING": ending} | dict(variables),
+        cwd=SUPPORT / "envs",
+        env=os.environ | {"ENDING": ending, "PYTHONPATH": path_with_support()} | dict(variables),
         text=True,
         **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options,
     )

@@ -5,11 +5,11 @@ import select
 import subprocess
 import sys
 import termios
-from pathlib import Path
 
 import pytest
 
 from faulty import PATIENCE
+from on_system import path_with_support
 
 CALLER = """
 import fcntl, getpass, os, shlex, subprocess, sys, termios
@@ -44,8 +44,8 @@ class Terminal:
         termios.tcsetattr(theirs, termios.TCSANOW, settings)
         self._program = subprocess.Popen(
             [sys.executable, "-c", CALLER + source],
-            cwd=Path(__file__).parents[1] / "support",
-            env=os.environ | {"PYTHON_COLORS": "0"},  # They would lie inside a traceback's lines.
+            # Colours would lie inside a traceback's lines.
+            env=os.environ | {"PYTHON_COLORS": "0", "PYTHONPATH": path_with_support()},
             stdin=theirs,
             stdout=theirs,
             stderr=theirs,

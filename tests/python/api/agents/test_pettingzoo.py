@@ -317,7 +317,7 @@ def test_ppo_learns_one_policy_for_all_agents():
 
 @pytest.mark.heavy
 def test_the_example_trains_ppo_on_simple_spread():
-    example = Path(__file__).parents[3] / "examples" / "shared_policy.py"
+    example = Path(__file__).parents[4] / "examples" / "shared_policy.py"
     lines = subprocess.check_output([sys.executable, example, "2400"], text=True).splitlines()
     returns = dict(line.split(": mean return ") for line in lines if "mean return" in line)
     assert list(returns) == ["agent_0", "agent_1", "agent_2"]

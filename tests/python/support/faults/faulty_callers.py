@@ -19,7 +19,7 @@ import psutil
 
 import faulty
 import ringstep
-from on_system import SIGKILL, WINDOWS, WORKER
+from on_system import SIGKILL, WINDOWS, WORKER, path_with_support
 
 ACTIONS = np.zeros(4, np.int64)
 
@@ -33,7 +33,12 @@ def started(function, plan, *arguments):
         stderr=subprocess.PIPE,
         text=True,
         cwd=plan,
-        env={**os.environ, "TMPDIR": str(plan), "TMP": str(plan)},
+        env={
+            **os.environ,
+            "TMPDIR": str(plan),
+            "TMP": str(plan),
+            "PYTHONPATH": path_with_support(),
+        },
         start_new_session=True,
     ) as caller:
         announced = []

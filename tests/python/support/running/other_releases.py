@@ -5,7 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-ROOT = Path(__file__).parents[3]
+from on_system import path_with_support
+
+ROOT = Path(__file__).parents[4]
 
 
 def python_with(requirements, folder):
@@ -13,9 +15,7 @@ def python_with(requirements, folder):
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"]
     listed = ROOT / "requirements" / requirements
     subprocess.run([*pip, "--target", folder, "--requirement", listed], check=True)
-    path = os.pathsep.join(
-        [str(folder), str(Path(__file__).parent), os.environ.get("PYTHONPATH", "")]
-    )
+    path = path_with_support(folder)
 
     def python(*arguments):
         variables = os.environ | {"PYTHONPATH": path}

@@ -12,6 +12,7 @@ import ringstep
 
 WINDOWS = sys.platform == "win32"
 BUILD = Path(ringstep.__file__).parents[2]  # The package lies in <build>/python.
+SUPPORT = Path(__file__).parents[1]
 SO, EXE = (".dll", ".exe") if WINDOWS else (".so", "")
 WORKER = BUILD / f"lib/ringstep/ringstep-worker{EXE}"
 START_METHODS = tuple(sorted(multiprocessing.get_all_start_methods()))
@@ -28,6 +29,12 @@ CRASHED = "was killed by " + ("STATUS_ACCESS_VIOLATION" if WINDOWS else "SIGSEGV
 ABORTED = (
     "(exited with code 3|STATUS_STACK_BUFFER_OVERRUN.*)" if WINDOWS else "was killed by SIGABRT"
 )
+
+
+def path_with_support(*first):
+    """A value for PYTHONPATH, with which another Python finds every support module."""
+    folders = [*first, *sorted(SUPPORT.glob("*/")), os.environ.get("PYTHONPATH")]
+    return os.pathsep.join(map(str, filter(None, folders)))
 
 
 def c_library(kind=ctypes.CDLL):

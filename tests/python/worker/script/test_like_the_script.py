@@ -9,7 +9,7 @@ import sys
 import pytest
 
 import ringstep
-from on_system import QUICKEST, SHORT_LIMIT
+from on_system import QUICKEST, SHORT_LIMIT, path_with_support
 from script_pools import KINDS, Holder, open_pool, play, run_script, step
 
 SCRIPT = """
@@ -208,7 +208,7 @@ def test_prints_appear_in_a_notebooks_cell(tmp_path, monkeypatch):
 
     cell = f"""if True:
         import sys
-        sys.path.append({os.path.dirname(sys.modules[Holder.__module__].__file__)!r})
+        sys.path += {path_with_support().split(os.pathsep)!r}
         from script_pools import Holder, open_pool
         for kind in ("fast", "fork"):
             with open_pool(kind, [Holder]) as envs:

@@ -7,7 +7,7 @@ import numpy as np
 
 import ringstep
 
-ROOT = Path(__file__).parents[3]
+ROOT = Path(__file__).parents[4]
 
 
 def snippets(page):

@@ -12,7 +12,7 @@ import gymnasium as gym
 import numpy as np
 
 import ringstep
-from on_system import START_METHODS
+from on_system import START_METHODS, path_with_support
 
 KINDS = ["fast", *START_METHODS]
 
@@ -91,11 +91,10 @@ def run_script(folder, source, *arguments, flags=()):
     """Runs it from a file, and returns its stdout and stderr."""
     (folder / "train.py").write_text(textwrap.dedent(source), "utf-8")
     variables = {name: text for name, text in os.environ.items() if not name.startswith("PYTHON")}
-    paths = [os.path.dirname(__file__), *filter(None, [os.environ.get("PYTHONPATH")])]
     done = subprocess.run(
         [sys.executable, *flags, "train.py", *arguments],
         cwd=folder,
-        env=variables | {"PYTHONPATH": os.pathsep.join(paths)},
+        env=variables | {"PYTHONPATH": path_with_support()},
         capture_output=True,
         text=True,
         timeout=60,

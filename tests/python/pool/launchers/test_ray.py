@@ -11,7 +11,7 @@ import pytest
 
 import ringstep
 
-ROOT = Path(__file__).parents[3]
+ROOT = Path(__file__).parents[4]
 pytestmark = [pytest.mark.heavy, pytest.mark.extra, pytest.mark.timeout(1200)]
 
 
@@ -29,7 +29,9 @@ def run_isolated(*arguments):
 
 
 def test_the_cases_on_two_nodes_pass():
-    run_isolated("-m", "pytest", "-qx", "-p", "no:cacheprovider", "tests/python/ray/ray_cases.py")
+    run_isolated(
+        "-m", "pytest", "-qx", "-p", "no:cacheprovider", "tests/python/pool/launchers/ray_cases.py"
+    )
 
 
 def test_the_example_starts_a_local_ray_and_gets_gymnasiums_episodes():

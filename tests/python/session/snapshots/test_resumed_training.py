@@ -3,9 +3,10 @@
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
+
+from on_system import path_with_support
 
 RUN = """
 import hashlib, io, os, pickle, sys
@@ -59,10 +60,7 @@ print(weights, envs.stats()["restarts"], envs.get_attr("gravity"))
 
 @pytest.mark.heavy
 def test_it_ends_with_the_weights_of_a_run_with_the_same_crash_that_never_stopped(tmp_path):
-    support = str(Path(__file__).parents[1] / "support")
-    variables = os.environ | {
-        "PYTHONPATH": os.pathsep.join([support, os.environ.get("PYTHONPATH", "")])
-    }
+    variables = os.environ | {"PYTHONPATH": path_with_support()}
 
     def run(name, killed_at, crash_at):
         command = [sys.executable, "-c", RUN, tmp_path / name, str(killed_at), str(crash_at)]

@@ -12,8 +12,8 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from ringstep._checks import effects, user_code
+from ringstep._checks.code_scan import Reached
 from ringstep._checks.code_uses import COPY, ITEM, SLICE, Path, Root, uses_in
-from ringstep._checks.env_code import Reached
 from ringstep._checks.fingerprint import is_scalar
 from ringstep._checks.functions import functions_in, is_users, module_named, own_attributes
 from ringstep._checks.outer_variables import CONTAINERS, MISSING, Place, Variable, Write, items_of

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ringstep._checks import effects, simulators
+from ringstep._checks.change_detection import Watch, fingerprints
 from ringstep._checks.env_writes import Built, EnvWrites, can_change
 from ringstep._checks.findings import Finding
 from ringstep._checks.fingerprint import has_changed
 from ringstep._checks.outer_variables import Variable, Write
-from ringstep._checks.watches import Watch, fingerprints
 
 
 class Evidence(NamedTuple):

@@ -4,9 +4,9 @@ import contextlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from ringstep._checks.change_detection import fingerprints
 from ringstep._checks.env_writes import call_may_write
 from ringstep._checks.outer_variables import Variable
-from ringstep._checks.watches import fingerprints
 
 
 class UnevenCalls:

@@ -6,8 +6,8 @@ from collections.abc import Container, Iterable
 from typing import Any, NamedTuple
 
 from ringstep._checks import simulators
+from ringstep._checks.code_scan import Reached
 from ringstep._checks.effects import is_generator
-from ringstep._checks.env_code import Reached
 from ringstep._checks.fingerprint import Fingerprints, has_changed
 from ringstep._checks.functions import functions_in, is_users
 from ringstep._checks.outer_variables import Variable

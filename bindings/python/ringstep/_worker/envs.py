@@ -17,9 +17,9 @@ from numpy.typing import NDArray
 
 from ringstep import _core
 from ringstep._checks.env_writes import Built
-from ringstep._checks.watcher import UNBUILT, CheckOptions, Watcher
+from ringstep._checks.isolation import UNBUILT, CheckOptions, Watcher
 from ringstep._codec import key_order, passthrough, space_tree
-from ringstep._codec.attributes import own_attribute
+from ringstep._codec.introspection import own_attribute
 from ringstep._codec.key_order import Nesting
 from ringstep._codec.rewards import Rewards, flag
 from ringstep._codec.tensor_specs import tensor_specs

@@ -11,7 +11,7 @@ from typing import Any, cast
 from gymnasium.vector import AutoresetMode
 
 from ringstep import _core
-from ringstep._checks.watcher import CheckOptions
+from ringstep._checks.isolation import CheckOptions
 from ringstep._codec import infos, pickling
 from ringstep._codec.passthrough import OnePickle, Preserved, action_tree
 from ringstep._codec.space_tree import Node

@@ -10,7 +10,7 @@ from typing import Any
 
 from ringstep import _core
 from ringstep._checks.findings import ONE_FOR_EACH_PROCESS
-from ringstep._checks.watcher import CheckOptions
+from ringstep._checks.isolation import CheckOptions
 from ringstep._codec import module_paths
 from ringstep._errors import WorkerDied
 from ringstep._pool.caller_hooks import CallerHooks

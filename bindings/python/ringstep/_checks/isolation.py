@@ -14,9 +14,9 @@ import gymnasium as gym
 from ringstep import _core
 from ringstep._checks import simulators, waiting
 from ringstep._checks.env_writes import Built
+from ringstep._checks.environ import Surroundings
 from ringstep._checks.findings import ONE_FOR_EACH_PROCESS, Finding
 from ringstep._checks.shared_state import Evidence, SharedState
-from ringstep._checks.surroundings import Surroundings
 from ringstep._checks.uneven_calls import UnevenCalls
 from ringstep._errors import BadState
 from ringstep._sharing import messages

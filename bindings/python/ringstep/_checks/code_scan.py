@@ -14,6 +14,7 @@ import gymnasium as gym
 import numpy as np
 
 from ringstep._checks import effects, user_code
+from ringstep._checks.change_detection import can_watch
 from ringstep._checks.code_uses import PICKED, RESULT, Path, Root, is_item, uses_in
 from ringstep._checks.effects import changes, is_generator
 from ringstep._checks.functions import (
@@ -24,7 +25,6 @@ from ringstep._checks.functions import (
     own_attributes,
 )
 from ringstep._checks.outer_variables import CONTAINERS, MISSING, Place, Variable, Write, items_of
-from ringstep._checks.watches import can_watch
 
 _CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
 

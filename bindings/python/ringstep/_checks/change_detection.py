@@ -49,7 +49,7 @@ def _is_data(value: Any) -> bool:
     return type(value).__module__.partition(".")[0] in ("builtins", "numpy", "pandas")
 
 
-class Watch:
+class ChangeDetector:
     """Make it once the first env with this write is built.
 
     `alike`: the factories are the same, so that each would load the same data.

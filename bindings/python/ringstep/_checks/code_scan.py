@@ -49,7 +49,7 @@ def _cache_of(function: types.FunctionType, cached: Any) -> Variable:
     return Variable.for_object(f"the cache of {function.__qualname__}", cached)
 
 
-class Reached:
+class CodeScan:
     """What runs from the methods `entries` of these classes, and from these functions.
 
     `skips`: whether a class is none of its concern. `has_own_globals`, `has_own_cells`: whether a

@@ -12,7 +12,7 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from ringstep._checks import effects, user_code
-from ringstep._checks.code_scan import Reached
+from ringstep._checks.code_scan import CodeScan
 from ringstep._checks.code_uses import COPY, ITEM, SLICE, Path, Root, uses_in
 from ringstep._checks.fingerprint import is_scalar
 from ringstep._checks.functions import functions_in, is_users, module_named, own_attributes
@@ -22,7 +22,7 @@ _DEEPEST = 3
 _CHANGING_NAMES = set().union(*effects.CHANGING_METHODS.values()) - {"get"}
 
 
-class Built(NamedTuple):
+class BuiltEnv(NamedTuple):
     """An env as its factory has left it."""
 
     factory: Any
@@ -98,13 +98,13 @@ def _class_attributes(obj: Any) -> Iterator[Variable]:
         hidden |= vars(base).keys()
 
 
-class _Follower(Reached):
+class _Follower(CodeScan):
     """`aliases`: where an attribute of a name, or a parameter, may lead. It adds to them.
 
     `outside`: by id, the objects that lie in a variable or in another env.
     """
 
-    never_followed = Reached.never_followed | {"render", "close"}
+    never_followed = CodeScan.never_followed | {"render", "close"}
 
     def __init__(
         self,
@@ -234,7 +234,7 @@ def call_may_write(classes: Iterable[type], target: Any) -> bool:
 class EnvWrites:
     """`of_others`: the ids of what the worker's earlier envs hold."""
 
-    def __init__(self, built: Built, of_others: Container[Any]) -> None:
+    def __init__(self, built: BuiltEnv, of_others: Container[Any]) -> None:
         self.held = [each for each in built.held() if can_change(each)]
         self._code = [*built.classes, *built.functions]
         specs = [each for each in self.held if type(each) is EnvSpec]

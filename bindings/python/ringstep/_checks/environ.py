@@ -18,7 +18,7 @@ def _read() -> dict[bytes, bytes]:
     return values
 
 
-class Surroundings:
+class EnvironTracker:
     def __init__(self) -> None:
         self._values, self._modules = _read(), len(sys.modules)
         self._changed: set[bytes] = set()

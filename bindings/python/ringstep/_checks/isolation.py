@@ -13,8 +13,8 @@ import gymnasium as gym
 
 from ringstep import _core
 from ringstep._checks import simulators, waiting
-from ringstep._checks.env_writes import Built
-from ringstep._checks.environ import Surroundings
+from ringstep._checks.env_writes import BuiltEnv
+from ringstep._checks.environ import EnvironTracker
 from ringstep._checks.findings import ONE_FOR_EACH_PROCESS, Finding
 from ringstep._checks.shared_state import Evidence, SharedState
 from ringstep._checks.uneven_calls import UnevenCalls
@@ -36,7 +36,7 @@ _MISTAKES = (
 
 
 class CheckOptions(NamedTuple):
-    """What the caller tells a worker's Watcher."""
+    """What the caller tells a worker's IsolationChecker."""
 
     num_envs: int  # of the pool
     is_chosen: bool  # whether the user gave num_workers
@@ -44,17 +44,17 @@ class CheckOptions(NamedTuple):
     even_alone: bool = False  # for `ringstep check`: a lone env is watched as if it had company
 
 
-class Watcher:
+class IsolationChecker:
     """Make it once the factories are loaded. `alike`: they are all the same."""
 
     def __init__(self, options: CheckOptions, first: int, count: int, alike: bool) -> None:
         self._options, self._first, self._count = options, first, count
-        self._surroundings = Surroundings()
+        self._surroundings = EnvironTracker()
         self._state = SharedState(alike, lambda: self._surroundings.conflict(False))
-        self._waiting = waiting.Waiting()
-        self._blockage: waiting.Blockage | None = None
+        self._waiting = waiting.SleepDetector()
+        self._blockage: waiting.StallDetector | None = None
         if count > 1:
-            self._blockage = waiting.Blockage(lambda text: self._report(Finding.WAITING, text))
+            self._blockage = waiting.StallDetector(lambda text: self._report(Finding.WAITING, text))
         self._reported: set[Finding] = set()
         self._watched: list[Evidence] = []
         self._calls = UnevenCalls([], count)
@@ -105,7 +105,7 @@ class Watcher:
         try:
             return self._run(index, "factory", factory)
         except Exception as error:
-            found = self._state.add(Built(factory))
+            found = self._state.add(BuiltEnv(factory))
             is_suspect = index > 0 and (
                 self._surroundings.has_moved
                 or self._state.has_writes
@@ -119,7 +119,7 @@ class Watcher:
             error.add_note(ONE_FOR_EACH_PROCESS)
             raise
 
-    def add(self, index: int, built: Built) -> None:
+    def add(self, index: int, built: BuiltEnv) -> None:
         """After `build`."""
         self._note(simulators.in_use())
         self._note(self._surroundings.conflict(by_later_factory=index > 0))
@@ -149,7 +149,7 @@ class Watcher:
             if self._blockage is not None:
                 self._blockage.operation = None
 
-    def watch_steps(self, steppers: list[Any]) -> None:
+    def check_steps(self, steppers: list[Any]) -> None:
         """Wraps the items of the list that the engine steps. After the first steps it puts them
         back, unless their code may write a variable that they share."""
         self._is_building = False
@@ -198,11 +198,11 @@ UNBUILT = object()
 
 
 class _Watched:
-    def __init__(self, watcher: Watcher, index: int, env: Any) -> None:
-        self._watcher, self._index, self._env = watcher, index, env
+    def __init__(self, watcher: IsolationChecker, index: int, env: Any) -> None:
+        self._checker, self._index, self._env = watcher, index, env
 
     def reset(self, **keywords: Any) -> Any:
-        return self._watcher.operate(self._index, "reset", self._env.reset, **keywords)
+        return self._checker.operate(self._index, "reset", self._env.reset, **keywords)
 
     def step(self, action: Any) -> Any:
-        return self._watcher.operate(self._index, "step", self._env.step, action)
+        return self._checker.operate(self._index, "step", self._env.step, action)

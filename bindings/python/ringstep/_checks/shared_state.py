@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ringstep._checks import effects, simulators
-from ringstep._checks.change_detection import Watch, fingerprints
-from ringstep._checks.env_writes import Built, EnvWrites, can_change
+from ringstep._checks.change_detection import ChangeDetector, fingerprints
+from ringstep._checks.env_writes import BuiltEnv, EnvWrites, can_change
 from ringstep._checks.findings import Finding
 from ringstep._checks.fingerprint import has_changed
 from ringstep._checks.outer_variables import Variable, Write
@@ -58,7 +58,7 @@ def _others_may_write(value: Any) -> bool:
 
 
 class SharedState:
-    """`alike`: as for a Watch. `surroundings`: tells whether envs have set those differently."""
+    """`alike`: as for a ChangeDetector. `surroundings`: tells of a conflict in os.environ."""
 
     def __init__(self, alike: bool, surroundings: Callable[[], object]) -> None:
         self._alike, self._surroundings = alike, surroundings
@@ -69,7 +69,7 @@ class SharedState:
         self._seen: dict[Hashable, tuple[Variable, Any]] = {}  # for `surprise`
         self.has_writes = False
 
-    def add(self, built: Built) -> list[Evidence]:
+    def add(self, built: BuiltEnv) -> list[Evidence]:
         """The new evidence. It reads only the first two envs that have the same code."""
         self._kinds[kind := built.key()] += 1
         if not kind or self._kinds[kind] > 2:
@@ -99,7 +99,7 @@ class SharedState:
             if _is_lost(write, env.whole.named):
                 yield Evidence(text, Finding.SHARED_GLOBAL)
             elif identity not in self._unshared:
-                watch = Watch(write, self._alike).has_changed
+                watch = ChangeDetector(write, self._alike).has_changed
                 in_steps = functools.partial(_is_in_steps, env, identity)
                 self._unshared[identity] = Evidence(text, Finding.SHARED_GLOBAL, watch, in_steps)
 

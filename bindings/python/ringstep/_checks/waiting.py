@@ -18,7 +18,7 @@ def clocks() -> Clocks:
     return time.perf_counter(), time.process_time(), slept
 
 
-class Waiting:
+class SleepDetector:
     def __init__(self) -> None:
         self._steps = self._waits = 0
         self._wall = self._cpu = 0.0
@@ -38,7 +38,7 @@ class Waiting:
         return f"the envs mostly wait (a step takes {wall:.3g} ms, and uses a CPU for {cpu:.2g})"
 
 
-class Blockage:
+class StallDetector:
     """Reports an operation that does nothing for seconds. It may be waiting for another env of its
     worker, and would then never end.
 

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable
 from typing import Any, NamedTuple
 
 from ringstep._checks import simulators
-from ringstep._checks.code_scan import Reached
+from ringstep._checks.code_scan import CodeScan
 from ringstep._checks.effects import is_generator
 from ringstep._checks.fingerprint import Fingerprints, has_changed
 from ringstep._checks.functions import functions_in, is_users
@@ -19,8 +19,8 @@ _STEPS = ("reset", "step")
 
 
 class Code(NamedTuple):
-    running: Reached  # from reset and step
-    whole: Reached  # from the constructors too
+    running: CodeScan  # from reset and step
+    whole: CodeScan  # from the constructors too
 
 
 class Objection(NamedTuple):
@@ -97,10 +97,10 @@ class Outside:
             }
             rules: tuple[Any, Any, Any] = _is_registered, has_own, has_own_cells
             own = [*layers, *own_classes], own_functions.values()
-            whole = Reached((*_STEPS, "__init__"), *own, *rules)
+            whole = CodeScan((*_STEPS, "__init__"), *own, *rules)
             whole.variables |= whole.shadowed
-            whole.variables |= Reached((), (), [origin.factory], *rules).variables
-            self._codes[key] = Code(Reached(_STEPS, *own, *rules), whole)
+            whole.variables |= CodeScan((), (), [origin.factory], *rules).variables
+            self._codes[key] = Code(CodeScan(_STEPS, *own, *rules), whole)
         return self._codes[key]
 
     def add(self, origin: Origin) -> None:

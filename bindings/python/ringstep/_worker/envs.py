@@ -16,8 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ringstep import _core
-from ringstep._checks.env_writes import Built
-from ringstep._checks.isolation import UNBUILT, CheckOptions, Watcher
+from ringstep._checks.env_writes import BuiltEnv
+from ringstep._checks.isolation import UNBUILT, CheckOptions, IsolationChecker
 from ringstep._codec import key_order, passthrough, space_tree
 from ringstep._codec.introspection import own_attribute
 from ringstep._codec.key_order import Nesting
@@ -73,7 +73,7 @@ class PythonEnvs:
         self._factories: list[Callable[..., Any]] = []
         self._for_sb3 = self._caller_is_python = False
         self._permits = 0
-        self._watcher: Watcher | None = None
+        self._checker: IsolationChecker | None = None
         self._raised: deque[Kept] = deque()
         self._known: list[Known] = []
         self._changes: dict[int, Changes] = {}
@@ -105,12 +105,14 @@ class PythonEnvs:
         checks = CheckOptions(*config["checks"]) if "checks" in config else None
         if checks is not None and (count > 1 or checks.even_alone) and not self.hosted:
             sent = list(config.get("factories", {}).values())
-            self._watcher = Watcher(checks, first, count, all(each == sent[0] for each in sent))
+            self._checker = IsolationChecker(
+                checks, first, count, all(each == sent[0] for each in sent)
+            )
 
     def build(self, index: int) -> None:
         make = self._factories[index]
         with self._building(index):
-            env = make() if self._watcher is None else self._watcher.build(index, make)
+            env = make() if self._checker is None else self._checker.build(index, make)
         if env is UNBUILT:
             return
         if self._for_sb3 and not isinstance(env, gym.Env):
@@ -130,16 +132,16 @@ class PythonEnvs:
         self._envs.append(env)
         if not self.hosted:
             self._known.append(Known(env, make, outside=self._outside))
-        if self._watcher is not None:
+        if self._checker is not None:
             origin, held = self._known[index].origin, functools.partial(survey, [env], False)
-            self._watcher.add(index, Built(make, origin.classes, origin.functions, held))
+            self._checker.add(index, BuiltEnv(make, origin.classes, origin.functions, held))
         if (permits := self._heritage.permits) is not None:
             env = Permitted(
                 env, self.hooks.first_env + index, permits, self._permits, self.set_queued
             )
         self.steppers.append(env)
-        if self._watcher is not None and len(self.steppers) == len(self._factories):
-            self._watcher.watch_steps(self.steppers)
+        if self._checker is not None and len(self.steppers) == len(self._factories):
+            self._checker.check_steps(self.steppers)
 
     def _building(self, index: int) -> contextlib.AbstractContextManager[None]:
         return self.generators.building(index, self.hooks.first_env + index)
@@ -234,10 +236,10 @@ class PythonEnvs:
     def _watching(
         self, index: int, verb: Verb, arguments: Any
     ) -> contextlib.AbstractContextManager[None]:
-        if self._watcher is None:
+        if self._checker is None:
             return contextlib.nullcontext()
         classes = self._known[index].origin.classes
-        return self._watcher.calling(index, classes, verbs.name_or_function(verb, arguments))
+        return self._checker.calling(index, classes, verbs.name_or_function(verb, arguments))
 
     def _noting_change(
         self, index: int, verb: Verb, arguments: Any, value: Any

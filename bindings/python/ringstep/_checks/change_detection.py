@@ -1,15 +1,14 @@
 """Telling whether a variable that an env's code may write has really changed."""
 
-import io
 import pickle
 import types
-import zlib
 from typing import Any
 
 from ringstep._checks.code_uses import ITEM
 from ringstep._checks.fingerprint import Fingerprints
 from ringstep._checks.functions import is_users
 from ringstep._checks.outer_variables import CONTAINERS, Write, items_of
+from ringstep._codec import digests
 
 fingerprints = Fingerprints(is_users, portable=False)
 
@@ -22,15 +21,11 @@ class _Pickler(pickle.Pickler):
         return (int, (id(obj),)) if is_code and obj is not int else NotImplemented
 
 
-def _pickled(value: Any) -> tuple[bytes, list[int]] | None:
-    sums: list[int] = []
-    file = io.BytesIO()
-    pickler = _Pickler(file, 5, buffer_callback=lambda each: sums.append(zlib.crc32(each.raw())))
+def _pickled(value: Any) -> digests.Checksum | None:
     try:
-        pickler.dump(value)
+        return digests.of_value(value, lambda file: _Pickler(file, 5))[0]
     except Exception:
         return None
-    return file.getvalue(), sums
 
 
 def can_watch(value: Any) -> bool:

@@ -4,7 +4,6 @@ import inspect
 import queue
 import random
 import re
-import sys
 import types
 from collections.abc import Iterator, MutableMapping, MutableSequence, MutableSet
 from typing import Any
@@ -14,6 +13,7 @@ import numpy as np
 from ringstep._checks import simulators
 from ringstep._checks.code_uses import RESULT, uses_in
 from ringstep._checks.functions import is_users
+from ringstep._system import global_generators
 
 CHANGING_METHODS = {
     (MutableSequence,): {
@@ -59,18 +59,11 @@ _ENV_PARAMETERS = (("self",), ("env",))
 NUMBAS_GENERATOR = "Numba's generator"
 
 
-def global_generators() -> dict[str, Any]:
-    numpys = np.random.mtrand._rand
-    found = {"random": random._inst, "numpy": numpys, "numpy bits": numpys._bit_generator}
-    torchs = getattr(sys.modules.get("torch"), "default_generator", None)
-    return found if torchs is None else found | {"torch": torchs}
-
-
 def is_generator(value: Any) -> bool:
     """Whether it is a random generator or an iterator, other than the global generators."""
     cls = type(value)
     if issubclass(cls, _GENERATORS) or (cls.__module__, cls.__name__) == ("torch._C", "Generator"):
-        return not any(value is each for each in global_generators().values())
+        return global_generators.name_of(value) is None
     return hasattr(cls, "__next__") and not hasattr(cls, "write")
 
 
@@ -127,7 +120,7 @@ def draws_in_numba(wrapper: Any, function: types.FunctionType) -> bool:
     paths = uses_in(function.__code__).reads
     used = (function.__globals__.get(each.name) for each in paths)
     owners = (getattr(each, "__self__", each) for each in used)
-    is_global = any(own is each for own in owners for each in global_generators().values())
+    is_global = any(map(global_generators.name_of, owners))
     return is_global or any("random" in (each.name, *each.steps) for each in paths)
 
 

@@ -1,11 +1,11 @@
 """The runs of `ringstep check`: one seed and one list of actions, plainly and from snapshots."""
 
-import hashlib
 import pickle
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from ringstep._api.single_env import SingleEnv
+from ringstep._codec import digests
 from ringstep._errors import EnvError, Error, WorkerDied
 from ringstep._session.snapshot import Snapshot, start_restore, take_snapshot
 
@@ -34,7 +34,7 @@ class Runs:
 
     def _digest(self, *result: Any) -> bytes:
         self._read_info(result[-1])
-        return hashlib.sha256(pickle.dumps(result[:-1], protocol=4)).digest()
+        return digests.of_bytes(pickle.dumps(result[:-1], protocol=4))
 
     def _step(self, env: Any, step: int) -> bytes:
         result = env.step(self._actions[step])

@@ -5,13 +5,14 @@ tens of frames' worth of memory, for each env.
 """
 
 import copy
-import hashlib
 from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 from gymnasium.spaces.utils import is_space_dtype_shape_equiv
 from numpy.typing import NDArray
+
+from ringstep._codec import digests
 
 _LARGE = 1 << 16  # elements
 # The attributes through which Gymnasium's spaces hold others.
@@ -83,12 +84,11 @@ class _Digest(NamedTuple):
 
 
 def _digest(box: spaces.Box, exactly: bool) -> _Digest:
-    bounds = hashlib.sha1(usedforsecurity=False)
+    parts: list[Any] = []
     for bound in (box.low, box.high) if exactly else ():
         short = bound.size >= _LARGE and _is_uniform(bound)
-        bounds.update(b"1" if short else b"n")
-        bounds.update(bound.flat[:1].data if short else np.ascontiguousarray(bound).data)
-    return _Digest(box.shape, box.dtype.str, bounds.digest())
+        parts += (b"1", bound.flat[:1].data) if short else (b"n", np.ascontiguousarray(bound).data)
+    return _Digest(box.shape, box.dtype.str, digests.of_bytes(*parts))
 
 
 def _compares_as(space: Any, cls: type) -> bool:

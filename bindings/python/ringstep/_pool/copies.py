@@ -2,14 +2,13 @@
 
 import enum
 import sys
-import zlib
 from collections.abc import Iterator
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from ringstep._codec import pickling
+from ringstep._codec import digests, pickling
 from ringstep._codec.introspection import own_attribute
 from ringstep._errors import BadState
 from ringstep._system.interruptions import unless_it_fails
@@ -20,14 +19,14 @@ _MOST_COPIES = 64
 _LONGEST_UNHELD, _LARGEST_UNHELD = 1024, 16 * 2**20
 
 
-def _unseeded_space(space: Any) -> bytes:
+def _unseeded_space(space: Any) -> str:
     """Sampling a space that has no generator gives it one, which is no write of the user's."""
     entropy = space._np_random and space._np_random.bit_generator.seed_seq.entropy
-    return repr((space, entropy is not None and entropy < 2**64)).encode()
+    return repr((space, entropy is not None and entropy < 2**64))
 
 
-def _pickled(value: Any) -> bytes:
-    return pickling.Pickler(pickling.AllClasses()).dumps(value)
+def _pickler(file: Any) -> pickling.Pickler:
+    return pickling.Pickler(pickling.AllClasses(), file=file)
 
 
 class _Copy:
@@ -36,12 +35,13 @@ class _Copy:
         self.age = 0  # in calls of check()
         self.is_overtaken = False  # whether the envs have been used since the last look
         unseeded = isinstance(value, gym.Space) and getattr(value, "_np_random", 0) is None
-        self._describe = _unseeded_space if unseeded else _pickled
+        self._describe = _unseeded_space if unseeded else lambda value: value
         self.size, self._digest = self._read()
 
-    def _read(self) -> tuple[int, int]:
-        data = unless_it_fails(lambda: self._describe(self.value), b"")
-        return len(data), zlib.crc32(data)
+    def _read(self) -> digests.Checksum:
+        return unless_it_fails(
+            lambda: digests.of_value(self._describe(self.value), _pickler)[0], (0, 0)
+        )
 
     def references(self) -> int:
         return sys.getrefcount(self.value)

@@ -22,6 +22,7 @@ from ringstep._codec import module_paths, pickling
 from ringstep._errors import BadType, BadValue
 from ringstep._sharing import lending, shared_objects, views
 from ringstep._sharing.captured_arrays import CapturedArrays
+from ringstep._system import global_generators
 from ringstep._system.interruptions import result_or_error, unless_it_fails
 from ringstep._worker.script import outlines, registries
 
@@ -179,12 +180,9 @@ class Factories:
             return pickling.class_of, (pickling.token_of(obj),)
         if not self._reach.inheritance and type(obj) in (random.Random, np.random.RandomState):
             # As after `from random import random`. A copy would be one stream for all envs.
-            for name, generator in (
-                ("random:_inst", random._inst),
-                ("numpy.random.mtrand:_rand", np.random.mtrand._rand),
-            ):
-                if obj is generator:
-                    return pkgutil.resolve_name, (name,)
+            name = global_generators.name_of(obj)
+            if name is not None:
+                return global_generators.named, (name,)
         has_script = self._reach.classes or self._reach.inheritance
         spec = self._with_entry_point(obj) if type(obj) is EnvSpec and not has_script else obj
         if spec is not obj:

@@ -1,7 +1,6 @@
 """The memory behind arrays. It is saved once for all its views, or only named by a digest."""
 
 import collections
-import hashlib
 import mmap
 import sys
 import weakref
@@ -11,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ringstep._codec import digests
 from ringstep._sharing.captured_arrays import Captured, captured, has_captured, open_whole, owners
 from ringstep._state import objects, paths
 
@@ -134,12 +134,12 @@ def is_unchanged(block: Block) -> bool:
 def digest(block: Block) -> bytes:
     """Of a constant block as it was given, or of another as it is."""
     if not block.constant:
-        return hashlib.sha256(block.data.data).digest()
+        return digests.of_bytes(block.data.data)
     is_captured = type(block.source) is Captured
     data = block.source.original if is_captured else block.data
     key = address(data), len(data)
     if key not in _digests:
-        _digests[key] = hashlib.sha256(data.data).digest()
+        _digests[key] = digests.of_bytes(data.data)
         weakref.finalize(data.base if is_captured else block.source, _digests.pop, key, None)
     return _digests[key]
 

@@ -4,11 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ringstep._codec import digests
 from ringstep._errors import BadType
 from ringstep._state import buffers
 from ringstep._state.frozen import Call
 from ringstep._state.known import Known
-from ringstep._state.shared_data import Attachments, key_of
+from ringstep._state.shared_data import Attachments
 from ringstep._state.writer import Writer
 
 
@@ -35,7 +36,7 @@ def pack(container: Any, layers: Any, known: Known, attachments: Attachments) ->
             data = writer.dumps(container)
         except Exception:
             return None
-        return Packed(key_of(data), data, writer.saved)
+        return Packed(digests.of_bytes(data), data, writer.saved)
 
     return attachments.once(("bulk", id(container)), compute)
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import enum
-import hashlib
 import importlib
 import sys
 import types
@@ -12,16 +11,13 @@ from typing import Any
 import numpy as np
 
 from ringstep._checks.functions import is_users
+from ringstep._codec import digests
 from ringstep._errors import BadValue
 from ringstep._state import objects, paths
 from ringstep._state.paths import MISSING
 from ringstep._state.registry import module_name
 
 _MOST_ITEMS = 1000  # A longer global list is taken for data, and not searched for constants.
-
-
-def digest_of(value: Any) -> bytes:
-    return hashlib.sha256(repr(value).encode()).digest()[:8]
 
 
 def _methods(cls: type) -> Iterator[tuple[str, types.FunctionType]]:
@@ -132,9 +128,9 @@ def fingerprint(obj: Any) -> bytes | None:
     """A digest of the value of a small, plain object. A constant's is the same everywhere."""
     with contextlib.suppress(TypeError, RecursionError):
         try:
-            return digest_of(_as_data(obj, None))  # Files of version 1 hold these.
+            return digests.of_repr(_as_data(obj, None))  # Files of version 1 hold these.
         except RecursionError:
-            return digest_of(_as_data(obj, {}))
+            return digests.of_repr(_as_data(obj, {}))
     return None
 
 

@@ -3,7 +3,6 @@
 import contextlib
 import dis
 import functools
-import hashlib
 import importlib
 import sys
 import types
@@ -11,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ringstep._checks.functions import functions_in
-from ringstep._codec import pickling
+from ringstep._codec import digests, pickling
 from ringstep._errors import BadType, BadValue
 from ringstep._state import objects, paths
 from ringstep._state.origin import Origin, survey
@@ -60,7 +59,7 @@ def _outline(code: types.CodeType) -> bytes:
                 float,
             ):
                 parts.add(repr(each.argval))
-    return hashlib.sha256(repr(sorted(parts)).encode()).digest()[:8]
+    return digests.of_repr(sorted(parts))
 
 
 def _names_in(function: types.FunctionType, qualname: str) -> Iterator[tuple[CodeName, Found]]:

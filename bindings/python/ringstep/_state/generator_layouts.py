@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ringstep._errors import BadState
+from ringstep._system import global_generators
 
 _WORDS = 624  # of a Mersenne Twister, which all three are
 _SEED, _NORMAL = 0x1A2B3C4D, 0.8125e-7  # values that are easy to find
@@ -50,7 +51,8 @@ def of_random() -> Layout:
     fresh = ctypes.string_at(id(spare) + start, size)
     *words, position = spare.getstate()[1]
     _require("Python", fresh.startswith(_words([position, *words])))
-    return Layout(random._inst, (id(random._inst) + start, size), (0, 0), fresh, 4)
+    owner = global_generators.named("random")
+    return Layout(owner, (id(owner) + start, size), (0, 0), fresh, 4)
 
 
 @functools.cache
@@ -67,12 +69,13 @@ def _numpy_spare() -> tuple[bytes, int]:
 
 def of_numpy() -> Layout | None:
     """None if the program has replaced the bit generator by one of another kind."""
-    bits = np.random.mtrand.get_bit_generator()
+    bits = global_generators.named("numpy bits")
     if type(bits) is not np.random.MT19937:
         return None
     fresh, normal_at = _numpy_spare()
     state = bits.ctypes.state_address, len(fresh)
-    return Layout(bits, state, (id(np.random.mtrand._rand) + normal_at, 16), fresh + bytes(16), 0)
+    normal = id(global_generators.named("numpy")) + normal_at, 16
+    return Layout(bits, state, normal, fresh + bytes(16), 0)
 
 
 def of_torch() -> Layout:
@@ -89,5 +92,5 @@ def of_torch() -> Layout:
         torch.empty(1, dtype=dtype, device="cpu").normal_(generator=spare)
     ctypes.memmove(other._cdata + start, spare._cdata + start, size)
     _require("PyTorch", torch.equal(other.get_state(), spare.get_state()))
-    owner = torch.default_generator
+    owner = global_generators.named("torch")
     return Layout(owner, (owner._cdata + start, size), (0, 0), fresh, words_at, 0)

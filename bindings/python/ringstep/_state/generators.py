@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import hashlib
 import importlib
 import importlib.util
 import os
@@ -16,45 +15,19 @@ from typing import Any
 import numpy as np
 
 from ringstep import _core
+from ringstep._codec import digests
 from ringstep._errors import BadType, BadValue
 from ringstep._state import generator_layouts
+from ringstep._system import global_generators
 
 Kind = _core.GlobalGenerators.Kind
-_MODULES = {Kind.RANDOM: "random", Kind.NUMPY: "numpy.random", Kind.TORCH: "torch"}
-_SEEDERS = {Kind.RANDOM: "seed", Kind.NUMPY: "seed", Kind.TORCH: "manual_seed"}
+_MODULES = dict(zip((Kind.RANDOM, Kind.NUMPY, Kind.TORCH), global_generators.SEEDERS, strict=True))
 
 Saved = tuple[int | None, dict[str, Any], int]
 """The seed of the generators that the env has not used; the others' states, by module; and how
 many envs drew from those."""
 
 of_worker: "Generators | None" = None
-
-
-def seed_process(seed: int) -> None:
-    random.seed(seed)
-    np.random.seed(divmod(seed, 2**32))
-    if (torch := sys.modules.get("torch")) is not None:
-        torch.manual_seed(seed)
-
-
-def _get_state(kind: Kind) -> Any:
-    if kind == Kind.RANDOM:
-        version, words, normal = random._inst.getstate()
-        return version, np.array(words, "<u4").tobytes(), normal
-    if kind == Kind.NUMPY:
-        state: Any = np.random.mtrand._rand.get_state(legacy=True)
-        return state[0], state[1].astype("<u4").tobytes(), *state[2:]
-    return sys.modules["torch"].get_rng_state().numpy().tobytes()
-
-
-def _set_state(kind: Kind, state: Any) -> None:
-    if kind == Kind.TORCH:
-        torch = sys.modules["torch"]
-        torch.set_rng_state(torch.frombuffer(bytearray(state), dtype=torch.uint8))
-    elif kind == Kind.RANDOM:
-        random.setstate((state[0], tuple(np.frombuffer(state[1], "<u4").tolist()), state[2]))
-    else:
-        np.random.set_state((state[0], np.frombuffer(state[1], "<u4").tolist(), *state[2:]))
 
 
 def _outermost_import() -> FrameType | None:
@@ -143,7 +116,7 @@ class Generators:
         for name in "random", "getrandbits":
             trapped = self.core.trap(getattr(random, name))
             setattr(random, name, trapped)
-            setattr(random._inst, name, trapped)
+            setattr(global_generators.named("random"), name, trapped)
         if self._numpy is not None:
             np.random.mtrand.set_bit_generator(self._numpy.owner)
         for kind, module, name in (
@@ -162,7 +135,7 @@ class Generators:
 
     def _watch_seeding(self, kind: Kind, seeders: list[tuple[Any, str, Any]]) -> None:
         """Until the envs are built. A generator's state cannot tell seeding from a draw."""
-        module, name = sys.modules[_MODULES[kind]], _SEEDERS[kind]
+        module, name = sys.modules[_MODULES[kind]], global_generators.SEEDERS[_MODULES[kind]]
         seed = getattr(module, name)
 
         @functools.wraps(seed)
@@ -173,7 +146,7 @@ class Generators:
                 self._leave_until_return_of(frame, *self._building)
             result = seed(*args, **kwargs)
             if self._building is None:
-                self._seeded[kind] = _get_state(kind)
+                self._seeded[kind] = global_generators.get_state(_MODULES[kind])
             else:
                 self.core.take(kind)  # The state may be the process's own, from the same seed.
                 self.core.keep_seed(kind)
@@ -198,13 +171,13 @@ class Generators:
 
     def _seed_env(self, number: int) -> None:
         base = repr(self._seeded).encode() if self._seeded else os.urandom(16)
-        digest = hashlib.sha256(base + str(number).encode()).digest()
+        digest = digests.of_bytes(base, str(number).encode())
         self.core.set_seed(int.from_bytes(digest[:8], "little"))
 
     @contextlib.contextmanager
     def building(self, index: int, number: int) -> Iterator[None]:
         """Around an env's factory. `number` is the env's in the pool."""
-        states = {kind: _get_state(kind) for kind in self._kinds} if self._inherits else {}
+        states = self._states(~0) if self._inherits else {}
         self.core.enter(index)
         self._seed_env(number)
         self._take(states)
@@ -229,13 +202,17 @@ class Generators:
                 self.core.on_seeded_reset((seed + index) % 2**64)
         self.core.leave()
 
-    def _take(self, states: dict[Kind, Any]) -> None:
-        for kind, state in states.items():
-            self.core.take(kind)
-            _set_state(kind, state)
+    def _take(self, states: dict[str, Any]) -> None:
+        """Makes these states, by module, the entered env's own."""
+        for kind, module in _MODULES.items():
+            if module in states:
+                self.core.take(kind)
+                global_generators.set_state(module, states[module])
 
     def _states(self, bits: int) -> dict[str, Any]:
-        return {_MODULES[kind]: _get_state(kind) for kind in self._kinds if bits >> kind.value & 1}
+        """By module. `bits` has a bit for each kind that is wanted."""
+        modules = (_MODULES[kind] for kind in self._kinds if bits >> kind.value & 1)
+        return {module: global_generators.get_state(module) for module in modules}
 
     def save(self) -> Saved:
         """Of the env that has been entered."""
@@ -246,9 +223,7 @@ class Generators:
         return self.core.seed, self._states(used) if used else {}, 1
 
     def require_whole(self) -> None:
-        is_ours = (
-            self._numpy is not None and np.random.mtrand.get_bit_generator() is self._numpy.owner
-        )
+        is_ours = self._numpy and self._numpy.owner is global_generators.named("numpy bits")
         if not is_ours and not self._local:
             raise BadType(
                 "np.random has been given another bit generator, which a snapshot cannot hold; "
@@ -268,8 +243,7 @@ class Generators:
 
     def load(self, saved: Saved) -> None:
         """Into the env that has been entered."""
-        seed, by_module, _ = saved
-        states = {kind: by_module[name] for kind, name in _MODULES.items() if name in by_module}
+        seed, states, _ = saved
         if seed is not None or self._local:
             self.core.set_seed(seed or 0)
         if seed is not None and self._local:  # It goes on as in the worker that saved it.
@@ -277,5 +251,5 @@ class Generators:
                 self.core.take(kind)
         if seed is not None or not self._local:
             return self._take(states)
-        for kind, state in states.items():
-            _set_state(kind, state)
+        for module, state in states.items():
+            global_generators.set_state(module, state)

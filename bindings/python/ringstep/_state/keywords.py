@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import hashlib
 import inspect
 import numbers
 import reprlib
@@ -15,6 +14,7 @@ from gymnasium.envs.registration import load_env_creator
 
 from ringstep._checks import functions
 from ringstep._checks.fingerprint import Fingerprints
+from ringstep._codec import digests
 from ringstep._state import objects, spaces
 from ringstep._state.layers import Chain
 
@@ -45,7 +45,7 @@ def _describe(value: Any) -> tuple[bytes, str]:
     summary = _Portable(functions.is_users, portable=True).of(value)
     is_short = type(value) in objects.ATOMS or isinstance(value, numbers.Real)
     text = reprlib.repr(value) if is_short else f"<{type(value).__name__}>"
-    return hashlib.sha256(repr(summary).encode()).digest()[:8], text
+    return digests.of_repr(summary), text
 
 
 class Keywords:

@@ -17,7 +17,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ringstep._checks.effects import global_generators
 from ringstep._errors import BadValue
 from ringstep._state import buffers, bulk, constants, frozen, objects, paths, registry, sets
 from ringstep._state.definitions import CodeName, Found
@@ -26,6 +25,7 @@ from ringstep._state.libraries import itertools_state
 from ringstep._state.libraries.all_libraries import LIBRARIES
 from ringstep._state.paths import MISSING, Path
 from ringstep._state.shared_data import Attachments, Key
+from ringstep._system import global_generators
 
 # A kept thing that the restored env lacks is made anew if it is one of these.
 _INTERCHANGEABLE: dict[str, Callable[[], Any]] = {
@@ -328,7 +328,7 @@ class Reader:
         "dict iterator": _dict_iterator,
         "dict view": lambda _, owner, name: getattr(dict, name)(owner),
         "mapping proxy": lambda _, owner: types.MappingProxyType(owner),
-        "global generator": lambda _, name: global_generators()[name],
+        "global generator": lambda _, name: global_generators.named(name),
         "bits": _bits,
         "seeds": lambda _, state: np.random.SeedSequence(**state),
         "scalar": lambda _, dtype, data: np.frombuffer(data, dtype)[0],

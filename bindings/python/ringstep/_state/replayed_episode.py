@@ -3,7 +3,6 @@
 import contextlib
 import copy
 import dataclasses
-import hashlib
 import random
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -11,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ringstep._checks.effects import global_generators
+from ringstep._codec import digests
 from ringstep._errors import BadValue
 from ringstep._state import contents, generators, objects, outside, paths, registry
 from ringstep._state.known import Known
@@ -21,6 +20,7 @@ from ringstep._state.paths import Path
 from ringstep._state.reader import Reader
 from ringstep._state.shared_data import Attachments
 from ringstep._state.version_1 import old_tags as version_1
+from ringstep._system import global_generators
 
 Call = tuple[Any, ...]  # of the pool into an env: the name of its verb, its arguments, and a value
 RepeatCall = Callable[[Call], object]
@@ -59,10 +59,7 @@ class Episode:
 
     def _note(self, env: Any, results: Any) -> None:
         self.generator = _generator_state(env)
-        digest = hashlib.sha256(self.outcome)
-        for each in _leaves(results):
-            digest.update(each)
-        self.outcome = digest.digest()
+        self.outcome = digests.of_bytes(self.outcome, *_leaves(results))
 
 
 def _generator_state(env: Any) -> Any:
@@ -127,12 +124,11 @@ def _unsaved(chain: Chain, index: int, own: dict[str, Any], known: Known) -> lis
 
 def _generators(starts: list[tuple[Path, Any]], chain: Chain) -> dict[Path, Any]:
     """Those that are attributes of the objects, at any depth."""
-    shared = global_generators().values()
     return {
         (*path, name): each
         for path, owner in paths.walk(starts, skip=chain.layers)
         for name, each in objects.dict_of(owner).items()
-        if type(each) in _GENERATORS and not any(each is other for other in shared)
+        if type(each) in _GENERATORS and global_generators.name_of(each) is None
     }
 
 

@@ -5,7 +5,6 @@ it stays shared.
 """
 
 import collections
-import hashlib
 import sys
 import types
 from collections.abc import Callable, Iterable, Iterator
@@ -46,10 +45,6 @@ class Attachments:
             return data
         self.by_key[key] = data
         return self._numbers.setdefault(key, len(self._numbers))
-
-
-def key_of(data: Any) -> bytes:
-    return hashlib.sha256(data).digest()
 
 
 def _count(obj: Any, depth: int = 4) -> int:

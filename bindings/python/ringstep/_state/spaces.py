@@ -1,6 +1,5 @@
 """Tells spaces apart, and gives them and their envs the generators that they would make later."""
 
-import hashlib
 import zlib
 from collections.abc import Mapping
 from typing import Any
@@ -9,6 +8,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.utils import seeding
 
+from ringstep._codec import digests
 from ringstep._state import objects
 
 _FIELDS = ("_shape", "dtype", "n", "nvec", "start", "low", "high", "min_length", "max_length")
@@ -33,7 +33,7 @@ def signature(space: Any) -> tuple[Any, ...]:
         else:
             found.append(value.str if isinstance(value, np.dtype) else _numbers(value))
     if "_char_set" in own:
-        found.append(hashlib.sha256("".join(sorted(own["_char_set"])).encode()).digest())
+        found.append(digests.of_bytes("".join(sorted(own["_char_set"])).encode()))
     for name in _PARTS:
         if (part := own.get(name)) is None:
             continue

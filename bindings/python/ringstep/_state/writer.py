@@ -21,7 +21,6 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from ringstep._checks.effects import global_generators
 from ringstep._checks.functions import functions_in
 from ringstep._errors import BadType
 from ringstep._state import (
@@ -44,6 +43,7 @@ from ringstep._state.libraries.all_libraries import LIBRARIES
 from ringstep._state.paths import MISSING, Path
 from ringstep._state.saved_types import Way
 from ringstep._state.shared_data import Attachments
+from ringstep._system import global_generators
 
 Reducer = Callable[["Writer", Any], Any]
 
@@ -396,7 +396,7 @@ def _takes_a_dict(cls: Any) -> bool:
 
 def _or_global_generator(reduce: Reducer) -> Reducer:
     def reducer(writer: Writer, obj: Any) -> Any:
-        name = next((name for name, each in global_generators().items() if each is obj), None)
+        name = global_generators.name_of(obj)
         return reduce(writer, obj) if name is None else (make, ("global generator", name))
 
     return reducer
@@ -447,7 +447,7 @@ def _reducer_for(cls: type) -> Reducer:
     saving = _saver_for(cls)
     if is_kept is None:
         return lambda writer, obj: writer.keep(obj) if kept.owns(obj) else saving(writer, obj)
-    is_generator = any(type(each) is cls for each in global_generators().values())
+    is_generator = any(type(each) is cls for each in global_generators.instances().values())
     return _or_global_generator(saving) if is_generator else saving
 
 

@@ -31,6 +31,7 @@ from ringstep._state.known import Known
 from ringstep._state.origin import survey
 from ringstep._state.outside import Outside
 from ringstep._state.replay import Recorder
+from ringstep._system import global_generators
 from ringstep._worker import verbs
 from ringstep._worker.changes import Changes
 from ringstep._worker.earlier_files import EarlierFiles
@@ -279,7 +280,7 @@ class PythonEnvs:
     def seed_globals(self, seed: int) -> None:
         """At a seeded reset of all envs, and as a replacement starts."""
         if self.hosted:  # Its rows share the process's generators.
-            generators.seed_process(seed)
+            global_generators.seed_all(seed)
         else:
             self.generators.seed_all_once(seed)
 

@@ -7,7 +7,6 @@ longer than twenty steps.
 
 import ctypes
 import functools
-import hashlib
 import importlib
 import sys
 import weakref
@@ -15,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from ringstep._codec import digests
 from ringstep._errors import BadValue
 from ringstep._state.libraries.mujoco_models import require_release
 
@@ -106,7 +106,7 @@ class _Layout:
                 )
             ]
         )
-        self.format = hashlib.sha256(repr((pointers, others)).encode()).digest()[:16]
+        self.format = digests.of_repr((pointers, others))
 
 
 _layouts: weakref.WeakKeyDictionary[Any, _Layout] = weakref.WeakKeyDictionary()

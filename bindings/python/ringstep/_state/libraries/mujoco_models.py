@@ -5,7 +5,6 @@ model, those that are as they were built are only named by a checksum.
 """
 
 import functools
-import hashlib
 import sys
 import weakref
 import zlib
@@ -13,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ringstep._codec import digests
 from ringstep._errors import BadValue
 from ringstep._state import objects
 
@@ -112,12 +112,8 @@ class _Layout(Fields):
             name: each for name, each in self.arrays.items() if len(each) >= _LARGE_FIELD_BYTES
         }
         self.small = [each for name, each in self.arrays.items() if name not in self.large]
-        self.format = _digest((list(properties(type(model))), list(self.numbers)))
-        self.structure = _digest((self.sizes, [len(each) for each in self.arrays.values()]))
-
-
-def _digest(value: Any) -> bytes:
-    return hashlib.sha256(repr(value).encode()).digest()[:16]
+        self.format = digests.of_repr((list(properties(type(model))), list(self.numbers)))
+        self.structure = digests.of_repr((self.sizes, [len(each) for each in self.arrays.values()]))
 
 
 _layouts: weakref.WeakKeyDictionary[Any, _Layout] = weakref.WeakKeyDictionary()
@@ -138,7 +134,7 @@ class _Version:
     @functools.cached_property
     def attachment(self) -> tuple[bytes, bytes]:
         packed = self._packed or zlib.compress(self.raw, 1)
-        return hashlib.sha256(packed).digest(), packed
+        return digests.of_bytes(packed), packed
 
 
 _versions: dict[tuple[str, int], list[_Version]] = {}  # by the field's name and size
@@ -265,11 +261,9 @@ def prepare(model: Any, assets: Assets | None, state: tuple[Any, ...], attached:
 def digest_of(model: Any) -> bytes:
     """Of all that was compiled, but for the paths of its files."""
     layout = layout_of(model)
-    digest = hashlib.sha256(repr((layout.sizes, layout.read_numbers(model))).encode())
-    for name, memory in layout.arrays.items():
-        if not name.endswith("pathadr"):
-            digest.update(memory)
-    return digest.digest()[:16]
+    numbers = repr((layout.sizes, layout.read_numbers(model))).encode()
+    arrays = (memory for name, memory in layout.arrays.items() if not name.endswith("pathadr"))
+    return digests.of_bytes(numbers, *arrays)[:16]
 
 
 def to_bytes(model: Any) -> bytes:

@@ -5,7 +5,6 @@ are built anew.
 """
 
 import ctypes
-import hashlib
 import importlib
 import sys
 import zlib
@@ -14,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from ringstep._codec import digests
 from ringstep._errors import BadType, BadValue
 from ringstep._state import buffers, objects
 from ringstep._state.frozen import filled, make
@@ -67,7 +67,7 @@ def _reduce_simulator(writer: Any, obj: Any) -> Any:
         writer.rebuilt_model = obj
         if is_model(obj):
             packed = zlib.compress(mujoco_models.to_bytes(obj), 1)
-            attachment = writer.attachments.add(hashlib.sha256(packed).digest(), packed)
+            attachment = writer.attachments.add(digests.of_bytes(packed), packed)
             return make, ("mujoco model", sys.modules["mujoco"].__version__, attachment)
         return filled(("mujoco data", obj.model), "mujoco data", obj.model, mujoco_data.save(obj))
     built = "mujoco object", index, type(obj).__name__

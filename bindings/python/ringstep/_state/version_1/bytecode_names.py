@@ -7,9 +7,9 @@ import types
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from ringstep._codec import digests
 from ringstep._errors import BadValue
 from ringstep._state import objects, paths
-from ringstep._state.constants import digest_of
 from ringstep._state.registry import module_name
 
 
@@ -37,7 +37,8 @@ def _digests(code: types.CodeType) -> tuple[bytes, bytes]:
     # Small integers and None are constants in some versions of Python, and opcodes in others.
     lasting = {repr(each) for each in constants if type(each) in (str, float)}
     outline = sorted({*names, *lasting}), code.co_varnames[: code.co_argcount]
-    return digest_of(outline), digest_of((constants, names, [each.co_code for each in codes]))
+    bytecode = constants, names, [each.co_code for each in codes]
+    return digests.of_repr(outline), digests.of_repr(bytecode)
 
 
 def code_name(code: types.CodeType, namespace: dict[str, Any]) -> CodeName:

@@ -2,7 +2,6 @@
 
 import ctypes
 import functools
-import hashlib
 import importlib
 import sys
 import weakref
@@ -12,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ringstep._codec import digests
 from ringstep._errors import BadValue
 from ringstep._state.buffers import address
 from ringstep._state.objects import per_class
@@ -103,12 +103,10 @@ class _Layout:
                     self.numbers.append((part, name))
                 elif type(value) is int and name != "ngravcomp":
                     sizes[name] = value
-        self.format = _digest((names, self.numbers, [len(each) for each in self.arrays]))
-        self.structure = _digest((sizes, runs, obj.names if self.is_model else obj.narena))
-
-
-def _digest(value: Any) -> bytes:
-    return hashlib.sha256(repr(value).encode()).digest()[:16]
+        self.format = digests.of_repr((names, self.numbers, list(map(len, self.arrays))), 16)
+        self.structure = digests.of_repr(
+            (sizes, runs, obj.names if self.is_model else obj.narena), 16
+        )
 
 
 _layouts: weakref.WeakKeyDictionary[Any, _Layout] = weakref.WeakKeyDictionary()

@@ -13,45 +13,20 @@ import math
 import pathlib
 import sys
 import types
-import zlib
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from ringstep._checks import user_code
-from ringstep._codec import module_paths, pickling
+from ringstep._codec import digests, module_paths, pickling
 from ringstep._sharing import lending, shared_objects, views
 from ringstep._system.interruptions import result_or_error, unless_it_fails
 from ringstep._worker.script.parts import ATOMS, label_of, parts_of
 
-Digest = tuple[int, int]  # a length and a checksum
-
 SMALL_BYTES = 64 * 1024
 _EAGER_BYTES = 4 << 20  # How much a pool reads of large values that no worker has asked for.
-_ARRAYS_SPEED = 32  # An array's bytes count so much less, since they need only their checksum.
 _REMOTE_BYTES = 32 << 20  # How much of them goes to other machines, which cannot ask.
-
-
-class _TooLarge(BaseException):
-    """Not an Exception, which an object's own pickling code might catch."""
-
-
-class _Sink(io.BytesIO):
-    """Sums up what is written, and stops beyond `read` bytes."""
-
-    def __init__(self, read: float) -> None:
-        self._read = read
-        self.size = self.checksum = self.effort = 0
-
-    def write(self, data: Any) -> int:
-        view = data.raw() if hasattr(data, "raw") else data
-        self.size += len(view)
-        self.effort += len(view) // (1 if view is data else _ARRAYS_SPEED)
-        if self.effort > self._read:
-            raise _TooLarge
-        self.checksum = zlib.crc32(view, self.checksum)
-        return len(view)
 
 
 def _tensor(array: Any, is_parameter: bool, requires_grad: bool) -> Any:
@@ -146,14 +121,13 @@ class _Digester(pickling.Pickler):
         return super().reducer_override(obj)
 
 
-def _digest(value: object, read: float = math.inf) -> tuple[Digest, int]:
+def _digest(value: object, read: float = math.inf) -> tuple[digests.Checksum, int]:
     """With the effort that it took."""
-    sink = _Sink(read)
-    _Digester((), _reduce, by_value=module_paths.has_no_file, file=sink).dumps(value)
-    return (sink.size, sink.checksum), sink.effort
+    pickler = functools.partial(_Digester, (), _reduce, by_value=module_paths.has_no_file)
+    return digests.of_value(value, lambda file: pickler(file=file), read)
 
 
-def digest_of(value: object) -> Digest | None:
+def digest_of(value: object) -> digests.Checksum | None:
     """None if it cannot be pickled."""
     with contextlib.suppress(Exception):
         return _digest(value)[0]
@@ -180,7 +154,7 @@ class Pickle:
         source = self.sources[index]
         return source[0](*source[1]) if type(source) is list else source
 
-    def digest(self) -> Digest | None:
+    def digest(self) -> digests.Checksum | None:
         return self._get(0)  # type: ignore[no-any-return]
 
     def data(self) -> bytes | None:
@@ -204,7 +178,7 @@ class Pickles:
             outcome = result_or_error(
                 lambda: _digest(value, allowed if self._same_machine else math.inf)
             )
-        except _TooLarge:
+        except digests.TooLarge:
             self._left = 0
             return self._on_request(value, functools.cache(lambda: digest_of(value)))
         if isinstance(outcome, Exception):
@@ -237,7 +211,7 @@ class Pickles:
         pickler = pickling.Pickler((), reduce, by_value=module_paths.has_no_file)
         return unless_it_fails(lambda: pickler.dumps(value), None)
 
-    def _on_request(self, value: object, digest: Callable[[], Digest | None]) -> Pickle:
+    def _on_request(self, value: object, digest: Callable[[], digests.Checksum | None]) -> Pickle:
         def data() -> bytes | None:
             is_unchanged = digest_of(value) == digest()
             return self._data(value) if is_unchanged else None

@@ -12,7 +12,7 @@ from ringstep._session.snapshot import Keywords, Snapshot, require_snapshot
 from ringstep._state import objects
 
 if TYPE_CHECKING:
-    from ringstep._state.keeper import Keeper
+    from ringstep._state.snapshotter import Keeper
 
 _LINKS = ("env", "venv")  # in Gymnasium's wrappers, and in SB3's
 _LIBRARIES = ("gymnasium", "stable_baselines3")
@@ -39,7 +39,7 @@ def _unwrap(envs: Any) -> tuple[list[tuple[Any, str]], Any]:
 
 
 def _keeper(outermost: Any, end: Any) -> "Keeper":
-    from ringstep._state.keeper import Keeper  # Here, so that `import ringstep` stays fast.
+    from ringstep._state.snapshotter import Keeper  # Here, so that `import ringstep` stays fast.
 
     return Keeper(outermost, end=end)
 

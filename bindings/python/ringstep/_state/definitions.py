@@ -13,7 +13,7 @@ from ringstep._checks.functions import functions_in
 from ringstep._codec import digests, pickling
 from ringstep._errors import BadType, BadValue
 from ringstep._state import objects, paths
-from ringstep._state.origin import Origin, survey
+from ringstep._state.initial_env import Origin, survey
 from ringstep._state.registry import module_name, name_of, short_name_of
 
 Found = tuple[types.CodeType, types.FunctionType]  # code, and a function that has it or defines it

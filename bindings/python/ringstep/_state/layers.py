@@ -4,7 +4,7 @@ import functools
 import time
 from typing import Any
 
-from ringstep._state import kept, objects
+from ringstep._state import objects, resources
 
 _LINKS = ("venv", "env", "aec_env", "gym_env", "_env")
 # gym.make adds these or not by its options, and they change no result.
@@ -68,7 +68,7 @@ class Chain:
             else:
                 self.layers.append(env)
                 self.links.append(link)
-                self.kept.append(kept.names_of(type(env)) | {link})
+                self.kept.append(resources.names_of(type(env)) | {link})
             env = inner
 
     def is_current(self) -> bool:

@@ -18,13 +18,22 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ringstep._errors import BadValue
-from ringstep._state import buffers, bulk, constants, frozen, objects, paths, registry, sets
+from ringstep._state import (
+    buffers,
+    constants,
+    frozen,
+    objects,
+    paths,
+    registry,
+    sets,
+    shared_containers,
+)
 from ringstep._state.definitions import CodeName, Found
-from ringstep._state.known import Known
 from ringstep._state.libraries import itertools_state
 from ringstep._state.libraries.all_libraries import LIBRARIES
 from ringstep._state.paths import MISSING, Path
 from ringstep._state.shared_data import Attachments, Key
+from ringstep._state.snapshot_context import Known
 from ringstep._system import global_generators
 
 # A kept thing that the restored env lacks is made anew if it is one of these.
@@ -244,7 +253,11 @@ class Reader:
     def _bulk(self, key: Key, digest: bytes, attachment: int | bytes) -> dict[int, Any]:
         """The objects of a bulky container, by their numbers in its pickle."""
         own = self.known.shared.by_key.get(key)
-        packed = None if own is None else bulk.pack(own, self.layers, self.known, self._common)
+        packed = (
+            None
+            if own is None
+            else shared_containers.pack(own, self.layers, self.known, self._common)
+        )
         if packed is not None and packed.key == digest:
             return self._common.once(("parts", id(own)), lambda: dict(packed.parts.values()))
         return self._loads(self.attachment(attachment))[1].memo.copy()  # type: ignore[no-any-return]

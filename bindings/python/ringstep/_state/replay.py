@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import gymnasium as gym
 
 if TYPE_CHECKING:
-    from ringstep._state.known import Known
     from ringstep._state.replayed_episode import Episode
+    from ringstep._state.snapshot_context import Known
 
 
 class Recorder:
@@ -23,7 +23,9 @@ class Recorder:
 
     @property
     def known(self) -> "Known":
-        from ringstep._state.known import Known  # Here, so that `import ringstep` stays fast.
+        from ringstep._state.snapshot_context import (
+            Known,  # Here, so that `import ringstep` stays fast.
+        )
 
         if self._known is None:
             self._known = Known(self.env)

@@ -12,13 +12,13 @@ import numpy as np
 
 from ringstep._codec import digests
 from ringstep._errors import BadValue
-from ringstep._state import contents, generators, objects, outside, paths, registry
-from ringstep._state.known import Known
+from ringstep._state import external_state, generators, layer_records, objects, paths, registry
 from ringstep._state.layers import Chain
 from ringstep._state.objects import ATOMS
 from ringstep._state.paths import Path
 from ringstep._state.reader import Reader
 from ringstep._state.shared_data import Attachments
+from ringstep._state.snapshot_context import Known
 from ringstep._state.version_1 import old_tags as version_1
 from ringstep._system import global_generators
 
@@ -92,7 +92,7 @@ def _renew_world(core: Any) -> None:
 
 def _may_be_handle(value: Any, layer: Any) -> bool:
     """Whether it may be a number that a simulator has given out in this process."""
-    return type(value) is int and outside.simulator_used_by(type(layer)) is not None
+    return type(value) is int and external_state.simulator_used_by(type(layer)) is not None
 
 
 def _is_handle(name: str, value: Any, layer: Any) -> bool:
@@ -102,7 +102,7 @@ def _is_handle(name: str, value: Any, layer: Any) -> bool:
 def _dumps(value: Any, chain: Chain, known: Known) -> bytes | None:
     """None if it cannot be saved."""
     while True:
-        writer = contents.writer_for(chain, known, Attachments())
+        writer = layer_records.writer_for(chain, known, Attachments())
         try:
             data = writer.dumps(value)
         except Exception:
@@ -143,13 +143,15 @@ def _all_that_can_be_saved(env: Any, known: Known) -> bytes:
     chain = Chain(env)
     records, unsaved = [], []
     for index in range(len(chain.layers)):
-        records.append(record := contents.record(chain, index, known))
+        records.append(record := layer_records.record(chain, index, known))
         for name in _unsaved(chain, index, record.get("cells", {}), known):
             del record["cells"][name]
         for name in _unsaved(chain, index, record["own"], known):
             unsaved.append(((index, name), record["own"].pop(name)))
             record["kept"].append(name)
-    return contents.write((records, _generators(unsaved, chain)), chain, known, Attachments())[0]
+    return layer_records.write((records, _generators(unsaved, chain)), chain, known, Attachments())[
+        0
+    ]
 
 
 @contextlib.contextmanager
@@ -186,14 +188,15 @@ def _objects(chain: Chain, known: Known) -> dict[Path, bytes]:
     found = {
         (index, name): _dumps(each, chain, known)
         for index, layer in enumerate(chain.layers)
-        if registry.entry_of(type(layer)) is None and outside.simulator_used_by(type(layer)) is None
-        for name, each in contents.record(chain, index, known)["own"].items()
+        if registry.entry_of(type(layer)) is None
+        and external_state.simulator_used_by(type(layer)) is None
+        for name, each in layer_records.record(chain, index, known)["own"].items()
         if type(each) not in ATOMS and type(each) not in _GENERATORS and not name.endswith("_space")
     }
     return {path: data for path, data in found.items() if data is not None}
 
 
-def add_to_record(replay: Any, record: contents.Record) -> None:
+def add_to_record(replay: Any, record: layer_records.Record) -> None:
     """With the env's attributes as they are now, since the wrappers around it may have set them."""
     if replay._fault is not None:
         raise BadValue(
@@ -234,7 +237,7 @@ class Rerun:
         before = saved["before"] if self._saved is None else self._saved.before
         self._records, self._generators = self._reader.loads(before)
         self._loads = [
-            contents.prepare(self._chain, index, record, self._reader)
+            layer_records.prepare(self._chain, index, record, self._reader)
             for index, record in enumerate(self._records)
         ]
         # A later snapshot has the present version, and so must what it holds of this one.
@@ -245,7 +248,7 @@ class Rerun:
         _renew_world(chain.layers[-1])
         for index, record in enumerate(self._records):
             if record["kept"] is not None:  # The reset needs the env's own handles, to free them.
-                own = contents.record(chain, index, known)["own"]
+                own = layer_records.record(chain, index, known)["own"]
                 record["kept"] += _unsaved(chain, index, own, known)
         for load in *self._loads, *self._reader.pending:
             load()

@@ -1,6 +1,6 @@
 """The closed list: which classes' instances a snapshot saves, and in what way.
 
-A class that is not plain Python, and is not listed here, in kept.py or in the Writer's own table,
+A class that is not plain Python, and is not listed here, in resources.py or in the Writer's own table,
 is refused.
 """
 

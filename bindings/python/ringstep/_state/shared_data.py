@@ -13,9 +13,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ringstep._checks.functions import is_users
-from ringstep._state import buffers, kept, objects, paths
-from ringstep._state.origin import Origin
-from ringstep._state.outside import Outside
+from ringstep._state import buffers, objects, paths, resources
+from ringstep._state.external_state import Outside
+from ringstep._state.initial_env import Origin
 
 T = TypeVar("T")
 Key = tuple[str, int, int]  # where it was found, its size, and how many there were alike before it
@@ -73,7 +73,7 @@ def _large_parts(start: Any) -> Iterator[Any]:
         cls = type(obj)
         if cls is types.FunctionType:
             return is_users(obj) or "<locals>" in obj.__qualname__
-        return not (issubclass(cls, type) or kept.verdict(cls) or _is_bulk(obj))
+        return not (issubclass(cls, type) or resources.verdict(cls) or _is_bulk(obj))
 
     for obj, _ in zip(paths.reachable([start], enters), range(_MOST_SEARCHED), strict=False):
         array: Any = buffers.array_of_storage(obj) if buffers.is_tensor(obj) else obj

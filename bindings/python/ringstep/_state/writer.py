@@ -1,6 +1,6 @@
 """Pickles what an env holds. reader.py is its other half, and frozen.py has the format.
 
-Each object is saved, kept (kept.py) or refused. `_reducer_for` decides which, once for each class.
+Each object is saved, kept (resources.py) or refused. `_reducer_for` decides which, once for each class.
 """
 
 import collections
@@ -27,22 +27,22 @@ from ringstep._state import (
     arrays,
     constants,
     definitions,
-    kept,
+    external_state,
     objects,
-    outside,
     paths,
     registry,
+    resources,
     saved_types,
     sets,
     spaces,
 )
 from ringstep._state.frozen import Call, fill, filled, make
-from ringstep._state.known import Known
 from ringstep._state.libraries import itertools_state, mujoco_state
 from ringstep._state.libraries.all_libraries import LIBRARIES
 from ringstep._state.paths import MISSING, Path
 from ringstep._state.saved_types import Way
 from ringstep._state.shared_data import Attachments
+from ringstep._state.snapshot_context import Known
 from ringstep._system import global_generators
 
 Reducer = Callable[["Writer", Any], Any]
@@ -182,13 +182,13 @@ class Writer(pickle.Pickler):
             return constant
         own = objects.attributes(obj) if hasattr(cls, "__slots__") else objects.dict_of(obj)
         if (
-            not kept.names_of(cls).isdisjoint(own)
+            not resources.names_of(cls).isdisjoint(own)
             and self._attached
             and (path := self.path_of(obj))
         ):
             own = own | {
                 name: Call("kept or", (*path, name), own[name] if name == "render_mode" else None)
-                for name in kept.names_of(cls) & own.keys()
+                for name in resources.names_of(cls) & own.keys()
             }
         if cls.__hash__ not in (object.__hash__, None):
             # It may be a key in a dict that it holds, and so be hashed before it is complete.
@@ -238,7 +238,7 @@ class Writer(pickle.Pickler):
         return (make, ("new", object)) if place is None else (make, ("sentinel", *place))
 
     def _refuse_simulator(self, definition: Any) -> None:
-        if self._attached and (name := outside.simulator_used_by(definition)) is not None:
+        if self._attached and (name := external_state.simulator_used_by(definition)) is not None:
             raise BadType(f"it uses {name}, which keeps its state outside the env")
 
     def _module(self, module: types.ModuleType) -> Any:
@@ -272,7 +272,7 @@ class Writer(pickle.Pickler):
             variables = {
                 key: each
                 for key, each in constants.globals_of(function).items()
-                if not issubclass(type(each), type | types.ModuleType) and not kept.owns(each)
+                if not issubclass(type(each), type | types.ModuleType) and not resources.owns(each)
             }
         if (
             not function.__closure__
@@ -331,7 +331,7 @@ class Writer(pickle.Pickler):
         if not self._attached:
             return arrays.copied(array)
         if (owner := arrays.foreign_owner(array)) is not None:
-            if kept.owns(array) or registry.entry_of(type(owner)):
+            if resources.owns(array) or registry.entry_of(type(owner)):
                 return make, ("kept", self.place_of(array), "shared array")
             if (view := mujoco_state.reduce_view(self, array, owner)) is not None:
                 return view
@@ -341,7 +341,7 @@ class Writer(pickle.Pickler):
         return self._arrays.reduce(array)
 
     def _array_of_subclass(self, array: Any) -> Any:
-        if kept.owns(array):
+        if resources.owns(array):
             return self._array(array)
         own = objects.attributes(array)
         if (owner := arrays.foreign_owner(array)) is not None and self._attached:
@@ -442,11 +442,11 @@ def _reducer_for(cls: type) -> Reducer:
         return reduce
     if issubclass(cls, logging.Logger):
         return _logger
-    if (is_kept := kept.verdict(cls)) is True:
+    if (is_kept := resources.verdict(cls)) is True:
         return Writer.keep
     saving = _saver_for(cls)
     if is_kept is None:
-        return lambda writer, obj: writer.keep(obj) if kept.owns(obj) else saving(writer, obj)
+        return lambda writer, obj: writer.keep(obj) if resources.owns(obj) else saving(writer, obj)
     is_generator = any(type(each) is cls for each in global_generators.instances().values())
     return _or_global_generator(saving) if is_generator else saving
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from ringstep._checks.reading_calls import KNOWN_READERS, only_reads
 from ringstep._core import Verb
-from ringstep._state.origin import survey
+from ringstep._state.initial_env import survey
 from ringstep._worker import verbs
 
 

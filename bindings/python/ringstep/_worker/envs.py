@@ -27,10 +27,10 @@ from ringstep._core import NodeKind, Verb
 from ringstep._errors import BadState, BadType, BadValue
 from ringstep._sharing import messages
 from ringstep._state import generators, registry
-from ringstep._state.known import Known
-from ringstep._state.origin import survey
-from ringstep._state.outside import Outside
+from ringstep._state.external_state import Outside
+from ringstep._state.initial_env import survey
 from ringstep._state.replay import Recorder
+from ringstep._state.snapshot_context import Known
 from ringstep._system import global_generators
 from ringstep._worker import verbs
 from ringstep._worker.changes import Changes

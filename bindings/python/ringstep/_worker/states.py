@@ -11,10 +11,10 @@ from ringstep._codec.values import Hooks
 from ringstep._core import Verb
 from ringstep._state import registry
 from ringstep._state.generators import Generators
-from ringstep._state.keeper import Host, Keeper, Request
-from ringstep._state.known import Known
 from ringstep._state.layers import Chain
 from ringstep._state.shared_data import Attachments
+from ringstep._state.snapshot_context import Known
+from ringstep._state.snapshotter import Host, Keeper, Request
 from ringstep._worker import verbs
 
 Latest = tuple[Any, Any]  # an env's last observation and info

@@ -5,7 +5,7 @@ import zlib
 from typing import Any
 
 from ringstep._checks.simulators import READS_PIXELS
-from ringstep._state import kept, objects
+from ringstep._state import objects, resources
 from ringstep._state.frozen import filled, make
 
 
@@ -13,11 +13,11 @@ def windows_read(own: dict[str, Any], code: Any) -> dict[str, Any]:
     """Copies of the windows among these attributes, if the env's steps may read their pixels."""
     if code is None or READS_PIXELS.isdisjoint(code.running.names):
         return {}
-    return {name: each.copy() for name, each in own.items() if kept.is_window(each)}
+    return {name: each.copy() for name, each in own.items() if resources.is_window(each)}
 
 
 def show(layer: Any, name: str, picture: Any) -> None:
-    if not kept.is_surface(getattr(layer, name, None)):  # The env opens it in its first reset.
+    if not resources.is_surface(getattr(layer, name, None)):  # The env opens it in its first reset.
         setattr(layer, name, importlib.import_module("pygame.display").set_mode(picture.get_size()))
     getattr(layer, name).blit(picture, (0, 0))
 
@@ -30,7 +30,7 @@ def reducer_for(cls: type) -> Any:
 
 
 def _reduce_surface(writer: Any, surface: Any) -> Any:
-    if kept.is_window(surface):
+    if resources.is_window(surface):
         return writer.keep(surface)
     alpha = surface.get_alpha() if surface.get_alpha() != 255 else None
     settings = surface.get_colorkey(), alpha, tuple(surface.get_clip()), objects.attributes(surface)

@@ -13,7 +13,7 @@ from ringstep._checks.functions import functions_in, is_users
 from ringstep._checks.outer_variables import Variable
 from ringstep._state import constants, paths, registry
 from ringstep._state.definitions import is_importable
-from ringstep._state.origin import Origin
+from ringstep._state.initial_env import Origin
 
 _STEPS = ("reset", "step")
 

@@ -10,14 +10,14 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar
 import numpy as np
 
 from ringstep._errors import BadValue, Error
-from ringstep._state import contents, frozen, objections, objects, replayed_episode, spaces
+from ringstep._state import frozen, layer_records, objects, refusals, replayed_episode, spaces
 from ringstep._state.generators import Generators
-from ringstep._state.known import Known
 from ringstep._state.layers import Chain
 from ringstep._state.objects import ATOMS
 from ringstep._state.reader import Reader
 from ringstep._state.replay import Recorder
 from ringstep._state.shared_data import Attachments
+from ringstep._state.snapshot_context import Known
 from ringstep._state.version_1 import old_tags as version_1
 from ringstep._state.writer import Writer
 
@@ -100,12 +100,12 @@ class Keeper:
         chain, known, attachments = self._chain, self._known, attachments or Attachments()
         records = []
         for index, layer in enumerate(chain.layers):
-            objections.to_layer(layer)
-            records.append(contents.record(chain, index, known))
+            refusals.to_layer(layer)
+            records.append(layer_records.record(chain, index, known))
             if isinstance(layer, Recorder):
                 replayed_episode.add_to_record(layer, records[-1])
                 break
-        layers, writer = contents.write(records, chain, known, attachments)
+        layers, writer = layer_records.write(records, chain, known, attachments)
         held = [
             at
             for at in range(len(records))
@@ -114,8 +114,8 @@ class Keeper:
         if held:
             for at in held:
                 records[at]["dict"] = objects.dict_of(chain.layers[at])
-            layers, writer = contents.write(records, chain, known, attachments)
-        objections.to_env(writer, records)
+            layers, writer = layer_records.write(records, chain, known, attachments)
+        refusals.to_env(writer, records)
         generators = self._host.generators
         state = {
             "kind": chain.kind,
@@ -139,7 +139,7 @@ class Keeper:
             self._prepare(state, frozen.VERSION, request)
         except Exception as error:
             name = type(self._chain.layers[-1]).__name__
-            raise contents.refusal(
+            raise layer_records.refusal(
                 name, f"what was saved of it cannot be loaded: {error!r}"
             ) from error
 
@@ -158,7 +158,7 @@ class Keeper:
         try:
             return dumps(observation), items
         except Exception as error:
-            raise contents.refusal("the last observation", error) from error
+            raise layer_records.refusal("the last observation", error) from error
 
     @_without_collections
     def prepare(self, state: bytes, request: Request | None = None) -> Callable[[], Latest]:
@@ -200,7 +200,9 @@ class Keeper:
         cls = version_1.Reader if version == 1 else Reader
         reader = cls(chain.layers, self._known, request.attached, request.common, request.is_own)
         records = reader.loads(state["layers"])
-        loads = [contents.prepare(chain, index, each, reader) for index, each in enumerate(records)]
+        loads = [
+            layer_records.prepare(chain, index, each, reader) for index, each in enumerate(records)
+        ]
         last, rerun = chain.layers[len(records) - 1], None
         if "replay" in records[-1]:
             rerun = replayed_episode.Rerun(last, records[-1]["replay"], version)

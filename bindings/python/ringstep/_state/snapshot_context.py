@@ -6,8 +6,8 @@ from typing import Any
 
 from ringstep._state.constants import Constants
 from ringstep._state.definitions import Definitions
-from ringstep._state.origin import Origin
-from ringstep._state.outside import Code, Outside
+from ringstep._state.external_state import Code, Outside
+from ringstep._state.initial_env import Origin
 from ringstep._state.shared_data import SharedData
 
 

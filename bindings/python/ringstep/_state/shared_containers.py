@@ -8,8 +8,8 @@ from ringstep._codec import digests
 from ringstep._errors import BadType
 from ringstep._state import buffers
 from ringstep._state.frozen import Call
-from ringstep._state.known import Known
 from ringstep._state.shared_data import Attachments
+from ringstep._state.snapshot_context import Known
 from ringstep._state.writer import Writer
 
 

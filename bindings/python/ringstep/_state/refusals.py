@@ -3,8 +3,8 @@
 import threading
 from typing import Any
 
-from ringstep._state import contents, kept, objects, outside, registry
-from ringstep._state.contents import Record, describe, refusal
+from ringstep._state import external_state, layer_records, objects, registry, resources
+from ringstep._state.layer_records import Record, describe, refusal
 from ringstep._state.writer import Writer
 
 
@@ -16,7 +16,7 @@ def to_layer(layer: Any) -> None:
         base = next((each for each in cls.__mro__ if objects.is_compiled(each)), cls)
         base = threading.Thread if base is object else base
         raise refusal(cls.__name__, f"a part of its state is in its base class {base.__name__}")
-    if name := outside.simulator_used_by(cls):
+    if name := external_state.simulator_used_by(cls):
         raise refusal(cls.__name__, f"it uses {name}, which keeps its state outside the env")
 
 
@@ -32,7 +32,7 @@ def _holder_of_an_id(saved: dict[int, tuple[int, Any]]) -> Any:
 
 def _renders(layer: Any) -> bool:
     own = objects.dict_of(layer)
-    names = (type(each).__name__ for each in own.values() if kept.verdict(type(each)))
+    names = (type(each).__name__ for each in own.values() if resources.verdict(type(each)))
     return any(
         name == "Renderer" or (name == "MujocoRenderer" and own.get("render_mode"))
         for name in names
@@ -52,7 +52,11 @@ def to_env(writer: Writer, records: list[Record]) -> None:
     has_registered = writer.has_registered or any("registered" in each for each in records)
     is_replayed = "replay" in records[-1]
     if found := known.outside.objection(code, writer.saved, has_registered, is_replayed):
-        remedy = contents.REPLAY_OR_REGISTER if found.replay_helps else contents.KEEP_OR_REGISTER
+        remedy = (
+            layer_records.REPLAY_OR_REGISTER
+            if found.replay_helps
+            else layer_records.KEEP_OR_REGISTER
+        )
         raise refusal(name, found.reason, remedy)
     if writer.graph is not None and code.running.names & {"backward", "autograd"}:
         raise refusal(

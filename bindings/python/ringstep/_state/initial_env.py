@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ringstep._checks.functions import is_users
-from ringstep._state import kept, paths
+from ringstep._state import paths, resources
 from ringstep._state.keywords import Keywords
 from ringstep._state.layers import Chain
 from ringstep._state.libraries import mujoco_models
@@ -23,7 +23,7 @@ def survey(starts: Iterable[Any], through_code: bool, end: Any = None) -> Iterat
         cls = type(obj)
         if cls is types.FunctionType or issubclass(cls, type):
             return through_code and is_users(obj)
-        return obj is not end and not kept.verdict(cls)
+        return obj is not end and not resources.verdict(cls)
 
     return itertools.islice(paths.reachable(starts, enters, _MOST_ITEMS), _MOST_OBJECTS)
 

@@ -7,12 +7,12 @@ from typing import Any
 import gymnasium as gym
 
 from ringstep._errors import BadType
-from ringstep._state import bulk, kept, objects, paths, registry, spaces
-from ringstep._state.known import Known
+from ringstep._state import objects, paths, registry, resources, shared_containers, spaces
 from ringstep._state.layers import BASIC, Chain
 from ringstep._state.libraries import mujoco_camera, pygame_state
 from ringstep._state.reader import Reader
 from ringstep._state.shared_data import Attachments
+from ringstep._state.snapshot_context import Known
 from ringstep._state.writer import Writer
 
 Record = dict[str, Any]
@@ -38,7 +38,7 @@ def describe(writer: Writer, obj: Any) -> str:
 
 
 def writer_for(chain: Chain, known: Known, attachments: Attachments) -> Writer:
-    cls = bulk.SharingWriter if known.shared.bulk else Writer
+    cls = shared_containers.SharingWriter if known.shared.bulk else Writer
     writer = cls(chain.layers, known, attachments)
     for index, layer in enumerate(chain.layers):
         writer.aliases[id(layer)] = "layer", index
@@ -81,7 +81,7 @@ def _kept_among(cls: type, own: dict[str, Any]) -> list[str]:
     return [
         name
         for name, each in own.items()
-        if not kept.is_never_kept(type(each)) and kept.owns_attribute(cls, name, each)
+        if not resources.is_never_kept(type(each)) and resources.owns_attribute(cls, name, each)
     ]
 
 
@@ -134,7 +134,7 @@ def prepare(chain: Chain, index: int, saved: Record, reader: Reader) -> Callable
                 names += [
                     name
                     for name, each in saved["own"].items()
-                    if kept.is_surface(each) and own.get(name) is None
+                    if resources.is_surface(each) and own.get(name) is None
                 ]
             values = saved["own"] | {name: own[name] for name in names if name in own}
         if "dict" in saved:

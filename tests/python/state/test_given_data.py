@@ -4,11 +4,11 @@ import pickle
 
 import numpy as np
 import pytest
+from ringstep._state.keeper import Keeper
 
 from compare import assert_same
 from ringstep._sharing.captured_arrays import CapturedArrays, private_buffers
 from ringstep._state import buffers
-from ringstep._state.keeper import Keeper
 from state_envs import NOTHING, Holder, transfer
 
 TABLE = np.random.default_rng(0).random((500, 100))

@@ -6,8 +6,8 @@ import zlib
 from pathlib import Path
 
 import pytest
-
 from ringstep._state.keeper import Keeper
+
 from state_envs import NOTHING, Holder, transfer
 
 # It has the pickles that these iterators had in Python 3.11. Do not write it anew. It was

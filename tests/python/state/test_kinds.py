@@ -14,12 +14,12 @@ import pygame
 import pytest
 import torch
 from gymnasium.envs.mujoco.ant_v5 import AntEnv
+from ringstep._state.keeper import Keeper
+from ringstep._state.known import Known
 
 import ringstep
 from compare import assert_same
 from other_releases import python_with
-from ringstep._state.keeper import Keeper
-from ringstep._state.known import Known
 from state_envs import NOTHING, Holder, assert_restores, play, transfer
 from state_zoo import KINDS
 from zoo_env import Zoo

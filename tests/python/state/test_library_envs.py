@@ -4,10 +4,10 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium import wrappers
+from ringstep._state.keeper import Keeper
 
 import parallel_envs
 from compare import assert_same
-from ringstep._state.keeper import Keeper
 from ringstep._worker.parallel_adapter import ParallelAdapter
 from state_envs import NOTHING, actions_for, assert_restores, play, transfer
 

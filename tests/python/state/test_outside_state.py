@@ -13,10 +13,10 @@ import warnings
 import gymnasium as gym
 import numpy as np
 import pytest
+from ringstep._state.keeper import Keeper
 
 import ringstep
 from on_system import c_library
-from ringstep._state.keeper import Keeper
 from state_envs import NOTHING, Holder, HoldsModulesGenerator, assert_restores
 
 RNG, COUNTER, HEAP = np.random.default_rng(0), itertools.count(), []

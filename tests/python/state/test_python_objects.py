@@ -19,11 +19,11 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
+from ringstep._state.keeper import Keeper
 
 import ringstep
 from compare import assert_same
 from ringstep._state import registry
-from ringstep._state.keeper import Keeper
 from state_envs import NOTHING, Holder, assert_restores, play, transfer
 
 

@@ -7,9 +7,9 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium import wrappers
+from ringstep._state.keeper import Keeper
 
 from compare import assert_same
-from ringstep._state.keeper import Keeper
 from ringstep._state.replay import Replay
 from state_envs import NOTHING, Holder, assert_restores, play, transfer
 

@@ -12,7 +12,7 @@ from ringstep._session.snapshot import Keywords, Snapshot, require_snapshot
 from ringstep._state import objects
 
 if TYPE_CHECKING:
-    from ringstep._state.snapshotter import Keeper
+    from ringstep._state.snapshotter import Snapshotter
 
 _LINKS = ("env", "venv")  # in Gymnasium's wrappers, and in SB3's
 _LIBRARIES = ("gymnasium", "stable_baselines3")
@@ -38,10 +38,10 @@ def _unwrap(envs: Any) -> tuple[list[tuple[Any, str]], Any]:
     return wrappers, inner
 
 
-def _keeper(outermost: Any, end: Any) -> "Keeper":
-    from ringstep._state.snapshotter import Keeper  # Here, so that `import ringstep` stays fast.
+def _snapshotter(outermost: Any, end: Any) -> "Snapshotter":
+    from ringstep._state.snapshotter import Snapshotter  # Here, to keep `import ringstep` fast.
 
-    return Keeper(outermost, end=end)
+    return Snapshotter(outermost, end=end)
 
 
 def snapshot(envs: Any) -> Snapshot:
@@ -53,7 +53,8 @@ def snapshot(envs: Any) -> Snapshot:
     saved: Snapshot = inner.snapshot()
     if not wrappers:
         return saved
-    return saved._with(wrappers=base64.b64encode(_keeper(envs, inner).save((None, {}))).decode())
+    state = _snapshotter(envs, inner).save((None, {}))
+    return saved._with(wrappers=base64.b64encode(state).decode())
 
 
 def restore(envs: Any, saved: Snapshot, *, keywords: Keywords = "same") -> Any:
@@ -78,8 +79,8 @@ def restore(envs: Any, saved: Snapshot, *, keywords: Keywords = "same") -> Any:
         )
     if not wrappers:
         return inner.restore(saved, keywords=keywords)
-    keeper = _keeper(envs, inner)
-    load, load_again = keeper.prepare(state), keeper.prepare(state)
+    snapshotter = _snapshotter(envs, inner)
+    load, load_again = snapshotter.prepare(state), snapshotter.prepare(state)
     result = inner.restore(saved, keywords=keywords)
     load()
     try:
@@ -145,12 +146,12 @@ def _seen_through(wrapper: Any, link: str, result: Any) -> Any:
         return None if is_users else _stacked(wrapper.stacked_obs)
     for name in known & _UPDATES.keys():
         setattr(wrapper, _UPDATES[name], False)
-    keeper = _keeper(wrapper, vars(wrapper)[link]) if is_users else None
-    before = keeper and keeper.save((None, {}))
+    snapshotter = _snapshotter(wrapper, vars(wrapper)[link]) if is_users else None
+    before = snapshotter and snapshotter.save((None, {}))
     given = copy.deepcopy(result)  # The wrapper may edit it in place.
     with _standing_in(wrapper, link, given):
         seen = wrapper.reset()
-    if keeper is None or keeper.save((None, {})) == before:
+    if snapshotter is None or snapshotter.save((None, {})) == before:
         return seen
     made, passed, plain = (each if link == "venv" else each[0] for each in (seen, given, result))
     is_untouched = made is passed and pickle.dumps(made) == pickle.dumps(copy.deepcopy(plain))

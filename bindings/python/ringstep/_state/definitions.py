@@ -13,7 +13,7 @@ from ringstep._checks.functions import functions_in
 from ringstep._codec import digests, pickling
 from ringstep._errors import BadType, BadValue
 from ringstep._state import objects, paths
-from ringstep._state.initial_env import Origin, survey
+from ringstep._state.initial_env import InitialEnv, reachable_sample
 from ringstep._state.registry import module_name, name_of, short_name_of
 
 Found = tuple[types.CodeType, types.FunctionType]  # code, and a function that has it or defines it
@@ -87,8 +87,8 @@ def _all_classes() -> Iterator[type]:
 class Definitions:
     """For one env. It remembers what it has found, since the searches are slow."""
 
-    def __init__(self, origin: Origin) -> None:
-        self._origin = origin
+    def __init__(self, initial: InitialEnv) -> None:
+        self._initial = initial
         self._classes: dict[str, type] = {}
         self._candidates: dict[tuple[str, str], list[tuple[CodeName, Found]]] = {}
 
@@ -101,8 +101,8 @@ class Definitions:
             with contextlib.suppress(ImportError, ValueError):  # The name may be empty.
                 importlib.import_module(module)
         for source in (
-            lambda: self._origin.classes,
-            lambda: self._origin.definitions,
+            lambda: self._initial.classes,
+            lambda: self._initial.definitions,
             lambda: [at(module, qualname)],
             lambda: paths.reachable(layers),
             _all_classes,
@@ -125,10 +125,10 @@ class Definitions:
             raise BadType(
                 f"its class shares the name {name} with another; give each a name of its own"
             )
-        is_known = any(each is cls for each in self._origin.definitions) or pickling.has_crossed(
+        is_known = any(each is cls for each in self._initial.definitions) or pickling.has_crossed(
             cls
         )
-        if not is_known and self._origin.is_whole and at(*name.split(":")) is not cls:
+        if not is_known and self._initial.is_whole and at(*name.split(":")) is not cls:
             raise BadType(
                 f"the class {name} was made after the env, so a new env will lack it; define it "
                 "at the top level of a module"
@@ -156,9 +156,11 @@ class Definitions:
             home = objects.dict_of(sys.modules.get(module))
             top = home.get(qualname.partition(".")[0])
             # Only a lambda at the top of a module has no enclosing definition to lead to it.
-            in_module = [top] if top is not None else survey(home.values(), through_code=False)
+            in_module = (
+                [top] if top is not None else reachable_sample(home.values(), through_code=False)
+            )
             found: dict[tuple[int, int | None], tuple[CodeName, Found]] = {}
-            for definition in *self._origin.definitions, *in_module:
+            for definition in *self._initial.definitions, *in_module:
                 is_class = issubclass(type(definition), type)
                 holders = definition.__mro__ if is_class else ()
                 members = [

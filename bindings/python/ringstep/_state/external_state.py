@@ -13,7 +13,7 @@ from ringstep._checks.functions import functions_in, is_users
 from ringstep._checks.outer_variables import Variable
 from ringstep._state import constants, paths, registry
 from ringstep._state.definitions import is_importable
-from ringstep._state.initial_env import Origin
+from ringstep._state.initial_env import InitialEnv
 
 _STEPS = ("reset", "step")
 
@@ -51,7 +51,7 @@ def _simulator_used_by(definition: Any, imported: tuple[str, ...], version: int)
     return None
 
 
-class Outside:
+class ExternalState:
     """For the envs of one worker. `is_alone`: there is one. `local`: they run in the caller."""
 
     def __init__(self, is_alone: bool, local: bool) -> None:
@@ -63,17 +63,17 @@ class Outside:
 
     def code(
         self,
-        origin: Origin,
+        initial: InitialEnv,
         classes: Iterable[type] = (),
         functions: Iterable[Any] = (),
     ) -> Code | None:
         """With these and the env's first classes and functions. None if none is the user's."""
         own_classes = [
-            each for each in {*origin.classes, *classes} if any(map(is_users, each.__mro__))
+            each for each in {*initial.classes, *classes} if any(map(is_users, each.__mro__))
         ]
         own_functions = {
             function.__code__: each
-            for each in (*origin.functions, *functions)
+            for each in (*initial.functions, *functions)
             for function in functions_in(each)
             if is_users(function)
         }
@@ -85,13 +85,13 @@ class Outside:
             def has_own(function: types.FunctionType) -> bool:
                 """Globals are saved with a function that the env holds, not one that it names."""
                 is_held = function.__code__ in own_functions
-                return is_held and constants.has_own_globals(function, origin.layer_classes)
+                return is_held and constants.has_own_globals(function, initial.layer_classes)
 
             def has_own_cells(function: types.FunctionType) -> bool:
                 is_held = function.__code__ in own_functions and not is_importable(function)
                 return is_held or not class_cells.isdisjoint(map(id, function.__closure__ or ()))
 
-            layers = origin.layer_classes
+            layers = initial.layer_classes
             class_cells = {
                 id(each) for cls in layers for each in constants.class_cells(cls).values()
             }
@@ -99,13 +99,13 @@ class Outside:
             own = [*layers, *own_classes], own_functions.values()
             whole = CodeScan((*_STEPS, "__init__"), *own, *rules)
             whole.variables |= whole.shadowed
-            whole.variables |= CodeScan((), (), [origin.factory], *rules).variables
+            whole.variables |= CodeScan((), (), [initial.factory], *rules).variables
             self._codes[key] = Code(CodeScan(_STEPS, *own, *rules), whole)
         return self._codes[key]
 
-    def add(self, origin: Origin) -> None:
+    def add(self, initial: InitialEnv) -> None:
         """An env has been built. Whatever its constructor has changed is no state."""
-        if (code := self.code(origin)) is not None:
+        if (code := self.code(initial)) is not None:
             for label, variable in code.whole.variables.items():
                 self._first_values[label, id(code)] = variable, None
 

@@ -16,19 +16,19 @@ from ringstep._state.libraries import mujoco_models
 _MOST_OBJECTS, _MOST_ITEMS = 5000, 512
 
 
-def survey(starts: Iterable[Any], through_code: bool, end: Any = None) -> Iterator[Any]:
+def reachable_sample(starts: Iterable[Any], through_code: bool, end: Any = None) -> Iterator[Any]:
     """What the objects hold; and `through_code`, what the user's classes and functions name."""
 
     def enters(obj: Any) -> bool:
         cls = type(obj)
         if cls is types.FunctionType or issubclass(cls, type):
             return through_code and is_users(obj)
-        return obj is not end and not resources.verdict(cls)
+        return obj is not end and not resources.is_resource_class(cls)
 
     return itertools.islice(paths.reachable(starts, enters, _MOST_ITEMS), _MOST_OBJECTS)
 
 
-class Origin:
+class InitialEnv:
     """Make it right after the env. `end`: as for a Chain."""
 
     def __init__(self, env: Any, factory: Any = None, end: Any = None) -> None:
@@ -36,7 +36,7 @@ class Origin:
         chain = Chain(env, end)
         self.keywords = Keywords(chain, factory)
         self.layer_classes = [type(each) for each in chain.layers]
-        held = list(survey([env], through_code=False, end=end))
+        held = list(reachable_sample([env], through_code=False, end=end))
         self.is_whole = len(held) < _MOST_OBJECTS
         classes = {type(each): None for each in held if each is not end}
         classes |= {each: None for each in held if issubclass(type(each), type)}
@@ -56,7 +56,7 @@ class Origin:
     def definitions(self) -> list[Any]:
         """The classes and functions that the env held, and those that they and its factory name."""
         starts = [*self.classes, *self.functions]
-        named = survey([self.factory, *filter(is_users, starts)], through_code=True)
+        named = reachable_sample([self.factory, *filter(is_users, starts)], through_code=True)
         found = (each for each in named if issubclass(type(each), type | types.FunctionType))
         return list({id(each): each for each in (*starts, *found)}.values())
 

@@ -12,7 +12,7 @@ from ringstep._state.layers import BASIC, Chain
 from ringstep._state.libraries import mujoco_camera, pygame_state
 from ringstep._state.reader import Reader
 from ringstep._state.shared_data import Attachments
-from ringstep._state.snapshot_context import Known
+from ringstep._state.snapshot_context import SnapshotContext
 from ringstep._state.writer import Writer
 
 Record = dict[str, Any]
@@ -37,12 +37,12 @@ def describe(writer: Writer, obj: Any) -> str:
     return f"{paths.describe(writer.layers, path)}, a {type(obj).__name__},"
 
 
-def writer_for(chain: Chain, known: Known, attachments: Attachments) -> Writer:
-    cls = shared_containers.SharingWriter if known.shared.bulk else Writer
-    writer = cls(chain.layers, known, attachments)
+def writer_for(chain: Chain, context: SnapshotContext, attachments: Attachments) -> Writer:
+    cls = shared_containers.SharingWriter if context.shared.bulk else Writer
+    writer = cls(chain.layers, context, attachments)
     for index, layer in enumerate(chain.layers):
         writer.aliases[id(layer)] = "layer", index
-        for name, cell in known.constants.cells(type(layer)).items():
+        for name, cell in context.constants.cells(type(layer)).items():
             writer.aliases[id(cell)] = "class cell", index, name
     for each, index in chain.transparent:
         writer.aliases[id(each)] = "layer", index
@@ -55,37 +55,40 @@ def writer_for(chain: Chain, known: Known, attachments: Attachments) -> Writer:
     return writer
 
 
-def write(obj: Any, chain: Chain, known: Known, attachments: Attachments) -> tuple[bytes, Writer]:
+def write(
+    obj: Any, chain: Chain, context: SnapshotContext, attachments: Attachments
+) -> tuple[bytes, Writer]:
     """Raises a refusal that names the place of what cannot be saved."""
-    writer = writer_for(chain, known, attachments)
+    writer = writer_for(chain, context, attachments)
     limit = sys.getrecursionlimit()
     sys.setrecursionlimit(limit + _MORE_DEPTH)
     try:
         data = writer.dumps(obj)
     except RecursionError:
         raise refusal(
-            describe(writer, writer.culprit), "its objects are nested too deeply"
+            describe(writer, writer.current), "its objects are nested too deeply"
         ) from None
     except Exception as error:
-        raise refusal(describe(writer, writer.culprit), error) from error
+        raise refusal(describe(writer, writer.current), error) from error
     finally:
         sys.setrecursionlimit(limit)
     return (
-        write(obj, chain, known, attachments)
+        write(obj, chain, context, attachments)
         if getattr(writer, "has_missed", False)
         else (data, writer)
     )
 
 
-def _kept_among(cls: type, own: dict[str, Any]) -> list[str]:
+def _resources_among(cls: type, own: dict[str, Any]) -> list[str]:
     return [
         name
         for name, each in own.items()
-        if not resources.is_never_kept(type(each)) and resources.owns_attribute(cls, name, each)
+        if not resources.is_never_resource(type(each))
+        and resources.is_resource_attribute(cls, name, each)
     ]
 
 
-def record(chain: Chain, index: int, known: Known) -> Record:
+def record(chain: Chain, index: int, context: SnapshotContext) -> Record:
     layer = chain.layers[index]
     cls = type(layer)
     spaces.make_generator(layer)
@@ -93,23 +96,23 @@ def record(chain: Chain, index: int, known: Known) -> Record:
     for name in "action_space", "observation_space":
         space = None if name in own else getattr(cls, name, None)
         # It has a generator, so each env needs its own.
-        if isinstance(space, gym.Space) and (name == "action_space" or known.samples(name)):
+        if isinstance(space, gym.Space) and (name == "action_space" or context.samples(name)):
             own[name] = space
     if (entry := registry.entry_of(cls)) is not None:
         basic = {name: own[name] for name in BASIC if name in own}
         return {"own": basic, "kept": None, "registered": entry[0](layer)}
-    for name in chain.kept[index]:
+    for name in chain.unsaved[index]:
         own.pop(name, None)
-    names = _kept_among(cls, own)
+    names = _resources_among(cls, own)
     left = {name: own.pop(name) for name in names}
     found: Record = {"own": own, "kept": names}
-    if left and (windows := pygame_state.windows_read(left, known.code())):
+    if left and (windows := pygame_state.windows_read(left, context.code())):
         found["windows"] = windows
     if "mujoco_renderer" in names and (point := mujoco_camera.aim_of(layer)) is not None:
         found["camera"] = point
-    if cells := known.constants.cells(cls):
+    if cells := context.constants.cells(cls):
         values = {name: paths.contents_of(cell) for name, cell in cells.items()}
-        names = _kept_among(cls, values)
+        names = _resources_among(cls, values)
         found["cells"] = {
             name: each
             for name, each in values.items()
@@ -122,14 +125,14 @@ def prepare(chain: Chain, index: int, saved: Record, reader: Reader) -> Callable
     layer = chain.layers[index]
     if "registered" in saved:
         reader.fill_registered(layer, saved["registered"])
-    cells = reader.known.constants.cells(type(layer))
+    cells = reader.context.constants.cells(type(layer))
 
     def load() -> None:
         own = objects.attributes(layer)
         if saved["kept"] is None:
             values = own | saved["own"]
         else:
-            names = [*chain.kept[index], *saved["kept"], *_kept_among(type(layer), own)]
+            names = [*chain.unsaved[index], *saved["kept"], *_resources_among(type(layer), own)]
             if own.get("render_mode") == "human":  # It has yet to open its window in their place.
                 names += [
                     name

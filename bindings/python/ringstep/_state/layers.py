@@ -40,7 +40,7 @@ class Chain:
 
     def __init__(self, env: Any, end: Any = None, version: int = 2) -> None:
         self.layers: list[Any] = []
-        self.kept: list[frozenset[str]] = []
+        self.unsaved: list[frozenset[str]] = []
         self.links: list[str] = []  # the attribute of each layer that holds the next
         self.transparent: list[tuple[Any, int]] = []  # each with the index of the layer inside it
         self.end = end
@@ -68,7 +68,7 @@ class Chain:
             else:
                 self.layers.append(env)
                 self.links.append(link)
-                self.kept.append(resources.names_of(type(env)) | {link})
+                self.unsaved.append(resources.unsaved_attributes(type(env)) | {link})
             env = inner
 
     def is_current(self) -> bool:
@@ -97,7 +97,7 @@ class Chain:
         for layer, _ in self.transparent:
             if _is(layer, "PassiveEnvChecker") and not vars(layer).get("checked_reset", True):
                 layer.checked_reset = layer.checked_step = layer.checked_data_reuse = True
-        for layer, names in zip(self.layers, self.kept, strict=True):
+        for layer, names in zip(self.layers, self.unsaved, strict=True):
             if "episode_start_time" in names and vars(layer).get("episode_start_time") == -1:
                 layer.episode_start_time = time.perf_counter()
 

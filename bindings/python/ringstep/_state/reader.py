@@ -33,7 +33,7 @@ from ringstep._state.libraries import itertools_state
 from ringstep._state.libraries.all_libraries import LIBRARIES
 from ringstep._state.paths import MISSING, Path
 from ringstep._state.shared_data import Attachments, Key
-from ringstep._state.snapshot_context import Known
+from ringstep._state.snapshot_context import SnapshotContext
 from ringstep._system import global_generators
 
 # A kept thing that the restored env lacks is made anew if it is one of these.
@@ -54,20 +54,20 @@ class Reader:
     def __init__(
         self,
         layers: Sequence[Any],
-        known: Known,
+        context: SnapshotContext,
         attached: Sequence[bytes] = (),
         common: Attachments | None = None,
         is_own: bool = False,
     ) -> None:
         self.pending: list[Callable[[], object]] = []
-        self.layers, self.known, self.is_own = layers, known, is_own
+        self.layers, self.context, self.is_own = layers, context, is_own
         self.finder = paths.Finder(layers)
         self._attached, self._common = attached, common or Attachments()
-        if known.captured is None:
-            known.captured = buffers.captured_by(layers)
+        if context.captured is None:
+            context.captured = buffers.captured_by(layers)
         self._constants: set[int] = set()
         self._proxied: list[Any] = []
-        self.pending.append(functools.partial(setattr, known, "proxied", self._proxied))
+        self.pending.append(functools.partial(setattr, context, "proxied", self._proxied))
         self._existing_ids: set[int] = set()
 
     def loads(self, data: bytes) -> Any:
@@ -121,7 +121,7 @@ class Reader:
         starts = (((at,), each) for at, each in enumerate(self.layers))
         return {type(each).__name__: each for _, each in paths.walk(starts)}
 
-    def _kept(self, path: Path, what: str) -> Any:
+    def _resource(self, path: Path, what: str) -> Any:
         found = self.finder.follow(path)
         if found is not MISSING and (
             found is None or what in ("shared array", type(found).__name__)
@@ -138,7 +138,7 @@ class Reader:
             "its process, and this env has none there; if a reset makes it, reset first"
         )
 
-    def _kept_or(self, path: Path, saved: Any) -> Any:
+    def _resource_or(self, path: Path, saved: Any) -> Any:
         found = self.finder.follow(path)
         return saved if found is MISSING else found
 
@@ -158,7 +158,7 @@ class Reader:
         return error
 
     def _constant(self, owner: type, key: tuple[Any, ...], cls: type, value: bytes) -> Any:
-        found = self.known.constants.of(owner).get(key)
+        found = self.context.constants.of(owner).get(key)
         if type(found) is cls and constants.fingerprint(found) == value:
             self._constants.add(id(found))
             return found
@@ -169,7 +169,7 @@ class Reader:
             objects.set_attributes(obj, own)
 
     def find_code(self, name: tuple[Any, ...]) -> Found:
-        return self.known.definitions.find_code(CodeName(*name))
+        return self.context.definitions.find_code(CodeName(*name))
 
     def _function(self, name: tuple[Any, ...], cells: tuple[Any, ...] | None) -> Any:
         code, function = self.find_code(name)
@@ -221,7 +221,7 @@ class Reader:
 
     @functools.cached_property
     def _given(self) -> buffers.GivenBytes:
-        return buffers.GivenBytes(self.layers, self.known.captured or [])
+        return buffers.GivenBytes(self.layers, self.context.captured or [])
 
     def _given_bytes(self, size: int, digest: bytes) -> buffers.Bytes:
         if (found := self._given.find(size, digest)) is None:
@@ -240,7 +240,7 @@ class Reader:
         return found
 
     def _shared_bytes(self, key: Key, digest: bytes, attachment: int | bytes) -> buffers.Bytes:
-        block = self.known.shared.by_key.get(key)
+        block = self.context.shared.by_key.get(key)
         if block is not None:
             place = "digest", buffers.address(block.data), len(block.data)
             if (
@@ -252,11 +252,11 @@ class Reader:
 
     def _bulk(self, key: Key, digest: bytes, attachment: int | bytes) -> dict[int, Any]:
         """The objects of a bulky container, by their numbers in its pickle."""
-        own = self.known.shared.by_key.get(key)
+        own = self.context.shared.by_key.get(key)
         packed = (
             None
             if own is None
-            else shared_containers.pack(own, self.layers, self.known, self._common)
+            else shared_containers.pack(own, self.layers, self.context, self._common)
         )
         if packed is not None and packed.key == digest:
             return self._common.once(("parts", id(own)), lambda: dict(packed.parts.values()))
@@ -316,12 +316,12 @@ class Reader:
     makers: ClassVar[dict[str, Callable[..., Any]]] = {
         "layer": lambda reader, index: reader.layers[index],
         "existing": _existing,
-        "kept": _kept,
-        "kept or": _kept_or,
+        "kept": _resource,
+        "kept or": _resource_or,
         "new": lambda _, cls: object.__new__(cls),
         "new with": _new_with,
         "exception": _exception,
-        "class": lambda reader, name: reader.known.definitions.find_class(name, reader.layers),
+        "class": lambda reader, name: reader.context.definitions.find_class(name, reader.layers),
         "constant": _constant,
         "sentinel": lambda _, module, name: constants.find_sentinel(module, name),
         "module": lambda _, name: importlib.import_module(name),
@@ -329,7 +329,7 @@ class Reader:
         "plain function": _plain_function,
         "function by value": _function_by_value,
         "cell": lambda _: types.CellType(),
-        "class cell": lambda reader, index, name: reader.known.constants.cells(
+        "class cell": lambda reader, index, name: reader.context.constants.cells(
             type(reader.layers[index])
         )[name],
         "method": lambda _, owner, name: types.MethodType(getattr(type(owner), name), owner),

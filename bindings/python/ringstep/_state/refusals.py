@@ -8,7 +8,7 @@ from ringstep._state.layer_records import Record, describe, refusal
 from ringstep._state.writer import Writer
 
 
-def to_layer(layer: Any) -> None:
+def check_layer(layer: Any) -> None:
     cls = type(layer)
     if registry.entry_of(cls) is not None:
         return
@@ -32,26 +32,28 @@ def _holder_of_an_id(saved: dict[int, tuple[int, Any]]) -> Any:
 
 def _renders(layer: Any) -> bool:
     own = objects.dict_of(layer)
-    names = (type(each).__name__ for each in own.values() if resources.verdict(type(each)))
+    names = (
+        type(each).__name__ for each in own.values() if resources.is_resource_class(type(each))
+    )
     return any(
         name == "Renderer" or (name == "MujocoRenderer" and own.get("render_mode"))
         for name in names
     )
 
 
-def to_env(writer: Writer, records: list[Record]) -> None:
+def check_env(writer: Writer, records: list[Record]) -> None:
     """Once the writer has saved the env."""
-    known, name = writer.known, type(writer.layers[-1]).__name__
+    context, name = writer.context, type(writer.layers[-1]).__name__
     if writer.rebuilt_model is not None and (
         writer.has_renderer or any(map(_renders, writer.layers))
     ):
         reason = "it was made after the env, and a renderer would go on showing another"
         raise refusal(describe(writer, writer.rebuilt_model), reason)
-    if (code := known.code()) is None:
+    if (code := context.code()) is None:
         return
     has_registered = writer.has_registered or any("registered" in each for each in records)
     is_replayed = "replay" in records[-1]
-    if found := known.outside.objection(code, writer.saved, has_registered, is_replayed):
+    if found := context.external.objection(code, writer.saved, has_registered, is_replayed):
         remedy = (
             layer_records.REPLAY_OR_REGISTER
             if found.replay_helps

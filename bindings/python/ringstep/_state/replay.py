@@ -10,7 +10,7 @@ import gymnasium as gym
 
 if TYPE_CHECKING:
     from ringstep._state.replayed_episode import Episode
-    from ringstep._state.snapshot_context import Known
+    from ringstep._state.snapshot_context import SnapshotContext
 
 
 class Recorder:
@@ -18,24 +18,24 @@ class Recorder:
 
     env: Any
     _episode: "Episode | None" = None
-    _known: "Known | None" = None
+    _context: "SnapshotContext | None" = None
     _fault: str | None = None  # why this episode cannot be played again
 
     @property
-    def known(self) -> "Known":
+    def context(self) -> "SnapshotContext":
         from ringstep._state.snapshot_context import (
-            Known,  # Here, so that `import ringstep` stays fast.
+            SnapshotContext,  # Here, so that `import ringstep` stays fast.
         )
 
-        if self._known is None:
-            self._known = Known(self.env)
-        return self._known
+        if self._context is None:
+            self._context = SnapshotContext(self.env)
+        return self._context
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         from ringstep._state import replayed_episode
 
         self._episode, self._fault = None, "its reset has raised"
-        episode = replayed_episode.begin(self.env, self.known, seed, copy.deepcopy(options))
+        episode = replayed_episode.begin(self.env, self.context, seed, copy.deepcopy(options))
         result = episode.reset(self.env)
         self._episode, self._fault = episode, None
         return result
@@ -68,7 +68,7 @@ class Replay(Recorder, gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstruc
     def __init__(self, env: gym.Env[Any, Any]) -> None:
         gym.utils.RecordConstructorArgs.__init__(self)
         gym.Wrapper.__init__(self, env)
-        _ = self.known  # It must see the env as it was built.
+        _ = self.context  # It must see the env as it was built.
 
 
 @functools.cache
@@ -78,7 +78,7 @@ def _parallel_replay() -> type:
     class ParallelReplay(Recorder, base):  # type: ignore[misc]
         def __init__(self, env: Any) -> None:
             base.__init__(self, env)
-            _ = self.known
+            _ = self.context
 
     return ParallelReplay
 

@@ -18,7 +18,7 @@ from ringstep._state.objects import ATOMS
 from ringstep._state.paths import Path
 from ringstep._state.reader import Reader
 from ringstep._state.shared_data import Attachments
-from ringstep._state.snapshot_context import Known
+from ringstep._state.snapshot_context import SnapshotContext
 from ringstep._state.version_1 import old_tags as version_1
 from ringstep._system import global_generators
 
@@ -99,10 +99,10 @@ def _is_handle(name: str, value: Any, layer: Any) -> bool:
     return _HANDLE.search(name) is not None and _may_be_handle(value, layer)
 
 
-def _dumps(value: Any, chain: Chain, known: Known) -> bytes | None:
+def _dumps(value: Any, chain: Chain, context: SnapshotContext) -> bytes | None:
     """None if it cannot be saved."""
     while True:
-        writer = layer_records.writer_for(chain, known, Attachments())
+        writer = layer_records.writer_for(chain, context, Attachments())
         try:
             data = writer.dumps(value)
         except Exception:
@@ -111,13 +111,13 @@ def _dumps(value: Any, chain: Chain, known: Known) -> bytes | None:
             return data
 
 
-def _unsaved(chain: Chain, index: int, own: dict[str, Any], known: Known) -> list[str]:
+def _unsaved(chain: Chain, index: int, own: dict[str, Any], context: SnapshotContext) -> list[str]:
     found = []
     for name, value in own.items():
         if type(value) in ATOMS:
             if _is_handle(name, value, chain.layers[index]):
                 found.append(name)
-        elif _dumps(value, chain, known) is None:
+        elif _dumps(value, chain, context) is None:
             found.append(name)
     return found
 
@@ -132,26 +132,26 @@ def _generators(starts: list[tuple[Path, Any]], chain: Chain) -> dict[Path, Any]
     }
 
 
-def begin(env: Any, known: Known, seed: int | None, options: Any) -> Episode:
+def begin(env: Any, context: SnapshotContext, seed: int | None, options: Any) -> Episode:
     """Just before a reset."""
     _renew_world(Chain(env).layers[-1])
     own = generators.of_worker and generators.of_worker.save()
-    return Episode(_all_that_can_be_saved(env, known), seed, options, global_generators=own)
+    return Episode(_all_that_can_be_saved(env, context), seed, options, global_generators=own)
 
 
-def _all_that_can_be_saved(env: Any, known: Known) -> bytes:
+def _all_that_can_be_saved(env: Any, context: SnapshotContext) -> bytes:
     chain = Chain(env)
     records, unsaved = [], []
     for index in range(len(chain.layers)):
-        records.append(record := layer_records.record(chain, index, known))
-        for name in _unsaved(chain, index, record.get("cells", {}), known):
+        records.append(record := layer_records.record(chain, index, context))
+        for name in _unsaved(chain, index, record.get("cells", {}), context):
             del record["cells"][name]
-        for name in _unsaved(chain, index, record["own"], known):
+        for name in _unsaved(chain, index, record["own"], context):
             unsaved.append(((index, name), record["own"].pop(name)))
             record["kept"].append(name)
-    return layer_records.write((records, _generators(unsaved, chain)), chain, known, Attachments())[
-        0
-    ]
+    return layer_records.write(
+        (records, _generators(unsaved, chain)), chain, context, Attachments()
+    )[0]
 
 
 @contextlib.contextmanager
@@ -160,7 +160,7 @@ def recording(replay: Any, call: Call) -> Iterator[None]:
         yield
         return
     step = len(episode.actions)
-    data = _dumps(call, Chain(replay.env), replay.known)
+    data = _dumps(call, Chain(replay.env), replay.context)
     try:
         yield
     finally:
@@ -178,19 +178,19 @@ def _scalars(chain: Chain) -> dict[Path, Any]:
         for name, each in objects.attributes(layer).items()
         if type(each) in ATOMS
         and each is not None
-        and name not in chain.kept[index]
+        and name not in chain.unsaved[index]
         and not _is_handle(name, each, layer)
     }
 
 
-def _objects(chain: Chain, known: Known) -> dict[Path, bytes]:
+def _objects(chain: Chain, context: SnapshotContext) -> dict[Path, bytes]:
     """The other attributes that can be saved. Those of a simulator's env may hold its handles."""
     found = {
-        (index, name): _dumps(each, chain, known)
+        (index, name): _dumps(each, chain, context)
         for index, layer in enumerate(chain.layers)
         if registry.entry_of(type(layer)) is None
         and external_state.simulator_used_by(type(layer)) is None
-        for name, each in layer_records.record(chain, index, known)["own"].items()
+        for name, each in layer_records.record(chain, index, context)["own"].items()
         if type(each) not in ATOMS and type(each) not in _GENERATORS and not name.endswith("_space")
     }
     return {path: data for path, data in found.items() if data is not None}
@@ -203,11 +203,11 @@ def add_to_record(replay: Any, record: layer_records.Record) -> None:
             f"ringstep.Replay cannot play this episode again, since {replay._fault}; "
             "reset the env first"
         )
-    for name in "_episode", "_known", "_fault":
+    for name in "_episode", "_context", "_fault":
         record["own"].pop(name, None)
-    record["kept"].append("_known")
+    record["kept"].append("_context")
     if replay._episode is None:  # It has not been reset yet.
-        record["replay"] = {"before": _all_that_can_be_saved(replay.env, replay.known)}
+        record["replay"] = {"before": _all_that_can_be_saved(replay.env, replay.context)}
         return
     chain = Chain(replay.env)
     starts: list[tuple[Path, Any]] = [((index,), each) for index, each in enumerate(chain.layers)]
@@ -215,7 +215,7 @@ def add_to_record(replay: Any, record: layer_records.Record) -> None:
     record["replay"] = {
         "episode": dict(vars(replay._episode)),
         "now": now,
-        "objects": _objects(chain, replay.known),
+        "objects": _objects(chain, replay.context),
     }
 
 
@@ -225,15 +225,20 @@ def _assign(chain: Chain, values: dict[Path, Any]) -> None:
             objects.set_attributes(owner, objects.attributes(owner) | {path[-1]: value})
 
 
-class Rerun:
+class Replayer:
     """Making one changes nothing. `run` then takes the env to the end of the saved episode."""
 
     def __init__(self, replay: Any, saved: dict[str, Any], version: int) -> None:
-        self._replay, self._env, self._known, self._state = replay, replay.env, replay.known, saved
+        self._replay, self._env, self._context, self._state = (
+            replay,
+            replay.env,
+            replay.context,
+            saved,
+        )
         self._saved = Episode(**saved["episode"]) if "episode" in saved else None
         self._chain = Chain(self._env, version=version)
         cls = version_1.Reader if version == 1 else Reader
-        self._reader = cls(self._chain.layers, self._known)
+        self._reader = cls(self._chain.layers, self._context)
         before = saved["before"] if self._saved is None else self._saved.before
         self._records, self._generators = self._reader.loads(before)
         self._loads = [
@@ -244,18 +249,18 @@ class Rerun:
         self._is_old = version == 1
 
     def _rewind(self) -> None:
-        chain, known = self._chain, self._known
+        chain, context = self._chain, self._context
         _renew_world(chain.layers[-1])
         for index, record in enumerate(self._records):
             if record["kept"] is not None:  # The reset needs the env's own handles, to free them.
-                own = layer_records.record(chain, index, known)["own"]
-                record["kept"] += _unsaved(chain, index, own, known)
+                own = layer_records.record(chain, index, context)["own"]
+                record["kept"] += _unsaved(chain, index, own, context)
         for load in *self._loads, *self._reader.pending:
             load()
         _assign(chain, self._generators)
 
     def _loaded(self, data: bytes) -> Any:
-        reader = Reader(self._chain.layers, self._known)
+        reader = Reader(self._chain.layers, self._context)
         value = reader.loads(data)
         for load in reader.pending:
             load()
@@ -270,7 +275,7 @@ class Rerun:
         self._rewind()
         if saved is None:
             return None
-        before = _all_that_can_be_saved(env, self._known) if self._is_old else saved.before
+        before = _all_that_can_be_saved(env, self._context) if self._is_old else saved.before
         episode = Episode(
             before,
             saved.seed,
@@ -293,7 +298,7 @@ class Rerun:
                 episode.step(env, saved.actions[step])
         self._require_same(episode, saved)
         _assign(chain, self._state["now"])
-        replayed = _objects(chain, self._known) if "objects" in self._state else {}
+        replayed = _objects(chain, self._context) if "objects" in self._state else {}
         changed = {
             path: data
             for path, data in self._state.get("objects", {}).items()

@@ -37,7 +37,7 @@ _CLASSES = {
     "gym": {"EnvSpec", "MujocoRenderer", "Viewer", "SimpleImageViewer", "VideoRecorder"},
     "highway_env": {"EnvViewer"},
     "stable_baselines3": {"ResultsWriter", "Logger"},
-    "ringstep": {"Known"},  # a Replay's
+    "ringstep": {"SnapshotContext"},  # a Replay's
 }
 # The envs of these packages draw each picture anew, on surfaces that they make when they need them.
 _REDRAW = {"gymnasium", "gym", "minigrid", "mpe2"}
@@ -74,7 +74,7 @@ _is_shared_block: weakref.WeakKeyDictionary[mmap.mmap, bool] = weakref.WeakKeyDi
 
 
 @objects.per_class
-def names_of(cls: type) -> frozenset[str]:
+def unsaved_attributes(cls: type) -> frozenset[str]:
     """An attribute of the same name that a subclass sets is the subclass's own, and is saved."""
     found = set(_OF_EVERY_ENV)
     for key in objects.lineage(cls):
@@ -89,7 +89,7 @@ def _overrides(cls: type, base: tuple[str, str]) -> bool:
 
 
 @objects.per_class
-def verdict(cls: type) -> bool | None:
+def is_resource_class(cls: type) -> bool | None:
     """Whether its instances are kept. None: it depends on the instance."""
     lineage = objects.lineage(cls)
     if any(name in _CLASSES.get(package, ()) for package, name in lineage):
@@ -102,17 +102,17 @@ def verdict(cls: type) -> bool | None:
 
 
 @objects.per_class
-def is_never_kept(cls: type) -> bool:
-    """Whether `owns_attribute` is false for all its instances."""
+def is_never_resource(cls: type) -> bool:
+    """Whether `is_resource_attribute` is false for all its instances."""
     is_picture = ("pygame", "Surface") in objects.lineage(cls)
-    return verdict(cls) is False and cls not in (dict, list, tuple) and not is_picture
+    return is_resource_class(cls) is False and cls not in (dict, list, tuple) and not is_picture
 
 
 def _is_shared_with_others(array: Any) -> bool:
     *_, memory = owners(array)
     if not isinstance(memory, mmap.mmap):
         return shared_objects.needs_inheritance(memory) or (
-            shared_objects.is_handle(memory) and owns(memory)
+            shared_objects.is_handle(memory) and is_resource(memory)
         )
     if memory not in _is_shared_block:  # Only the object that has mapped it can tell.
         holders = gc.get_referrers(memory)
@@ -122,10 +122,10 @@ def _is_shared_with_others(array: Any) -> bool:
     return _is_shared_block[memory]
 
 
-def owns(obj: Any) -> bool:
+def is_resource(obj: Any) -> bool:
     """Whether it is kept, wherever in the env it lies."""
     cls: Any = type(obj)
-    if (by_class := verdict(cls)) is not None:
+    if (by_class := is_resource_class(cls)) is not None:
         return by_class and registry.entry_of(cls) is None
     if issubclass(cls, np.ndarray):
         return (
@@ -149,14 +149,17 @@ def is_window(obj: object) -> bool:
     return is_surface(obj) and obj is sys.modules["pygame"].display.get_surface()
 
 
-def owns_attribute(layer: type, name: str, value: Any) -> bool:
+def is_resource_attribute(layer: type, name: str, value: Any) -> bool:
     """For an attribute of an env or a wrapper, which may be missing or None until it is needed."""
     cls = type(value)
     items = value.values() if cls is dict else value if cls in (list, tuple) else None
     if items is None:
-        return owns(value) or (is_surface(value) and (is_window(value) or _is_redrawn(layer, name)))
+        return is_resource(value) or (
+            is_surface(value) and (is_window(value) or _is_redrawn(layer, name))
+        )
     return bool(items) and all(
-        (verdict(type(each)) or is_surface(each)) and owns_attribute(layer, name, each)
+        (is_resource_class(type(each)) or is_surface(each))
+        and is_resource_attribute(layer, name, each)
         for each in items
     )
 

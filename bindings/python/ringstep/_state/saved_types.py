@@ -1,7 +1,7 @@
 """The closed list: which classes' instances a snapshot saves, and in what way.
 
-A class that is not plain Python, and is not listed here, in resources.py or in the Writer's own table,
-is refused.
+A class is refused unless it is plain Python, or is listed here, in resources.py, in the Writer's
+own table or by a file in libraries/.
 """
 
 import enum
@@ -88,7 +88,7 @@ _OF_HANDLES = {"__del__", "thisown", "_bootstrap"}  # "thisown" is SWIG's; the l
 _COMPILED_FUNCTIONS = ("cython_function_or_method", "fused_cython_function", "nb_func")
 
 
-class Way(enum.Enum):
+class Strategy(enum.Enum):
     PICKLE = enum.auto()  # its own pickle is exact
     ATTRIBUTES = enum.auto()  # the class is plain Python, and its hooks for pickle are bypassed
     BOTH = enum.auto()  # a listed base class pickles its part, and may forget the attributes
@@ -100,20 +100,20 @@ def _is_listed(package: str, name: str) -> bool:
 
 
 @objects.per_class
-def way_of(cls: type) -> Way:
+def strategy_for(cls: type) -> Strategy:
     bases, lineage = cls.__mro__[:-1], objects.lineage(cls)[:-1]
     is_plain = objects.is_plain(cls)
     if is_plain and any(not _OF_HANDLES.isdisjoint(vars(base)) for base in bases):
-        return Way.REFUSED
+        return Strategy.REFUSED
     if issubclass(cls, enum.Enum):
-        return Way.PICKLE
+        return Strategy.PICKLE
     if packages := {package for package, name in lineage if _is_listed(package, name)}:
         if (
             _is_listed(*lineage[0])
             or (lineage[0][0] in packages - {"builtins"})
             or (issubclass(cls, tuple) and "_fields" in vars(cls))
         ):
-            return Way.PICKLE
+            return Strategy.PICKLE
         # What a subclass from elsewhere adds must be attributes, and must leave the pickle alone.
         added = [
             base
@@ -121,11 +121,11 @@ def way_of(cls: type) -> Way:
             if package.lstrip("_") not in packages and "_fields" not in vars(base)
         ]
         if not any(objects.is_compiled(base) or _HOOKS & vars(base).keys() for base in added):
-            return Way.BOTH
+            return Strategy.BOTH
         if lineage[0][0] in ("pytz", "dateutil"):  # Their time zones are listed as tzinfo.
-            return Way.PICKLE
+            return Strategy.PICKLE
     if is_plain:
-        return Way.ATTRIBUTES
+        return Strategy.ATTRIBUTES
     # pybind11's enums, and the classes for which Cython has written a pickle of every field.
     is_enum = hasattr(cls, "__members__")
     if (
@@ -133,5 +133,5 @@ def way_of(cls: type) -> Way:
         or is_enum
         or all("__reduce_cython__" in vars(each) for each in bases)
     ):
-        return Way.PICKLE
-    return Way.REFUSED
+        return Strategy.PICKLE
+    return Strategy.REFUSED

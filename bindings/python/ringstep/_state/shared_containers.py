@@ -9,7 +9,7 @@ from ringstep._errors import BadType
 from ringstep._state import buffers
 from ringstep._state.frozen import Call
 from ringstep._state.shared_data import Attachments
-from ringstep._state.snapshot_context import Known
+from ringstep._state.snapshot_context import SnapshotContext
 from ringstep._state.writer import Writer
 
 
@@ -27,11 +27,13 @@ class _AloneWriter(Writer):
         return super().reducer_override(obj)
 
 
-def pack(container: Any, layers: Any, known: Known, attachments: Attachments) -> Packed | None:
+def pack(
+    container: Any, layers: Any, context: SnapshotContext, attachments: Attachments
+) -> Packed | None:
     """None if it cannot be loaded alone. It is then saved with each env, as any container is."""
 
     def compute() -> Packed | None:
-        writer = _AloneWriter(layers, known, Attachments(), attached=False)
+        writer = _AloneWriter(layers, context, Attachments(), attached=False)
         try:
             data = writer.dumps(container)
         except Exception:
@@ -51,25 +53,25 @@ class SharingWriter(Writer):
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        shared = self.known.shared
+        shared = self.context.shared
         self._unmet = shared.bulk.keys() - shared.held
         self._wholes: list[tuple[Packed, Call | None, Any]] = []
         for identity in shared.held:
             key = shared.bulk[identity]
-            packed = pack(shared.by_key[key], self.layers, self.known, self.attachments)
+            packed = pack(shared.by_key[key], self.layers, self.context, self.attachments)
             if packed is not None:
                 self._wholes.append((packed, None, key))
         self.apart.maps += [packed.parts for packed, _, _ in self._wholes]
 
     def persistent_id(self, obj: Any) -> Any:
         if id(obj) in self._unmet:
-            self.known.shared.held.add(id(obj))
+            self.context.shared.held.add(id(obj))
             self.has_missed = True
             return 0
         for at, (packed, whole, key) in enumerate(self._wholes):
             # Strings, classes and the like may be anywhere, and have no identity to keep.
             if id(obj) in packed.parts and (
-                _has_identity(obj) or id(obj) in self.known.shared.bulk
+                _has_identity(obj) or id(obj) in self.context.shared.bulk
             ):
                 if whole is None:
                     whole = Call(

@@ -14,8 +14,8 @@ import numpy as np
 
 from ringstep._checks.functions import is_users
 from ringstep._state import buffers, objects, paths, resources
-from ringstep._state.external_state import Outside
-from ringstep._state.initial_env import Origin
+from ringstep._state.external_state import ExternalState
+from ringstep._state.initial_env import InitialEnv
 
 T = TypeVar("T")
 Key = tuple[str, int, int]  # where it was found, its size, and how many there were alike before it
@@ -73,7 +73,7 @@ def _large_parts(start: Any) -> Iterator[Any]:
         cls = type(obj)
         if cls is types.FunctionType:
             return is_users(obj) or "<locals>" in obj.__qualname__
-        return not (issubclass(cls, type) or resources.verdict(cls) or _is_bulk(obj))
+        return not (issubclass(cls, type) or resources.is_resource_class(cls) or _is_bulk(obj))
 
     for obj, _ in zip(paths.reachable([start], enters), range(_MOST_SEARCHED), strict=False):
         array: Any = buffers.array_of_storage(obj) if buffers.is_tensor(obj) else obj
@@ -89,12 +89,12 @@ def _large_parts(start: Any) -> Iterator[Any]:
                 yield block
 
 
-def _variables(origin: Origin, outside: Outside) -> Iterable[tuple[str, Any]]:
-    for base in (base for cls in origin.layer_classes for base in cls.__mro__[:-1]):
+def _variables(initial: InitialEnv, external: ExternalState) -> Iterable[tuple[str, Any]]:
+    for base in (base for cls in initial.layer_classes for base in cls.__mro__[:-1]):
         yield from vars(base).items()
         if not is_users(base) and not objects.is_of_library(base):
             yield from objects.dict_of(sys.modules.get(base.__module__)).items()
-    if (code := outside.code(origin)) is not None:
+    if (code := external.code(initial)) is not None:
         yield from ((each.name, each.value) for each in code.whole.variables.values())
         yield from ((each.label, each.value) for each in code.whole.caches)
 
@@ -102,22 +102,22 @@ def _variables(origin: Origin, outside: Outside) -> Iterable[tuple[str, Any]]:
 class SharedData:
     """What one env may share. `blocks` and `bulk` give keys, by address and size and by id."""
 
-    def __init__(self, origin: Origin, outside: Outside) -> None:
+    def __init__(self, initial: InitialEnv, external: ExternalState) -> None:
         self.blocks: dict[tuple[int, int], Key] = {}
         self.bulk: dict[int, Key] = {}
         self.by_key: dict[Key, Any] = {}
         self.held: set[int] = set()  # the ids of the bulk that the env has been seen to hold
-        classes = tuple(origin.layer_classes)
-        if classes not in outside.searched:
-            outside.searched[classes] = [
+        classes = tuple(initial.layer_classes)
+        if classes not in external.searched:
+            external.searched[classes] = [
                 (name, part)
-                for name, value in list(_variables(origin, outside))
+                for name, value in list(_variables(initial, external))
                 if not name.startswith("__") and type(value) is not types.FunctionType
                 for part in _large_parts(value)
             ]
         alike: collections.Counter[tuple[str, int]] = collections.Counter()
-        of_factory = [("", part) for part in _large_parts(origin.factory)]
-        for name, part in *of_factory, *outside.searched[classes]:
+        of_factory = [("", part) for part in _large_parts(initial.factory)]
+        for name, part in *of_factory, *external.searched[classes]:
             is_block = type(part) is buffers.Block
             size = len(part.data) if is_block else -1
             keys: dict[Any, Key] = self.blocks if is_block else self.bulk

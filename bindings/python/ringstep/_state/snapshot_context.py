@@ -6,22 +6,26 @@ from typing import Any
 
 from ringstep._state.constants import Constants
 from ringstep._state.definitions import Definitions
-from ringstep._state.external_state import Code, Outside
-from ringstep._state.initial_env import Origin
+from ringstep._state.external_state import Code, ExternalState
+from ringstep._state.initial_env import InitialEnv
 from ringstep._state.shared_data import SharedData
 
 
-class Known:
-    """Make it right after the env. The arguments are Origin's, and what the worker's envs share."""
+class SnapshotContext:
+    """Make it right after the env. `external` is shared by the envs of a worker."""
 
     def __init__(
-        self, env: Any, factory: Any = None, end: Any = None, outside: Outside | None = None
+        self,
+        env: Any,
+        factory: Any = None,
+        end: Any = None,
+        external: ExternalState | None = None,
     ) -> None:
-        self.origin = Origin(env, factory, end)
-        self.outside = outside or Outside(is_alone=True, local=True)
-        self.outside.add(self.origin)
-        if outside is None:
-            self.outside.note_first_values()
+        self.initial = InitialEnv(env, factory, end)
+        self.external = external or ExternalState(is_alone=True, local=True)
+        self.external.add(self.initial)
+        if external is None:
+            self.external.note_first_values()
         self.proxied: list[Any] = []  # arrays of the last restore that only weak proxies lead to
         self.captured: list[Any] | None = None  # see buffers.captured_by
         # How the Writer saves the instances of each class, under this version of the registry.
@@ -37,7 +41,10 @@ class Known:
         """What the user's code reaches, with all that the env has been seen to hold."""
         seen = self.registry_version, len(self.reducers), len(self.codes)
         if self._code[0] != seen:
-            self._code = seen, self.outside.code(self.origin, self.reducers, self.codes.values())
+            self._code = (
+                seen,
+                self.external.code(self.initial, self.reducers, self.codes.values()),
+            )
         return self._code[1]
 
     def samples(self, name: str) -> bool:
@@ -51,8 +58,8 @@ class Known:
 
     @functools.cached_property
     def definitions(self) -> Definitions:
-        return Definitions(self.origin)
+        return Definitions(self.initial)
 
     @functools.cached_property
     def shared(self) -> SharedData:
-        return SharedData(self.origin, self.outside)
+        return SharedData(self.initial, self.external)

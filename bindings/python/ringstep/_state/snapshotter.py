@@ -17,7 +17,7 @@ from ringstep._state.objects import ATOMS
 from ringstep._state.reader import Reader
 from ringstep._state.replay import Recorder
 from ringstep._state.shared_data import Attachments
-from ringstep._state.snapshot_context import Known
+from ringstep._state.snapshot_context import SnapshotContext
 from ringstep._state.version_1 import old_tags as version_1
 from ringstep._state.writer import Writer
 
@@ -44,7 +44,7 @@ def _without_collections(function: Callable[P, T]) -> Callable[P, T]:
 
 
 class Host(NamedTuple):
-    """What a Keeper has from the env's worker."""
+    """What a Snapshotter has from the env's worker."""
 
     pool: str = ""  # an id that no other pool has
     generators: Generators | None = None  # which the env has entered
@@ -61,16 +61,20 @@ class Request(NamedTuple):
     takes_keywords: bool = False
 
 
-class Keeper:
+class Snapshotter:
     """The state's pickle is a dict of plain data. Its "layers" and "latest" are further pickles,
     so that the rest is checked before anything is built. `end`: as for a Chain."""
 
     def __init__(
-        self, env: Any, known: Known | None = None, host: Host | None = None, end: Any = None
+        self,
+        env: Any,
+        context: SnapshotContext | None = None,
+        host: Host | None = None,
+        end: Any = None,
     ) -> None:
         self._env, self._host, self._end = env, host or Host(), end
-        self._known = known or Known(env, end=end)
-        self._keywords = self._known.origin.keywords.described  # A restore may bring others.
+        self._context = context or SnapshotContext(env, end=end)
+        self._keywords = self._context.initial.keywords.described  # A restore may bring others.
         self._last_chain: Chain | None = None
         self._proved = (-1, -1, -1)  # how many kinds of object have been read back
 
@@ -97,15 +101,15 @@ class Keeper:
     @_without_collections
     def save(self, latest: Latest, attachments: Attachments | None = None) -> bytes:
         """Raises a refusal unless the state is whole, and can be loaded."""
-        chain, known, attachments = self._chain, self._known, attachments or Attachments()
+        chain, context, attachments = self._chain, self._context, attachments or Attachments()
         records = []
         for index, layer in enumerate(chain.layers):
-            refusals.to_layer(layer)
-            records.append(layer_records.record(chain, index, known))
+            refusals.check_layer(layer)
+            records.append(layer_records.record(chain, index, context))
             if isinstance(layer, Recorder):
                 replayed_episode.add_to_record(layer, records[-1])
                 break
-        layers, writer = layer_records.write(records, chain, known, attachments)
+        layers, writer = layer_records.write(records, chain, context, attachments)
         held = [
             at
             for at in range(len(records))
@@ -114,8 +118,8 @@ class Keeper:
         if held:
             for at in held:
                 records[at]["dict"] = objects.dict_of(chain.layers[at])
-            layers, writer = layer_records.write(records, chain, known, attachments)
-        refusals.to_env(writer, records)
+            layers, writer = layer_records.write(records, chain, context, attachments)
+        refusals.check_env(writer, records)
         generators = self._host.generators
         state = {
             "kind": chain.kind,
@@ -127,7 +131,7 @@ class Keeper:
             "latest": self._save_latest(chain, *latest),
         }
         if self._proved != (
-            kinds := (known.registry_version, len(known.reducers), len(known.codes))
+            kinds := (context.registry_version, len(context.reducers), len(context.codes))
         ):
             self._read_back(state, attachments)
             self._proved = kinds
@@ -147,7 +151,7 @@ class Keeper:
         """Each item has a pickle of its own, so that one that fails takes no other with it."""
 
         def dumps(value: Any) -> bytes:
-            return Writer(chain.layers, self._known, Attachments(), attached=False).dumps(value)
+            return Writer(chain.layers, self._context, Attachments(), attached=False).dumps(value)
 
         items: list[Any] = []
         for item in info.items():
@@ -182,7 +186,7 @@ class Keeper:
         # Within one pool a state may go to any env, as when it is cloned.
         if request.takes_keywords or (self._host.pool and state.get("pool") == self._host.pool):
             return
-        if differences := self._known.origin.keywords.differences(state.get("keywords")):
+        if differences := self._context.initial.keywords.differences(state.get("keywords")):
             raise BadValue(
                 f"the saved env was made with other keywords: {'; '.join(differences)}. Make the "
                 'envs alike, or pass keywords="saved" to go on with the saved ones'
@@ -198,14 +202,14 @@ class Keeper:
         if generators is not None:
             generators.check(state["generators"])
         cls = version_1.Reader if version == 1 else Reader
-        reader = cls(chain.layers, self._known, request.attached, request.common, request.is_own)
+        reader = cls(chain.layers, self._context, request.attached, request.common, request.is_own)
         records = reader.loads(state["layers"])
         loads = [
             layer_records.prepare(chain, index, each, reader) for index, each in enumerate(records)
         ]
-        last, rerun = chain.layers[len(records) - 1], None
+        last, replayer = chain.layers[len(records) - 1], None
         if "replay" in records[-1]:
-            rerun = replayed_episode.Rerun(last, records[-1]["replay"], version)
+            replayer = replayed_episode.Replayer(last, records[-1]["replay"], version)
         seen, items = state["latest"][0], []
         is_array = type(seen) is tuple
         observation = reader.make("whole array", *seen) if is_array else reader.loads(seen)
@@ -215,10 +219,10 @@ class Keeper:
 
         def load() -> Latest:
             # The calls that a replay makes again may change the layers around it, so it is first.
-            episode = rerun and rerun.run(host.repeat_call, host.begin_operation)
+            episode = replayer and replayer.run(host.repeat_call, host.begin_operation)
             for each in *loads, *reader.pending:
                 each()
-            if rerun is not None:
+            if replayer is not None:
                 last._episode = episode
             if generators is not None:
                 generators.load(state["generators"])

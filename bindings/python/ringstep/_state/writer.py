@@ -1,6 +1,7 @@
 """Pickles what an env holds. reader.py is its other half, and frozen.py has the format.
 
-Each object is saved, kept (resources.py) or refused. `_reducer_for` decides which, once for each class.
+Each object is saved, left as the restored env has it (resources.py), or refused. `_reducer_for`
+decides which, once for each class.
 """
 
 import collections
@@ -40,9 +41,9 @@ from ringstep._state.frozen import Call, fill, filled, make
 from ringstep._state.libraries import itertools_state, mujoco_state
 from ringstep._state.libraries.all_libraries import LIBRARIES
 from ringstep._state.paths import MISSING, Path
-from ringstep._state.saved_types import Way
+from ringstep._state.saved_types import Strategy
 from ringstep._state.shared_data import Attachments
-from ringstep._state.snapshot_context import Known
+from ringstep._state.snapshot_context import SnapshotContext
 from ringstep._system import global_generators
 
 Reducer = Callable[["Writer", Any], Any]
@@ -55,16 +56,20 @@ _RENDERERS = {"Renderer", "MujocoRenderer"}
 class Writer(pickle.Pickler):
     """For one pickle. Without `attached`, it takes only what can be loaded apart from the env.
 
-    After a failure, `culprit` is the object that could not be saved.
+    After a failure, `current` is the object that could not be saved.
     """
 
     def __init__(
-        self, layers: Sequence[Any], known: Known, attachments: Attachments, attached: bool = True
+        self,
+        layers: Sequence[Any],
+        context: SnapshotContext,
+        attachments: Attachments,
+        attached: bool = True,
     ) -> None:
         self._file = io.BytesIO()
         super().__init__(self._file, 5)
-        self.layers, self.known, self.attachments = layers, known, attachments
-        self.culprit: Any = None
+        self.layers, self.context, self.attachments = layers, context, attachments
+        self.current: Any = None
         self.aliases: dict[int, tuple[Any, ...]] = {}  # by id: the arguments of `make`
         # By id: the objects of other pickles.
         self.apart: collections.ChainMap[int, Any] = collections.ChainMap()
@@ -73,15 +78,15 @@ class Writer(pickle.Pickler):
         self.rebuilt_model: Any = None
         self.has_renderer = self.has_registered = False
         self._attached, self._has_set_of_subclass = attached, False
-        self._arrays = arrays.Arrays(known.shared, attachments, self.apart)
+        self._arrays = arrays.Arrays(context.shared, attachments, self.apart)
         self._paths: dict[int, tuple[Path, Any]] = {}
         self._walk: Iterator[tuple[Path, Any]] | None = None
         self._found: dict[Any, list[Any]] = {}
         self._namespaces: dict[int, dict[str, Any]] = {}
         self._simple_namespaces: list[types.SimpleNamespace] = []
-        if known.registry_version != (version := registry.version()):
-            known.reducers, known.registry_version = {}, version
-        self._reducers = known.reducers
+        if context.registry_version != (version := registry.version()):
+            context.reducers, context.registry_version = {}, version
+        self._reducers = context.reducers
 
     def dumps(self, obj: Any) -> bytes:
         """Two pickles: the object, and then the order of its sets."""
@@ -89,11 +94,11 @@ class Writer(pickle.Pickler):
         memo: Any = self.memo
         self.saved: dict[int, tuple[int, Any]] = memo.copy()  # by id: its number, and the object
         if (array := self._arrays.cut_view()) is not None:
-            self.culprit = array
+            self.current = array
             raise BadType("it shares a part of its memory with another array or tensor")
         for each in self._simple_namespaces:
             if id(vars(each)) in self.saved:
-                self.culprit = each
+                self.current = each
                 raise BadType("its vars() are held apart from it too")
         layouts = (
             [
@@ -139,7 +144,7 @@ class Writer(pickle.Pickler):
             raise BadType("it lies where its counterpart in another env cannot be found")
         return path
 
-    def keep(self, obj: Any) -> Any:
+    def resource(self, obj: Any) -> Any:
         self.has_renderer |= type(obj).__name__ in _RENDERERS
         return make, ("kept", self.place_of(obj), type(obj).__name__)
 
@@ -152,7 +157,7 @@ class Writer(pickle.Pickler):
         if (reduce := self._reducers.get(cls)) is None:
             reduce = self._reducers[cls] = _reducer_for(cls)
         if reduce is not Writer._class:
-            self.culprit = obj
+            self.current = obj
         return reduce(self, obj)
 
     def _class(self, cls: type) -> Any:
@@ -160,7 +165,7 @@ class Writer(pickle.Pickler):
             return make, ("itertools class", cls.__name__)
         if cls in _UNNAMED_TYPES or definitions.is_importable(cls):
             return NotImplemented
-        return make, ("class", self.known.definitions.class_name(cls, self.layers))
+        return make, ("class", self.context.definitions.class_name(cls, self.layers))
 
     def _registered(self, obj: Any) -> Any:
         self.has_registered = True
@@ -182,13 +187,13 @@ class Writer(pickle.Pickler):
             return constant
         own = objects.attributes(obj) if hasattr(cls, "__slots__") else objects.dict_of(obj)
         if (
-            not resources.names_of(cls).isdisjoint(own)
+            not resources.unsaved_attributes(cls).isdisjoint(own)
             and self._attached
             and (path := self.path_of(obj))
         ):
             own = own | {
                 name: Call("kept or", (*path, name), own[name] if name == "render_mode" else None)
-                for name in resources.names_of(cls) & own.keys()
+                for name in resources.unsaved_attributes(cls) & own.keys()
             }
         if cls.__hash__ not in (object.__hash__, None):
             # It may be a key in a dict that it holds, and so be hashed before it is complete.
@@ -202,7 +207,7 @@ class Writer(pickle.Pickler):
         spaces.make_generator(obj)
         return (
             self._plain(obj)
-            if saved_types.way_of(type(obj)) is Way.ATTRIBUTES
+            if saved_types.strategy_for(type(obj)) is Strategy.ATTRIBUTES
             else self._extended(obj)
         )
 
@@ -225,7 +230,7 @@ class Writer(pickle.Pickler):
 
     def _constant(self, obj: Any) -> Any:
         for owner in *map(type, self.layers), type(obj):
-            key = self.known.constants.keys(owner).get(id(obj))
+            key = self.context.constants.keys(owner).get(id(obj))
             if key is not None and (value := constants.fingerprint(obj)) is not None:
                 arguments = "constant", owner, key, type(obj), value
                 return filled(arguments, "unless constant", objects.attributes(obj))
@@ -234,7 +239,7 @@ class Writer(pickle.Pickler):
     def _sentinel(self, obj: object) -> Any:
         if (constant := self._constant(obj)) is not None:
             return constant
-        place = self.known.constants.sentinel(obj)
+        place = self.context.constants.sentinel(obj)
         return (make, ("new", object)) if place is None else (make, ("sentinel", *place))
 
     def _refuse_simulator(self, definition: Any) -> None:
@@ -253,7 +258,7 @@ class Writer(pickle.Pickler):
     def _decorated(self, wrapper: Any) -> Any:
         """A cached or a compiled function, which is code if its module has it."""
         if definitions.is_importable(wrapper):
-            self.known.codes |= {each.__code__: wrapper for each in functions_in(wrapper)}
+            self.context.codes |= {each.__code__: wrapper for each in functions_in(wrapper)}
             return str(wrapper.__qualname__)
         raise BadType("it is a cached or compiled function that no module has by name")
 
@@ -261,18 +266,21 @@ class Writer(pickle.Pickler):
         if function.__module__ == "copyreg":
             return NotImplemented
         self._refuse_simulator(function)
-        self.known.codes[function.__code__] = function
+        self.context.codes[function.__code__] = function
         if definitions.is_importable(function):
             return NotImplemented
         extras = function.__defaults__, function.__kwdefaults__, vars(function)
-        if (name := self.known.definitions.code_name(function)) is None:
+        if (name := self.context.definitions.code_name(function)) is None:
             return self._function_by_value(function, extras)
         variables = {}
-        if self._attached and constants.has_own_globals(function, self.known.origin.layer_classes):
+        if self._attached and constants.has_own_globals(
+            function, self.context.initial.layer_classes
+        ):
             variables = {
                 key: each
                 for key, each in constants.globals_of(function).items()
-                if not issubclass(type(each), type | types.ModuleType) and not resources.owns(each)
+                if not issubclass(type(each), type | types.ModuleType)
+                and not resources.is_resource(each)
             }
         if (
             not function.__closure__
@@ -331,7 +339,7 @@ class Writer(pickle.Pickler):
         if not self._attached:
             return arrays.copied(array)
         if (owner := arrays.foreign_owner(array)) is not None:
-            if resources.owns(array) or registry.entry_of(type(owner)):
+            if resources.is_resource(array) or registry.entry_of(type(owner)):
                 return make, ("kept", self.place_of(array), "shared array")
             if (view := mujoco_state.reduce_view(self, array, owner)) is not None:
                 return view
@@ -341,7 +349,7 @@ class Writer(pickle.Pickler):
         return self._arrays.reduce(array)
 
     def _array_of_subclass(self, array: Any) -> Any:
-        if resources.owns(array):
+        if resources.is_resource(array):
             return self._array(array)
         own = objects.attributes(array)
         if (owner := arrays.foreign_owner(array)) is not None and self._attached:
@@ -403,7 +411,7 @@ def _or_global_generator(reduce: Reducer) -> Reducer:
 
 
 def _logger(writer: Writer, logger: logging.Logger) -> Any:
-    return NotImplemented if logging.getLogger(logger.name) is logger else writer.keep(logger)
+    return NotImplemented if logging.getLogger(logger.name) is logger else writer.resource(logger)
 
 
 _BY_CLASS: dict[type, Reducer] = {
@@ -442,11 +450,13 @@ def _reducer_for(cls: type) -> Reducer:
         return reduce
     if issubclass(cls, logging.Logger):
         return _logger
-    if (is_kept := resources.verdict(cls)) is True:
-        return Writer.keep
+    if (is_resource := resources.is_resource_class(cls)) is True:
+        return Writer.resource
     saving = _saver_for(cls)
-    if is_kept is None:
-        return lambda writer, obj: writer.keep(obj) if resources.owns(obj) else saving(writer, obj)
+    if is_resource is None:
+        return lambda writer, obj: (
+            writer.resource(obj) if resources.is_resource(obj) else saving(writer, obj)
+        )
     is_generator = any(type(each) is cls for each in global_generators.instances().values())
     return _or_global_generator(saving) if is_generator else saving
 
@@ -455,25 +465,25 @@ def _saver_for(cls: type) -> Reducer:
     for library in LIBRARIES:
         if (reduce := library.reducer_for(cls)) is not None:
             return reduce  # type: ignore[no-any-return]
-    way = saved_types.way_of(cls)
+    way = saved_types.strategy_for(cls)
     python_bases = [
         base for base in cls.__mro__ if objects.package_of(base) not in ("builtins", "numpy")
     ]
     adds_attributes_only = not any(map(objects.is_compiled, python_bases))
-    if issubclass(cls, np.number | np.bool_) and way is Way.PICKLE:
+    if issubclass(cls, np.number | np.bool_) and way is Strategy.PICKLE:
         return Writer._scalar
-    if issubclass(cls, np.ndarray) and adds_attributes_only and way is not Way.PICKLE:
+    if issubclass(cls, np.ndarray) and adds_attributes_only and way is not Strategy.PICKLE:
         return Writer._array_of_subclass
     if issubclass(cls, BaseException) and adds_attributes_only:
         return Writer._exception
     if hasattr(cls, "cache_clear") or ("numba", "Dispatcher") in objects.lineage(cls):
         return Writer._decorated
-    if issubclass(cls, gym.Space | gym.Env) and way is not Way.REFUSED:
+    if issubclass(cls, gym.Space | gym.Env) and way is not Strategy.REFUSED:
         return Writer._with_generator
-    by_way: dict[Way, Reducer] = {
-        Way.PICKLE: Writer._by_own_pickle,
-        Way.ATTRIBUTES: Writer._plain,
-        Way.BOTH: Writer._extended,
-        Way.REFUSED: Writer._refused,
+    by_way: dict[Strategy, Reducer] = {
+        Strategy.PICKLE: Writer._by_own_pickle,
+        Strategy.ATTRIBUTES: Writer._plain,
+        Strategy.BOTH: Writer._extended,
+        Strategy.REFUSED: Writer._refused,
     }
     return by_way[way]

@@ -5,7 +5,7 @@ from typing import Any
 
 from ringstep._checks.reading_calls import KNOWN_READERS, only_reads
 from ringstep._core import Verb
-from ringstep._state.initial_env import survey
+from ringstep._state.initial_env import reachable_sample
 from ringstep._worker import verbs
 
 
@@ -25,7 +25,7 @@ class Changes:
             return ""
         code = getattr(getattr(target, "__func__", target), "__code__", None)
         if (reads := self._verdicts.get(code)) is None:  # type: ignore[arg-type]
-            reads = only_reads(target, map(type, survey([self._env], through_code=False)))
+            reads = only_reads(target, map(type, reachable_sample([self._env], through_code=False)))
             # A decorator's code is the same for all that it wraps.
             if code is not None and not code.co_freevars:
                 self._verdicts[code] = reads

@@ -27,10 +27,10 @@ from ringstep._core import NodeKind, Verb
 from ringstep._errors import BadState, BadType, BadValue
 from ringstep._sharing import messages
 from ringstep._state import generators, registry
-from ringstep._state.external_state import Outside
-from ringstep._state.initial_env import survey
+from ringstep._state.external_state import ExternalState
+from ringstep._state.initial_env import reachable_sample
 from ringstep._state.replay import Recorder
-from ringstep._state.snapshot_context import Known
+from ringstep._state.snapshot_context import SnapshotContext
 from ringstep._system import global_generators
 from ringstep._worker import verbs
 from ringstep._worker.changes import Changes
@@ -76,7 +76,7 @@ class PythonEnvs:
         self._permits = 0
         self._checker: IsolationChecker | None = None
         self._raised: deque[Kept] = deque()
-        self._known: list[Known] = []
+        self._contexts: list[SnapshotContext] = []
         self._changes: dict[int, Changes] = {}
 
     def load(self, config: dict[str, Any], first: int, count: int) -> None:
@@ -87,7 +87,7 @@ class PythonEnvs:
         self.generators = generators.Generators(
             count, self.local, self.seeds_globals, forked, inherits
         )
-        self._outside = Outside(count == 1, self.local)
+        self._external_state = ExternalState(count == 1, self.local)
         if "id" in config:
             make = functools.partial(gym.make, config["id"], **config["keywords"])
             self._factories = [make] * count
@@ -132,10 +132,11 @@ class PythonEnvs:
         self._cores.add(core)
         self._envs.append(env)
         if not self.hosted:
-            self._known.append(Known(env, make, outside=self._outside))
+            self._contexts.append(SnapshotContext(env, make, external=self._external_state))
         if self._checker is not None:
-            origin, held = self._known[index].origin, functools.partial(survey, [env], False)
-            self._checker.add(index, BuiltEnv(make, origin.classes, origin.functions, held))
+            initial = self._contexts[index].initial
+            held = functools.partial(reachable_sample, [env], False)
+            self._checker.add(index, BuiltEnv(make, initial.classes, initial.functions, held))
         if (permits := self._heritage.permits) is not None:
             env = Permitted(
                 env, self.hooks.first_env + index, permits, self._permits, self.set_queued
@@ -151,7 +152,7 @@ class PythonEnvs:
         check_env(env)
 
     def describe(self) -> Description:
-        self._outside.note_first_values()
+        self._external_state.note_first_values()
         env = self._envs[0]
         declared = self.preserved is None and verbs.has(env, "reward_space")
         space = verbs.read(env, "reward_space") if declared else None
@@ -239,13 +240,13 @@ class PythonEnvs:
     ) -> contextlib.AbstractContextManager[None]:
         if self._checker is None:
             return contextlib.nullcontext()
-        classes = self._known[index].origin.classes
+        classes = self._contexts[index].initial.classes
         return self._checker.calling(index, classes, verbs.name_or_function(verb, arguments))
 
     def _noting_change(
         self, index: int, verb: Verb, arguments: Any, value: Any
     ) -> contextlib.AbstractContextManager[None]:
-        classes = self._known[index].origin.layer_classes if self._known else []
+        classes = self._contexts[index].initial.layer_classes if self._contexts else []
         is_replayed = any(issubclass(each, Recorder) for each in classes)
         if classes and (self.restarts or is_replayed):
             if index not in self._changes:
@@ -289,7 +290,7 @@ class PythonEnvs:
         from ringstep._worker.states import States  # Here, since most workers never need it.
 
         begin_operation = functools.partial(self.set_queued, False)
-        return States(self._envs, self._known, self.generators, self._pool, begin_operation)
+        return States(self._envs, self._contexts, self.generators, self._pool, begin_operation)
 
     def unpack(self, result: Any, count: int) -> tuple[Any, ...]:
         if isinstance(result, list) and len(result) == count:

@@ -13,8 +13,8 @@ from ringstep._state import registry
 from ringstep._state.generators import Generators
 from ringstep._state.layers import Chain
 from ringstep._state.shared_data import Attachments
-from ringstep._state.snapshot_context import Known
-from ringstep._state.snapshotter import Host, Keeper, Request
+from ringstep._state.snapshot_context import SnapshotContext
+from ringstep._state.snapshotter import Host, Request, Snapshotter
 from ringstep._worker import verbs
 
 Latest = tuple[Any, Any]  # an env's last observation and info
@@ -31,19 +31,19 @@ class States:
     def __init__(
         self,
         envs: list[Any],
-        known: list[Known],
+        context: list[SnapshotContext],
         generators: Generators,
         pool: str,
         begin_operation: Callable[[], object],
     ) -> None:
         self._envs, self._generators = envs, generators
-        self._keepers = [
-            Keeper(
+        self._snapshotters = [
+            Snapshotter(
                 env,
                 own,
                 Host(pool, generators, functools.partial(_repeat_call, env), begin_operation),
             )
-            for env, own in zip(envs, known, strict=True)
+            for env, own in zip(envs, context, strict=True)
         ]
         self._checked: dict[int, tuple[bytes, Callable[[], Latest]]] = {}
         self.common: dict[Any, Any] = {}  # for the envs of one command, after which C++ clears it
@@ -55,15 +55,15 @@ class States:
         self._takes_keywords = (context or {}).get("keywords") == "saved"
 
     def kind(self, index: int) -> str:
-        return f"Python {self._keepers[index].kind()}"
+        return f"Python {self._snapshotters[index].kind()}"
 
     def kind_in_version_1(self, index: int) -> str:
-        return f"Python {self._keepers[index].kind_in_version_1()}"
+        return f"Python {self._snapshotters[index].kind_in_version_1()}"
 
     def note_call(
         self, index: int, verb: Verb, arguments: Any, value: Any
     ) -> contextlib.AbstractContextManager[None]:
-        return self._keepers[index].note_call((verb.name, arguments, value))
+        return self._snapshotters[index].note_call((verb.name, arguments, value))
 
     def save(self, index: int, observation: Any, info: Any) -> tuple[bytes, dict[bytes, bytes]]:
         """The state, and its attachments by their keys."""
@@ -73,7 +73,7 @@ class States:
         observation, info = passthrough.without_overflow(observation, info)
         latest = observation, dict(info.items()) if hasattr(info, "items") else {}
         attachments = Attachments(self.common, apart=True)
-        return self._keepers[index].save(latest, attachments), attachments.by_key
+        return self._snapshotters[index].save(latest, attachments), attachments.by_key
 
     def _prepare(
         self, index: int, state: bytes, attached: Sequence[bytes], is_own: bool = False
@@ -81,7 +81,7 @@ class States:
         request = Request(
             attached, Attachments(self.common), is_own, is_own or self._takes_keywords
         )
-        return self._keepers[index].prepare(state, request)
+        return self._snapshotters[index].prepare(state, request)
 
     def check(self, index: int, state: bytes, attached: Sequence[bytes]) -> None:
         self._checked[index] = state, self._prepare(index, state, attached)

@@ -4,9 +4,9 @@ import copy
 
 import gymnasium as gym
 import numpy as np
+from ringstep._state.keeper import Keeper
 
 from compare import assert_same
-from ringstep._state.keeper import Keeper
 
 NOTHING = (None, {})  # as the latest observation and info
 NOISE = np.random.default_rng(0)

@@ -62,8 +62,8 @@ def reducer_for(cls: type) -> Any:
 
 
 def _reduce_simulator(writer: Any, obj: Any) -> Any:
-    origin = writer.known.origin
-    if (index := origin.index_of(obj)) is None:
+    initial = writer.context.initial
+    if (index := initial.index_of(obj)) is None:
         writer.rebuilt_model = obj
         if is_model(obj):
             packed = zlib.compress(mujoco_models.to_bytes(obj), 1)
@@ -72,20 +72,20 @@ def _reduce_simulator(writer: Any, obj: Any) -> Any:
         return filled(("mujoco data", obj.model), "mujoco data", obj.model, mujoco_data.save(obj))
     built = "mujoco object", index, type(obj).__name__
     if is_model(obj):
-        state = mujoco_models.save(obj, origin.assets[id(obj)], writer.attachments.add)
+        state = mujoco_models.save(obj, initial.assets[id(obj)], writer.attachments.add)
         return filled(built, "mujoco model", state)
-    if origin.index_of(obj.model) is None:
+    if initial.index_of(obj.model) is None:
         raise BadType("its model is not one that the env was built with")
     return filled(built, "mujoco data", obj.model, mujoco_data.save(obj))
 
 
 def _reduce_physics(writer: Any, physics: Any) -> Any:
-    origin = writer.known.origin
-    index = origin.index_of(physics)
+    initial = writer.context.initial
+    index = initial.index_of(physics)
     is_composed = any(
         base.__module__ == "dm_control.mjcf.physics" for base in type(physics).__mro__
     )
-    if index is None or is_composed or origin.index_of(physics.data.ptr) is None:
+    if index is None or is_composed or initial.index_of(physics.data.ptr) is None:
         raise BadType("dm_control compiles its model anew, from parts that cannot be saved")
     own = {name: each for name, each in vars(physics).items() if name not in _OF_PHYSICS}
     return filled(
@@ -95,7 +95,7 @@ def _reduce_physics(writer: Any, physics: Any) -> Any:
 
 def _owners(writer: Any) -> Iterator[Any]:
     """The env's models and data."""
-    for each in *writer.known.origin.simulators, *writer.find(mujoco_models.is_simulator):
+    for each in *writer.context.initial.simulators, *writer.find(mujoco_models.is_simulator):
         if _is_data(each):
             yield each
             yield each.model
@@ -155,7 +155,7 @@ def reduce_view(writer: Any, array: Any, owner: object) -> Any:
 
 
 def _built(reader: Any, index: int, name: str) -> Any:
-    simulators = reader.known.origin.simulators
+    simulators = reader.context.initial.simulators
     if index >= len(simulators) or type(simulators[index]).__name__ != name:
         raise BadValue(f"the saved env was built with a {name} that this env lacks")
     return simulators[index]
@@ -179,7 +179,7 @@ def _view(reader: Any, owner: Any, name: str, offset: int, *layout: Any) -> Any:
 
 
 def _fill_model(reader: Any, model: Any, state: tuple[Any, ...]) -> None:
-    assets = reader.known.origin.assets[id(model)]
+    assets = reader.context.initial.assets[id(model)]
     with reader.naming(model):
         reader.pending.append(mujoco_models.prepare(model, assets, state, reader.attachment))
 

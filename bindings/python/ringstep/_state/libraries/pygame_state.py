@@ -31,7 +31,7 @@ def reducer_for(cls: type) -> Any:
 
 def _reduce_surface(writer: Any, surface: Any) -> Any:
     if resources.is_window(surface):
-        return writer.keep(surface)
+        return writer.resource(surface)
     alpha = surface.get_alpha() if surface.get_alpha() != 255 else None
     settings = surface.get_colorkey(), alpha, tuple(surface.get_clip()), objects.attributes(surface)
     if (parent := surface.get_parent()) is not None:

@@ -52,7 +52,8 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.13"
-      - run: pip install -r requirements/build.txt -r requirements/test.txt -r requirements/test-cli.txt
+      - run: python -m pip install "pip>=25.1"
+      - run: pip install --group build --group test
       - run: cmake -S . -B build -G Ninja -DRINGSTEP_PYTHON=ON -DRINGSTEP_BENCHMARKS=OFF -DPython_EXECUTABLE="$(command -v python)"
       - run: cmake --build build
       - run: ctest --test-dir build --output-on-failure --timeout 120 --repeat until-fail:20

@@ -64,7 +64,7 @@ windows_python() {
 start_wine() {
   [ -z "${wine_started:-}" ] || return 0
   wine_started=yes
-  system_packages requirements/wine.apt
+  system_packages wine
   # With randomized addresses, one start in a few thousand finds Windows's fixed ones taken.
   local fixed && fixed="$(command -v setarch) -R" && $fixed true 2>/dev/null || fixed=
   mkdir -p "$tools/wine"

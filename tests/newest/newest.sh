@@ -22,10 +22,10 @@ print(versions["python"].split(".")[1])') || die "micromamba could not tell the 
 
 test_newest() {
   local venv=$venv-newest list=build-newest/requirements.txt chosen=() targets=all version
-  system_packages requirements/test*.apt
+  system_packages test
   mkdir -p build-newest
   # A pin becomes a lower limit, so that the resolver cannot settle a conflict with an old release.
-  sed 's/==/>=/' requirements/build.txt requirements/test*.txt >$list
+  requirements build test | sed 's/==/>=/' >$list
   version=$(newest_python $list)
   if [ "${1:-}" = --short ]; then
     shift

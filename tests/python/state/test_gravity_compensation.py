@@ -34,7 +34,7 @@ def test_an_edit_acts_as_in_the_saved_env(built, recomputed):
 
 @pytest.mark.heavy
 def test_the_same_under_a_mujoco_without_the_flag(tmp_path):
-    python = python_with("mujoco-gravcomp.txt", tmp_path)
+    python = python_with("mujoco-gravcomp", tmp_path)
     python("-c", "import mujoco; assert not hasattr(mujoco.MjModel, 'flg_gravcomp')")
     assert " passed" in python(
         "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", "edit"

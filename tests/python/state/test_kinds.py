@@ -33,7 +33,7 @@ def test_it_is_exact(name, before):
 
 @pytest.mark.heavy
 def test_lazy_copies_stay_apart_under_pandas_3(tmp_path):
-    python = python_with("newer-pandas.txt", tmp_path)
+    python = python_with("newer-pandas", tmp_path)
     assert python("-c", "import pandas; print(pandas.__version__)").startswith("3.")
     others = (
         Path(__file__).with_name("test_given_data.py"),

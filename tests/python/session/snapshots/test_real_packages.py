@@ -116,7 +116,7 @@ def test_miniworlds_maze_is_refused(monkeypatch):
 
 
 def test_meta_world_is_exact_and_small(tmp_path):
-    printed = python_with("meta-world.txt", tmp_path)(Path(__file__), "reach-v3")
+    printed = python_with("meta-world", tmp_path)(Path(__file__), "reach-v3")
     assert int(printed.split()[-1]) < 1_000_000
 
 

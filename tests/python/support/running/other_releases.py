@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 from on_system import path_with_support
@@ -10,11 +11,14 @@ from on_system import path_with_support
 ROOT = Path(__file__).parents[4]
 
 
-def python_with(requirements, folder):
-    """Gives a function that runs Python with these arguments, and returns what it printed."""
+def dependency_group(name):
+    return tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["dependency-groups"][name]
+
+
+def python_with(group, folder):
+    """Installs a dependency group. Gives a function that runs Python with it, for its output."""
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"]
-    listed = ROOT / "requirements" / requirements
-    subprocess.run([*pip, "--target", folder, "--requirement", listed], check=True)
+    subprocess.run([*pip, "--target", folder, "--group", group], cwd=ROOT, check=True)
     path = path_with_support(folder)
 
     def python(*arguments):

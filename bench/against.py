@@ -13,12 +13,11 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import programs
 from arena import alternate, enter
-from results import ROOT, Effort
-from rows import CARTPOLE, CHEETAH, NATIVE_CARTPOLE, vector
-
+from programs import runner
+from reporting.results import ROOT, Effort
 from ringstep._cli.measure import Sampler, short, spread
+from rows.measuring import CARTPOLE, CHEETAH, NATIVE_CARTPOLE, vector
 
 # Processes differ in speed for as long as they live, so each side is started several times.
 ROUNDS_FOR_EACH_START, SECONDS = 10, 0.1
@@ -39,7 +38,7 @@ def from_cpp(case: str) -> Opener:
     """Its figure is round trips a second, from their median time."""
 
     def sample(checkout: Path, seconds: float) -> float:
-        runs = programs.google_benchmark("step_bench", Effort(1, seconds), case, checkout)
+        runs = runner.google_benchmark("step_bench", Effort(1, seconds), case, checkout)
         [[run]] = runs.values()
         return 1e6 / float(run["p50"])
 

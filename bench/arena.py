@@ -19,8 +19,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from results import ROOT, Effort, Figure
-
+from reporting.results import ROOT, Effort, Figure
 from ringstep._api.progress import Progress
 from ringstep._cli.measure import Sampler
 

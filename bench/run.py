@@ -9,13 +9,12 @@ import sys
 import time
 from pathlib import Path
 
-import plots
 import psutil
-import report
-from results import ROOT, Effort, Result, load, save
-from rows import ROWS
 
 import ringstep
+from reporting import plots, report
+from reporting.results import ROOT, Effort, Result, load, save
+from rows.all_rows import ROWS
 
 STORE = ROOT / "bench" / "results.json"
 PAGE = ROOT / "docs" / "performance.md"

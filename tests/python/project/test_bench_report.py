@@ -11,9 +11,9 @@ from ringstep._cli import measure
 sys.path.insert(0, str(Path(__file__).parents[3] / "bench"))
 
 import arena
-import report
-import rows
-from results import ROOT, Figure, Result, Row, Target, load, save
+from reporting import report
+from reporting.results import ROOT, Figure, Result, Row, Target, load, save
+from rows import all_rows
 
 
 def result(machine="A machine.", **samples):
@@ -111,7 +111,7 @@ def test_results_come_back_as_they_were_stored(tmp_path):
 
 def test_the_performance_page_shows_the_stored_results():
     page = (ROOT / "docs" / "performance.md").read_text("utf-8")
-    blocks = report.blocks(rows.ROWS, load(ROOT / "bench" / "results.json"))
+    blocks = report.blocks(all_rows.ROWS, load(ROOT / "bench" / "results.json"))
     assert report.fill(page, blocks) == page, "run ./dev bench --only"
 
 

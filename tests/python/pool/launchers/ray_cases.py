@@ -15,7 +15,6 @@ import types
 from pathlib import Path
 
 import gymnasium as gym
-import local_ray
 import numpy as np
 import psutil
 import pytest
@@ -23,6 +22,7 @@ import ray
 from gymnasium.error import AlreadyPendingCallError, NoAsyncCallError, ResetNeeded
 from gymnasium.vector.utils import batch_space
 
+import local_ray
 import ringstep
 from compare import assert_same
 from faulty import PLUGIN, intact, wait_until

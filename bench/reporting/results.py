@@ -10,7 +10,7 @@ from typing import Literal
 
 from ringstep._cli.measure import short
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from matplotlib.figure import Figure as Canvas
-from results import Result, Row
 
+from reporting.results import Result, Row
 from ringstep._cli.measure import short
 from ringstep._cli.plot import draw_bars
 

@@ -1,4 +1,4 @@
-"""The contestants for snapshots and rollouts. As in contestants.py, each returns its sampler."""
+"""The contestants for snapshots and rollouts. Each function returns its sampler."""
 
 import itertools
 import multiprocessing
@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 import psutil
-from contestants import open_vector_env
 from gymnasium.vector.utils import batch_space
-from workloads import factory
 
+from contestants import open_vector_env
 from ringstep._cli.measure import Sampler, random_actions, stepping
+from workloads import factory
 
 STEPS = 100
 

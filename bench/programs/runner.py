@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from arena import plain_environment
-from results import ROOT, Effort, Figure
+from reporting.results import ROOT, Effort, Figure
 
 
 def _output(command: list[str]) -> str:
@@ -85,11 +85,13 @@ def kernel_rates(effort: Effort) -> list[Figure]:
 
 
 def _script(name: str, effort: Effort) -> Any:
-    return json.loads(_output([sys.executable, name, *(["--quick"] if effort.quick else [])]))
+    command = [sys.executable, "-m", f"programs.{name}", *(["--quick"] if effort.quick else [])]
+    return json.loads(_output(command))
 
 
 def _story(function: str, **keywords: int) -> Any:
-    code = f"import json, story_bench; print(json.dumps(story_bench.{function}(**{keywords})))"
+    imports = f"import json; from programs.story_bench import {function}"
+    code = f"{imports}; print(json.dumps({function}(**{keywords})))"
     return json.loads(_output([sys.executable, "-c", code]).splitlines()[-1])
 
 
@@ -118,7 +120,7 @@ def opaque_info(effort: Effort) -> list[Figure]:
 
 
 def pettingzoo(effort: Effort) -> list[Figure]:
-    samples = _script("pettingzoo_bench.py", effort)
+    samples = _script("pettingzoo_bench", effort)
     return [Figure(name, "steps/s", each) for name, each in samples.items()]
 
 
@@ -128,7 +130,7 @@ def ray(effort: Effort) -> list[Figure]:
         "nothing": ("do-nothing envs", "steps/s"),
         "overhead": ("time that Ray adds to a step", "µs"),
     }
-    samples = _script("ray_bench.py", effort)
+    samples = _script("ray_bench", effort)
     return [
         Figure(name, unit, each, case)
         for key, (case, unit) in cases.items()

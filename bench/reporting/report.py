@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from results import Figure, Result, Row
-
+from reporting.results import Figure, Result, Row
 from ringstep._cli.measure import short, spread
 
 Measured = Sequence[tuple[Row, Result]]

@@ -2,10 +2,10 @@
 
 import functools
 
-import branching
 from arena import Entry, race
-from measuring import CARTPOLE, CHEETAH, NATIVE_CARTPOLE, once_a_process, racing, vector
-from results import Row, Target
+from contestants import branching
+from reporting.results import Row, Target
+from rows.measuring import CARTPOLE, CHEETAH, NATIVE_CARTPOLE, once_a_process, racing, vector
 
 ROLLOUT = Entry(branching.rollouts, {})
 CALLS = {

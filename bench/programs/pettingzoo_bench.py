@@ -9,10 +9,10 @@ from typing import Any
 
 import gymnasium as gym
 import supersuit
-from arena import alternate
 from gymnasium.vector.utils import batch_space
 from mpe2.simple_spread.simple_spread import parallel_env
 
+from arena import alternate
 from ringstep._cli.measure import Sampler, random_actions, stepping
 from ringstep.pettingzoo import ParallelVectorEnv
 

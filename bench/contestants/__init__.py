@@ -1,6 +1,7 @@
 """The vectorizers under comparison. Each function opens one and returns its sampler.
 
-They run in a process of their own (see arena.py), whose end is their clean-up.
+They run in a process of their own (see arena.py), whose end is their clean-up. against.py asks an
+older checkout for `contestants.vector_env`, so that function must keep this module's name.
 """
 
 import multiprocessing
@@ -15,10 +16,10 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import batch_space
-from workloads import factory
 
 import ringstep
 from ringstep._cli.measure import Sampler, lock_step, random_actions, stepping
+from workloads import factory
 
 
 def open_vector_env(kind: str, env: str, count: int, **options: Any) -> VectorEnv[Any, Any, Any]:

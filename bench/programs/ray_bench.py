@@ -11,16 +11,16 @@ import sys
 import time
 from typing import Any
 
-import local_ray
 import numpy as np
 import ray
-from arena import alternate
 from gymnasium.vector.utils import batch_space
-from workloads import Nothing
 
+import local_ray
+from arena import alternate
 from ringstep import ShmVectorEnv
 from ringstep._cli.measure import Sampler, lock_step, random_actions, stepping
 from ringstep.ray import RayVectorEnv
+from workloads import Nothing
 
 ENVS = 32
 LOCAL, TWO_NODES, ONE_NODE = "local pool", "ringstep", "ringstep on one node"

@@ -10,14 +10,14 @@ import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import branching
 import gymnasium as gym
 import numpy as np
 from gymnasium.vector.utils import batch_space
-from workloads import factory
 
+from contestants import branching
 from ringstep._built_in.physics import stop_timers
 from ringstep._cli.measure import Sampler, lock_step, random_actions, stepping
+from workloads import factory
 
 Opener = Callable[..., contextlib.AbstractContextManager[Sampler]]
 _TRIAL_SECONDS = 0.3

@@ -6,7 +6,7 @@ from typing import Any
 
 import contestants
 from arena import Entry, enter, race
-from results import Effort, Figure
+from reporting.results import Effort, Figure
 
 CARTPOLE, CHEETAH, PONG = "CartPole-v1", "HalfCheetah-v5", "ale_py:ALE/Pong-v5"
 NATIVE_CARTPOLE = "ringstep/CartPole-v1"

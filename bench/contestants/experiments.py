@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 import psutil
-from contestants import open_vec_env, open_vector_env
 from gymnasium.vector import SyncVectorEnv
-from results import ROOT
-from workloads import OverTable, factory
 
 import ringstep
+from contestants import open_vec_env, open_vector_env
+from reporting.results import ROOT
 from ringstep._cli.measure import Sampler, lock_step
+from workloads import OverTable, factory
 
 
 def ppo(env: str, count: int, kind: str) -> Sampler:

@@ -3,10 +3,10 @@
 import dataclasses
 from typing import Any
 
-import experiments
 from arena import Entry, race
-from measuring import CHEETAH
-from results import Effort, Figure, Row
+from contestants import experiments
+from reporting.results import Effort, Figure, Row
+from rows.measuring import CHEETAH
 
 
 def row(name: str, title: str, env: str, learns: bool = False, **options: Any) -> Row:

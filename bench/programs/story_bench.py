@@ -15,7 +15,7 @@ import numpy as np
 
 import ringstep
 
-STORIES = Path(__file__).resolve().parent.parent / "examples" / "stories"
+STORIES = Path(__file__).resolve().parents[2] / "examples" / "stories"
 
 # SubprocVecEnv's workers run the caller's script again, and so import SB3 as the script does. That
 # is what users have, so each start is measured in a script of that shape, in a fresh interpreter.

@@ -1,12 +1,11 @@
 """The benchmark's rows for the defaults: on a busy machine, on MuJoCo, on Atari, and at 1 kHz."""
 
-import branching
 import contestants
-import peers
-import programs
 from arena import Entry
-from measuring import CARTPOLE, CHEETAH, NATIVE_CARTPOLE, PONG, racing, vector
-from results import Row, Target
+from contestants import branching, peers
+from programs import runner
+from reporting.results import Row, Target
+from rows.measuring import CARTPOLE, CHEETAH, NATIVE_CARTPOLE, PONG, racing, vector
 
 HOSTED = vector("hosted")
 ENVPOOL = Entry(peers.best_envpool, {}, peer="envpool")
@@ -100,7 +99,7 @@ ROWS = [
         "paced",
         "paced",
         "A caller that steps at 1 kHz",
-        programs.paced,
+        runner.paced,
         [
             Target("sleep: the worker's share of a core", "sleep: load", None, "under", 10, "%"),
             Target("spin: p99 against a bare spin", "spin: p99", "bare spin: p99", "at most", 3),

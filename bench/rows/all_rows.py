@@ -4,16 +4,13 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-import branching_rows
 import contestants
-import default_rows
-import experiments
-import overlap_rows
-import peers
-import programs
 from arena import Entry, race
-from measuring import CARTPOLE, CHEETAH, NATIVE_CARTPOLE, PONG, once_a_process, racing, vector
-from results import Effort, Figure, Row, Target
+from contestants import experiments, peers
+from programs import runner
+from reporting.results import Effort, Figure, Row, Target
+from rows import branching_rows, default_rows, overlap_rows
+from rows.measuring import CARTPOLE, CHEETAH, NATIVE_CARTPOLE, PONG, once_a_process, racing, vector
 
 PROBE = "envs=1, workers=1, bytes=4"
 
@@ -48,7 +45,7 @@ def native_cartpoles(effort: Effort) -> list[Figure]:
         f"ringstep, {precision}": vector("ringstep", env=NATIVE_CARTPOLE, precision=precision)
         for precision in ("float64", "float32")
     }
-    return race(CARTPOLE, 4096, ours | NUMPY | ENVPOOL, effort) + programs.kernel_rates(effort)
+    return race(CARTPOLE, 4096, ours | NUMPY | ENVPOOL, effort) + runner.kernel_rates(effort)
 
 
 def idle(effort: Effort) -> list[Figure]:
@@ -99,7 +96,7 @@ ROWS = [
         "probe",
         "probe",
         "One native probe env on one worker",
-        lambda effort: programs.latencies("step_bench", effort, "spin|envs:1/.*bytes:4/"),
+        lambda effort: runner.latencies("step_bench", effort, "spin|envs:1/.*bytes:4/"),
         [
             Target(f"{p} against a bare spin", f"{PROBE}: {p}", f"bare spin: {p}", "at most", bound)
             for p, bound in (("p50", 2), ("p99", 3))
@@ -289,27 +286,25 @@ ROWS = [
         ],
     ),
     *branching_rows.ROWS,
-    Row(
-        "barrier", "barrier", "A round trip", functools.partial(programs.latencies, "barrier_bench")
-    ),
+    Row("barrier", "barrier", "A round trip", functools.partial(runner.latencies, "barrier_bench")),
     Row(
         "step",
         "step",
         "A step of probe envs",
-        lambda effort: programs.latencies("step_bench", effort, "^step"),
+        lambda effort: runner.latencies("step_bench", effort, "^step"),
     ),
     Row(
         "c-api",
         "c-api",
         "A step through the C API",
-        functools.partial(programs.latencies, "c_api_bench"),
+        functools.partial(runner.latencies, "c_api_bench"),
         [Target("p50 against the C++ API", "C API: p50", "C++ API: p50", "at most", 1.05)],
     ),
     Row(
         "start-up",
         "start-up",
         "Starting 16 CartPoles through `make_vec_env`",
-        programs.start_up,
+        runner.start_up,
         [
             Target(f"{name} against SubprocVecEnv", *keys, "at most", 25, "%")
             for name in ("time", "memory")
@@ -320,21 +315,21 @@ ROWS = [
         "opaque-info",
         "opaque-info",
         "Step 10 of a PyBaMM env whose info holds its solutions",
-        programs.opaque_info,
+        runner.opaque_info,
         [Target("time against an empty info", "real info", "empty info", "at most", 1.1)],
     ),
     Row(
         "pettingzoo",
         "pettingzoo",
         "16 PettingZoo `simple_spread` envs",
-        programs.pettingzoo,
+        runner.pettingzoo,
         beats(ideal=85),
     ),
     Row(
         "ray",
         "ray",
         "32 envs on two Ray nodes",
-        programs.ray,
+        runner.ray,
         [
             Target(
                 f"{case}, against {peer}",

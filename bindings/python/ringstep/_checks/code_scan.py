@@ -22,9 +22,9 @@ from ringstep._checks.functions import (
     functions_in,
     is_users,
     module_named,
-    own_attributes,
 )
 from ringstep._checks.outer_variables import CONTAINERS, MISSING, Place, Variable, Write, items_of
+from ringstep._codec.introspection import dict_of
 
 _CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
 
@@ -334,7 +334,7 @@ class CodeScan:
                 self._changed(place.variable, self.spaces_sampled)
         if is_users(type(value)) and not self._skips(type(value)):
             self._add_function(inspect.getattr_static(type(value), name, None), place)
-        return place._replace(value=own_attributes(value).get(name))
+        return place._replace(value=dict_of(value).get(name))
 
     def _note(self, place: Place, path: Path) -> None:
         value, cls = place.value, type(place.value)

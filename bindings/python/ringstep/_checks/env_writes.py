@@ -15,8 +15,9 @@ from ringstep._checks import effects, user_code
 from ringstep._checks.code_scan import CodeScan
 from ringstep._checks.code_uses import COPY, ITEM, SLICE, Path, Root, uses_in
 from ringstep._checks.fingerprint import is_scalar
-from ringstep._checks.functions import functions_in, is_users, module_named, own_attributes
+from ringstep._checks.functions import functions_in, is_users, module_named
 from ringstep._checks.outer_variables import CONTAINERS, MISSING, Place, Variable, Write, items_of
+from ringstep._codec.introspection import dict_of
 
 _DEEPEST = 3
 _CHANGING_NAMES = set().union(*effects.CHANGING_METHODS.values()) - {"get"}
@@ -53,7 +54,7 @@ def _parts(value: Any, depth: int = _DEEPEST) -> Iterator[Any]:
     if not can_change(value):
         return
     yield value
-    inner = own_attributes(value) if is_users(type(value)) else value
+    inner = dict_of(value) if is_users(type(value)) else value
     for each in items_of(inner) if depth and isinstance(inner, CONTAINERS) else ():
         yield from _parts(each, depth - 1)
 
@@ -71,7 +72,7 @@ def _callables_in(factory: Any, depth: int = _DEEPEST + 1) -> Iterator[Any]:
         parts = factory.func, factory.args, factory.keywords
     elif issubclass(cls, EnvSpec) and isinstance(name := factory.entry_point, str):
         module, _, name = name.partition(":")
-        parts = (own_attributes(sys.modules.get(module)).get(name),)
+        parts = (dict_of(sys.modules.get(module)).get(name),)
     elif issubclass(cls, EnvSpec):
         parts = (factory.entry_point,)
     elif cls is types.FunctionType and not is_users(factory):
@@ -86,7 +87,7 @@ def _callables_in(factory: Any, depth: int = _DEEPEST + 1) -> Iterator[Any]:
 
 def _class_attributes(obj: Any) -> Iterator[Variable]:
     """Those that the object has no attribute of its own for, and that its reset does not assign."""
-    hidden = set(own_attributes(obj))
+    hidden = set(dict_of(obj))
     for base in type(obj).__mro__:
         for function in functions_in(vars(base).get("reset")):
             uses = uses_in(function.__code__)
@@ -269,7 +270,7 @@ class EnvWrites:
         for variable in self.whole.shadowed.values():
             _note_parts(variable, self._outside)
         for obj in objects:
-            for name, value in own_attributes(obj).items():
+            for name, value in dict_of(obj).items():
                 for part in _parts(value, depth=1):
                     if id(part) in of_others:
                         label = f"{type(obj).__name__}.{name}, which is one object in several envs"

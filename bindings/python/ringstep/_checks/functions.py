@@ -5,11 +5,12 @@ import functools
 import importlib.util
 import sys
 import types
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 from ringstep._checks import user_code
 from ringstep._checks.code_uses import Root, uses_in
+from ringstep._codec.introspection import dict_of
 
 
 def functions_in(member: Any) -> Iterator[types.FunctionType]:
@@ -26,19 +27,13 @@ def functions_in(member: Any) -> Iterator[types.FunctionType]:
     elif issubclass(cls, staticmethod | classmethod | types.MethodType):
         inner = [member.__func__]
     elif callable(member) and not issubclass(cls, type):
-        inner = [own_attributes(member).get("__wrapped__")]
+        inner = [dict_of(member).get("__wrapped__")]
     else:
         return
     if cls is types.FunctionType:
         yield member
     for each in inner:
         yield from functions_in(each)
-
-
-def own_attributes(obj: Any) -> Mapping[str, Any]:
-    with contextlib.suppress(AttributeError, TypeError):
-        return object.__getattribute__(obj, "__dict__")  # type: ignore[no-any-return]
-    return {}
 
 
 def is_users(definition: Any) -> bool:

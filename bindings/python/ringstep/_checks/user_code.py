@@ -7,15 +7,9 @@ import site
 import sys
 import types
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from ringstep._codec import module_paths
-
-
-class Namespace(NamedTuple):
-    label: str
-    variables: Mapping[str, Any]  # a live view
-    owner: type | None = None
 
 
 @functools.cache
@@ -59,21 +53,9 @@ def own_modules() -> list[str]:
     return [name for name in list(sys.modules) if name != "__mp_main__" and is_own_module(name)]
 
 
-def namespaces_of(name: str) -> Iterator[Namespace]:
+def namespaces_of(name: str) -> Iterator[Mapping[str, Any]]:
     """A module's globals, and the attributes of each class that it defines."""
-    module = vars(sys.modules[name])
-    yield Namespace(name, module)
+    yield (module := vars(sys.modules[name]))
     for value in list(module.values()):
         if issubclass(type(value), type) and vars(value).get("__module__") == name:
-            yield Namespace(f"{name}.{value.__qualname__}", vars(value), value)
-
-
-def variables(namespace: Mapping[str, Any]) -> list[tuple[str, Any]]:
-    return [
-        (name, value)
-        for name, value in list(namespace.items())
-        if type(name) is str
-        and name.isidentifier()
-        and not name.startswith("__")
-        and not issubclass(type(value), types.ModuleType)
-    ]
+            yield vars(value)

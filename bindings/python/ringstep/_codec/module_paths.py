@@ -14,6 +14,8 @@ from collections.abc import Iterable, Iterator
 from types import ModuleType
 from typing import Any
 
+from ringstep._codec.introspection import dict_of
+
 Place = tuple[str | None, list[str] | None]
 """A module's file, and a package's directories. A package may have no file."""
 Places = dict[str, Place]
@@ -45,15 +47,12 @@ def _needs_place(name: str, file: str, loaded_from_file: bool) -> bool:
 def variables_of(name: str) -> dict[str, Any]:
     """Read from its dict, since asking a lazy module for an attribute would load it."""
     module = sys.modules.get(name)
-    if not issubclass(type(module), ModuleType):
-        return {}
-    variables: dict[str, Any] = object.__getattribute__(module, "__dict__")
-    return variables
+    return dict_of(module) if issubclass(type(module), ModuleType) else {}
 
 
 def name_of(module: object) -> str | None:
     """The name by which another process can import it. A lazy module is not loaded by this."""
-    name = object.__getattribute__(module, "__dict__").get("__name__")
+    name = dict_of(module).get("__name__")
     if type(name) is str and sys.modules.get(name) is module:
         return name
     if type(module) is ModuleType:

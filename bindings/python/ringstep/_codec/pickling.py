@@ -19,6 +19,7 @@ from typing import Any
 import cloudpickle
 
 from ringstep._codec import module_paths
+from ringstep._codec.introspection import subclasses_of
 
 # These hold classes, and the functions that inherited_by_fork() has named.
 _classes: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
@@ -71,16 +72,12 @@ def inherited_by_fork() -> set[Any]:
         for each in list(vars(sys.modules["__main__"]).values())
         if type(each) is types.FunctionType and each.__module__ in module_paths.SCRIPT
     }
-    seen: set[int] = set()
-    waiting: list[type] = [object]
-    while waiting:
-        subclasses: list[type] = type.__subclasses__(waiting.pop())
-        for cls in subclasses:
-            if id(cls) not in seen and type(cls).__hash__ is not None:
-                seen.add(id(cls))
-                waiting.append(cls)
-                if vars(cls).get("__module__") in module_paths.SCRIPT or "<" in cls.__qualname__:
-                    found.add(cls)
+    found.update(
+        cls
+        for cls in subclasses_of(object)
+        if type(cls).__hash__ is not None
+        and (vars(cls).get("__module__") in module_paths.SCRIPT or "<" in cls.__qualname__)
+    )
     for each in found:
         token_of(each)
     return found

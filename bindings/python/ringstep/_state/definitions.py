@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from ringstep._checks.functions import functions_in
 from ringstep._codec import digests, pickling
+from ringstep._codec.introspection import subclasses_of
 from ringstep._errors import BadType, BadValue
 from ringstep._state import objects, paths
 from ringstep._state.initial_env import InitialEnv, reachable_sample
@@ -73,17 +74,6 @@ def _names_in(function: types.FunctionType, qualname: str) -> Iterator[tuple[Cod
         yield CodeName(module, qualname, variables, known, _outline(code)), (code, function)
 
 
-def _all_classes() -> Iterator[type]:
-    seen: set[int] = set()
-    waiting: list[type] = [object]
-    while waiting:
-        subclasses: list[type] = type.__subclasses__(waiting.pop())
-        new = [each for each in subclasses if id(each) not in seen]
-        seen.update(map(id, new))
-        waiting += new
-        yield from new
-
-
 class Definitions:
     """For one env. It remembers what it has found, since the searches are slow."""
 
@@ -105,7 +95,7 @@ class Definitions:
             lambda: self._initial.definitions,
             lambda: [at(module, qualname)],
             lambda: paths.reachable(layers),
-            _all_classes,
+            lambda: subclasses_of(object),
         ):
             alike = [
                 each

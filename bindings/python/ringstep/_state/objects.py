@@ -7,6 +7,8 @@ import types
 from collections.abc import Callable
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from ringstep._codec.introspection import dict_of as dict_of
+
 _IMMUTABLE_TYPE, _HEAP_TYPE = 1 << 8, 1 << 9  # bits of __flags__
 _WORD = struct.calcsize("P")
 # No env's code lies in these, so a search for it need not enter their classes.
@@ -53,14 +55,6 @@ def _slots(cls: type) -> tuple[_Slot, ...]:
         for name, each in vars(base).items()
         if type(each) is types.MemberDescriptorType
     )
-
-
-def dict_of(obj: object) -> dict[str, Any]:
-    try:
-        found = object.__getattribute__(obj, "__dict__")
-    except (AttributeError, TypeError):
-        return {}
-    return found if issubclass(type(found), dict) else {}
 
 
 def attributes(obj: object) -> dict[str, Any]:

@@ -98,7 +98,7 @@ def _groups(modules: tuple[str, ...]) -> list[list[types.FunctionType]]:
     """Each function of these modules, followed by those that it names."""
     by_name: dict[str, set[types.FunctionType]] = {}
     for space in (each for module in modules for each in user_code.namespaces_of(module)):
-        for member in list(space.variables.values()):
+        for member in list(space.values()):
             for function in filter(is_users, functions_in(member)):
                 by_name.setdefault(function.__name__, set()).add(function)
     return [

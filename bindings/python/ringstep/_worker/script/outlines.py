@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from ringstep._checks import user_code
 from ringstep._codec import module_paths
+from ringstep._codec.introspection import subclasses_of
 from ringstep._sharing import shared_objects
 from ringstep._system.interruptions import is_signal_handlers, system_errors_ignored
 from ringstep._worker.script import inner_values
@@ -78,17 +79,13 @@ def open_files() -> dict[int, tuple[int, int] | None]:
 
 
 def _env_classes() -> set[type]:
-    found: set[type] = set()
-    waiting = [
-        module_paths.variables_of(module).get(name)
+    roots = [
+        cls
         for module, names in _ENV_CLASSES.items()
         for name in names
+        if (cls := module_paths.variables_of(module).get(name)) is not None
     ]
-    while waiting:
-        if (cls := waiting.pop()) is not None and cls not in found:
-            found.add(cls)
-            waiting += type.__subclasses__(cls)
-    return {base for cls in found for base in cls.__mro__}
+    return {base for cls in (*roots, *subclasses_of(*roots)) for base in cls.__mro__}
 
 
 def _name_of(definition: Any) -> tuple[str, str] | None:

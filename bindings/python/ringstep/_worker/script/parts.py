@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ringstep._checks import user_code
+from ringstep._codec.introspection import dict_of
 
 Parts = dict[Any, Any]
 
@@ -63,10 +64,6 @@ def _slots(cls: type) -> dict[str, Any] | None:
     return None if cls is object else slots
 
 
-def _dict_of(value: Any) -> Any:
-    return object.__getattribute__(value, "__dict__") if type(value).__dictoffset__ else {}
-
-
 def _is_variable(name: object, value: object) -> bool:
     """Python keeps its own records of a module or a class under the other names."""
     if type(name) is not str or not name.isidentifier() or name == "_abc_impl":
@@ -114,8 +111,8 @@ def parts_of(value: Any) -> Parts | None:
         items = dict((OrderedDict if issubclass(cls, OrderedDict) else dict).items(value))
         if issubclass(cls, defaultdict):
             return items | {_EXTRA: value.default_factory}
-        return items if cls in _DICTS or slots else items | {_EXTRA: _dict_of(value)}
-    parts = dict(_dict_of(value))
+        return items if cls in _DICTS or slots else items | {_EXTRA: dict_of(value)}
+    parts = dict(dict_of(value))
     for name, slot in slots.items():
         with contextlib.suppress(AttributeError):  # It is empty.
             parts[name] = slot.__get__(value)
@@ -189,8 +186,8 @@ def fill(target: Any, source: Any) -> bool:
         target.update(source)
     elif issubclass(cls, dict):
         _refill(target, dict(dict.items(source)))
-        if _dict_of(source) is not source:
-            _dict_of(target).update(_dict_of(source))
+        if dict_of(source) is not source:
+            dict_of(target).update(dict_of(source))
     elif cls in (list, bytearray):
         target[:] = source
     elif cls is set or (cls is deque and target.maxlen == source.maxlen):

@@ -4,11 +4,11 @@ import pickle
 
 import numpy as np
 import pytest
-from ringstep._state.keeper import Keeper
 
 from compare import assert_same
 from ringstep._sharing.captured_arrays import CapturedArrays, private_buffers
 from ringstep._state import buffers
+from ringstep._state.snapshotter import Snapshotter
 from state_envs import NOTHING, Holder, transfer
 
 TABLE = np.random.default_rng(0).random((500, 100))
@@ -28,10 +28,10 @@ def env_with(table):
 
 @pytest.mark.parametrize("give", [captured, np.copy, lambda table: np.tile(table, (2, 1))[500:]])
 def test_unchanged_data_is_found_in_the_target(give):
-    state = Keeper(env_with(captured(TABLE))).save(NOTHING)
+    state = Snapshotter(env_with(captured(TABLE))).save(NOTHING)
     assert len(state) < 5000
     target = Holder(table=(table := give(TABLE)))
-    Keeper(target).prepare(state)()
+    Snapshotter(target).prepare(state)()
     assert np.shares_memory(target.row, table)
     assert_same((target.table, target.row), (TABLE, TABLE[7]))
 
@@ -49,12 +49,12 @@ def test_other_data_is_refused():
 def test_writes_are_saved_and_undone(monkeypatch, system_tells_of_writes):
     if not system_tells_of_writes:
         monkeypatch.setattr(buffers, "_written_pages", lambda _: None)
-    keeper = Keeper(env := env_with(captured(TABLE)))
-    clean = keeper.save(NOTHING)
+    snapshotter = Snapshotter(env := env_with(captured(TABLE)))
+    clean = snapshotter.save(NOTHING)
     env.table[-1, -1] = 9
-    written = keeper.save(NOTHING)
+    written = snapshotter.save(NOTHING)
     for state, last in (written, 9), (clean, TABLE[-1, -1]), (written, 9), (clean, TABLE[-1, -1]):
-        keeper.prepare(state)()
+        snapshotter.prepare(state)()
         assert env.table[-1, -1] == last
         env.table[-1, -1] = 5
 
@@ -67,7 +67,7 @@ def test_equal_buffers_stay_apart():
 def test_a_read_only_file_is_not_saved(tmp_path):
     np.save(tmp_path / "table.npy", TABLE)
     env, target = (env_with(np.load(tmp_path / "table.npy", mmap_mode="r")) for _ in "ab")
-    assert len(Keeper(env).save(NOTHING)) < 5000
+    assert len(Snapshotter(env).save(NOTHING)) < 5000
     assert_same(np.array(transfer(env, target).row), TABLE[7])
 
 
@@ -84,7 +84,7 @@ def test_frames_and_tensors():
         )
 
     env, target = make(), make()
-    assert len(Keeper(env).save(NOTHING)) < 9000
+    assert len(Snapshotter(env).save(NOTHING)) < 9000
     transfer(env, target)
     assert target.frame.equals(env.frame)
     assert target.tensor.equal(env.tensor)

@@ -6,12 +6,12 @@ import zlib
 from pathlib import Path
 
 import pytest
-from ringstep._state.keeper import Keeper
 
+from ringstep._state.snapshotter import Snapshotter
 from state_envs import NOTHING, Holder, transfer
 
 # It has the pickles that these iterators had in Python 3.11. Do not write it anew. It was
-# zlib.compress(Keeper(Holder(values=stored_values())).save(NOTHING)).
+# zlib.compress(Snapshotter(Holder(values=stored_values())).save(NOTHING)).
 STORED = Path(__file__).with_name("itertools_of_python_3_11.zlib")
 STORED_SAMPLES = [
     "accumulate([1, 2, 3])",
@@ -81,7 +81,7 @@ def test_a_restore_before_each_item_changes_nothing(sample):
 def test_restores_do_not_make_it_larger(sample):
     env, sizes = Holder(value=started(sample, 1)), []
     for _ in range(4):
-        sizes.append(len(Keeper(env := transfer(env, Holder())).save(NOTHING)))
+        sizes.append(len(Snapshotter(env := transfer(env, Holder())).save(NOTHING)))
     assert len(set(sizes)) == 1
 
 
@@ -106,7 +106,7 @@ def test_the_class_itself_stays_the_same():
 
 def test_a_state_that_an_older_python_wrote_opens_and_can_be_saved_again():
     env = Holder()
-    Keeper(env).prepare(zlib.decompress(STORED.read_bytes()))()
+    Snapshotter(env).prepare(zlib.decompress(STORED.read_bytes()))()
     again = transfer(env, Holder())
     expected = list(map(take, stored_values()))
     assert list(map(take, env.values)) == expected

@@ -14,12 +14,12 @@ import pygame
 import pytest
 import torch
 from gymnasium.envs.mujoco.ant_v5 import AntEnv
-from ringstep._state.keeper import Keeper
-from ringstep._state.known import Known
 
 import ringstep
 from compare import assert_same
 from other_releases import python_with
+from ringstep._state.snapshot_context import SnapshotContext
+from ringstep._state.snapshotter import Snapshotter
 from state_envs import NOTHING, Holder, assert_restores, play, transfer
 from state_zoo import KINDS
 from zoo_env import Zoo
@@ -81,16 +81,16 @@ def test_a_subclass_has_its_own_height_and_the_base_its_picture():
 def test_a_file_for_each_episode_is_found_by_its_path_and_digest(tmp_path):
     for day in range(2):
         np.save(tmp_path / f"{day}.npy", np.arange(9000.0) + day)
-    keeper = Keeper(env := Holder(day=np.load(tmp_path / "0.npy", mmap_mode="r")[5:]))
-    state = keeper.save(NOTHING)
+    snapshotter = Snapshotter(env := Holder(day=np.load(tmp_path / "0.npy", mmap_mode="r")[5:]))
+    state = snapshotter.save(NOTHING)
     assert len(state) < 5000
     env.day = np.load(tmp_path / "1.npy", mmap_mode="r")
-    keeper.prepare(state)()
+    snapshotter.prepare(state)()
     assert env.day[0] == 5
     env.day = None
     (tmp_path / "1.npy").replace(tmp_path / "0.npy")
     with pytest.raises(ValueError, match=r"0\.npy, which is gone or has changed"):
-        keeper.prepare(state)
+        snapshotter.prepare(state)
 
 
 def test_a_block_of_shared_memory_is_kept():
@@ -104,10 +104,10 @@ def test_a_block_of_shared_memory_is_kept():
 
 
 def test_a_function_that_came_later_is_stored_with_its_globals():
-    env, keeper = (env := Holder()), Keeper(env)
+    env, snapshotter = (env := Holder()), Snapshotter(env)
     env.act = eval("lambda env: counts.append(0) or len(counts)", {"__name__": "far", "counts": []})
     play(env, [0])
-    Keeper(target := Holder()).prepare(keeper.save(NOTHING))()
+    Snapshotter(target := Holder()).prepare(snapshotter.save(NOTHING))()
     assert_same(play(target, [0, 0]), play(env, [0, 0]))
 
 
@@ -119,8 +119,8 @@ def test_an_edited_lambda_is_found_by_its_position():
 
     factories = made("2"), made("3")
     env, target = (each() for each in factories)
-    state = Keeper(env, Known(env, factories[0])).save(NOTHING)
-    Keeper(target, Known(target, factories[1])).prepare(state)()
+    state = Snapshotter(env, SnapshotContext(env, factories[0])).save(NOTHING)
+    Snapshotter(target, SnapshotContext(target, factories[1])).prepare(state)()
     assert target.act(None) == 3
 
 
@@ -183,23 +183,23 @@ REFUSED = {
 @pytest.mark.parametrize("words", REFUSED)
 def test_it_is_refused(words):
     with pytest.raises(TypeError, match=words):
-        Keeper(REFUSED[words]()).save(NOTHING)
+        Snapshotter(REFUSED[words]()).save(NOTHING)
 
 
 def test_a_class_that_an_episode_has_made_is_refused():
-    keeper = Keeper(env := Holder())
-    keeper.save(NOTHING)
+    snapshotter = Snapshotter(env := Holder())
+    snapshotter.save(NOTHING)
     env.thing = type("Later", (), {})()
     with pytest.raises(TypeError, match=r"Holder\.thing.*made after the env"):
-        keeper.save(NOTHING)
+        snapshotter.save(NOTHING)
 
 
 def test_a_new_kind_of_object_is_read_back_too():
-    keeper = Keeper(env := Holder())
-    keeper.save(NOTHING)
+    snapshotter = Snapshotter(env := Holder())
+    snapshotter.save(NOTHING)
     env.thing = Unloadable()
     with pytest.raises(TypeError, match="cannot be loaded"):
-        keeper.save(NOTHING)
+        snapshotter.save(NOTHING)
 
 
 class Compiled(functools.partial):
@@ -214,7 +214,7 @@ class Compiled(functools.partial):
 @pytest.mark.parametrize("name", ["env", "_env", "simulator"])
 def test_a_compiled_simulator_is_refused_under_any_name(name):
     with pytest.raises(TypeError, match=rf"Holder\.{name}, a Compiled"):
-        Keeper(Holder(**{name: Compiled(int)})).save(NOTHING)
+        Snapshotter(Holder(**{name: Compiled(int)})).save(NOTHING)
 
 
 def test_a_compiled_base_class_is_refused():
@@ -222,7 +222,7 @@ def test_a_compiled_base_class_is_refused():
         pass
 
     with pytest.raises(TypeError, match="base class bytearray"):
-        Keeper(Mixed()).save(NOTHING)
+        Snapshotter(Mixed()).save(NOTHING)
 
 
 class Painter(Holder):

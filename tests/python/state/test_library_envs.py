@@ -4,10 +4,10 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium import wrappers
-from ringstep._state.keeper import Keeper
 
 import parallel_envs
 from compare import assert_same
+from ringstep._state.snapshotter import Snapshotter
 from ringstep._worker.parallel_adapter import ParallelAdapter
 from state_envs import NOTHING, actions_for, assert_restores, play, transfer
 
@@ -83,7 +83,10 @@ def test_a_state_is_shown_by_an_env_that_renders(name):
     assert_same(transfer(plain, second).render(), picture)
     assert_same(transfer(plain, second).render(), picture)  # now that it has surfaces
     assert transfer(first, plain).render_mode is None
-    assert Keeper(gym.make(name, render_mode="rgb_array_list")).kind() == Keeper(plain).kind()
+    assert (
+        Snapshotter(gym.make(name, render_mode="rgb_array_list")).kind()
+        == Snapshotter(plain).kind()
+    )
 
 
 @pytest.mark.parametrize("factory", [parallel_envs.spread, parallel_envs.adversary])
@@ -103,10 +106,10 @@ def test_atari_with_sticky_actions_at_every_frame(game):
     import ale_py
 
     env, target = (ale_py.AtariEnv(game, frameskip=1, repeat_action_probability=0.7) for _ in "ab")
-    keeper, targets_keeper = Keeper(env), Keeper(target)
+    snapshotter, targets_snapshotter = Snapshotter(env), Snapshotter(target)
     env.reset(seed=0)
     for trial in range(25):
-        targets_keeper.prepare(keeper.save(NOTHING))()
+        targets_snapshotter.prepare(snapshotter.save(NOTHING))()
         assert_same(target.ale.getScreenRGB(), env.ale.getScreenRGB())
         assert_same(target.ale.getRAM(), env.ale.getRAM())
         actions = actions_for(env, 4, trial)
@@ -142,7 +145,7 @@ def test_a_game_that_ale_saves_wrongly_and_an_untested_release_are_refused(monke
     import ale_py
 
     with pytest.raises(TypeError, match="score of Miniature Golf"):
-        Keeper(ale_py.AtariEnv("miniature_golf")).save(NOTHING)
+        Snapshotter(ale_py.AtariEnv("miniature_golf")).save(NOTHING)
     monkeypatch.setattr(ale_py, "__version__", "0.99.0")
     with pytest.raises(TypeError, match=r"not with 0\.99\.0"):
-        Keeper(ale_py.AtariEnv("pong")).save(NOTHING)
+        Snapshotter(ale_py.AtariEnv("pong")).save(NOTHING)

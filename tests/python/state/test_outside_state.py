@@ -13,10 +13,10 @@ import warnings
 import gymnasium as gym
 import numpy as np
 import pytest
-from ringstep._state.keeper import Keeper
 
 import ringstep
 from on_system import c_library
+from ringstep._state.snapshotter import Snapshotter
 from state_envs import NOTHING, Holder, HoldsModulesGenerator, assert_restores
 
 RNG, COUNTER, HEAP = np.random.default_rng(0), itertools.count(), []
@@ -194,20 +194,20 @@ CHANGES = {
 @pytest.mark.parametrize("where", ["step", "reset"])
 def test_a_change_is_refused_before_it_has_happened(body, where):
     with pytest.raises(TypeError, match=rf"Env cannot be saved.*{CHANGES[body]}.*in an attribute"):
-        Keeper(env_with(body, where, "@logged")()).save(NOTHING)
+        Snapshotter(env_with(body, where, "@logged")()).save(NOTHING)
 
 
 def test_a_cached_method_is_refused():
     with pytest.raises(TypeError, match=r"the cache of Env\.work"):
-        Keeper(env_with("return self.own", decorator="@functools.cache")()).save(NOTHING)
+        Snapshotter(env_with("return self.own", decorator="@functools.cache")()).save(NOTHING)
 
 
 def test_a_change_that_the_code_hides_is_seen_once_it_has_happened(monkeypatch):
     monkeypatch.setitem(globals(), "TABLE", {"a": 1})
-    keeper = Keeper(env := env_with("(lambda table: table.__setitem__('a', 5))(TABLE)")())
+    snapshotter = Snapshotter(env := env_with("(lambda table: table.__setitem__('a', 5))(TABLE)")())
     env.step(0)
     with pytest.raises(TypeError, match="TABLE has changed"):
-        keeper.save(NOTHING)
+        snapshotter.save(NOTHING)
 
 
 @pytest.mark.parametrize(
@@ -235,19 +235,19 @@ def test_the_constructor_and_render_may_change_things(body, where):
 
 def test_a_cache_is_state_once_a_step_adds_to_it(monkeypatch):
     monkeypatch.setitem(globals(), "DATASETS", {"0": ["0"]})
-    keeper = Keeper(env := env_with("self.own += dataset(str(len(self.own)))")())
+    snapshotter = Snapshotter(env := env_with("self.own += dataset(str(len(self.own)))")())
     env.step(0)
-    assert keeper.save(NOTHING)
+    assert snapshotter.save(NOTHING)
     env.step(0)
     with pytest.raises(TypeError, match="DATASETS has changed"):
-        keeper.save(NOTHING)
+        snapshotter.save(NOTHING)
 
 
 def test_a_function_of_the_script_that_a_method_calls_is_read_too():
     source = "def noise(): return rng.random()\nclass Env(Holder):\n def step(self, _): noise()"
     exec(source, script := {"__name__": "__main__", "Holder": Holder, "rng": RNG})
     with pytest.raises(TypeError, match=r"draws from __main__\.rng"):
-        Keeper(script["Env"]()).save(NOTHING)
+        Snapshotter(script["Env"]()).save(NOTHING)
 
 
 class Drifts(Holder):
@@ -285,7 +285,7 @@ def test_a_generator_that_packed_envs_hold_is_refused_and_a_lone_envs_is_saved()
 def test_a_library_is_refused_unless_replay_or_register_state_covers_it(body, where):
     cls = env_with(body, where)
     with pytest.raises(TypeError, match=r"it uses .*library.*ringstep\.Replay"):
-        Keeper(cls()).save(NOTHING)
+        Snapshotter(cls()).save(NOTHING)
     assert_restores(lambda: ringstep.Replay(cls()))
     ringstep.register_state(cls, save=lambda env: None, load=lambda env, state: None)
     assert_restores(cls)
@@ -307,7 +307,7 @@ def test_cffi_opengl_and_numbas_generator_are_refused_and_other_compiled_code_is
         monkeypatch.setitem(globals(), name, value)
     for body, words in ("C.abs(1)", "library"), ("GL.glClear", "OpenGL"), ("noise()", "Numba's"):
         with pytest.raises(TypeError, match=f"it uses .*{words}"):
-            Keeper(env_with(body)()).save(NOTHING)
+            Snapshotter(env_with(body)()).save(NOTHING)
     assert_restores(env_with("self.own.append(double(len(self.own)))"))
 
 

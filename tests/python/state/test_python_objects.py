@@ -19,11 +19,11 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
-from ringstep._state.keeper import Keeper
 
 import ringstep
 from compare import assert_same
 from ringstep._state import registry
+from ringstep._state.snapshotter import Snapshotter
 from state_envs import NOTHING, Holder, assert_restores, play, transfer
 
 
@@ -165,10 +165,10 @@ def test_references_and_aliases_lead_to_the_targets_own_objects():
 
 
 def test_clones_share_nothing():
-    state = Keeper(Holder(items=[np.zeros(2)])).save(NOTHING)
+    state = Snapshotter(Holder(items=[np.zeros(2)])).save(NOTHING)
     first, second = Holder(), Holder()
     for each in first, second:
-        Keeper(each).prepare(state)()
+        Snapshotter(each).prepare(state)()
     first.items[0] += 1
     assert not second.items[0].any()
     assert first.np_random.random() == second.np_random.random()
@@ -246,7 +246,7 @@ def test_a_refusal_names_the_place_and_the_remedies(name):
     thing = REFUSED[name]()
     message = r"Holder\.parts\['a'\]\[0\], a .*ringstep\.Replay.*ringstep\.register_state"
     with pytest.raises(TypeError, match=message):
-        Keeper(Holder(parts={"a": [thing]})).save(NOTHING)
+        Snapshotter(Holder(parts={"a": [thing]})).save(NOTHING)
     getattr(thing, "close", int)()
 
 
@@ -265,14 +265,14 @@ def test_registered_classes_are_loaded_in_place(monkeypatch):
     )
     env, target = (Opaque(sims=[Child()], handle=each) for each in (1, 2))
     env.sims[0].position = 4
-    state = Keeper(env).save(NOTHING)
-    Keeper(target).prepare(state)()
+    state = Snapshotter(env).save(NOTHING)
+    Snapshotter(target).prepare(state)()
     assert target.loaded == target.sims
     assert (target.sims[0].position, target.handle) == ([4], 2)
     assert_same(target.reset(), env.reset())
     monkeypatch.setattr(registry, "_entries", {})
     with pytest.raises(ValueError, match="register_state"):
-        Keeper(target).prepare(state)
+        Snapshotter(target).prepare(state)
 
 
 @pytest.mark.parametrize("cls, save", [(Holder(), id), (Holder, None), (list, id)])
@@ -284,34 +284,34 @@ def test_register_state_checks_its_arguments(cls, save):
 def test_the_latest_comes_back_without_what_cannot_be_saved():
     env = Holder()
     info = {"a": 1, "lock": threading.Lock(), "b": {"c": np.ones(2)}, "env": iter(x for x in "")}
-    latest = Keeper(env).prepare(Keeper(env).save((np.arange(4)[::2], info)))()
+    latest = Snapshotter(env).prepare(Snapshotter(env).save((np.arange(4)[::2], info)))()
     assert_same(latest, (np.array([0, 2]), {"a": 1, "b": {"c": np.ones(2)}}))
 
 
 def test_prepare_changes_nothing_and_refuses_other_envs():
-    state = Keeper(Holder(count=1)).save(NOTHING)
+    state = Snapshotter(Holder(count=1)).save(NOTHING)
     target = Holder(count=2)
     before = dict(vars(target))
-    Keeper(target).prepare(state)
+    Snapshotter(target).prepare(state)
     assert vars(target) == before
     target.observation_space = gym.spaces.Box(-1, 2, (1,), np.float64)
     with pytest.raises(ValueError, match="observation_space"):
-        Keeper(target).prepare(state)
+        Snapshotter(target).prepare(state)
     with pytest.raises(ValueError, match="is Holder, and this one is Maze"):
-        Keeper(Maze()).prepare(state)
+        Snapshotter(Maze()).prepare(state)
 
 
 def test_other_bytes_are_refused_by_name():
-    keeper = Keeper(Holder())
-    state = keeper.save(NOTHING)
+    snapshotter = Snapshotter(Holder())
+    state = snapshotter.save(NOTHING)
     cases = {"version 9": state[:4] + b"\x09" + state[5:], "not that": b"", "cannot": state[:-9]}
     for message, data in cases.items():
         with pytest.raises(ringstep.Error, match=message):
-            keeper.prepare(data)
+            snapshotter.prepare(data)
 
 
 def test_a_state_names_only_the_frozen_module():
-    layers = pickle.loads(Keeper(with_views()).save(NOTHING)[6:])["layers"]
+    layers = pickle.loads(Snapshotter(with_views()).save(NOTHING)[6:])["layers"]
     words = {each for _, each, _ in pickletools.genops(layers) if "ringstep" in str(each)}
     assert words == {"ringstep._state.frozen"}
 
@@ -330,7 +330,9 @@ def test_a_state_of_version_1_loads_for_good():
     """The file was saved from `env` below, after its 20 steps. Never save it again."""
     (env := mixed()).reset(seed=0)
     play(env, [0] * 20)
-    Keeper(target := mixed()).prepare(Path(__file__).with_name("version_1.state").read_bytes())()
+    Snapshotter(target := mixed()).prepare(
+        Path(__file__).with_name("version_1.state").read_bytes()
+    )()
     assert_same(play(target, [0] * 40), play(env, [0] * 40))
 
 
@@ -339,7 +341,7 @@ import enum, sys
 import cloudpickle
 import gymnasium as gym
 import numpy as np
-from state_envs import NOTHING, Holder, Keeper, play
+from state_envs import NOTHING, Holder, Snapshotter, play
 
 class Phase(enum.Enum):
     DAY, NIGHT = 1, 2
@@ -363,7 +365,7 @@ def make_noisy():
 
 factories = list(map(cloudpickle.dumps, (make, make_noisy)))
 (env := make()).reset(seed=0)
-cloudpickle.dump((*factories, Keeper(env).save(NOTHING), play(env, [1, 2])), sys.stdout.buffer)
+cloudpickle.dump((*factories, Snapshotter(env).save(NOTHING), play(env, [1, 2])), sys.stdout.buffer)
 """
 
 
@@ -371,7 +373,7 @@ def test_a_scripts_state_loads_where_its_code_came_by_value():
     script = f"import sys; sys.path[:] = {sys.path!r}\n{SCRIPT}"
     printed = subprocess.check_output([sys.executable, "-c", script])
     factory, noisy, state, expected = pickle.loads(printed)
-    Keeper(target := pickle.loads(factory)()).prepare(state)()
+    Snapshotter(target := pickle.loads(factory)()).prepare(state)()
     assert expected[0][4] == {"result": True}
     assert_same(play(target, [1, 2]), expected)
     # Like a worker's envs, each of these has a copy of the script's generator.

@@ -7,10 +7,10 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium import wrappers
-from ringstep._state.keeper import Keeper
 
 from compare import assert_same
 from ringstep._state.replay import Replay
+from ringstep._state.snapshotter import Snapshotter
 from state_envs import NOTHING, Holder, assert_restores, play, transfer
 
 
@@ -82,7 +82,7 @@ def test_there_is_nothing_to_save_after_a_step_that_raised():
     with pytest.raises(ZeroDivisionError):
         env.step(0)
     with pytest.raises(ValueError, match="reset the env first"):
-        Keeper(env).save(NOTHING)
+        Snapshotter(env).save(NOTHING)
 
 
 @pytest.mark.heavy
@@ -96,7 +96,7 @@ def test_box2d_several_episodes_deep(name, steps):
 @pytest.mark.heavy
 def test_bare_box2d_is_refused():
     with pytest.raises(TypeError, match=r"LunarLander\.world, a b2World.*ringstep\.Replay"):
-        Keeper(gym.make("LunarLander-v3")).save(NOTHING)
+        Snapshotter(gym.make("LunarLander-v3")).save(NOTHING)
 
 
 @pytest.mark.heavy
@@ -124,6 +124,6 @@ def test_pybullet_is_refused_unless_it_is_replayed():
             pybullet.disconnect(self.client)
 
     with pytest.raises(TypeError, match=r"Ball cannot be saved exactly: it uses pybullet"):
-        Keeper(env := Ball()).save(NOTHING)
+        Snapshotter(env := Ball()).save(NOTHING)
     env.close()
     assert_restores(lambda: Replay(Ball()))

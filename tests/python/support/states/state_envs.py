@@ -4,9 +4,9 @@ import copy
 
 import gymnasium as gym
 import numpy as np
-from ringstep._state.keeper import Keeper
 
 from compare import assert_same
+from ringstep._state.snapshotter import Snapshotter
 
 NOTHING = (None, {})  # as the latest observation and info
 NOISE = np.random.default_rng(0)
@@ -56,22 +56,22 @@ def play(env, actions, reset_at=None):
 
 
 def transfer(source, target):
-    Keeper(target).prepare(Keeper(source).save(NOTHING))()
+    Snapshotter(target).prepare(Snapshotter(source).save(NOTHING))()
     return target
 
 
 def assert_restores(make, before=12, after=12):
     """Into a new env, a used one and the env itself, each time from the same bytes."""
     env, used = make(), make()
-    keepers = {id(each): Keeper(each) for each in (env, used)}
+    snapshotters = {id(each): Snapshotter(each) for each in (env, used)}
     env.reset(seed=1)
     play(env, actions_for(env, before, 1), reset_at=before // 3)
-    state = keepers[id(env)].save(NOTHING)
+    state = snapshotters[id(env)].save(NOTHING)
     actions = actions_for(env, after, 2)
     expected = play(env, actions, reset_at=after // 2)
     used.reset(seed=2)
     play(used, actions_for(env, before // 2, 3))
     for target in make(), used, env:
-        (keepers.get(id(target)) or Keeper(target)).prepare(state)()
+        (snapshotters.get(id(target)) or Snapshotter(target)).prepare(state)()
         assert_same(play(target, actions, reset_at=after // 2), expected)
         target.close()

@@ -16,9 +16,9 @@ from ringstep._api.make import EnvName, make_vec
 from ringstep._api.progress import Progress
 from ringstep._api.vector_env import ShmVectorEnv
 from ringstep._checks import findings
+from ringstep._cli.check_wrapper import Spy
 from ringstep._cli.measure import short
 from ringstep._cli.runs import Runs
-from ringstep._cli.spy import Spy
 from ringstep._errors import EnvError, Error, warning_listeners
 from ringstep._pool.remote import Remote
 from ringstep._pool.sources.native import native_name

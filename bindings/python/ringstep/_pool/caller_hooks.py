@@ -11,7 +11,7 @@ from ringstep._codec import infos, pickling
 from ringstep._codec.values import Hooks
 from ringstep._errors import BadType, warn
 from ringstep._pool.remote import Remote, RemoteOwner
-from ringstep._sharing import lending, messages, shared_objects
+from ringstep._sharing import messages, object_server, shared_objects
 from ringstep._worker.script import log_records, main_module, prints
 
 _MANY_REMOTES = 10_000
@@ -54,7 +54,7 @@ class CallerHooks(Hooks):
             if not shared_objects.is_handle(part):
                 return None
             lent.append(part)
-            return lending.lend(part)
+            return object_server.lend(part)
 
         pickler = pickling.Pickler(known, reduce, None, self.protocol)
         data = pickler.dumps(obj)

@@ -20,11 +20,11 @@ from gymnasium.envs.registration import EnvSpec
 from ringstep._checks import user_code
 from ringstep._codec import module_paths, pickling
 from ringstep._errors import BadType, BadValue
-from ringstep._sharing import lending, shared_objects, views
+from ringstep._sharing import object_server, shared_arrays, shared_objects
 from ringstep._sharing.captured_arrays import CapturedArrays
 from ringstep._system import global_generators
 from ringstep._system.interruptions import result_or_error, unless_it_fails
-from ringstep._worker.script import outlines, registries
+from ringstep._worker.script import registries, variable_capture
 
 EnvFactory = Callable[[], Any]
 
@@ -121,9 +121,9 @@ class Factories:
         self._registries = (
             registries.capture(self._with_entry_point, self._pack_spec) if with_registry else None
         )
-        self._outliner = outlines.Outliner(reach.memory)
+        self._outliner = variable_capture.Outliner(reach.memory)
         self._variables = (
-            (self._outliner.capture(), outlines.open_files()) if with_registry else None
+            (self._outliner.capture(), variable_capture.open_files()) if with_registry else None
         )
         self._places = {} if reach.classes else module_paths.capture(user_code.own_modules())
         parcels = [*self._parcels.values(), *self._specs, *filter(None, [self._initializer])]
@@ -196,7 +196,7 @@ class Factories:
             inherited[id(obj)] = obj
             return shared_objects.find_inherited, (id(obj),)
         # A drop-in that does not fork copies such an array, as its original does.
-        is_view = not self._reach.inheritance and views.is_shared(obj)
+        is_view = not self._reach.inheritance and shared_arrays.is_shared(obj)
         if is_view or shared_objects.is_handle(obj):
             if not self._reach.memory:
                 raise TypeError(
@@ -204,7 +204,11 @@ class Factories:
                     "copy if that will do"
                 )
             self._lent.append(obj)
-            return views.reduce(obj) if is_view and not self._reach.classes else lending.lend(obj)
+            return (
+                shared_arrays.reduce(obj)
+                if is_view and not self._reach.classes
+                else object_server.lend(obj)
+            )
         return self.arrays.reduce(obj) if self._reach.memory else None
 
     def _for_envs(self, first: int, count: int) -> dict[int, _Parcel]:

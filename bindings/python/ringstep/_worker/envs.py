@@ -37,7 +37,7 @@ from ringstep._worker.changes import Changes
 from ringstep._worker.earlier_files import EarlierFiles
 from ringstep._worker.exceptions import Kept, describe_exception, exit_at_once
 from ringstep._worker.loading import Heritage, load_factories
-from ringstep._worker.permits import Permitted
+from ringstep._worker.max_concurrency import Permitted
 from ringstep._worker.script import debugging, prints
 from ringstep._worker.worker_hooks import WorkerHooks
 

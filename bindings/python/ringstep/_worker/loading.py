@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from ringstep._codec import module_paths, pickling
-from ringstep._sharing import rights
+from ringstep._sharing import resource_tracking
 from ringstep._sharing.captured_arrays import private_buffers
 from ringstep._system import handles
 from ringstep._worker.script import (
@@ -26,7 +26,7 @@ class Heritage(NamedTuple):
     initializer: Callable[[], object] | None = None
     known: Iterable[Any] = ()  # see pickling.inherited_by_fork
     arrays: int | None = None  # the handle of the captured arrays, under its number here
-    permits: int | None = None  # see ringstep._worker.permits
+    permits: int | None = None  # see ringstep._worker.max_concurrency
 
 
 def make_wrapped(
@@ -44,9 +44,9 @@ def _become_like_script(config: dict[str, Any], received: set[Any]) -> None:
     if "interpreter" in script:
         interpreter.adopt_before_imports(script["interpreter"])
     if "rights" in config:
-        rights.adopt(**config["rights"])
+        resource_tracking.adopt(**config["rights"])
     if script["same_machine"]:
-        rights.spare_others_blocks()
+        resource_tracking.spare_others_blocks()
         main_module.adopt(received)
 
 

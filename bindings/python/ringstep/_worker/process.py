@@ -7,7 +7,7 @@ import sys
 
 from ringstep import _core
 from ringstep._system import handles
-from ringstep._worker import permits
+from ringstep._worker import max_concurrency
 from ringstep._worker.envs import PythonEnvs
 from ringstep._worker.loading import Heritage
 
@@ -47,7 +47,7 @@ def serve(
 ) -> None:
     _report_stacks(process)
     if heritage is not None and heritage.permits is not None:
-        permits.adopt(heritage.permits)
+        max_concurrency.adopt(heritage.permits)
     envs = cls(local=False, may_exit=True, heritage=heritage)
     try:
         process.serve(envs)

@@ -7,7 +7,7 @@ from typing import Any
 from ringstep._codec import pickling
 from ringstep._codec.passthrough import OVERFLOW
 from ringstep._codec.values import Hooks
-from ringstep._sharing import lending, shared_objects
+from ringstep._sharing import object_server, shared_objects
 
 
 class WorkerHooks(Hooks):
@@ -29,7 +29,7 @@ class WorkerHooks(Hooks):
         return pickler.dumps(obj)
 
     def loads(self, data: bytes) -> Any:
-        with lending.for_a_call():
+        with object_server.for_a_call():
             return pickling.loads(data, self.received)
 
     def stand_in(self, obj: object, key: object) -> bytes | tuple[int, str, bool]:

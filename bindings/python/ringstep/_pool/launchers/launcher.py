@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 
 from ringstep import _core
 from ringstep._errors import BadState
-from ringstep._sharing import rights
+from ringstep._sharing import resource_tracking
 
 MakeProgram = Callable[[], _core.Program]
 """Says how to start a worker on the machine where it is called. It can be pickled."""
@@ -18,7 +18,7 @@ def close_unattended(core: _core.Pool) -> None:
         core.close(None)
     except BadState:
         # At exit a daemon thread may be in a step. The workers end with this process all the same.
-        rights.leave_tracker_running()
+        resource_tracking.leave_tracker_running()
 
 
 class Site:

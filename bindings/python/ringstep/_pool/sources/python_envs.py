@@ -18,7 +18,7 @@ from ringstep._pool.factories import EnvFactory, Factories, Reach
 from ringstep._pool.launchers.launcher import HERE, MakeProgram, Site
 from ringstep._pool.options import PoolOptions
 from ringstep._pool.pool import Pool
-from ringstep._sharing import rights
+from ringstep._sharing import resource_tracking
 from ringstep._worker.envs import PythonEnvs
 from ringstep._worker.script import interpreter, log_records, prints
 
@@ -48,7 +48,7 @@ class PythonPool(Pool):
     """The fast classes' pool: it packs envs into workers that are fresh interpreters."""
 
     envs_class = PythonEnvs  # in each worker
-    _rights: rights.Rights | None = None
+    _rights: resource_tracking.Rights | None = None
 
     def __init__(
         self, env_fns: Sequence[EnvFactory], options: PoolOptions, for_sb3: bool, site: Site = HERE
@@ -71,7 +71,7 @@ class PythonPool(Pool):
             settings["script"] = script_settings(site.is_local)
         handles = []
         if site.is_local and not local:
-            self._rights = rights.Rights()
+            self._rights = resource_tracking.Rights()
             settings["rights"] = self._rights.capture()
             handles = [factories.arrays.handle, self._rights.tracker]
         inherited = [each for each in handles if each]

@@ -20,16 +20,16 @@ import numpy as np
 
 from ringstep._codec import module_paths
 from ringstep._worker.script import (
+    hidden_state,
     imports,
-    inner_values,
     lazy_variables,
-    outlines,
-    parts,
-    pickles,
-    stand_ins,
+    not_sent,
+    object_fields,
+    pickled_values,
+    variable_capture,
 )
-from ringstep._worker.script.outlines import Node, Outline
-from ringstep._worker.script.parts import Parts, label_of, parts_of
+from ringstep._worker.script.object_fields import Parts, label_of, parts_of
+from ringstep._worker.script.variable_capture import Node, Outline
 
 _MISSING: Any = object()
 _CONTAINERS = frozenset([dict, list, set])
@@ -69,7 +69,7 @@ class Adopted:
         refusals, self._refusals = self._refusals or [], None
         for owner, key, old, stand_in in refusals:
             if (now := parts_of(owner) or {}).get(key, _MISSING) is old:
-                parts.change(owner, now | {key: stand_in})
+                object_fields.change(owner, now | {key: stand_in})
 
     @contextlib.contextmanager
     def _importing(self, name: str) -> Iterator[None]:
@@ -92,7 +92,7 @@ class Adopted:
         return [
             functools.partial(_restore, each, parts_of(each))
             if has_parts
-            else functools.partial(parts.fill, each, copy.copy(each))
+            else functools.partial(object_fields.fill, each, copy.copy(each))
             for each, has_parts in self._holders
         ]
 
@@ -120,7 +120,7 @@ class Adopted:
         ):
             return  # A factory has chosen another module of that name.
         # A file that has been edited since may have new variables, and code that needs them.
-        is_edited = self._same_machine and outlines.modified(file) != outline.modified
+        is_edited = self._same_machine and variable_capture.modified(file) != outline.modified
         self._only_adds = is_edited or outline.modified is None
         root = pickle.loads(outline.data)
         for node in root if type(root) is list else [root]:
@@ -163,7 +163,7 @@ class Adopted:
         if type(old) is not int or old == new:
             return bool(old == new and (type(old) is not float or repr(old) == repr(new)))
         if self._same_machine and (file := self._scripts_files.get(new)) is not None:
-            return bool(outlines.file_behind(old) == file)
+            return bool(variable_capture.file_behind(old) == file)
         return _is_pointer(old) and _is_pointer(new)
 
     def _take(self, node: Node, value: Any) -> Any:
@@ -181,30 +181,30 @@ class Adopted:
             raise _Unsendable(f"{node.label}, and its module has another")
         return found
 
-    def _from_pickle(self, node: Node, source: pickles.Pickle, old: Any, fits: bool) -> Any:
+    def _from_pickle(self, node: Node, source: pickled_values.Pickle, old: Any, fits: bool) -> Any:
         is_free = fits and id(old) not in self._taken
         digest = source.digest()
-        if fits and (digest is None or (is_free and pickles.digest_of(old) == digest)):
+        if fits and (digest is None or (is_free and pickled_values.digest_of(old) == digest)):
             new = old
         elif digest is None or (data := source.data()) is None:
             raise _Unsendable(f"{node.label}, which is too large to send, or has changed again")
         else:
             try:
-                new = pickles.loads(data, self._received, self._objects)
+                new = pickled_values.loads(data, self._received, self._objects)
             except Exception as error:
                 raise _Unsendable(f"{node.label}, and loading that raised {error!r}") from error
             if label_of(new) != node.label:  # Its pickle was only its name.
                 raise _Unsendable(f"{node.label}, and its module has another")
-            new = old if is_free and parts.fill(old, new) else new
+            new = old if is_free and object_fields.fill(old, new) else new
         if type(new) in _CONTAINERS or (type(new) is np.ndarray and new.nbytes <= _MOST_COPIED):
             self._holders.append((new, False))
         return new
 
     def _fill(self, target: Any, inner: list[Any], path: str) -> Any:
-        own = inner_values.read(target, False) or [_MISSING]
+        own = hidden_state.read(target, False) or [_MISSING]
         values = [self._value(*pair, path, False) for pair in zip(inner, own, strict=True)]
         try:
-            inner_values.write(target, values)
+            hidden_state.write(target, values)
         except RuntimeError as error:
             raise _Unsendable(f"{label_of(target)}, and its module has another") from error
         return target
@@ -228,7 +228,7 @@ class Adopted:
     def _from_parts(self, node: Node, old: Any, fits: bool, path: str, is_cache: bool) -> Any:
         assert node.parts is not None
         theirs, own = node.parts, parts_of(old) if fits else None
-        if own is not None and not parts.is_fixed(type(old)):
+        if own is not None and not object_fields.is_fixed(type(old)):
             self._change(self._take(node, old), own, theirs, path, is_cache)
             return old
         if node.maker is None:
@@ -237,7 +237,11 @@ class Adopted:
             raise _Unsendable(f"{node.label}, and {node.problem}")
         is_function = type(node.maker) is tuple
         cls = None if is_function else self._value(node.maker, type(old), path, is_cache)
-        new = None if cls is None or parts.is_fixed(cls) else self._take(node, parts.blank(cls))
+        new = (
+            None
+            if cls is None or object_fields.is_fixed(cls)
+            else self._take(node, object_fields.blank(cls))
+        )
         try:
             if is_function:
                 return self._function(node, path)
@@ -249,11 +253,11 @@ class Adopted:
             self._objects.pop(node.key, None)
             raise
         if new is not None:
-            parts.change(new, found)
+            object_fields.change(new, found)
             self._holders.append((new, True))
             return new
-        is_same = own is not None and parts.are_same(own, found)
-        return self._take(node, old if is_same else parts.make_fixed(cls, found))
+        is_same = own is not None and object_fields.are_same(own, found)
+        return self._take(node, old if is_same else object_fields.make_fixed(cls, found))
 
     def _function(self, node: Node, path: str) -> Any:
         """A new one, as a closure that the script has had a module make."""
@@ -272,7 +276,7 @@ class Adopted:
                 key: self._value(part, _MISSING, path, False)
                 for key, part in (each.parts or {}).items()
             }
-            parts.change(self._objects[each.key], found)
+            object_fields.change(self._objects[each.key], found)
         return function
 
     def _change(self, owner: Any, own: Parts, theirs: Parts, path: str, is_cache: bool) -> None:
@@ -297,12 +301,12 @@ class Adopted:
                 is_cached = type(vars(type(owner)).get(key)) is functools.cached_property
                 if (is_cache and not has_variables) or is_cached or lazy_variables.is_cache(place):
                     continue
-                stand_in = stand_ins.make(place, str(problem))
+                stand_in = not_sent.make(place, str(problem))
                 if self._refusals is None or type(owner) is list:
                     found[key] = stand_in
                 else:
                     self._refusals.append((owner, key, old, stand_in))
-        parts.change(owner, found)
+        object_fields.change(owner, found)
         if not issubclass(type(owner), types.FunctionType | types.CellType):
             self._holders.append((owner, True))
 
@@ -333,5 +337,5 @@ def _is_definition(value: object) -> bool:
 def _restore(owner: Any, contents: Any) -> None:
     # An import may have made what could not be sent.
     now = parts_of(owner) or {}
-    made = {key: now[key] for key in now if type(contents.get(key)) is stand_ins.NotSent}
-    parts.change(owner, contents | made)
+    made = {key: now[key] for key in now if type(contents.get(key)) is not_sent.NotSent}
+    object_fields.change(owner, contents | made)

@@ -20,9 +20,9 @@ import numpy as np
 
 from ringstep._checks import user_code
 from ringstep._codec import digests, module_paths, pickling
-from ringstep._sharing import lending, shared_objects, views
+from ringstep._sharing import object_server, shared_arrays, shared_objects
 from ringstep._system.interruptions import result_or_error, unless_it_fails
-from ringstep._worker.script.parts import ATOMS, label_of, parts_of
+from ringstep._worker.script.object_fields import ATOMS, label_of, parts_of
 
 SMALL_BYTES = 64 * 1024
 _EAGER_BYTES = 4 << 20  # How much a pool reads of large values that no worker has asked for.
@@ -66,7 +66,7 @@ def _reduce(obj: Any) -> Any:
         return _reduce_file(obj)
     is_shared = (
         shared_objects.is_handle(obj)
-        or views.is_shared(obj)
+        or shared_arrays.is_shared(obj)
         or shared_objects.needs_inheritance(obj)
     )
     if is_shared or hasattr(cls, "__del__") or cls.__module__ == "ctypes":
@@ -217,4 +217,4 @@ class Pickles:
             return self._data(value) if is_unchanged else None
 
         self._answers += (answers := [_Answer(digest), _Answer(data)])
-        return Pickle(*(list(lending.lend(each)) for each in answers))
+        return Pickle(*(list(object_server.lend(each)) for each in answers))

@@ -18,9 +18,9 @@ from ringstep._codec import module_paths
 from ringstep._codec.introspection import subclasses_of
 from ringstep._sharing import shared_objects
 from ringstep._system.interruptions import is_signal_handlers, system_errors_ignored
-from ringstep._worker.script import inner_values
-from ringstep._worker.script.parts import ATOMS, Parts, label_of, parts_of
-from ringstep._worker.script.pickles import SMALL_BYTES, Pickle, Pickles
+from ringstep._worker.script import hidden_state
+from ringstep._worker.script.object_fields import ATOMS, Parts, label_of, parts_of
+from ringstep._worker.script.pickled_values import SMALL_BYTES, Pickle, Pickles
 
 _ENV_CLASSES = {
     "gymnasium.core": ("Env",),
@@ -47,7 +47,7 @@ class Node:
     maker: Any = None  # of those parts: a class's node, or a function's module and code
     pickle: Pickle | None = None
     problem: str = ""  # why it has no pickle
-    inner: list[Any] | None = None  # see inner_values
+    inner: list[Any] | None = None  # see hidden_state
 
 
 class Outline(NamedTuple):
@@ -225,7 +225,7 @@ class Outliner:
             self._walk(node, parts_of(value), level, math.inf)  # Some of its parts may be data.
         if node.parts is not None:
             node.maker = self._definition(cls, level + 1)
-        elif (inner := inner_values.read(value, node.pickle is not None)) is not None:
+        elif (inner := hidden_state.read(value, node.pickle is not None)) is not None:
             node.inner = [self._of(each, level + 1) for each in inner]
         return node
 

@@ -23,7 +23,7 @@ _NOISE = 1.05
 
 
 @dataclass
-class Contestant:
+class Candidate:
     """`num_workers` is set for one of ringstep's worker counts."""
 
     name: str
@@ -58,13 +58,13 @@ def worker_counts(num_envs: int, cores: int) -> list[int]:
     return sorted({min(count, num_envs) for count in counts})
 
 
-def line_up(
+def candidates_for(
     env: EnvName, keywords: dict[str, Any], num_envs: int, workers: Sequence[int] | None
-) -> list[Contestant]:
+) -> list[Candidate]:
     """Workers come first, so that an env that crashes does so in one, and is reported."""
     counts = workers or worker_counts(num_envs, _core.core_budget())
     ours = [
-        Contestant(
+        Candidate(
             f"ringstep, num_workers={count}",
             functools.partial(make_vec, env, num_envs, num_workers=count, **keywords),
             count,
@@ -75,7 +75,7 @@ def line_up(
     if native_name(env) is None:
         factories = [python_factory(env, keywords)] * num_envs
         peers = [
-            Contestant(peer.__name__, functools.partial(peer, factories), optional=True)
+            Candidate(peer.__name__, functools.partial(peer, factories), optional=True)
             for peer in (AsyncVectorEnv, SyncVectorEnv)
             if peer is SyncVectorEnv or num_envs <= _MOST_ASYNC_ENVS
         ]
@@ -84,7 +84,7 @@ def line_up(
     return ours[len(local) :] + peers + local
 
 
-def alternatives(env: EnvName, keywords: dict[str, Any], num_envs: int) -> list[Contestant]:
+def alternatives(env: EnvName, keywords: dict[str, Any], num_envs: int) -> list[Candidate]:
     """The built-in env and the vector env that may stand for a Gymnasium id, by make_vec's call."""
     if not isinstance(env, str) or native_name(env) is not None:
         return []
@@ -94,18 +94,18 @@ def alternatives(env: EnvName, keywords: dict[str, Any], num_envs: int) -> list[
         calls.append((f"ringstep/{spec.id}", {}))  # If there is none, it fails and is left out.
     if spec.vector_entry_point is not None:
         calls.append((env, {"vectorization_mode": "vector_entry_point"}))
-    contestants = []
+    candidates = []
     for name, mode in calls:
         words = [repr(name), str(num_envs), *(f"{k}={v!r}" for k, v in (mode | keywords).items())]
         opener = functools.partial(make_vec, name, num_envs, **mode | keywords)
-        contestants.append(Contestant(f"make_vec({', '.join(words)})", opener, optional=True))
-    return contestants
+        candidates.append(Candidate(f"make_vec({', '.join(words)})", opener, optional=True))
+    return candidates
 
 
-def _run(contestant: Contestant, seconds: float, progress: Progress) -> Trial:
-    trial = Trial(contestant.name, contestant.num_workers)
+def _run(candidate: Candidate, seconds: float, progress: Progress) -> Trial:
+    trial = Trial(candidate.name, candidate.num_workers)
     start = time.perf_counter()
-    envs = contestant.open()
+    envs = candidate.open()
     try:
         sample = lock_step(envs)
         trial.start_seconds = time.perf_counter() - start
@@ -120,17 +120,17 @@ def _run(contestant: Contestant, seconds: float, progress: Progress) -> Trial:
     return trial
 
 
-def run_trials(contestants: Sequence[Contestant], seconds: float) -> list[Trial]:
+def run_trials(candidates: Sequence[Candidate], seconds: float) -> list[Trial]:
     """One at a time, as the envs may be large. The failure of an optional one is only noted."""
     trials = []
-    with Progress("Stepping", len(contestants) * _SAMPLES) as progress:
-        for contestant in contestants:
+    with Progress("Stepping", len(candidates) * _SAMPLES) as progress:
+        for candidate in candidates:
             try:
-                trials.append(_run(contestant, seconds, progress))
+                trials.append(_run(candidate, seconds, progress))
             except (Exception, SystemExit) as error:
-                if not contestant.optional:
+                if not candidate.optional:
                     raise
-                trials.append(Trial(contestant.name, None, error=repr(error)))
+                trials.append(Trial(candidate.name, None, error=repr(error)))
     return trials
 
 

@@ -16,7 +16,7 @@ from ringstep._api.make import EnvName, make_vec
 from ringstep._api.progress import Progress
 from ringstep._api.vector_env import ShmVectorEnv
 from ringstep._checks import findings
-from ringstep._cli.check_wrapper import Spy
+from ringstep._cli.check_wrapper import CheckWrapper
 from ringstep._cli.measure import short
 from ringstep._cli.runs import Runs
 from ringstep._errors import EnvError, Error, warning_listeners
@@ -170,7 +170,7 @@ def _check_alone(
     native = native_name(env) is not None
     found: Findings = {}
     infos = _Infos()
-    wrappers = None if native else [Spy]
+    wrappers = None if native else [CheckWrapper]
     with contextlib.ExitStack() as stack:
         pools = [
             stack.enter_context(make_vec(env, 1, wrappers=wrappers, num_workers=1, **keywords))
@@ -180,7 +180,7 @@ def _check_alone(
         stack.enter_context(warnings.catch_warnings())
         warnings.filterwarnings("ignore", ".*ringstep.Remote")
         singles: list[Any] = [each.as_single(0) for each in pools]
-        envs = [Spy(singles[0]) if native else singles[0], singles[1]]
+        envs = [CheckWrapper(singles[0]) if native else singles[0], singles[1]]
         space = copy.deepcopy(pools[0].single_action_space)
         space.seed(0)
         runs = Runs([space.sample() for _ in range(steps)], infos.read, progress.update)
@@ -192,7 +192,7 @@ def _check_alone(
         except BaseException as error:
             found["failure"] = str(_own_error(error))
         with contextlib.suppress(Error):  # The notes go with a worker that dies.
-            found.update(_from_notes(envs[0].get_wrapper_attr("spy_notes")))
+            found.update(_from_notes(envs[0].get_wrapper_attr("check_notes")))
         for each in pools:
             _close(each, found)
     if runs.refusal is not None and not native:

@@ -35,10 +35,10 @@ def why_outside(value: Any, space: gym.Space[Any], name: str = "observation") ->
     return next(filter(None, reasons), f"{name} is {reprlib.repr(value)}; its space is {space}")
 
 
-class Spy(gym.Wrapper[Any, Any, Any, Any]):
+class CheckWrapper(gym.Wrapper[Any, Any, Any, Any]):
     def __init__(self, env: gym.Env[Any, Any]) -> None:
         super().__init__(env)
-        self.spy_notes: dict[str, Any] = {"outside": None, "reset": [], "step": []}
+        self.check_notes: dict[str, Any] = {"outside": None, "reset": [], "step": []}
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
         return self._watch("reset", lambda: self.env.reset(seed=seed, options=options))
@@ -47,7 +47,7 @@ class Spy(gym.Wrapper[Any, Any, Any, Any]):
         return self._watch("step", lambda: self.env.step(action))
 
     def _watch(self, operation: str, call: Callable[[], Any]) -> Any:
-        notes = self.spy_notes
+        notes = self.check_notes
         start = time.perf_counter()
         result = call()
         notes[operation].append(time.perf_counter() - start)

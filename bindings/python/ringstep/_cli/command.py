@@ -144,8 +144,8 @@ def _bench(arguments: argparse.Namespace) -> int:
         arguments.plot = os.path.abspath(arguments.plot)  # An env may change directory.
     with _for_envs_code():
         env, keywords = find_env(arguments.env), dict(arguments.keyword)
-        contestants = bench.line_up(env, keywords, arguments.num_envs, arguments.workers)
-        trials = bench.run_trials(contestants, arguments.seconds)
+        candidates = bench.candidates_for(env, keywords, arguments.num_envs, arguments.workers)
+        trials = bench.run_trials(candidates, arguments.seconds)
         default = bench.default_workers(env, keywords, arguments.num_envs)
         others = bench.alternatives(env, keywords, arguments.num_envs)
         ran = [each for each in bench.run_trials(others, arguments.seconds) if not each.error]

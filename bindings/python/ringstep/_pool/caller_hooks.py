@@ -54,7 +54,7 @@ class CallerHooks(Hooks):
             if not shared_objects.is_handle(part):
                 return None
             lent.append(part)
-            return object_server.lend(part)
+            return object_server.reduce(part)
 
         pickler = pickling.Pickler(known, reduce, None, self.protocol)
         data = pickler.dumps(obj)

@@ -121,9 +121,11 @@ class Factories:
         self._registries = (
             registries.capture(self._with_entry_point, self._pack_spec) if with_registry else None
         )
-        self._outliner = variable_capture.Outliner(reach.memory)
+        self._variable_capture = variable_capture.VariableCapture(reach.memory)
         self._variables = (
-            (self._outliner.capture(), variable_capture.open_files()) if with_registry else None
+            (self._variable_capture.capture(), variable_capture.open_files())
+            if with_registry
+            else None
         )
         self._places = {} if reach.classes else module_paths.capture(user_code.own_modules())
         parcels = [*self._parcels.values(), *self._specs, *filter(None, [self._initializer])]
@@ -207,7 +209,7 @@ class Factories:
             return (
                 shared_arrays.reduce(obj)
                 if is_view and not self._reach.classes
-                else object_server.lend(obj)
+                else object_server.reduce(obj)
             )
         return self.arrays.reduce(obj) if self._reach.memory else None
 

@@ -13,7 +13,7 @@ def _identity(descriptor: int) -> tuple[int, int] | None:
     return status.st_dev, status.st_ino
 
 
-class Watched:
+class CheckedDescriptor:
     def __init__(self, descriptor: int) -> None:
         self._descriptor, self._identity = descriptor, _identity(descriptor)
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from multiprocessing import resource_tracker, shared_memory
 from typing import Any
 
-from ringstep._sharing.descriptors import Watched
+from ringstep._sharing.descriptors import CheckedDescriptor
 
 _tracker: Any = resource_tracker._resource_tracker
 
@@ -19,12 +19,12 @@ def tracker_handle() -> int | None:
     return handle
 
 
-class Rights:
+class TrackerPipe:
     """In the caller. It has its own copy of the tracker's pipe, which a restart will need."""
 
     def __init__(self) -> None:
         self.tracker = None if (shared := tracker_handle()) is None else os.dup(shared)
-        self.close = weakref.finalize(self, Watched(self.tracker or -1).close)
+        self.close = weakref.finalize(self, CheckedDescriptor(self.tracker or -1).close)
 
     def capture(self) -> dict[str, Any]:
         authkey = bytes(multiprocessing.current_process().authkey)
@@ -42,7 +42,7 @@ def adopt(authkey: bytes, tracker: int | None) -> None:
 
 def _forget_if_closed(tracker: int) -> None:
     """Otherwise multiprocessing would write its messages to whatever file has the number next."""
-    watched = Watched(tracker)
+    watched = CheckedDescriptor(tracker)
 
     def guarded(original: Callable[..., Any], *args: Any) -> Any:
         if _tracker._fd == tracker and _tracker._pid is None and not watched.intact:

@@ -67,7 +67,7 @@ _ATTRIBUTES = {
     },
     ("minigrid", "MiniGridEnv"): {"render_size", "screen_size"},
     ("mpe2", "SimpleEnv"): {"renderOn"},
-    ("ringstep", "Spy"): {"spy_notes"},
+    ("ringstep", "CheckWrapper"): {"check_notes"},
 }
 
 _is_shared_block: weakref.WeakKeyDictionary[mmap.mmap, bool] = weakref.WeakKeyDictionary()

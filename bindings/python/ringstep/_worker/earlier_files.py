@@ -54,12 +54,12 @@ class EarlierFiles:
         finally:
             self._busy_threads.discard(threading.get_ident())
 
-    def take_up(self, env: Any, is_last: bool) -> None:
+    def resume(self, env: Any, is_last: bool) -> None:
         """Lets an env that has just been built go on with its predecessor's logs and numbers."""
         kept, self._kept = self._kept, {}
         self._building = not is_last
         with self._unheard():
-            recorders.take_up(env, kept, self._opened)
+            recorders.resume(env, kept, self._opened)
             self._continue_logs(kept)
         self._has_child = False
 

@@ -35,9 +35,9 @@ from ringstep._system import global_generators
 from ringstep._worker import verbs
 from ringstep._worker.changes import Changes
 from ringstep._worker.earlier_files import EarlierFiles
-from ringstep._worker.exceptions import Kept, describe_exception, exit_at_once
+from ringstep._worker.exceptions import LocalException, describe_exception, exit_at_once
 from ringstep._worker.loading import Heritage, load_factories
-from ringstep._worker.max_concurrency import Permitted
+from ringstep._worker.max_concurrency import LimitedEnv
 from ringstep._worker.script import debugging, prints
 from ringstep._worker.worker_hooks import WorkerHooks
 
@@ -75,7 +75,7 @@ class PythonEnvs:
         self._for_sb3 = self._caller_is_python = False
         self._permits = 0
         self._checker: IsolationChecker | None = None
-        self._raised: deque[Kept] = deque()
+        self._raised: deque[LocalException] = deque()
         self._contexts: list[SnapshotContext] = []
         self._changes: dict[int, Changes] = {}
 
@@ -122,7 +122,7 @@ class PythonEnvs:
             env = _patch_env(env)
         self._check(env)
         if self._earlier_files is not None:
-            self._earlier_files.take_up(env, is_last=index == len(self._factories) - 1)
+            self._earlier_files.resume(env, is_last=index == len(self._factories) - 1)
         core = id(_innermost(env))
         if core in self._cores:
             raise BadValue(
@@ -138,7 +138,7 @@ class PythonEnvs:
             held = functools.partial(reachable_sample, [env], False)
             self._checker.add(index, BuiltEnv(make, initial.classes, initial.functions, held))
         if (permits := self._heritage.permits) is not None:
-            env = Permitted(
+            env = LimitedEnv(
                 env, self.hooks.first_env + index, permits, self._permits, self.set_queued
             )
         self.steppers.append(env)
@@ -321,7 +321,7 @@ class PythonEnvs:
             traceback.print_exception(error)
         if not self.local:
             return describe_exception(debugging.explained(error), self.hooks.known, None)
-        self._raised.append(Kept(None if is_stop else error))
+        self._raised.append(LocalException(None if is_stop else error))
         return describe_exception(error, self.hooks.known, self._raised[-1])
 
 

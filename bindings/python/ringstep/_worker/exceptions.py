@@ -15,7 +15,7 @@ from ringstep._system.interruptions import unless_it_fails
 
 
 def describe_exception(
-    error: BaseException, known: Container[Any], kept: "Kept | None"
+    error: BaseException, known: Container[Any], kept: "LocalException | None"
 ) -> tuple[bytes, ...]:
     """Its type's name, message, traceback and pickle. ringstep's own need only the first two.
 
@@ -57,10 +57,12 @@ class _Bare:
         return _bare_exception, (type(self._error), self._error.args, vars(self._error))
 
 
-class Kept:
+class LocalException:
     """An exception whose pickle loads as the very object, with its frames, while this is held."""
 
-    _all: ClassVar[weakref.WeakValueDictionary[int, "Kept"]] = weakref.WeakValueDictionary()
+    _all: ClassVar[weakref.WeakValueDictionary[int, "LocalException"]] = (
+        weakref.WeakValueDictionary()
+    )
     _serials = itertools.count()
 
     def __init__(self, error: BaseException | None) -> None:
@@ -68,11 +70,11 @@ class Kept:
         self._all[self._serial] = self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Kept._take, (self._serial,)
+        return LocalException._take, (self._serial,)
 
     @staticmethod
     def _take(serial: int) -> BaseException | None:
-        return Kept._all[serial]._errors.pop()
+        return LocalException._all[serial]._errors.pop()
 
 
 def exit_at_once(request: SystemExit) -> None:

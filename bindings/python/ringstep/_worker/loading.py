@@ -43,8 +43,8 @@ def _become_like_script(config: dict[str, Any], received: set[Any]) -> None:
     debugging.adopt()
     if "interpreter" in script:
         interpreter.adopt_before_imports(script["interpreter"])
-    if "rights" in config:
-        resource_tracking.adopt(**config["rights"])
+    if "resource_tracking" in config:
+        resource_tracking.adopt(**config["resource_tracking"])
     if script["same_machine"]:
         resource_tracking.spare_others_blocks()
         main_module.adopt(received)
@@ -84,8 +84,8 @@ def load_factories(
     if config["variables"] is not None:
         same_machine = config["script"]["same_machine"]
         captured, files = config["variables"]
-        scripts_variables = variables.Adopted(captured, files, same_machine, received)
-    adopted = registries.Adopted(config["registries"]) if config["registries"] else None
+        scripts_variables = variables.ScriptVariables(captured, files, same_machine, received)
+    adopted = registries.ScriptRegistries(config["registries"]) if config["registries"] else None
 
     # It runs before the factories' imports, since it may be there to set what those read.
     if config["initializer"] is not None:

@@ -9,18 +9,18 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ringstep._errors import BadState
-from ringstep._sharing.descriptors import Watched
+from ringstep._sharing.descriptors import CheckedDescriptor
 from ringstep._system import locks
 
-_files: dict[int, Watched] = {}
+_files: dict[int, CheckedDescriptor] = {}
 
 
 def adopt(file: int) -> None:
     """Before any env's code runs."""
-    _files[file] = Watched(file)
+    _files[file] = CheckedDescriptor(file)
 
 
-class Permitted:
+class LimitedEnv:
     def __init__(
         self, env: Any, index: int, file: int, permits: int, set_queued: Callable[[bool], None]
     ) -> None:

@@ -57,7 +57,7 @@ def share_monitor_files(env: Any) -> None:
         _append(monitor, file, path)
 
 
-def take_up(env: Any, kept: dict[Path, Path], since: float) -> None:
+def resume(env: Any, kept: dict[Path, Path], since: float) -> None:
     """In a replacement worker. It takes the monitors' files out of `kept`: see EarlierFiles."""
     for monitor, file, path in _monitors(env):
         if (earlier := kept.pop(path, None)) is not None:

@@ -48,7 +48,7 @@ class PythonPool(Pool):
     """The fast classes' pool: it packs envs into workers that are fresh interpreters."""
 
     envs_class = PythonEnvs  # in each worker
-    _rights: resource_tracking.Rights | None = None
+    _tracker_pipe: resource_tracking.TrackerPipe | None = None
 
     def __init__(
         self, env_fns: Sequence[EnvFactory], options: PoolOptions, for_sb3: bool, site: Site = HERE
@@ -71,9 +71,9 @@ class PythonPool(Pool):
             settings["script"] = script_settings(site.is_local)
         handles = []
         if site.is_local and not local:
-            self._rights = resource_tracking.Rights()
-            settings["rights"] = self._rights.capture()
-            handles = [factories.arrays.handle, self._rights.tracker]
+            self._tracker_pipe = resource_tracking.TrackerPipe()
+            settings["resource_tracking"] = self._tracker_pipe.capture()
+            handles = [factories.arrays.handle, self._tracker_pipe.tracker]
         inherited = [each for each in handles if each]
         make_program = functools.partial(_program, self.envs_class, local, inherited)
 
@@ -114,8 +114,8 @@ class PythonPool(Pool):
         try:
             super().close(timeout)
         finally:
-            if self._rights is not None and self.core.closed:
-                self._rights.close()
+            if self._tracker_pipe is not None and self.core.closed:
+                self._tracker_pipe.close()
 
     def _more_processes(self, options: PoolOptions, site: Site) -> int:
         """How many it may add, if the envs turn out to need one each."""

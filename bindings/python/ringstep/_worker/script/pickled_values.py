@@ -217,4 +217,4 @@ class Pickles:
             return self._data(value) if is_unchanged else None
 
         self._answers += (answers := [_Answer(digest), _Answer(data)])
-        return Pickle(*(list(object_server.lend(each)) for each in answers))
+        return Pickle(*(list(object_server.reduce(each)) for each in answers))

@@ -173,7 +173,7 @@ class _Registry:
                 raise BadType(unsent.reason)
 
 
-class Adopted:
+class ScriptRegistries:
     """In a worker: the script's registries, from now until the process ends."""
 
     def __init__(self, captured: bytes) -> None:

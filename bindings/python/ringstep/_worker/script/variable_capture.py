@@ -106,7 +106,7 @@ def _is_key(key: object) -> bool:
     return type(key) in ATOMS or key is ... or (type(key) is tuple and all(map(_is_key, key)))
 
 
-class Outliner:
+class VariableCapture:
     """Hold it for as long as a worker may start or import a module."""
 
     def __init__(self, same_machine: bool) -> None:

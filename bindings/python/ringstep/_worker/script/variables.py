@@ -41,7 +41,7 @@ class _Unsendable(Exception):
     pass
 
 
-class Adopted:
+class ScriptVariables:
     """In a worker: the script's variables, from now until the process ends."""
 
     def __init__(

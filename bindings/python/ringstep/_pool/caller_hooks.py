@@ -1,6 +1,7 @@
 """The codec's hooks on the caller's side."""
 
 import pickle
+import sys
 import weakref
 from collections import deque
 from collections.abc import Callable, Container
@@ -47,7 +48,7 @@ class CallerHooks(Hooks):
                 return None
             if by_name and isinstance(part, type):
                 # A worker that has fetched a class of this name may have an older definition.
-                fetched = any(each.__qualname__ == part.__qualname__ for each in self.sent)
+                fetched = any(each.__qualname__ == part.__qualname__ for each in [*self.sent])
                 return None if fetched else main_module.reduce_to_name(part)
             if self.shares_tensors and shared_objects.is_cpu_tensor(part):
                 part.share_memory_()
@@ -87,9 +88,12 @@ class CallerHooks(Hooks):
                 log_records.deliver(*parts)
             case messages.Kind.FINDING:
                 self.findings.add(*parts)
-            case messages.Kind.QUESTION:
-                address, key, question = parts
-                messages.answer(address, key, lambda: self._dumps(*main_module.look_up(*question)))
+            case messages.Kind.START_SERVER:
+                object_server.start()
+
+    def pickle_from_main(self, name: str, tokens: list[str]) -> bytes:
+        """For `main_module`, on the object server's thread. `tokens`: of the worker's classes."""
+        return self._dumps(getattr(sys.modules["__main__"], name), pickling.classes_of(tokens))
 
     def remote(self, remote_id: int, label: str) -> Remote:
         if not self._warned_of_first:

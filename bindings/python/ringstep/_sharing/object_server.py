@@ -1,56 +1,62 @@
-"""Sending a handle, such as a shared tensor, in a pickle that many workers load.
+"""A thread in the caller from which workers fetch objects, or call their methods, over a socket.
 
-multiprocessing's own pickle of a handle can be loaded once. So ours holds a ticket, for which a
-thread in the caller gives a fresh one each time, as long as the caller keeps the object.
+The engine carries nothing to a worker that is busy, so this is how one gets what it finds that it
+needs in the middle of a command. It is also how a shared tensor or a Connection reaches many
+workers: multiprocessing's pickle of one can be loaded only once, so each worker fetches its own.
+
+Most pools need none of that, so the thread starts only when it is needed.
 """
 
 import contextlib
 import contextvars
-import functools
 import itertools
 import os
 import secrets
 import threading
+import time
 import weakref
 from collections.abc import Iterator
 from multiprocessing import AuthenticationError
 from multiprocessing.connection import Client, Listener
 from multiprocessing.reduction import ForkingPickler
-from typing import Any
+from typing import Any, NamedTuple
 
 from ringstep._errors import BadState
-from ringstep._sharing import shared_objects
+from ringstep._sharing import messages, shared_objects
 from ringstep._system import sockets
 
-_lent: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
+_objects: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
 _serials = itertools.count()
 _in_a_call = contextvars.ContextVar("in_a_call", default=False)
 
 
-@contextlib.contextmanager
-def for_a_call() -> Iterator[None]:
-    """What is borrowed meanwhile comes with a call, and not with an env's factory."""
-    token = _in_a_call.set(True)
-    try:
-        yield
-    finally:
-        _in_a_call.reset(token)
+class _Server:
+    def __init__(self) -> None:
+        self.address, self.authkey = sockets.new_address(), secrets.token_bytes(32)
+        self._lock = threading.RLock()
+        self._listener: Listener | None = None
+        self._is_running = False
+
+    def start(self) -> None:
+        """After an interruption at any line, another call finishes the job."""
+        with self._lock:
+            listener = self._listener or Listener(self.address, backlog=128, authkey=self.authkey)
+            self._listener = listener
+            if not self._is_running:
+                name = "ringstep-object-server"
+                threading.Thread(target=_serve, args=(listener,), name=name, daemon=True).start()
+                self._is_running = True
 
 
-def lend(obj: Any) -> Any:
-    """A reducer for a handle."""
-    ticket = f"{os.getpid()} {next(_serials)}"
-    _lent[ticket] = obj
-    return _borrow, (*_lender(os.getpid()), ticket)
+_servers: dict[int, _Server] = {}  # by process id, since a fork needs its own
 
 
-@functools.cache
-def _lender(pid: int) -> tuple[str, bytes]:
-    """Starts this process's thread, and gives its address and key. A fork has to start its own."""
-    address, key = sockets.new_address(), secrets.token_bytes(32)
-    listener = Listener(address, backlog=128, authkey=key)
-    threading.Thread(target=_serve, args=(listener,), name="ringstep-lender", daemon=True).start()
-    return address or str(listener.address), key
+def _server() -> _Server:
+    return _servers.get(pid := os.getpid()) or _servers.setdefault(pid, _Server())
+
+
+def start() -> None:
+    _server().start()
 
 
 def _serve(listener: Listener) -> None:
@@ -59,22 +65,70 @@ def _serve(listener: Listener) -> None:
             contextlib.suppress(OSError, EOFError, AuthenticationError),
             listener.accept() as worker,
         ):
-            ticket = worker.recv_bytes().decode()
+            key, method, arguments = worker.recv()
             try:
-                reply = bytes(ForkingPickler.dumps(_lent[ticket]))
+                if (obj := _objects.get(key)) is None:
+                    raise LookupError("the caller has dropped it")
+                reply = ForkingPickler.dumps(getattr(obj, method)(*arguments) if method else obj)
             except Exception as error:
-                why = "the caller has dropped it" if isinstance(error, KeyError) else repr(error)
-                reply = bytes(ForkingPickler.dumps(BadState(f"a shared object is gone: {why}")))
+                reply = ForkingPickler.dumps(BadState(f"a shared object is gone: {error!r}"))
             worker.send_bytes(reply)
 
 
-def _borrow(address: str, key: bytes, ticket: str) -> Any:
-    if (obj := _lent.get(ticket)) is None:  # or else this is the caller, or a fork of it
-        with Client(address, authkey=key) as caller:
-            caller.send_bytes(ticket.encode())
-            obj = caller.recv()
-    if isinstance(obj, BadState):
-        raise obj
+class Reference(NamedTuple):
+    """To an object in the caller. It is valid for as long as the caller keeps that object."""
+
+    address: str
+    authkey: bytes
+    key: str
+
+    def call(self, method: str, *arguments: Any) -> Any:
+        """In a worker: the result of the object's method. With no name, the object itself."""
+        with self._connect() as caller:
+            caller.send((self.key, method, arguments))
+            reply = caller.recv()
+        if isinstance(reply, BadState):
+            raise reply
+        return reply
+
+    def _connect(self) -> Any:
+        while True:
+            try:
+                return Client(self.address, authkey=self.authkey)
+            except (ConnectionRefusedError, FileNotFoundError):
+                # One request is not enough: Ctrl-C in the caller may drop it, and in a full
+                # channel only further messages move it on.
+                if not messages.post(messages.Kind.START_SERVER, may_wait=False):
+                    raise
+            time.sleep(0.002)
+
+
+def share(obj: Any) -> Reference:
+    """Until `start`, a worker can use it only during a command for which the caller waits."""
+    key = f"{os.getpid()} {next(_serials)}"
+    _objects[key] = obj
+    return Reference(_server().address, _server().authkey, key)
+
+
+def reduce(obj: Any) -> Any:
+    """A reducer for an object that must stay shared: see `shared_objects.is_handle`."""
+    start()
+    return _fetch, (share(obj),)
+
+
+def _fetch(reference: Reference) -> Any:
+    if (obj := _objects.get(reference.key)) is None:  # The caller and its forks have the object.
+        obj = reference.call("")
     if _in_a_call.get():
         shared_objects.note_call(obj)
     return obj
+
+
+@contextlib.contextmanager
+def for_a_call() -> Iterator[None]:
+    """What is fetched in this context is an argument of a call, and no part of an env's factory."""
+    token = _in_a_call.set(True)
+    try:
+        yield
+    finally:
+        _in_a_call.reset(token)

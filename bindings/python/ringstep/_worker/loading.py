@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from ringstep._codec import module_paths, pickling
-from ringstep._sharing import resource_tracking
+from ringstep._sharing import object_server, resource_tracking
 from ringstep._sharing.captured_arrays import private_buffers
 from ringstep._system import handles
 from ringstep._worker.script import (
@@ -47,7 +47,7 @@ def _become_like_script(config: dict[str, Any], received: set[Any]) -> None:
         resource_tracking.adopt(**config["resource_tracking"])
     if script["same_machine"]:
         resource_tracking.spare_others_blocks()
-        main_module.adopt(received)
+        main_module.adopt(object_server.Reference(*config["caller_hooks"]), received)
 
 
 def load_factories(

@@ -18,7 +18,7 @@ from ringstep._pool.factories import EnvFactory, Factories, Reach
 from ringstep._pool.launchers.launcher import HERE, MakeProgram, Site
 from ringstep._pool.options import PoolOptions
 from ringstep._pool.pool import Pool
-from ringstep._sharing import resource_tracking
+from ringstep._sharing import object_server, resource_tracking
 from ringstep._worker.envs import PythonEnvs
 from ringstep._worker.script import interpreter, log_records, prints
 
@@ -132,12 +132,12 @@ class PythonPool(Pool):
         hooks: CallerHooks,
         options: PoolOptions,
     ) -> None:
-        identity = uuid.uuid4().hex
+        common = {"pool": uuid.uuid4().hex, "caller_hooks": tuple(object_server.share(hooks))}
         began, is_open = time.time(), False
 
         def encoded(first: int, count: int) -> bytes:
             replacing = {"pool_age": time.time() - began} if is_open else {}
-            return _core.encode(config(first, count) | {"pool": identity} | replacing, hooks)
+            return _core.encode(config(first, count) | common | replacing, hooks)
 
         self._open(site, make_program, encoded, hooks, options)
         is_open = True

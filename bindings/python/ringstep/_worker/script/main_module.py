@@ -6,19 +6,23 @@ import sys
 from typing import Any
 
 from ringstep._codec import module_paths, pickling
-from ringstep._sharing import messages
+from ringstep._errors import BadState
+from ringstep._sharing.object_server import Reference
 
 
-def adopt(received: set[Any]) -> None:
+def adopt(caller_hooks: Reference, received: set[Any]) -> None:
     """Has __main__ ask the caller for a name that it lacks. `received`: the classes it has."""
     main = sys.modules["__main__"]
     loading: set[str] = set()
 
     def find(name: str) -> Any:
         data = None
-        # Tools probe every module for the first kind. The second is pickled as its own name.
+        # Tools probe every module for names such as __file__. And an object may be pickled as its
+        # own name, so that loading it looks that name up again.
         if not name.startswith("__") and name not in loading:
-            data = messages.ask(name, [pickling.token_of(each) for each in received])
+            tokens = [pickling.token_of(each) for each in received]
+            with contextlib.suppress(BadState, OSError, EOFError):
+                data = caller_hooks.call("pickle_from_main", name, tokens)
         if data is None:
             raise AttributeError(
                 f"module '__main__' has no attribute {name!r}: the script has nothing of that name "
@@ -32,11 +36,6 @@ def adopt(received: set[Any]) -> None:
         return found
 
     vars(main).setdefault("__getattr__", find)
-
-
-def look_up(name: str, tokens: list[str]) -> tuple[Any, set[Any]]:
-    """In the caller: the object, and the classes that the worker has."""
-    return getattr(sys.modules["__main__"], name), pickling.classes_of(tokens)
 
 
 def reduce_to_name(cls: type) -> Any:

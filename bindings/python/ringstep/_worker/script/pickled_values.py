@@ -5,6 +5,7 @@ A large value stays in the caller until a worker finds that its own differs.
 
 import contextlib
 import contextvars
+import dataclasses
 import enum
 import functools
 import io
@@ -20,6 +21,7 @@ import numpy as np
 
 from ringstep._checks import user_code
 from ringstep._codec import digests, module_paths, pickling
+from ringstep._codec.digests import Checksum
 from ringstep._sharing import object_server, shared_arrays, shared_objects
 from ringstep._system.interruptions import result_or_error, unless_it_fails
 from ringstep._worker.script.object_fields import ATOMS, label_of, parts_of
@@ -121,57 +123,53 @@ class _Digester(pickling.Pickler):
         return super().reducer_override(obj)
 
 
-def _digest(value: object, read: float = math.inf) -> tuple[digests.Checksum, int]:
+def _digest(value: object, read: float = math.inf) -> tuple[Checksum, int]:
     """With the effort that it took."""
     pickler = functools.partial(_Digester, (), _reduce, by_value=module_paths.has_no_file)
     return digests.of_value(value, lambda file: pickler(file=file), read)
 
 
-def digest_of(value: object) -> digests.Checksum | None:
+def digest_of(value: object) -> Checksum | None:
     """None if it cannot be pickled."""
     with contextlib.suppress(Exception):
         return _digest(value)[0]
     return None
 
 
-class _Answer:
-    """Its pickle loads as the result of `work`, which runs when a worker first asks."""
+@dataclasses.dataclass
+class PickledValue:
+    """What a worker gets for a value. It lacks `data` if the value is large or cannot be sent."""
 
-    def __init__(self, work: Callable[[], Any]) -> None:
-        self._work = functools.cache(work)
+    digest: Checksum | None  # None if the value was too large to read while the pool opened
+    data: bytes | None = None
+    large: object_server.Reference | None = None  # to a _LargeValue
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return next, (iter([self._work()]),)
+    def fetch_digest(self) -> Checksum | None:
+        return self.digest or (self.large and self.large.call("digest"))
 
-
-class Pickle:
-    """`digest` and `data` give what a worker needs, or None if the caller cannot supply it."""
-
-    def __init__(self, digest: Any, data: Any) -> None:
-        self.sources = digest, data  # each a value, or a list: the function that fetches it
-
-    def _get(self, index: int) -> Any:
-        source = self.sources[index]
-        return source[0](*source[1]) if type(source) is list else source
-
-    def digest(self) -> digests.Checksum | None:
-        return self._get(0)  # type: ignore[no-any-return]
-
-    def data(self) -> bytes | None:
-        return self._get(1)  # type: ignore[no-any-return]
+    def fetch_data(self) -> bytes | None:
+        return self.data or (self.large and self.large.call("data"))
 
 
-class Pickles:
+class _LargeValue:
+    """In the caller. It reads the value when a worker first asks, and then keeps the result."""
+
+    def __init__(self, value: object, digest: Checksum | None, dumps: Callable[[Any], Any]) -> None:
+        self.digest = wanted = functools.cache(lambda: digest or digest_of(value))
+        self.data = functools.cache(lambda: dumps(value) if digest_of(value) == wanted() else None)
+
+
+class ValuePickler:
     """One pool's, in the caller. Workers can ask for large values while this is held."""
 
     def __init__(self, same_machine: bool) -> None:
         self._same_machine = same_machine
         self._left = _EAGER_BYTES if same_machine else _REMOTE_BYTES
-        self._answers: list[_Answer] = []
-        self._unwritten: list[tuple[Pickle, object]] = []
+        self._large: list[_LargeValue] = []
+        self._unwritten: list[tuple[PickledValue, object]] = []
         self._outlined: Mapping[int, object] = {}
 
-    def add(self, value: object) -> Pickle | Exception:
+    def add(self, value: object) -> PickledValue | Exception:
         """The result is whole only after `finish`."""
         allowed = max(self._left, SMALL_BYTES)
         try:
@@ -180,14 +178,14 @@ class Pickles:
             )
         except digests.TooLarge:
             self._left = 0
-            return self._on_request(value, functools.cache(lambda: digest_of(value)))
+            return self._on_request(value, None)
         if isinstance(outcome, Exception):
             return outcome
         digest, effort = outcome
-        size, pickled = digest[0], Pickle(digest, None)
+        size, pickled = digest[0], PickledValue(digest)
         if size > SMALL_BYTES and self._same_machine:
             self._left -= effort
-            return self._on_request(value, lambda: digest)
+            return self._on_request(value, digest)
         if size <= allowed:
             self._left -= size * (size > SMALL_BYTES)
             self._unwritten.append((pickled, value))
@@ -200,7 +198,7 @@ class Pickles:
         """
         self._outlined = outlined
         for pickled, value in self._unwritten:
-            pickled.sources = pickled.sources[0], self._data(value)
+            pickled.data = self._data(value)
         self._unwritten.clear()
 
     def _data(self, value: object) -> bytes | None:
@@ -211,10 +209,7 @@ class Pickles:
         pickler = pickling.Pickler((), reduce, by_value=module_paths.has_no_file)
         return unless_it_fails(lambda: pickler.dumps(value), None)
 
-    def _on_request(self, value: object, digest: Callable[[], digests.Checksum | None]) -> Pickle:
-        def data() -> bytes | None:
-            is_unchanged = digest_of(value) == digest()
-            return self._data(value) if is_unchanged else None
-
-        self._answers += (answers := [_Answer(digest), _Answer(data)])
-        return Pickle(*(list(object_server.reduce(each)) for each in answers))
+    def _on_request(self, value: object, digest: Checksum | None) -> PickledValue:
+        self._large.append(large := _LargeValue(value, digest, self._data))
+        object_server.start()  # An env's thread may import the module between two commands.
+        return PickledValue(digest, large=object_server.share(large))

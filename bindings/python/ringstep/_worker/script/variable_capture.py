@@ -20,7 +20,7 @@ from ringstep._sharing import shared_objects
 from ringstep._system.interruptions import is_signal_handlers, system_errors_ignored
 from ringstep._worker.script import hidden_state
 from ringstep._worker.script.object_fields import ATOMS, Parts, label_of, parts_of
-from ringstep._worker.script.pickled_values import SMALL_BYTES, Pickle, Pickles
+from ringstep._worker.script.pickled_values import SMALL_BYTES, PickledValue, ValuePickler
 
 _ENV_CLASSES = {
     "gymnasium.core": ("Env",),
@@ -45,7 +45,7 @@ class Node:
     name: tuple[str, str] | None = None  # a module, and the attributes that lead to it from there
     parts: Parts | None = None
     maker: Any = None  # of those parts: a class's node, or a function's module and code
-    pickle: Pickle | None = None
+    pickle: PickledValue | None = None
     problem: str = ""  # why it has no pickle
     inner: list[Any] | None = None  # see hidden_state
 
@@ -110,7 +110,7 @@ class VariableCapture:
     """Hold it for as long as a worker may start or import a module."""
 
     def __init__(self, same_machine: bool) -> None:
-        self._pickles = Pickles(same_machine)
+        self._pickles = ValuePickler(same_machine)
         self._nodes: dict[int, Node] = {}
         self._objects: list[Any] = []  # so that no two have the same id
         self._names: dict[int, Node] = {}

@@ -181,12 +181,14 @@ class ScriptVariables:
             raise _Unsendable(f"{node.label}, and its module has another")
         return found
 
-    def _from_pickle(self, node: Node, source: pickled_values.Pickle, old: Any, fits: bool) -> Any:
+    def _from_pickle(
+        self, node: Node, source: pickled_values.PickledValue, old: Any, fits: bool
+    ) -> Any:
         is_free = fits and id(old) not in self._taken
-        digest = source.digest()
+        digest = source.fetch_digest()
         if fits and (digest is None or (is_free and pickled_values.digest_of(old) == digest)):
             new = old
-        elif digest is None or (data := source.data()) is None:
+        elif digest is None or (data := source.fetch_data()) is None:
             raise _Unsendable(f"{node.label}, which is too large to send, or has changed again")
         else:
             try:

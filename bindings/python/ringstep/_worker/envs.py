@@ -38,7 +38,7 @@ from ringstep._worker.earlier_files import EarlierFiles
 from ringstep._worker.exceptions import LocalException, describe_exception, exit_at_once
 from ringstep._worker.loading import Heritage, load_factories
 from ringstep._worker.max_concurrency import LimitedEnv
-from ringstep._worker.script import debugging, prints
+from ringstep._worker.script import debugging, log_records, prints
 from ringstep._worker.worker_hooks import WorkerHooks
 
 Description = tuple[dict[str, Any], space_tree.Node, space_tree.Node]  # the spec, and both trees
@@ -121,6 +121,7 @@ class PythonEnvs:
 
             env = _patch_env(env)
         self._check(env)
+        log_records.attach()
         if self._earlier_files is not None:
             self._earlier_files.resume(env, is_last=index == len(self._factories) - 1)
         core = id(_innermost(env))

@@ -108,4 +108,5 @@ def load_factories(
         setattr(cls, name, value)
     if "script" in config:
         interpreter.adopt_after_imports(config["script"]["interpreter"])
+        log_records.attach()
     return factories

@@ -230,3 +230,67 @@ def test_prints_appear_in_a_notebooks_cell(tmp_path, monkeypatch):
     printed = [each["content"] for each in messages if each["msg_type"] == "stream"]
     text = "".join(each["text"] for each in printed if each["name"] == "stdout")
     assert text.split() == ["fast", "after", "fork", "after"]
+
+
+LOGGERS = """
+    import json, logging, sys
+    from script_pools import Holder, open_pool
+
+    NAMES = "alone", "reset", "silenced", "bare", "guarded"
+
+    def make():
+        reset = logging.getLogger("reset")
+        reset.handlers, reset.propagate = [logging.NullHandler()], False
+        logging.getLogger("silenced").addHandler(logging.NullHandler())
+        if not (guarded := logging.getLogger("guarded")).hasHandlers():
+            guarded.addHandler(logging.FileHandler("guarded"))
+        return Holder()
+
+    def speak(env):
+        for name in NAMES:
+            logging.getLogger(name).warning(name)
+
+    if __name__ == "__main__":
+        heard, handler = [], logging.Handler()
+        handler.emit = lambda record: heard.append(record.getMessage())
+        logging.getLogger("alone").propagate = False
+        with open_pool(sys.argv[1], [make]) as envs:
+            for name in "alone", "reset", "root":
+                logging.getLogger(name).addHandler(handler)
+            envs.apply(speak)
+        print(json.dumps([heard, NAMES, open("guarded").read()]))
+"""
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_any_loggers_records_reach_handlers_that_the_script_adds_later(kind, tmp_path):
+    heard, names, guarded = json.loads(run_script(tmp_path, LOGGERS, kind)[0])
+    assert (heard, guarded) == (names, "guarded\n")
+
+
+OWN_CONFIGURATION = """
+    import logging
+    from script_pools import Holder, open_pool
+
+    logging.basicConfig(format="script: %(message)s")
+    configure = lambda: logging.basicConfig(filename="own", format="own: %(message)s")
+    with open_pool("fast", [Holder], initializer=configure) as envs:
+        envs.apply(lambda env: logging.warning("hello"))
+"""
+
+
+def test_a_workers_own_basic_config_works_beside_the_scripts(tmp_path):
+    assert run_script(tmp_path, OWN_CONFIGURATION)[1] == "script: hello\n"
+    assert (tmp_path / "own").read_text() == "own: hello\n"
+
+
+def test_a_record_that_cannot_reach_the_script_is_printed_once(capfd):
+    def in_a_child(env):
+        if (child := os.fork()) == 0:
+            logging.getLogger("sim").warning("from the child")
+            os._exit(0)
+        os.waitpid(child, 0)
+
+    with open_pool("fast", [Holder]) as envs:
+        envs.apply(in_a_child)
+    assert capfd.readouterr().err == "from the child\n"

@@ -1,5 +1,9 @@
 """A worker's log records, which go on to the caller's handlers.
 
+One handler forwards them, as a QueueHandler would. It is on each logger that has handlers in the
+script or in the worker, and is also `logging.lastResort`. So it gets the records of loggers that
+don't propagate, while a logger that has no handlers still looks that way to an env's code.
+
 A handler may exist on both sides, since a module that adds one is imported by both, and a fork
 copies them all. So a record lists the handlers that it has met, and each runs once.
 """
@@ -11,13 +15,37 @@ import logging
 import pickle
 import traceback
 import warnings
+import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from ringstep._sharing import messages
 from ringstep._system.interruptions import is_signal_handlers
 
-_left_to_caller: list[logging.Handler] = []
+_scripts_loggers: list[str] = []  # the names of those that have handlers
+_left_to_caller: list[logging.Handler] = []  # in a fork: the copied handlers that don't work there
+_routed: weakref.WeakKeyDictionary[logging.LogRecord, Any] = weakref.WeakKeyDictionary()
+_last_resort = logging.lastResort or logging.NullHandler()
+
+
+class _Forwarder(logging.Handler):
+    is_adopted = False  # It is not, in a caller that runs the envs itself.
+    is_fork = False  # A fork has the loggers' filters too, so the caller must not apply them again.
+
+    def emit(self, record: logging.LogRecord) -> None:
+        # A record comes here from each logger on its way to the root.
+        if record not in _routed and _runs_here(_last_resort, record):
+            _last_resort.handle(record)
+
+
+_forwarder = _Forwarder()
+
+
+def _runs_here(handler: logging.Handler, record: logging.LogRecord) -> bool:
+    """Forwards the record first, unless that has been done."""
+    if record not in _routed:
+        _route(record, met=[], last=None, filtered=_forwarder.is_fork)
+    return handler in _routed[record]
 
 
 def _loggers() -> list[logging.Logger]:
@@ -28,7 +56,7 @@ def _loggers() -> list[logging.Logger]:
 def capture() -> dict[str, Any]:
     return {
         "levels": {each.name: each.level for each in _loggers() if each.level or not each.parent},
-        "configured": bool(logging.root.handlers),
+        "with_handlers": [each.name for each in _loggers() if each.handlers],
         "disabled": logging.root.manager.disable,
         "takes_warnings": warnings.showwarning.__module__ == "logging",
     }
@@ -36,36 +64,40 @@ def capture() -> dict[str, Any]:
 
 def adopt(settings: dict[str, Any] | None) -> None:
     """A fork needs no `settings`: it has the levels, and the handlers too."""
+    _forwarder.is_adopted, _forwarder.is_fork = True, settings is None
     if settings is None:
-        handlers = [handler for each in _loggers() for handler in each.handlers]
+        handlers = {handler for each in _loggers() for handler in each.handlers} - {_forwarder}
         _left_to_caller[:] = [each for each in handlers if not _works_in_a_fork(each)]
+        for handler in _left_to_caller:  # Each still runs if a record cannot reach the caller.
+            handler.filters.insert(0, functools.partial(_runs_here, handler))
     else:
         logging.disable(settings["disabled"])
         logging.captureWarnings(settings["takes_warnings"])
         for name, level in settings["levels"].items():
             logging.getLogger(name).setLevel(level)
-        if settings["configured"]:
-            _skip_implicit_configuration()
-
-    # A handler on the root would miss loggers that don't propagate, and would silence an env's
-    # own basicConfig.
-    def call_handlers(self: logging.Logger, record: logging.LogRecord) -> None:
-        for handler in _route(self, record, met=[], last=None, filtered=settings is None):
-            handler.handle(record)
-
-    logging.Logger.callHandlers = call_handlers  # type: ignore[method-assign]
+        _scripts_loggers[:] = settings["with_handlers"]
+    logging.lastResort = _forwarder
+    logging.basicConfig = _basic_config
+    attach()
 
 
-def _skip_implicit_configuration() -> None:
-    """logging.info() and the like call basicConfig() if the root has no handler in this process."""
-    original = logging.basicConfig
+def attach() -> None:
+    """Adds the forwarder. It is called again after envs' code that may have replaced handlers."""
+    if _forwarder.is_adopted:
+        scripts = map(logging.getLogger, _scripts_loggers)
+        for logger in [*scripts, *(each for each in _loggers() if each.handlers)]:
+            logger.addHandler(_forwarder)
 
-    @functools.wraps(original)
-    def basic_config(**keywords: Any) -> None:
-        if keywords:
-            original(**keywords)
 
-    logging.basicConfig = basic_config
+@functools.wraps(logging.basicConfig)
+def _basic_config(**keywords: Any) -> None:
+    """basicConfig does nothing if the root has a handler, and the forwarder must not count."""
+    if keywords:  # logging.info() and the like call it without any.
+        logging.root.removeHandler(_forwarder)
+    try:
+        _basic_config.__wrapped__(**keywords)
+    finally:
+        attach()
 
 
 def _works_in_a_fork(handler: logging.Handler) -> bool:
@@ -93,20 +125,16 @@ def _describe(owner: logging.Logger, handler: logging.Handler) -> str:
     return f"{owner.name} {type(handler).__qualname__} {target}"
 
 
-def _route(
-    logger: logging.Logger,
-    record: logging.LogRecord,
-    met: list[str],
-    last: str | None,
-    filtered: bool,
-) -> list[logging.Handler]:
-    """Passes the record on. Gives this process's handlers for it, up to the logger `last`."""
+def _route(record: logging.LogRecord, met: list[str], last: str | None, filtered: bool) -> None:
+    """Sends the record to the caller, if there is one, and notes in `_routed` which of this
+    process's handlers are to run. Those are on the loggers up to `last`, and not in `met`."""
+    logger = logging.getLogger(record.name)
     owners = list(_chain(logger, last))
     new = [
         (description, handler)
         for owner in owners
         for handler in owner.handlers
-        if (description := _describe(owner, handler)) not in met
+        if handler is not _forwarder and (description := _describe(owner, handler)) not in met
     ]
     own = [each for each in new if each[1] not in _left_to_caller]
     # The nearest logger that has a level is the one that let the record through.
@@ -114,9 +142,10 @@ def _route(
     route = [*met, *(description for description, _ in own)], owners[-1].name, source, filtered
     sent = messages.is_worker() and messages.post(messages.Kind.LOG, _plain(record), *route)
     handlers = [handler for _, handler in (own if sent else new)]
-    if not (sent or new or met) and logging.lastResort is not None:
-        handlers = [logging.lastResort]
-    return [handler for handler in handlers if record.levelno >= handler.level]
+    last_resort = _last_resort if logging.lastResort is _forwarder else logging.lastResort
+    if not (sent or new or met) and last_resort is not None:
+        handlers = [last_resort]
+    _routed[record] = [handler for handler in handlers if record.levelno >= handler.level]
 
 
 def _plain(record: logging.LogRecord) -> dict[str, Any]:
@@ -147,7 +176,8 @@ def deliver(fields: dict[str, Any], met: list[str], last: str, source: str, filt
     least = logger.getEffectiveLevel() if logging.getLogger(source).level else 0
     wanted = record.levelno >= max(least, logging.root.manager.disable + 1) and not logger.disabled
     if wanted and (filtered or _printing_errors(logger.filter, record)):
-        for handler in _route(logger, record, met, last, filtered=False):
+        _route(record, met, last, filtered=False)
+        for handler in _routed[record]:
             _printing_errors(handler.handle, record)
 
 

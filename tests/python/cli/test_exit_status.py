@@ -44,13 +44,9 @@ def run(*arguments, **options):
     [
         (CHECK, "import sys.exit", 2, "importing ending_envs called sys.exit(None)"),
         (BENCH, "import sys.exit(1)", 2, "importing ending_envs called sys.exit(1)"),
-        (CHECK, "import os._exit(0)", 2, "ended by exit code 0"),
-        (CHECK, "import os._exit(1)", 2, "ended by exit code 1"),
-        (CHECK, "import kill", 2, "ended by " + ("exit code 9" if WINDOWS else "signal 9")),
         (CHECK, "import cancel", 2, "CancelledError"),
         (CHECK, "import interrupt", 130, "interrupted"),
         (CHECK, "factory sys.exit", 2, "exited with code 0 during construction"),
-        (BENCH, "step exit(0)", 2, "ended by exit code 0"),
         (BENCH, "reset sys.exit", 2, "reset raised SystemExit"),
     ],
 )
@@ -58,6 +54,21 @@ def test_a_command_that_was_cut_short_says_so(arguments, ending, status, text):
     got, out, err = run(arguments, ending)
     assert (got, out) == (status, "")
     assert text in err.partition("ringstep: ")[2]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "ending", "status"),
+    [
+        (CHECK, "import os._exit(0)", 0),
+        (CHECK, "import os._exit(1)", 1),
+        (CHECK, "import kill", 9 if WINDOWS else -9),
+        (BENCH, "step exit(0)", 0),
+    ],
+)
+def test_code_that_ends_the_process_decides_the_status_and_no_report_comes(
+    arguments, ending, status
+):
+    assert run(arguments, ending)[:2] == (status, "")
 
 
 @pytest.mark.parametrize(
@@ -81,8 +92,8 @@ def test_a_module_neither_sees_the_arguments_nor_spoils_the_report(ending):
     assert status == 0 and json.loads(out)["settings"] == {"num_workers": 0}
 
 
-def test_an_exit_handler_does_not_change_the_status():
-    assert run([*BENCH, "-k", "no_such=1"], "exit os._exit(0)")[0] == 2
+def test_an_exit_handler_that_calls_sys_exit_does_not_change_the_status():
+    assert run([*BENCH, "-k", "no_such=1"], "exit sys.exit")[0] == 2
 
 
 @pytest.mark.parametrize("redirection", ["", ">&-", ">/dev/full"])

@@ -18,7 +18,7 @@ from ringstep._api.vector_env import ShmVectorEnv
 from ringstep._checks import findings
 from ringstep._cli.check_wrapper import CheckWrapper
 from ringstep._cli.measure import short
-from ringstep._cli.runs import Runs
+from ringstep._cli.runs import Runs, env_error_of
 from ringstep._errors import EnvError, Error, warning_listeners
 from ringstep._pool.remote import Remote
 from ringstep._pool.sources.native import native_name
@@ -127,8 +127,7 @@ def _close(envs: ShmVectorEnv, found: Findings) -> None:
 
 def _own_error(error: BaseException) -> Error:
     """ringstep's account of an env's failure, which may be a KeyboardInterrupt. Raises all else."""
-    own = error.__cause__ if isinstance(error.__cause__, EnvError) else error
-    if not isinstance(own, Error):
+    if not isinstance(own := env_error_of(error), Error):
         raise error
     return own
 
@@ -159,7 +158,7 @@ def _compare(runs: Runs, envs: list[Any], singles: list[Any]) -> Iterator[tuple[
             if fault := runs.play_restored(envs[index], singles[index], starts[index - 1]):
                 yield "snapshot", f"{how.replace('run again', 'in the same process')}, {fault}"
                 return
-        elif where := runs.parting(runs.play(envs[index])):
+        elif where := runs.first_difference(runs.play(envs[index])):
             yield "seeding", f"{how}, the same seed and actions gave other results from {where} on"
 
 

@@ -16,10 +16,12 @@ from typing import Any
 from ringstep import _core
 from ringstep._api.make import EnvName
 from ringstep._cli import bench, check
-from ringstep._cli.status import COULD_NOT_RUN, INTERRUPTED, complain, run_in_child
-from ringstep._errors import BadType, BadValue, EnvError
+from ringstep._cli.runs import env_error_of
+from ringstep._errors import BadType, BadValue
 from ringstep._pool.sources.native import native_name
 from ringstep._system.libraries import c_run_time
+
+_COULD_NOT_RUN, _INTERRUPTED = 2, 130  # exit statuses
 
 
 def find_env(name: str) -> EnvName:
@@ -128,8 +130,14 @@ def _report(text: str) -> None:
         raise BadValue(f"the report cannot be written to stdout: {error}") from None
 
 
+def _complain(message: str) -> None:
+    with contextlib.suppress(OSError, ValueError):  # The exit status still shows the failure.
+        if sys.stderr is not None:
+            print(f"ringstep: {message}", file=sys.stderr, flush=True)
+
+
 def _check_plot(path: str) -> None:
-    """For what would otherwise show only after the measuring."""
+    """Refuses a plot that cannot be written, before the measuring has taken its time."""
     if importlib.util.find_spec("matplotlib") is None:
         raise BadValue("--plot needs matplotlib: pip install matplotlib")
     if not os.path.isdir(directory := os.path.dirname(path) or "."):
@@ -171,25 +179,27 @@ def _run(arguments: argparse.Namespace) -> int:
         if sys.stdout is None:
             raise BadValue("the report cannot be written to stdout, which is closed")
         with contextlib.suppress(FileNotFoundError):
-            if os.getcwd() not in sys.path:
-                sys.path.insert(
-                    0, os.getcwd()
-                )  # As `python -m` does, for a module beside the user.
+            if os.getcwd() not in sys.path:  # The env's module may be there, as with `python -m`.
+                sys.path.insert(0, os.getcwd())
         return int(arguments.run(arguments))
     except BaseException as error:
-        # The cause of an env's own exception names the env and has the worker's traceback.
-        shown = error.__cause__ if isinstance(error.__cause__, EnvError) else error
+        shown = env_error_of(error)
         if isinstance(shown, KeyboardInterrupt):
-            complain("interrupted")
-            return INTERRUPTED
+            _complain("interrupted")
+            return _INTERRUPTED
         if isinstance(shown, SystemExit):
             shown = BadValue(f"the env's code called sys.exit({shown.code!r})")
         kind = "" if type(shown) in (BadValue, BadType) else f"{type(shown).__name__}: "
-        complain(f"{kind}{shown}")
-        return COULD_NOT_RUN
+        _complain(f"{kind}{shown}")
+        return _COULD_NOT_RUN
 
 
-def _run_as_program(arguments: argparse.Namespace) -> int:
+def main(argv: Sequence[str] | None = None) -> int:
+    """Returns the exit status."""
+    arguments = _parser().parse_args(argv)
+    # Another program that runs it, as IPython's %run does, keeps its descriptors as they are.
+    if argv is not None or sys.flags.inspect or sys.orig_argv[1 - len(sys.argv) :] != sys.argv[1:]:
+        return _run(arguments)
     for number in range(3):  # One that is closed would be taken by the next file to be opened.
         try:
             os.fstat(number)
@@ -200,16 +210,3 @@ def _run_as_program(arguments: argparse.Namespace) -> int:
     with contextlib.suppress(OSError):
         os.dup2(2, 1)  # What the env's code prints at exit is no part of the report.
     return status
-
-
-def main(argv: Sequence[str] | None = None) -> int:
-    """If it is the program itself, its caller must exit with what it returns."""
-    arguments = _parser().parse_args(argv)
-    # A shell that runs it in its own process, as IPython's %run does, must not be forked.
-    if argv is not None or sys.flags.inspect or sys.orig_argv[1 - len(sys.argv) :] != sys.argv[1:]:
-        return _run(arguments)
-    try:
-        return run_in_child(functools.partial(_run_as_program, arguments))
-    except OSError as error:
-        complain(f"no process can be started: {error}")
-        return COULD_NOT_RUN

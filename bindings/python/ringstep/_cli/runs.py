@@ -10,6 +10,11 @@ from ringstep._errors import EnvError, Error, WorkerDied
 from ringstep._session.snapshot import Snapshot, start_restore, take_snapshot
 
 
+def env_error_of(error: BaseException) -> BaseException:
+    """The EnvError behind an env's own exception, which names the env; or else `error` itself."""
+    return error.__cause__ if isinstance(error.__cause__, EnvError) else error
+
+
 class Runs:
     """A run has a digest of its first reset, and of each step with any reset that follows it.
 
@@ -28,9 +33,8 @@ class Runs:
         self.refusal: str | None = None
         count = len(actions)
         self._saved_at = count // 4, count - count // 10 - 1
-        self._reset_after = (
-            count - count // 20
-        )  # so that even a long episode has a reset in the trial
+        # So that each run has a reset, even if the episodes are long.
+        self._reset_after = count - count // 20
 
     def _digest(self, *result: Any) -> bytes:
         self._read_info(result[-1])
@@ -69,18 +73,15 @@ class Runs:
             start_restore(single._open_pool(), single._view, self.snapshots[start], None)
             single._handover[single._view.wait(None)]
             later = [self._step(env, step) for step in range(start, len(self._actions))]
-            step = self.parting(self.play(env, start) + later)
+            step = self.first_difference(self.play(env, start) + later)
         except Exception as error:
-            own = error.__cause__ if isinstance(error.__cause__, EnvError) else error
-            return (
-                f"a snapshot from step {start} was restored, and then: {str(own).splitlines()[0]}"
-            )
-        return (
-            step
-            and f"after a restore to step {start}, the same actions gave other results at {step}"
-        )
+            reason = str(env_error_of(error)).splitlines()[0]
+            return f"a snapshot from step {start} was restored, and then: {reason}"
+        if step is None:
+            return None
+        return f"after a restore to step {start}, the same actions gave other results at {step}"
 
-    def parting(self, run: list[bytes]) -> str | None:
+    def first_difference(self, run: list[bytes]) -> str | None:
         """Where a run first differs from the reference."""
         same = [one == two for one, two in zip(self.reference, run, strict=True)]
         if all(same):

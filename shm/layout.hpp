@@ -16,7 +16,7 @@ struct Corrupt : std::runtime_error {
 };
 
 inline constexpr uint64_t kMagic = 0x70657473676e6972;  // "ringstep"
-inline constexpr uint32_t kLayoutVersion = 9;
+inline constexpr uint32_t kLayoutVersion = 10;
 inline constexpr size_t kLine = 128;
 inline constexpr uint32_t kCommandCells = 32;
 inline constexpr size_t kCommandBytes = 56;

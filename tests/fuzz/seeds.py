@@ -58,7 +58,7 @@ seeds = {
         spec(gym.spaces.Dict(a=gym.spaces.Discrete(3), b=gym.spaces.MultiBinary((2, 2)))),
     ],
     "header": [struct.pack("8sIIQ104x", b"ringstep", version, 0, 128)],
-    "record": [channel((info, encode({"a": 1})), (failure, encode(["step", "E", "", "", b""])))],
+    "record": [channel((info, encode({"a": 1})), (failure, encode(["step", 0, "E", "", "", b""])))],
     "snapshot": [path.read_bytes() for path in sorted(stored.glob("native-*.snapshot"))]
     + [present_snapshot()],
 }

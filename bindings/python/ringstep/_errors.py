@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import gymnasium.error as gym_error
 
 from ringstep._codec import pickling
-from ringstep._core import ErrorCode
+from ringstep._core import ErrorCode, FailureKind
 from ringstep._system.interruptions import unless_it_fails
 
 
@@ -126,13 +126,12 @@ _BY_CODE: dict[ErrorCode, type[Error]] = {
     ErrorCode.RESOURCE: OutOfResources,
 }
 
-_BY_NAME: dict[bytes, type[EnvError]] = {
-    b"ValueError": EnvValueError,
-    b"TypeError": EnvTypeError,
-    b"AttributeError": EnvAttributeError,
-    b"RuntimeError": EnvRuntimeError,
+_BY_KIND: dict[FailureKind, type[EnvError]] = {
+    FailureKind.VALUE_ERROR: EnvValueError,
+    FailureKind.TYPE_ERROR: EnvTypeError,
+    FailureKind.ATTRIBUTE_ERROR: EnvAttributeError,
+    FailureKind.RUNTIME_ERROR: EnvRuntimeError,
 }
-_STOPPING = (b"KeyboardInterrupt", b"SystemExit")
 
 
 def _text(data: bytes) -> str:
@@ -151,7 +150,7 @@ class _Failure(NamedTuple):
     env: int
     count_of_envs: int
     operation: bytes
-    type_name: bytes
+    kind: FailureKind
     traceback: bytes
     pickled: bytes
 
@@ -160,16 +159,14 @@ def from_envs(message: bytes, parts: list[tuple[Any, ...]]) -> BaseException:
     """One env's own exception, chained from an EnvError that tells of all; or that alone."""
     failures = list(map(_Failure._make, parts))
     # Ctrl-C in an env must not hide behind another env's failure.
-    stopping = (each for each in failures if each.type_name in _STOPPING)
-    first = next(stopping, failures[0])
-    # Without a traceback it is a native env's failure, or a result that ringstep refused.
-    kind = EnvError if first.traceback else _BY_NAME.get(first.type_name, EnvError)
+    first = next((each for each in failures if each.kind is FailureKind.INTERRUPT), failures[0])
+    error_class = _BY_KIND.get(first.kind, EnvError)
     tracebacks_of_all = [
         b"In env %d:\n%s" % (each.env, each.traceback) if failures[1:] else each.traceback
         for each in failures
         if each.traceback
     ]
-    error = kind(_text(message + b"\n\n" + b"\n".join(tracebacks_of_all)).rstrip())
+    error = error_class(_text(message + b"\n\n" + b"\n".join(tracebacks_of_all)).rstrip())
     error.env_index, error.operation = first.env, _text(first.operation)
     error.traceback = _text(first.traceback)
     note = f"raised by env {first.env} during {error.operation}"

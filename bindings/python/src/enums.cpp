@@ -1,6 +1,7 @@
 // The engine's enums, so that Python names their members and never repeats their numbers.
 #include "bind.hpp"
 #include "protocol/command.hpp"
+#include "protocol/failure.hpp"
 #include "ringstep/engine/error.hpp"
 #include "ringstep/engine/options.hpp"
 #include "space_tree.hpp"
@@ -20,6 +21,16 @@ void bind_enums(nb::module_& module) {
       .value("TIMEOUT", ErrorCode::kTimeout)
       .value("CORRUPT", ErrorCode::kCorrupt)
       .value("RESOURCE", ErrorCode::kResource);
+
+  using internal::FailureKind;
+  nb::enum_<FailureKind>(module, "FailureKind")
+      .value("EXCEPTION", FailureKind::kException)
+      .value("INTERRUPT", FailureKind::kInterrupt)
+      .value("VALUE_ERROR", FailureKind::kValueError)
+      .value("TYPE_ERROR", FailureKind::kTypeError)
+      .value("ATTRIBUTE_ERROR", FailureKind::kAttributeError)
+      .value("RUNTIME_ERROR", FailureKind::kRuntimeError)
+      .value("MEMORY_ERROR", FailureKind::kMemoryError);
 
   nb::enum_<Wait>(module, "Wait")
       .value("ADAPTIVE", Wait::kAdaptive)

@@ -5,6 +5,7 @@
 #include "interruptions.hpp"
 #include "pool/pending_error.hpp"
 #include "protocol/env_errors.hpp"
+#include "protocol/failure.hpp"
 #include "shm/os/handle.hpp"
 
 namespace ringstep::python {
@@ -13,9 +14,8 @@ namespace {
 /// A ringstep._errors.Failure.
 nb::tuple failure_of(const EnvError& error, size_t envs) {
   const EnvFailure& failure = error.failure();
-  return nb::make_tuple(error.env_index(), envs, to_bytes(error.operation()),
-                        to_bytes(failure.type), to_bytes(failure.traceback),
-                        to_bytes(failure.exception));
+  return nb::make_tuple(error.env_index(), envs, to_bytes(error.operation()), error.kind(),
+                        to_bytes(failure.traceback), to_bytes(failure.exception));
 }
 
 void set_error(const Error& error) {

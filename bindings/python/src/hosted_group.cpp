@@ -122,7 +122,8 @@ class HostedGroup final : public PythonGroup {
   // The caller refuses all that would lead here.
   internal::Ending step(uint32_t /*env*/, const internal::Action& /*action*/, double* /*reward*/,
                         std::string& /*info*/) override {
-    throw EnvRaised({"RuntimeError", "its vector env steps all of its envs together"});
+    throw EnvRaised(internal::FailureKind::kRuntimeError,
+                    "its vector env steps all of its envs together");
   }
   const std::string& kind(uint32_t /*env*/) override { refuse_snapshots(); }
   std::span<const internal::Attachment> save(uint32_t /*env*/, std::string& /*out*/) override {
@@ -135,7 +136,7 @@ class HostedGroup final : public PythonGroup {
 
  private:
   [[noreturn]] static void refuse_snapshots() {
-    throw EnvRaised({"TypeError", "its vector env has no snapshots"});
+    throw EnvRaised(internal::FailureKind::kTypeError, "its vector env has no snapshots");
   }
 
   /// In SameStep mode, from an episode's end until the engine asks for the reset.
@@ -216,9 +217,9 @@ class HostedGroup final : public PythonGroup {
 
   void require_none_parked() const {
     if (std::ranges::count(ended_, 1) + std::ranges::count(parked_, 1) == 0) return;
-    throw EnvRaised({"RuntimeError",
-                     "an env of its vector env has ended, and cannot sit out a step. Reset all "
-                     "envs now, and in future those that end, with options={\"reset_mask\": ...}"});
+    throw EnvRaised(internal::FailureKind::kRuntimeError,
+                    "an env of its vector env has ended, and cannot sit out a step. Reset all "
+                    "envs now, and in future those that end, with options={\"reset_mask\": ...}");
   }
 
   void write_info(uint32_t env, std::string& out) {

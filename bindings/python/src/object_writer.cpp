@@ -1,6 +1,6 @@
 #include "object_writer.hpp"
 
-#include "worker/env_group.hpp"
+#include "protocol/failure.hpp"
 
 namespace ringstep::python {
 
@@ -145,8 +145,9 @@ ObjectWriter::Outcome ObjectWriter::info_items(nb::handle dict, Encoder& encoder
     }
     if (outcome == Outcome::kTooDeep && depth == 0 &&
         !nb::cast<bool>(hooks_.attr("pickles_deep_infos"))) {
-      throw internal::EnvRaised({"ValueError", std::string("info[") + nb::repr(key).c_str() +
-                                                   "] is cyclic, or nested more than 64 deep"});
+      throw internal::EnvRaised(internal::FailureKind::kValueError,
+                                std::string("info[") + nb::repr(key).c_str() +
+                                    "] is cyclic, or nested more than 64 deep");
     }
     if (depth > 0 && (outcome == Outcome::kTooDeep || ++opaque_items > kMostOpaqueItems)) {
       return outcome;

@@ -118,7 +118,9 @@ internal::EnvRaised env_raised(const nb::object& parts) {
   const auto text = [&](int index) {
     return std::string(view_of(nb::bytes(nb::object(parts[index]))));
   };
-  return internal::EnvRaised({text(0), text(1), text(2), text(3)});
+  const auto kind = nb::cast<internal::FailureKind>(parts[0]);
+  if (nb::len(parts) == 2) return {kind, text(1)};
+  return {kind, EnvFailure{text(1), text(2), text(3), text(4)}};
 }
 
 std::unique_ptr<internal::EnvGroup> make_python_group(nb::object envs) {

@@ -12,7 +12,7 @@
 namespace ringstep::internal {
 namespace {
 
-[[noreturn]] void reject(const std::string& why) { throw EnvRaised({"ValueError", why}); }
+[[noreturn]] void reject(const std::string& why) { throw EnvRaised(FailureKind::kValueError, why); }
 
 /// The library stays loaded: its threads or exit handlers may outlive its envs.
 const ringstep_env* load_plugin(const std::string& path) {
@@ -140,7 +140,7 @@ class NativeGroup final : public EnvGroup {
 
   void call(uint32_t env, Verb verb, const RowArguments& request, std::string& reply) override {
     if (verb != Verb::kGet && verb != Verb::kSet) {
-      throw EnvRaised({"TypeError", "a native env has parameters, but no Python object"});
+      throw EnvRaised(FailureKind::kTypeError, "a native env has parameters, but no Python object");
     }
     const std::string name = decode(request.shared).as<Value::List>().at(0).as<std::string>();
     Encoder(reply).none();
@@ -161,9 +161,9 @@ class NativeGroup final : public EnvGroup {
 
   const std::string& kind(uint32_t /*env*/) override {
     if (table_.save != nullptr) return kind_;
-    throw EnvRaised({"TypeError",
-                     "it has no snapshots: its plug-in needs state_name, save and load (see "
-                     "ringstep/env.h)"});
+    throw EnvRaised(FailureKind::kTypeError,
+                    "it has no snapshots: its plug-in needs state_name, save and load (see "
+                    "ringstep/env.h)");
   }
 
   bool takes(uint32_t env, std::string_view saved_kind) override {

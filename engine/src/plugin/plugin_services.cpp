@@ -97,12 +97,13 @@ PluginServices::PluginServices() : ringstep_host{sizeof(ringstep_host)} {
 }
 
 void PluginServices::raise(int status) {
-  EnvFailure failure{"RuntimeError", std::exchange(message_, {})};
-  if (status == RINGSTEP_ENV_UNKNOWN) failure.type = "AttributeError";
-  if (status == RINGSTEP_ENV_INVALID || misuse_) failure.type = "ValueError";
-  if (misuse_) failure.message = *std::exchange(misuse_, std::nullopt);
-  if (failure.message.empty()) failure.message = "it returned status " + std::to_string(status);
-  throw EnvRaised(failure);
+  std::string message = std::exchange(message_, {});
+  FailureKind kind = FailureKind::kRuntimeError;
+  if (status == RINGSTEP_ENV_UNKNOWN) kind = FailureKind::kAttributeError;
+  if (status == RINGSTEP_ENV_INVALID || misuse_) kind = FailureKind::kValueError;
+  if (misuse_) message = *std::exchange(misuse_, std::nullopt);
+  if (message.empty()) message = "it returned status " + std::to_string(status);
+  throw EnvRaised(kind, std::move(message));
 }
 
 }  // namespace ringstep::internal

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "protocol/command.hpp"
-#include "ringstep/engine/error.hpp"
+#include "protocol/failure.hpp"
 #include "values/codec.hpp"
 
 namespace ringstep::internal {
@@ -84,8 +84,5 @@ void for_each_remote(std::string_view info, Visit&& visit) {
     if (token.tag == Tag::kRemote) visit(static_cast<uint64_t>(token.integer));
   }
 }
-
-std::string encode_failure(Op op, const EnvFailure& failure);
-EnvError decode_failure(uint32_t row, std::string_view bytes);
 
 }  // namespace ringstep::internal

@@ -204,7 +204,7 @@ void Autoreset::plan(uint32_t env, const RowArguments& arguments, bool once) {
 
 SavedRow Autoreset::saved(uint32_t env) const {
   if (fresh(env) && !lost(env)) {
-    throw EnvRaised({"RuntimeError", "it has no episode to save: reset it first"});
+    throw EnvRaised(FailureKind::kRuntimeError, "it has no episode to save: reset it first");
   }
   const auto plan_in = [&](const Plans& plans) -> std::optional<SavedPlan> {
     const auto found = plans.empty() ? plans.end() : plans.find(env);

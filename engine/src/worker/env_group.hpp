@@ -8,6 +8,7 @@
 
 #include "protocol/arguments.hpp"
 #include "protocol/command.hpp"
+#include "protocol/failure.hpp"
 #include "protocol/saved_state.hpp"
 #include "ringstep/engine/actions.hpp"
 #include "ringstep/engine/error.hpp"
@@ -16,14 +17,6 @@
 #include "shm/os/fork.hpp"
 
 namespace ringstep::internal {
-
-/// How an env reports that it failed.
-struct EnvRaised : std::exception {
-  explicit EnvRaised(EnvFailure cause) : failure(std::move(cause)) {}
-  const char* what() const noexcept override { return failure.message.c_str(); }
-
-  EnvFailure failure;
-};
 
 struct Ending {
   bool terminated = false;
@@ -154,7 +147,7 @@ class EnvGroup {
   /// Its actions, valid until the next call, for these observations: an array for each tensor.
   /// Leaves in `record` what the caller is to know of them.
   virtual StepActions act(void* const* /*tensors*/, std::string& /*record*/) {
-    throw EnvRaised({"TypeError", "its worker cannot run a policy"});
+    throw EnvRaised(FailureKind::kTypeError, "its worker cannot run a policy");
   }
 
   /// Whether an env's failure in this command was the user's Ctrl-C, which ends a rollout.

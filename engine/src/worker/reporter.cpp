@@ -1,25 +1,30 @@
 #include "worker/reporter.hpp"
 
-#include "worker/env_group.hpp"
-
 namespace ringstep::internal {
+namespace {
 
-void Reporter::send_failure(uint32_t row, RecordKind kind, uint16_t serial) {
-  EnvFailure failure;
+/// The exception that is being handled.
+EnvRaised current_failure() {
   try {
     throw;
   } catch (const EnvRaised& raised) {
-    failure = raised.failure;
+    return raised;
   } catch (const Error& error) {
     const bool invalid = error.code() == ErrorCode::kInvalidArgument;
-    failure = {invalid ? "ValueError" : "RuntimeError", error.what()};
+    return {invalid ? FailureKind::kValueError : FailureKind::kRuntimeError, error.what()};
   } catch (const std::exception& error) {
-    failure = {"RuntimeError", error.what()};
+    return {FailureKind::kRuntimeError, error.what()};
   }
+}
+
+}  // namespace
+
+void Reporter::send_failure(uint32_t row, RecordKind kind, uint16_t serial) {
+  EnvRaised raised = current_failure();
   if (rollout_step_ != 0) {
-    failure.message += " (at step " + std::to_string(rollout_step_ - 1) + " of a rollout)";
+    raised.failure.message += " (at step " + std::to_string(rollout_step_ - 1) + " of a rollout)";
   }
-  send(row, kind, encode_failure(op_, failure), serial);
+  send(row, kind, encode_failure(op_, raised), serial);
 }
 
 void Reporter::publish(bool quietly) {

@@ -37,8 +37,8 @@ void RolloutLoop::begin(const Command& command, std::string_view payload) {
   parts_.reporter.set_activity(Op::kRollout);
   or_leave(command.skip, [&] {
     if (command.rollout.region.bytes == 0) {
-      throw EnvRaised(
-          {"MemoryError", "its node has too little memory; split it into shorter ones"});
+      throw EnvRaised(FailureKind::kMemoryError,
+                      "its node has too little memory; split it into shorter ones");
     }
     parts_.writer.enter_rollout(command, regions_.map(command.rollout.region));
     if (!command.rollout.has_policy) return;

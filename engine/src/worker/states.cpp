@@ -74,8 +74,9 @@ void check_states(const CommandRows& rows, EnvGroup& envs, Reporter& reporter) {
     }
     const std::string_view kind = kinds.at(given.seed.value_or(0));
     if (!envs.takes(env, kind)) {
-      throw EnvRaised({"ValueError", "the snapshot is of another env. This one is " +
-                                         envs.kind(env) + ", and that was " + std::string(kind)});
+      throw EnvRaised(FailureKind::kValueError, "the snapshot is of another env. This one is " +
+                                                    envs.kind(env) + ", and that was " +
+                                                    std::string(kind));
     }
     if (given.own.empty()) return;
     const SavedRow row = read_saved_row(given.own);

@@ -176,9 +176,9 @@ void Worker::attach(const Value& request) {
   const std::string nesting = nesting_in(described);
   if (describe_shapes(*spec_) != describe_shapes(pools) || envs_.nesting() != nesting) {
     if (!envs_.adapt_to(pools, nesting)) {
-      throw EnvRaised({"RuntimeError", "its spaces differ from env 0's: it has " +
-                                           describe_shapes(*spec_) + "; env 0 has " +
-                                           describe_shapes(pools)});
+      throw EnvRaised(FailureKind::kRuntimeError, "its spaces differ from env 0's: it has " +
+                                                      describe_shapes(*spec_) + "; env 0 has " +
+                                                      describe_shapes(pools));
     }
     spec_ = pools;
   }

@@ -309,8 +309,8 @@ class PythonEnvs:
             raise BadType(f"the info is {reprlib.repr(value)} instead of a dict")
         return dict(value.items())
 
-    def explain(self, error: BaseException, is_stop: bool) -> tuple[bytes, ...]:
-        """An exception as its type's name, message, traceback and pickle.
+    def explain(self, error: BaseException, is_stop: bool) -> tuple[Any, ...]:
+        """An exception as `describe_exception` gives it.
 
         A stop needs no pickle: see interruptions.hpp.
         """

@@ -10,27 +10,35 @@ from collections.abc import Container
 from typing import Any, ClassVar
 
 from ringstep._codec import pickling
+from ringstep._core import FailureKind
 from ringstep._errors import BadState, BadType, BadValue
 from ringstep._system.interruptions import unless_it_fails
+
+_OWN_KINDS: dict[type, FailureKind] = {
+    BadValue: FailureKind.VALUE_ERROR,
+    BadType: FailureKind.TYPE_ERROR,
+    BadState: FailureKind.RUNTIME_ERROR,
+}
 
 
 def describe_exception(
     error: BaseException, known: Container[Any], kept: "LocalException | None"
-) -> tuple[bytes, ...]:
-    """Its type's name, message, traceback and pickle. ringstep's own need only the first two.
+) -> tuple[Any, ...]:
+    """Its kind, type name, message, traceback and pickle; for ringstep's own, kind and message.
 
     With `kept`, the reader is this process, and gets the exception itself.
     """
-    for own, base in ((BadValue, ValueError), (BadType, TypeError), (BadState, RuntimeError)):
-        if type(error) is own:
-            return base.__name__.encode(), str(error).encode(errors="replace"), b"", b""
+    if type(error) in _OWN_KINDS:
+        return _OWN_KINDS[type(error)], str(error).encode(errors="replace")
+    interrupts = isinstance(error, (KeyboardInterrupt, SystemExit))
+    kind = FailureKind.INTERRUPT if interrupts else FailureKind.EXCEPTION
     message = unless_it_fails(lambda: str(error), "<its __str__ failed>")
     if kept is None:
         pickled = unless_it_fails(lambda: _pickle(error, known), b"")
     else:
         pickled = pickling.Pickler(()).dumps(kept)
     texts = type(error).__name__, message, "".join(traceback.format_exception(error))
-    return (*(text.encode(errors="replace") for text in texts), pickled)
+    return (kind, *(text.encode(errors="replace") for text in texts), pickled)
 
 
 def _pickle(error: BaseException, known: Container[Any]) -> bytes:

@@ -11,6 +11,9 @@ namespace ringstep {
 
 class Batch;
 class Rollout;
+namespace internal {
+enum class FailureKind : uint8_t;
+}
 
 enum class ErrorCode {
   kInvalidArgument,  ///< Refused before anything was sent; nothing has changed.
@@ -53,7 +56,7 @@ struct EnvFailure {
 /// If several failed in one call, this is the first one's, and what() goes on to name the others.
 class EnvError : public Error {
  public:
-  EnvError(uint32_t env, std::string operation, EnvFailure failure)
+  EnvError(uint32_t env, std::string operation, EnvFailure failure, internal::FailureKind kind = {})
       : Error(ErrorCode::kEnv,
               "env " + std::to_string(env) + ": " +
                   (failure.traceback.empty()
@@ -61,7 +64,8 @@ class EnvError : public Error {
                        : operation + " raised " + failure.type + ": " + failure.message),
               env),
         operation_(std::move(operation)),
-        failure_(std::move(failure)) {}
+        failure_(std::move(failure)),
+        kind_(kind) {}
 
   const std::string& operation() const { return operation_; }
   const EnvFailure& failure() const { return failure_; }
@@ -70,18 +74,22 @@ class EnvError : public Error {
   /// After a rollout: its results. From an env's failure on, its rows are zero and not valid.
   /// Otherwise null.
   const std::shared_ptr<Rollout>& rollout() const { return rollout_; }
+  /// For ringstep's own bindings.
+  internal::FailureKind kind() const { return kind_; }
 
  protected:
   EnvError(const EnvError& first, const std::string& message)
       : Error(ErrorCode::kEnv, message, first.env_index()),
         operation_(first.operation_),
-        failure_(first.failure_) {}
+        failure_(first.failure_),
+        kind_(first.kind_) {}
   void keep(std::shared_ptr<Batch> batch) { batch_ = std::move(batch); }
   void keep(std::shared_ptr<Rollout> rollout) { rollout_ = std::move(rollout); }
 
  private:
   std::string operation_;
   EnvFailure failure_;
+  internal::FailureKind kind_;
   std::shared_ptr<Batch> batch_;
   std::shared_ptr<Rollout> rollout_;
 };

@@ -3,7 +3,7 @@
 #include "object_writer.hpp"
 #include "protocol/rows.hpp"
 #include "space_tree.hpp"
-#include "worker/env_group.hpp"
+#include "worker/action_writer.hpp"
 
 namespace ringstep::python {
 

@@ -14,7 +14,7 @@ namespace {
 
 using internal::Decoder;
 
-class GymnasiumGroup final : public PythonGroup {
+class GymnasiumGroup final : public PythonGroup, public internal::EnvStates {
  public:
   using PythonGroup::PythonGroup;
 
@@ -88,19 +88,29 @@ class GymnasiumGroup final : public PythonGroup {
     guarded([&] { appending(values, [&] { write_observation(env, tensors, values); }); });
   }
 
-  void begin_states(std::string_view context) override { context_ = context; }
+  void repeat(uint32_t env, std::string& info) override {
+    if (!preserved_) return;
+    guarded([&] {
+      converting([&] { writer_.info(python_.attr("repeat_overflow")(*latest(env)), info); });
+    });
+  }
+
+  EnvStates* states() override { return this; }
+  void set_context(std::string_view context) override { context_ = context; }
 
   const std::string& kind(uint32_t env) override {
-    return kind_ = guarded([&] { return nb::cast<std::string>(states().attr("kind")(env)); });
+    return kind_ =
+               guarded([&] { return nb::cast<std::string>(python_states().attr("kind")(env)); });
   }
   bool takes(uint32_t env, std::string_view saved_kind) override {
     return kind(env) == saved_kind || guarded([&] {
-             return nb::cast<std::string>(states().attr("kind_in_version_1")(env)) == saved_kind;
+             return nb::cast<std::string>(python_states().attr("kind_in_version_1")(env)) ==
+                    saved_kind;
            });
   }
   std::span<const internal::Attachment> save(uint32_t env, std::string& out) override {
     guarded([&] {
-      const nb::object saved = states().attr("save")(env, *latest(env));
+      const nb::object saved = python_states().attr("save")(env, *latest(env));
       out += view_of(nb::bytes(nb::object(saved[0])));
       attachments_.clear();
       for (const auto [key, bytes] : nb::cast<nb::dict>(attached_.emplace_back(saved[1]))) {
@@ -110,27 +120,24 @@ class GymnasiumGroup final : public PythonGroup {
     });
     return attachments_;
   }
+  bool checks_states() const override { return true; }
   void check_state(uint32_t env, const internal::SavedState& state) override {
     // The loaded states pile up until the restore, and the collector would go through them all.
     paused_collector_ |= PyGC_Disable() != 0;
-    guarded([&] { states().attr("check")(env, *to_python(state)); });
+    guarded([&] { python_states().attr("check")(env, *to_python(state)); });
   }
   void restore(uint32_t env, const internal::SavedState& state, std::string& info) override {
-    guarded([&] { take_reset(env, states().attr("restore")(env, *to_python(state)), info); });
+    guarded(
+        [&] { take_reset(env, python_states().attr("restore")(env, *to_python(state)), info); });
   }
   void adopt(uint32_t env, const internal::SavedState& state, bool is_own) override {
-    guarded([&] { states().attr("adopt")(env, is_own, *to_python(state)); });
-  }
-  void repeat(uint32_t env, std::string& info) override {
-    if (!preserved_) return;
-    guarded([&] {
-      converting([&] { writer_.info(python_.attr("repeat_overflow")(*latest(env)), info); });
-    });
+    guarded([&] { python_states().attr("adopt")(env, is_own, *to_python(state)); });
   }
   std::string portable(std::string_view keywords) override {
     if (keywords.empty()) return {};
     return guarded([&] {
-      return std::string(view_of(nb::bytes(states().attr("portable")(reader_.read(keywords)))));
+      return std::string(
+          view_of(nb::bytes(python_states().attr("portable")(reader_.read(keywords)))));
     });
   }
 
@@ -160,7 +167,7 @@ class GymnasiumGroup final : public PythonGroup {
   }
 
   /// The worker's ringstep._worker.states.States, which has heard of the command's context.
-  nb::object states() {
+  nb::object python_states() {
     nb::object states = python_.attr("states");
     if (begun_) return states;
     common_ = states.attr("common");
@@ -285,7 +292,7 @@ class GymnasiumGroup final : public PythonGroup {
   nb::object generators_object_;
   GlobalGenerators* generators_ = nullptr;
   nb::object common_;   // States.common
-  bool begun_ = false;  // whether states() has heard of this command
+  bool begun_ = false;  // whether python_states() has heard of this command
   bool paused_collector_ = false;
   std::vector<nb::object> attached_;  // what the attachments of this command's states borrow
   std::vector<internal::Attachment> attachments_;

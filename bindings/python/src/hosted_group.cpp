@@ -13,7 +13,7 @@ namespace {
 
 using internal::EnvRaised;
 
-class HostedGroup final : public PythonGroup {
+class HostedGroup final : public PythonGroup, public internal::BatchStepping {
  public:
   using PythonGroup::PythonGroup;
 
@@ -69,7 +69,7 @@ class HostedGroup final : public PythonGroup {
 
   bool steps_on_own_threads() const override { return is_atari_; }
 
-  bool can_step_many() const override { return true; }
+  BatchStepping* batch() override { return this; }
 
   bool step_many(const ringstep_transitions& rows, std::string_view dtypes) override {
     // An env that the engine will reset, and the vector env would not, lost its episode.
@@ -119,26 +119,15 @@ class HostedGroup final : public PythonGroup {
     }
   }
 
-  // The caller refuses all that would lead here.
+  /// The caller refuses a step of only some envs. So only a rollout gets here, once another env of
+  /// this worker has failed and must be left out.
   internal::Ending step(uint32_t /*env*/, const internal::Action& /*action*/, double* /*reward*/,
                         std::string& /*info*/) override {
     throw EnvRaised(internal::FailureKind::kRuntimeError,
                     "its vector env steps all of its envs together");
   }
-  const std::string& kind(uint32_t /*env*/) override { refuse_snapshots(); }
-  std::span<const internal::Attachment> save(uint32_t /*env*/, std::string& /*out*/) override {
-    refuse_snapshots();
-  }
-  void restore(uint32_t /*env*/, const internal::SavedState& /*state*/,
-               std::string& /*info*/) override {
-    refuse_snapshots();
-  }
 
  private:
-  [[noreturn]] static void refuse_snapshots() {
-    throw EnvRaised(internal::FailureKind::kTypeError, "its vector env has no snapshots");
-  }
-
   /// In SameStep mode, from an episode's end until the engine asks for the reset.
   bool shows_final(uint32_t env) const { return ended_[env] != 0 && !finals_.is_none(); }
 

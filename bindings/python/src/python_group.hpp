@@ -11,7 +11,9 @@ namespace ringstep::python {
 
 /// All but the steps of envs that are Python objects. A ringstep._worker.envs.PythonEnvs builds
 /// them and serves their rare calls. Create and destroy it with the interpreter lock held.
-class PythonGroup : public internal::EnvGroup {
+class PythonGroup : public internal::EnvStepping,
+                    public internal::EnvGroup,
+                    public internal::EnvCalls {
  public:
   explicit PythonGroup(nb::object envs);
   ~PythonGroup() override;
@@ -19,19 +21,23 @@ class PythonGroup : public internal::EnvGroup {
   void enter() override;
   void leave() override;
   void idle() final;
-  bool was_stopped() const final { return stopped_; }
   void connect(const Caller& caller) final;
   void load(std::string_view config, uint32_t first, uint32_t count) override;
   void build(uint32_t env) final;
   Spec spec() override;
   std::string nesting() const final { return nesting_; }
+  void close(uint32_t env) final;
+  void seed_globals(uint64_t seed) final;
+
+  EnvStepping& stepping() final { return *this; }
+  void discard_info(std::string_view info) final;
+  bool was_interrupted() const final { return stopped_; }
+
+  EnvCalls& calls() final { return *this; }
   void call(uint32_t env, internal::Verb verb, const internal::RowArguments& request,
             std::string& reply) final;
   std::string changing_call() final;
-  void close(uint32_t env) final;
-  void seed_globals(uint64_t seed) final;
   void release_remote(uint64_t id) final;
-  void discard_info(std::string_view info) final;
 
  protected:
   /// Describes the envs again, with env 0's keys, and says whether they then have the pool's spec.

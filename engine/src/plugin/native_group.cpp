@@ -71,7 +71,11 @@ class ScopedBuffer {
   std::string*& slot_;
 };
 
-class NativeGroup final : public EnvGroup {
+class NativeGroup final : public EnvStepping,
+                          public BatchStepping,
+                          public EnvGroup,
+                          public EnvCalls,
+                          public EnvStates {
  public:
   explicit NativeGroup(std::function<const ringstep_env*()> find, Prepare prepare = {})
       : find_(std::move(find)), prepare_(std::move(prepare)) {}
@@ -98,7 +102,7 @@ class NativeGroup final : public EnvGroup {
   }
 
   void build(uint32_t env) override {
-    if (!can_step_many()) {
+    if (batch() == nullptr) {
       check(table_.create(&services_, config_->get(), first_ + env, &envs_[env]));
     } else if (env == 0) {
       const auto count = static_cast<uint32_t>(envs_.size());
@@ -108,6 +112,10 @@ class NativeGroup final : public EnvGroup {
 
   Spec spec() override { return spec_; }
   std::string config_for_replacements() override { return std::move(config_for_replacements_); }
+
+  EnvStepping& stepping() override { return *this; }
+  EnvCalls& calls() override { return *this; }
+  EnvStates* states() override { return table_.save != nullptr ? this : nullptr; }
 
   void reset(uint32_t env, const Seed& seed, std::string_view keywords,
              std::string& info) override {
@@ -129,7 +137,7 @@ class NativeGroup final : public EnvGroup {
     end_if_child();
   }
 
-  bool can_step_many() const override { return table_.step_many != nullptr; }
+  BatchStepping* batch() override { return table_.step_many != nullptr ? this : nullptr; }
   bool step_many(const ringstep_transitions& transitions, std::string_view /*dtypes*/) override {
     check(table_.step_many(group_, &transitions));
     return false;
@@ -159,15 +167,9 @@ class NativeGroup final : public EnvGroup {
     check(status);
   }
 
-  const std::string& kind(uint32_t /*env*/) override {
-    if (table_.save != nullptr) return kind_;
-    throw EnvRaised(FailureKind::kTypeError,
-                    "it has no snapshots: its plug-in needs state_name, save and load (see "
-                    "ringstep/env.h)");
-  }
-
-  bool takes(uint32_t env, std::string_view saved_kind) override {
-    return kind(env) == saved_kind || kind_of_version_1_ == saved_kind;
+  const std::string& kind(uint32_t /*env*/) override { return kind_; }
+  bool takes(uint32_t /*env*/, std::string_view saved_kind) override {
+    return kind_ == saved_kind || kind_of_version_1_ == saved_kind;
   }
 
   std::span<const Attachment> save(uint32_t env, std::string& out) override {
@@ -177,12 +179,11 @@ class NativeGroup final : public EnvGroup {
   }
 
   void restore(uint32_t env, const SavedState& state, std::string& /*info*/) override {
-    if (table_.load == nullptr) kind(env);  // It throws.
     check(table_.load(envs_[env], state.bytes.data(), state.bytes.size()));
   }
 
   void close(uint32_t env) override {
-    if (can_step_many()) {
+    if (batch() != nullptr) {
       if (env + 1 == envs_.size()) table_.destroy_many(group_);
     } else if (table_.destroy != nullptr) {
       table_.destroy(envs_[env]);

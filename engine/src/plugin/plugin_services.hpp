@@ -2,7 +2,9 @@
 
 #include <optional>
 
-#include "worker/env_group.hpp"
+#include "protocol/failure.hpp"
+#include "ringstep/engine/spec.hpp"
+#include "ringstep/env.h"
 
 namespace ringstep::internal {
 

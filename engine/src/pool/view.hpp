@@ -2,7 +2,7 @@
 
 #include "pool/pool_core.hpp"
 #include "pool/snapshot_data.hpp"
-#include "worker/env_group.hpp"
+#include "worker/action_writer.hpp"
 
 namespace ringstep::internal {
 
@@ -13,7 +13,7 @@ struct RestoreRequest {
   /// own envs; or, in a pool of another size, to all in order. The only state of a pool of one goes
   /// to all.
   std::optional<std::span<const uint32_t>> envs;
-  std::string_view context;  // for EnvGroup::begin_states
+  std::string_view context;  // for EnvStates::set_context
   bool clones = false;       // whether by default any single state goes to all envs
 };
 
@@ -22,7 +22,7 @@ struct RolloutRequest {
   // One of these three gives the actions.
   std::span<const Actions> tensors;                      // with one step after another
   std::function<StepActions(uint32_t step)> actions_of;  // called for each step in turn, from 0
-  std::string_view policy;                               // for EnvGroup::set_policy
+  std::string_view policy;                               // for MakePolicy
   bool infos = false;
 };
 
@@ -89,7 +89,7 @@ class View {
   void plan(const Turn& turn, const Rows& rows, const Arguments& arguments, bool once);
 
   // Snapshots; see view_snapshots.cpp.
-  /// Rows may repeat. `context`: for EnvGroup::begin_states.
+  /// Rows may repeat. `context`: for EnvStates::set_context.
   SnapshotPointer snapshot(const Turn& turn, const Rows& rows, std::string_view context);
   /// Lock-step, like a reset, whose wait it shares. It first asks each env if it can take its
   /// state. Results that envs which get no state have pending for receive() stay pending.

@@ -140,15 +140,16 @@ void View::check_restore(const Turn& turn, const RestoreRequest& request, const 
   std::string shared;
   Encoder(shared).blob(Tag::kBytes, request.context);
   for (const std::string_view kind : list.kinds) Encoder(shared).blob(Tag::kBytes, kind);
-  const auto is_native = [&](uint32_t kind) { return list.kinds[kind].starts_with("native "); };
-  const size_t count = list.kinds.size() == 1 && is_native(0) ? 0 : rows.size();
+  const bool sends_states = turn->supervisor.checks_states();
+  const size_t count = list.kinds.size() == 1 && !sends_states ? 0 : rows.size();
   std::vector<Seed> kinds(count);
   std::vector<std::string_view> states(count);
   std::vector<std::vector<std::string_view>> attached(count);
   for (size_t i = 0; i < count; ++i) {
     const StateList::Entry& state = state_for(request, i);
     kinds[i] = state.kind;
-    if (!is_native(state.kind)) states[i] = state.row;
+    if (!sends_states) continue;
+    states[i] = state.row;
     attached[i] = list.attached_to(state.row);
   }
   turn->calls.start(rows, {},

@@ -92,7 +92,7 @@ struct Command {
   struct Rollout {
     shm::Extent region;
     uint32_t serial;  // never 0; see Control::halted
-    bool has_policy;  // or else its actions are in the region
+    bool has_policy;  // it writes the actions into the region; otherwise the caller has
   };
 
   Op op = Op::kIdle;

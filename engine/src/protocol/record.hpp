@@ -22,7 +22,6 @@ enum class RecordKind : uint16_t {
   kSpec,
   kWorkerFailure,   // start-up or close failed
   kMessage,         // for the caller's binding, at once: a line of output, a log record, a finding
-  kActions,         // in a rollout: what a policy in the worker chose
   kEndOfStep,       // in a rollout: a uint32, the step that the records before it belong to
   kRolloutFailure,  // the worker has left a rollout, through no fault of an env's
   kRestarted,       // this row stands in for a step that was lost with a worker

@@ -1,8 +1,9 @@
 // A rollout of T steps is one large batch. It has a DataLayout of its own, in a region, with the
 // rows of T + 1 steps one after another. Step 0 only observes, and leaves its other rows unused.
 //
-// The command's shared argument is a policy; or else, unless it is empty, Action::dtypes for each
-// step from 1 on. An env's own argument, unless it is empty, has Action::values for each, as bytes.
+// The command's shared argument describes a Policy; or else, unless it is empty, Action::dtypes for
+// each step from 1 on. An env's own argument, unless it is empty, has Action::values for each, as
+// bytes.
 #pragma once
 
 #include "protocol/command.hpp"

@@ -42,7 +42,7 @@ class Journal {
   /// Takes all that it is given.
   void keep(Settings&& settings) noexcept;
 
-  /// A Change for keep_state(). `context`: for EnvGroup::begin_states.
+  /// A Change for keep_state(). `context`: for EnvStates::set_context.
   static ChangePointer of_states(uint64_t order, std::shared_ptr<const StateList> states,
                                  std::string_view context, bool own_states);
   /// `entry` is the env's place in the change's states.

@@ -100,6 +100,7 @@ void Supervisor::finish_starting(const MakeSegment& make_segment) {
     if (const Value* config = described.find("config")) {
       replacements_config_ = config->as<std::string>();
     }
+    checks_states_ = described.find("checks_states") != nullptr;
     Transport& transport = workers_.transport();
     transport.set_data(spec, make_segment(spec, transport.data_file()));
     spec_ = encode(spec_to_value(without_bounds(spec), nesting_in(described)));

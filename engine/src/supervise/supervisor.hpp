@@ -26,6 +26,8 @@ class Supervisor final : private WorkerSet::Owner {
   /// Only for a pool with restarts.
   Journal& journal() { return journal_; }
   bool restarts() const { return options_.max_restarts > 0; }
+  /// What EnvStates::checks_states says of env 0.
+  bool checks_states() const { return checks_states_; }
   const RecoverySeeds& recovery_seeds() const { return recovery_; }
   void set_seed(uint64_t seed) { recovery_.seed = seed; }
   /// They may be those of a pool with other workers.
@@ -89,6 +91,7 @@ class Supervisor final : private WorkerSet::Owner {
   PoolPhase phase_ = PoolPhase::kStarting;
   std::string spec_;                 // env 0's, encoded without its bounds
   std::string replacements_config_;  // if they need another than the first workers
+  bool checks_states_ = false;
   std::optional<Error> broken_by_;
   Fifo<std::string> warnings_, messages_;
   Journal journal_;

@@ -112,11 +112,13 @@ class RolloutArrays {
     if (command.rollout.has_policy) return;
     for_each(layout_.actions, pending_.region, std::max(command.skip, 1U), command.count, copy);
   }
-  /// Of the next `count` unfinished steps.
+  /// Of the next `count` unfinished steps, with their actions if a policy has chosen them.
   template <class Copy>
   void copy_results(uint32_t count, Copy&& copy) const {
     const uint32_t first = pending_.command.skip;
     for_each(layout_.slot.fields, pending_.region + layout_.first_slot, first, first + count, copy);
+    if (!pending_.command.rollout.has_policy) return;
+    for_each(layout_.actions, pending_.region, std::max(first, 1U), first + count, copy);
   }
 
   // What to copy with.

@@ -88,10 +88,10 @@ class ProcessLink final : public SharedMemoryLink {
 class InCallerLink final : public SharedMemoryLink {
  public:
   InCallerLink(Range envs, const os::Handle& control_file, const Transport& transport,
-               std::unique_ptr<EnvGroup> group)
+               const WorkerProgram& program)
       : SharedMemoryLink(0, envs, control_file, {}),
-        group_(std::move(group)),
-        loop_(control(), transport.bell(), transport.data_file(), *group_) {}
+        group_(program.make_group()),
+        loop_(control(), transport.bell(), transport.data_file(), *group_, program.make_policy) {}
 
   bool has_news() const override { return true; }
   void pump(Listener& listener) override {
@@ -114,7 +114,7 @@ class LocalTransport final : public Transport {
   std::unique_ptr<Link> connect(uint32_t worker, Range envs, shm::WaitPolicy policy) override {
     const os::Handle control_file = os::anonymous_file("ringstep-control");
     if (kind() == Kind::kInCaller) {
-      return std::make_unique<InCallerLink>(envs, control_file, *this, program_.make_group());
+      return std::make_unique<InCallerLink>(envs, control_file, *this, program_);
     }
     const os::Handle& wakers_end = pool_bell().line->waker;
     const Invitation invitation{.data = data_file().checked(),

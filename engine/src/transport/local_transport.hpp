@@ -5,6 +5,7 @@
 #include "shm/os/held_path.hpp"
 #include "transport/transport.hpp"
 #include "worker/env_group.hpp"
+#include "worker/policy.hpp"
 
 namespace ringstep::internal {
 
@@ -48,6 +49,8 @@ struct WorkerProgram {
   std::function<std::unique_ptr<EnvGroup>()> make_group;
   /// For Launch::env_step, from the encoded config; empty if nothing is known.
   std::function<std::optional<Seconds>(std::string_view config)> env_step;
+  /// For rollouts with a policy, if the envs have no process of their own; may be empty.
+  MakePolicy make_policy;
 };
 
 /// With 0 `workers`, one worker loop runs in the caller. Throws Error and os::Refused.

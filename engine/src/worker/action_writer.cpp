@@ -2,7 +2,7 @@
 
 #include "values/cast.hpp"
 #include "values/spec_codec.hpp"
-#include "worker/env_group.hpp"
+#include "worker/env_stepping.hpp"
 
 namespace ringstep::internal {
 namespace {

@@ -6,6 +6,13 @@
 
 namespace ringstep::internal {
 
+/// The actions of a step, for several envs.
+struct StepActions {
+  std::span<const Actions> tensors;
+  /// For each row, the encoded parts of its action that have no tensor; or empty.
+  std::span<const std::string> values;
+};
+
 /// Where actions go: env i has row `first + i` of a layout's arrays.
 struct ActionRows {
   const Spec& spec;

@@ -43,14 +43,14 @@ void RolloutLoop::begin(const Command& command, std::string_view payload) {
     parts_.writer.enter_rollout(command, regions_.map(command.rollout.region));
     if (!command.rollout.has_policy) return;
     parts_.reporter.set_activity(Op::kPolicy);
-    parts_.envs.set_policy(dtypes_);
+    policy_.emplace(make_policy_, std::exchange(dtypes_, {}), parts_.writer);
   });
 }
 
-void RolloutLoop::end(const Command& command) {
+void RolloutLoop::end() {
   parts_.writer.leave_rollout();
   parts_.reporter.set_rollout_step(0);
-  if (command.rollout.has_policy) or_leave(command.count, [&] { parts_.envs.set_policy({}); });
+  policy_.reset();
 }
 
 uint32_t RolloutLoop::run(const Command& command, std::string_view payload, bool resumed) {
@@ -67,7 +67,7 @@ uint32_t RolloutLoop::run(const Command& command, std::string_view payload, bool
     if (command.has(Command::kStream)) reporter.publish(true);
     if (reporter.stalled() || os::coarse_now() != tick) return command.count - step;
   }
-  end(command);
+  end();
   reporter.finish(command.count - step);
   return 0;
 }
@@ -77,8 +77,11 @@ void RolloutLoop::run_step(const Command& command, uint32_t step) {
   const uint64_t records = reporter.sent();
   const uint64_t failures = autoreset.failures();
   reporter.set_rollout_step(step);
-  if (step != 0 && command.rollout.has_policy) or_leave(step, [&] { ask_policy(step); });
-  if (left_) return;
+  if (step != 0 && policy_) {
+    reporter.set_activity(Op::kPolicy);
+    or_leave(step, [&] { policy_->choose_actions(step); });
+    if (left_) return;
+  }
   writer.go_to_step(step);
   if (step == 0) {
     reporter.set_activity(Op::kRollout);
@@ -92,7 +95,7 @@ void RolloutLoop::run_step(const Command& command, uint32_t step) {
   }
   if (autoreset.failures() == failures) return;
   // After a failure in step 0, a policy would have no observation.
-  if (step == 0 || envs.was_stopped()) leave_before(step + 1);
+  if (step == 0 || envs.was_interrupted()) leave_before(step + 1);
   failed_.resize(writer.size());
   for (uint32_t env = 0; env < writer.size(); ++env) {
     if (!autoreset.fresh(env) || failed_[env] != 0) continue;
@@ -102,22 +105,7 @@ void RolloutLoop::run_step(const Command& command, uint32_t step) {
   }
 }
 
-void RolloutLoop::ask_policy(uint32_t step) {
-  auto& [envs, writer, autoreset, reporter, meter] = parts_;
-  reporter.set_activity(Op::kPolicy);
-  writer.go_to_step(step - 1);
-  record_.clear();
-  chosen_ = envs.act(writer.observations(), record_);
-  writer.go_to_step(step);
-  writer.put_actions(chosen_.tensors, chosen_dtypes_);
-  reporter.send(writer.envs().first, RecordKind::kActions, record_);
-}
-
 RowArguments RolloutLoop::arguments_of(const Command& command, uint32_t step, uint32_t env) {
-  if (command.rollout.has_policy) {
-    if (chosen_.values.empty()) return {.shared = chosen_dtypes_};
-    return {.shared = chosen_dtypes_, .own = chosen_.values[env]};
-  }
   RowArguments arguments;
   if (!dtypes_.empty()) {
     const size_t tensors = dtypes_.size() / (command.count - 1);

@@ -2,6 +2,7 @@
 
 #include "worker/autoreset.hpp"
 #include "worker/load_meter.hpp"
+#include "worker/policy_runner.hpp"
 
 namespace ringstep::internal {
 
@@ -13,15 +14,16 @@ class RolloutLoop {
  public:
   /// What it has in common with its Stepper.
   struct Parts {
-    EnvGroup& envs;
+    const EnvStepping& envs;
     RowWriter& writer;
     Autoreset& autoreset;
     Reporter& reporter;
     LoadMeter& meter;
   };
 
-  RolloutLoop(Parts parts, const shm::Word& halted, const os::Handle& data_file)
-      : parts_(parts), halted_(halted), regions_(data_file) {}
+  RolloutLoop(Parts parts, const shm::Word& halted, const os::Handle& data_file,
+              MakePolicy make_policy)
+      : parts_(parts), halted_(halted), regions_(data_file), make_policy_(std::move(make_policy)) {}
 
   /// Returns how many steps are left. It pauses every few milliseconds, so that the worker can
   /// send its records, and a caller that runs it can look for Ctrl-C. The arguments must stay as
@@ -30,7 +32,7 @@ class RolloutLoop {
 
  private:
   void begin(const Command& command, std::string_view payload);
-  void end(const Command& command);
+  void end();
   /// For work that is no env's. If it fails, the worker leaves the rollout before `step`.
   template <class Work>
   void or_leave(uint32_t step, Work&& work);
@@ -38,22 +40,20 @@ class RolloutLoop {
   /// Tells the caller that the env has no row for this step, or for any later one.
   void sit_out(uint32_t env, uint32_t step);
   void run_step(const Command& command, uint32_t step);
-  void ask_policy(uint32_t step);
   void step_envs(const Command& command, uint32_t step);
   RowArguments arguments_of(const Command& command, uint32_t step, uint32_t env);
 
   Parts parts_;
   const shm::Word& halted_;
   shm::RegionMaps regions_;
+  MakePolicy make_policy_;
 
   bool left_ = false;
   std::vector<uint8_t> failed_;  // empty while none has
   // Of given actions:
   std::string_view dtypes_;
   std::vector<Decoder> values_;
-  // Of a policy's latest:
-  StepActions chosen_;
-  std::string chosen_dtypes_, record_;
+  std::optional<PolicyRunner> policy_;  // or else this chooses them
 };
 
 }  // namespace ringstep::internal

@@ -9,7 +9,9 @@ namespace ringstep::internal {
 
 RowWriter::RowWriter(EnvGroup& envs, Reporter& reporter, shm::Segment segment, const Spec& spec,
                      Range segment_rows, Range own_rows)
-    : envs_(envs),
+    : envs_(envs.stepping()),
+      batch_(envs_.batch()),
+      states_(envs.states()),
       reporter_(reporter),
       segment_(std::move(segment)),
       spec_(spec),
@@ -19,7 +21,6 @@ RowWriter::RowWriter(EnvGroup& envs, Reporter& reporter, shm::Segment segment, c
       first_(own_rows.first),
       first_in_segment_(own_rows.first - segment_rows.first),
       first_in_step_(first_in_segment_),
-      can_step_many_(envs.can_step_many()),
       actions_(spec.actions.size()),
       observations_(spec.observations.size()),
       terminated_(own_rows.count),
@@ -62,7 +63,8 @@ void RowWriter::repeat_observation(uint32_t env) {
   }
 }
 
-void RowWriter::put_actions(std::span<const Actions> tensors, std::string& dtypes) {
+void RowWriter::put_actions(std::span<const Actions> tensors) {
+  std::string dtypes;  // It stays empty.
   write_actions({spec_, layout_, base_, first_in_segment_}, Rows::all(size()), tensors, dtypes);
 }
 
@@ -97,9 +99,9 @@ bool RowWriter::step_many(const uint8_t* mask, std::string_view dtypes) {
   reporter_.set_activity(Op::kStep);
   point_at_actions(0);
   point_at_observations(0);
-  return envs_.step_many({sizeof(ringstep_transitions), size(), mask, actions_.data(),
-                          observations_.data(), reward(0), terminated_.data(), truncated_.data()},
-                         dtypes);
+  return batch_->step_many({sizeof(ringstep_transitions), size(), mask, actions_.data(),
+                            observations_.data(), reward(0), terminated_.data(), truncated_.data()},
+                           dtypes);
 }
 
 void RowWriter::reset(uint32_t env, const Seed& seed, std::string_view keywords) {
@@ -109,12 +111,12 @@ void RowWriter::reset(uint32_t env, const Seed& seed, std::string_view keywords)
 
 void RowWriter::restore(uint32_t env, const SavedState& state) {
   reporter_.set_activity(Op::kRestore, first_ + env);
-  envs_.restore(env, state, info_);
+  require_states(states_).restore(env, state, info_);
 }
 
 void RowWriter::adopt(uint32_t env, const SavedState& state) {
   reporter_.set_activity(Op::kRestore, first_ + env);
-  envs_.adopt(env, state, false);
+  require_states(states_).adopt(env, state, false);
 }
 
 void RowWriter::mark(std::string_view key) {

@@ -5,6 +5,7 @@
 
 #include "protocol/data_layout.hpp"
 #include "protocol/range.hpp"
+#include "ringstep/engine/actions.hpp"
 #include "shm/segment.hpp"
 #include "worker/env_group.hpp"
 #include "worker/reporter.hpp"
@@ -22,7 +23,8 @@ class RowWriter {
 
   Range envs() const { return {first_, size()}; }
   uint32_t size() const { return static_cast<uint32_t>(terminated_.size()); }
-  bool can_step_many() const { return can_step_many_; }
+  const Spec& spec() const { return spec_; }
+  bool can_step_many() const { return batch_ != nullptr; }
 
   /// `command` must outlive its rows.
   void begin(const Command& command);
@@ -36,16 +38,16 @@ class RowWriter {
   void* const* observations();
   /// Gives an env that is not stepped the observation that it had a step before.
   void repeat_observation(uint32_t env);
-  /// Writes what a policy has chosen for all envs. `dtypes`: as for write_actions.
-  void put_actions(std::span<const Actions> tensors, std::string& dtypes);
+  /// Checks and writes what a policy has chosen for all envs, in the spec's types.
+  void put_actions(std::span<const Actions> tensors);
 
   Ending step(uint32_t env, const RowArguments& arguments);
   /// Steps every env whose mask is 1, and writes all that report() would. Or else it returns true,
   /// and each of those needs take_info() and report().
   bool step_many(const uint8_t* mask, std::string_view dtypes);
-  void take_info(uint32_t env) { envs_.info_of_step(env, info_); }
-  std::span<const uint8_t> own_resets() const { return envs_.own_resets(); }
-  void prefetch(std::span<const uint32_t> envs) const { envs_.prefetch(envs); }
+  void take_info(uint32_t env) { batch_->info_of_step(env, info_); }
+  std::span<const uint8_t> own_resets() const { return batch_->own_resets(); }
+  void prefetch(std::span<const uint32_t> envs) const { batch_->prefetch(envs); }
   void reset(uint32_t env, const Seed& seed, std::string_view keywords);
   void skip_reset(uint32_t env) { envs_.skip_reset(env, info_); }
   void restore(uint32_t env, const SavedState& state);
@@ -81,7 +83,9 @@ class RowWriter {
   double* reward(uint32_t env) const;
   void send_info(uint32_t env, RecordKind kind);
 
-  EnvGroup& envs_;
+  EnvStepping& envs_;
+  BatchStepping* batch_;  // may be null
+  EnvStates* states_;     // may be null
   Reporter& reporter_;
   shm::Segment segment_;
   const Spec& spec_;
@@ -92,7 +96,6 @@ class RowWriter {
   uint32_t first_;             // the number of env 0 in the pool
   uint32_t first_in_segment_;  // and its row in the segment
   uint32_t first_in_step_;     // which in a rollout counts from the start of each step
-  bool can_step_many_;
   const Command* command_ = nullptr;
   std::byte* slot_ = nullptr;
   shm::Mailbox mailbox_slot_{};

@@ -12,7 +12,7 @@ constexpr size_t kPartBytes = shm::kChannelBytes / 2;
 template <class Work>
 bool for_each_state(const CommandRows& rows, Reporter& reporter, Work&& work) {
   const Command& command = rows.command();
-  bool sound = true;
+  bool all_succeeded = true;
   rows.for_each([&](uint32_t env, const RowArguments& arguments) {
     const uint32_t row = rows.envs().first + env;
     reporter.set_activity(command.op, row);
@@ -20,16 +20,16 @@ bool for_each_state(const CommandRows& rows, Reporter& reporter, Work&& work) {
       work(env, arguments);
     } catch (const std::exception&) {
       reporter.send_failure(row, RecordKind::kCallFailure, command.call.serial);
-      sound = false;
+      all_succeeded = false;
     }
   });
   reporter.finish(command.units());
-  return sound;
+  return all_succeeded;
 }
 
 }  // namespace
 
-void save_states(const CommandRows& rows, EnvGroup& envs, const Autoreset& autoreset,
+void save_states(const CommandRows& rows, EnvStates* states, const Autoreset& autoreset,
                  Reporter& reporter, std::string& reply) {
   const Command& command = rows.command();
   std::optional<StateListWriter> list;
@@ -41,35 +41,38 @@ void save_states(const CommandRows& rows, EnvGroup& envs, const Autoreset& autor
     reporter.send(command.first, RecordKind::kReply, reply, command.call.serial);
     shm::recycle(reply);
   };
-  const bool sound = for_each_state(rows, reporter, [&](uint32_t env, const RowArguments& given) {
-    if (!std::exchange(begun, true)) envs.begin_states(given.shared);
-    if (!list) list.emplace(reply);
-    list->begin(rows.envs().first + env, envs.kind(env));
-    SavedRow row = autoreset.saved(env);
-    std::string once, standing;
-    if (row.once) row.once->keywords = once = envs.portable(row.once->keywords);
-    if (row.standing) row.standing->keywords = standing = envs.portable(row.standing->keywords);
-    write_row_head(reply, row);
-    const std::span<const Attachment> attachments = envs.save(env, reply);
-    list->refer_to(attachments);
-    for (const Attachment& attachment : attachments) {
-      if (sent.insert(attachment.key).second) list->attach(attachment);
-    }
-    list->end();
-    if (reply.size() < kPartBytes) return;
-    send();
-    reporter.flush();
-  });
-  if (sound && list) send();
+  const bool all_succeeded =
+      for_each_state(rows, reporter, [&](uint32_t env, const RowArguments& given) {
+        EnvStates& envs = require_states(states);
+        if (!std::exchange(begun, true)) envs.set_context(given.shared);
+        if (!list) list.emplace(reply);
+        list->begin(rows.envs().first + env, envs.kind(env));
+        SavedRow row = autoreset.saved(env);
+        std::string once, standing;
+        if (row.once) row.once->keywords = once = envs.portable(row.once->keywords);
+        if (row.standing) row.standing->keywords = standing = envs.portable(row.standing->keywords);
+        write_row_head(reply, row);
+        const std::span<const Attachment> attachments = envs.save(env, reply);
+        list->refer_to(attachments);
+        for (const Attachment& attachment : attachments) {
+          if (sent.insert(attachment.key).second) list->attach(attachment);
+        }
+        list->end();
+        if (reply.size() < kPartBytes) return;
+        send();
+        reporter.flush();
+      });
+  if (all_succeeded && list) send();
   shm::recycle(reply);
 }
 
-void check_states(const CommandRows& rows, EnvGroup& envs, Reporter& reporter) {
+void check_states(const CommandRows& rows, EnvStates* states, Reporter& reporter) {
   std::vector<std::string_view> kinds;
   for_each_state(rows, reporter, [&](uint32_t env, const RowArguments& given) {
+    EnvStates& envs = require_states(states);
     if (kinds.empty()) {
       Decoder shared(given.shared);
-      envs.begin_states(shared.next(Tag::kBytes).bytes);
+      envs.set_context(shared.next(Tag::kBytes).bytes);
       while (!shared.done()) kinds.push_back(shared.next(Tag::kBytes).bytes);
     }
     const std::string_view kind = kinds.at(given.seed.value_or(0));
@@ -87,26 +90,27 @@ void check_states(const CommandRows& rows, EnvGroup& envs, Reporter& reporter) {
   });
 }
 
-void adopt_states(const CommandRows& rows, EnvGroup& envs, Reporter& reporter) {
-  envs.begin_states(rows.shared());
+void adopt_states(const CommandRows& rows, EnvStates* states, Reporter& reporter) {
+  if (states != nullptr) states->set_context(rows.shared());
   for_each_state(rows, reporter, [&](uint32_t env, const RowArguments& given) {
-    envs.adopt(env, {read_saved_row(given.own).state, given.attached},
-               rows.command().call.own_states);
+    require_states(states).adopt(env, {read_saved_row(given.own).state, given.attached},
+                                 rows.command().call.own_states);
   });
 }
 
 void report_change(uint32_t env, uint32_t row, uint16_t serial, EnvGroup& envs,
                    Reporter& reporter) {
-  const std::string name = envs.changing_call();
+  const std::string name = envs.calls().changing_call();
   if (name.empty()) return;
   reporter.set_activity(Op::kSave, row);
   std::string bytes;
   try {
+    EnvStates& states = require_states(envs.states());
     StateListWriter list(bytes);
-    envs.begin_states({});
-    list.begin(row, envs.kind(env));
+    states.set_context({});
+    list.begin(row, states.kind(env));
     write_row_head(bytes, {});
-    const std::span<const Attachment> attachments = envs.save(env, bytes);
+    const std::span<const Attachment> attachments = states.save(env, bytes);
     list.refer_to(attachments);
     list.end();
     for (const Attachment& attachment : attachments) list.attach(attachment);

@@ -3,13 +3,14 @@
 namespace ringstep::internal {
 
 Stepper::Stepper(EnvGroup& envs, RowWriter writer, Reporter& reporter, shm::Control& control,
-                 const os::Handle& data_file, Seed recovery_seed)
-    : envs_(envs),
+                 const os::Handle& data_file, Seed recovery_seed, MakePolicy make_policy)
+    : states_(envs.states()),
       writer_(std::move(writer)),
       reporter_(reporter),
       autoreset_(writer_, recovery_seed),
       meter_(control.gauges, writer_.envs()),
-      rollouts_({envs, writer_, autoreset_, reporter, meter_}, control.halted, data_file) {}
+      rollouts_({envs.stepping(), writer_, autoreset_, reporter, meter_}, control.halted, data_file,
+                std::move(make_policy)) {}
 
 inline void Stepper::finish(const Command& command, uint32_t env, uint32_t count) {
   writer_.copy_flags(env, count);
@@ -71,7 +72,7 @@ uint32_t Stepper::restore(const CommandRows& rows) {
   writer_.begin(rows.command());
   bool begun = false;
   return write_each(rows, [&](uint32_t env, const RowArguments& own) {
-    if (!std::exchange(begun, true)) envs_.begin_states(own.shared);
+    if (!std::exchange(begun, true) && states_ != nullptr) states_->set_context(own.shared);
     autoreset_.restore(env, own);
   });
 }

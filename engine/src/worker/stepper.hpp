@@ -13,7 +13,7 @@ class Stepper {
  public:
   /// `recovery_seed`: set in a replacement worker; see Autoreset.
   Stepper(EnvGroup& envs, RowWriter writer, Reporter& reporter, shm::Control& control,
-          const os::Handle& data_file, Seed recovery_seed);
+          const os::Handle& data_file, Seed recovery_seed, MakePolicy make_policy);
   Stepper(const Stepper&) = delete;
 
   /// These three return how many rows are left. A first-ready command stops after a row whose
@@ -33,7 +33,7 @@ class Stepper {
   uint32_t write_each(const CommandRows& rows, Work&& work);
   void finish(const Command& command, uint32_t env, uint32_t count);
 
-  EnvGroup& envs_;
+  EnvStates* states_;  // may be null
   RowWriter writer_;
   Reporter& reporter_;
   Autoreset autoreset_;

@@ -25,11 +25,12 @@ Range range_in(const Value& request) {
 }  // namespace
 
 Worker::Worker(shm::Control& control, shm::Bell caller_bell, const os::Handle& data_file,
-               EnvGroup& envs)
+               EnvGroup& envs, MakePolicy make_policy)
     : control_(control),
       caller_bell_(caller_bell),
       data_(data_file),
       envs_(envs),
+      make_policy_(std::move(make_policy)),
       commands_(control),
       payloads_(shm::to_worker(control)),
       reporter_(control, caller_bell) {}
@@ -96,7 +97,7 @@ void Worker::run_without_rows(std::string_view payload) {
         break;
       case Op::kRelease:
         for (size_t i = 0; i < payload.size() / sizeof(uint64_t); ++i) {
-          envs_.release_remote(item_at<uint64_t>(payload, i));
+          envs_.calls().release_remote(item_at<uint64_t>(payload, i));
         }
         break;
       case Op::kClose:
@@ -126,13 +127,13 @@ uint32_t Worker::run_rows(const CommandRows& rows) {
     case Op::kRestore:
       return stepper_->restore(rows);
     case Op::kSave:
-      save_states(rows, envs_, stepper_->autoreset(), reporter_, reply_);
+      save_states(rows, envs_.states(), stepper_->autoreset(), reporter_, reply_);
       return 0;
     case Op::kCheck:
-      check_states(rows, envs_, reporter_);
+      check_states(rows, envs_.states(), reporter_);
       return 0;
     case Op::kAdopt:
-      adopt_states(rows, envs_, reporter_);
+      adopt_states(rows, envs_.states(), reporter_);
       return 0;
     case Op::kCall:
       rows.for_each([&](uint32_t env, const RowArguments& own) { call(env, own); });
@@ -159,6 +160,11 @@ void Worker::start(std::string_view payload) {
   Spec spec = envs_.spec();
   validate(spec);
   std::string described = encode(spec_to_value(spec, envs_.nesting()));
+  if (const EnvStates* states = envs_.states(); states != nullptr && states->checks_states()) {
+    grow_dict(described);
+    Encoder(described).string("checks_states");
+    Encoder(described).boolean(true);
+  }
   if (restarts_ && rows_.first == 0) {
     grow_dict(described);
     Encoder(described).string("config");
@@ -187,14 +193,14 @@ void Worker::attach(const Value& request) {
   if (recovery && seeds_globals_) envs_.seed_globals(*recovery);
   stepper_.emplace(envs_,
                    RowWriter(envs_, reporter_, data_.open(), *spec_, range_in(request), rows_),
-                   reporter_, control_, data_.file(), recovery);
+                   reporter_, control_, data_.file(), recovery, make_policy_);
 }
 
 void Worker::call(uint32_t env, const RowArguments& arguments) {
   const uint32_t row = rows_.first + env;
   reporter_.set_activity(Op::kCall, row);
   try {
-    envs_.call(env, command_.call.verb, arguments, reply_);
+    envs_.calls().call(env, command_.call.verb, arguments, reply_);
     reporter_.send(row, RecordKind::kReply, reply_, command_.call.serial);
   } catch (const std::exception&) {
     reporter_.send_failure(row, RecordKind::kCallFailure, command_.call.serial);

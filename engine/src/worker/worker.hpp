@@ -12,7 +12,9 @@ namespace ringstep::internal {
 class Worker {
  public:
   /// The arguments must outlive it. `data_file` gets its size before the kAttach command.
-  Worker(shm::Control& control, shm::Bell caller_bell, const os::Handle& data_file, EnvGroup& envs);
+  /// Without `make_policy`, a rollout with a policy fails.
+  Worker(shm::Control& control, shm::Bell caller_bell, const os::Handle& data_file, EnvGroup& envs,
+         MakePolicy make_policy = {});
 
   bool can_advance() const;
   /// Runs one command at most, or moves bytes. Throws if shared memory is corrupt.
@@ -42,6 +44,7 @@ class Worker {
   shm::Bell caller_bell_;
   shm::LateSegment data_;
   EnvGroup& envs_;
+  MakePolicy make_policy_;
   shm::CommandReader<Command> commands_;
   shm::ChannelReader payloads_;
   Reporter reporter_;

@@ -16,19 +16,18 @@ constexpr os::Duration kForever = std::chrono::hours(24);
 constexpr uint32_t kEnvs = 3;
 
 /// A call's reply is its request.
-struct Echoes final : EnvGroup {
+struct Echoes final : EnvGroup, EnvStepping, EnvCalls {
   void load(std::string_view, uint32_t, uint32_t) override {}
   void build(uint32_t) override {}
   Spec spec() override { return {}; }
+  EnvStepping& stepping() override { return *this; }
+  EnvCalls& calls() override { return *this; }
   void reset(uint32_t, const Seed&, std::string_view, std::string&) override {}
   Ending step(uint32_t, const Action&, double*, std::string&) override { return {}; }
   void observe(uint32_t, void* const*, std::string&) override {}
   void call(uint32_t, Verb, const RowArguments& request, std::string& reply) override {
     reply = request.shared;
   }
-  const std::string& kind(uint32_t) override { throw std::logic_error("no snapshots"); }
-  std::span<const Attachment> save(uint32_t, std::string&) override { return {}; }
-  void restore(uint32_t, const SavedState&, std::string&) override {}
   void close(uint32_t) override {}
 };
 

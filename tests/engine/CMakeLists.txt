@@ -19,7 +19,8 @@ function(ringstep_engine_test name)
 endfunction()
 
 # The tests that use threads are a program of their own, which ThreadSanitizer builds too.
-file(GLOB threaded CONFIGURE_DEPENDS api/dispatcher_test.cpp transport/*_test.cpp)
+file(GLOB threaded CONFIGURE_DEPENDS api/dispatcher_test.cpp transport/*_test.cpp
+     worker/policy_test.cpp)
 file(GLOB others CONFIGURE_DEPENDS */*_test.cpp)
 list(REMOVE_ITEM others ${threaded})
 if(WIN32)

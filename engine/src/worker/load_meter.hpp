@@ -24,7 +24,7 @@ class LoadMeter {
   }
 
   void end(uint32_t envs) {
-    if (weight_ == 0) return;
+    if (weight_ == 0 || envs == 0) return;
     const os::Duration time = os::Clock::now() - start_;
     sampler_.took(time / envs);
     busy_ += time * weight_;

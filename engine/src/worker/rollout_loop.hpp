@@ -1,24 +1,23 @@
 #pragma once
 
-#include "worker/autoreset.hpp"
-#include "worker/load_meter.hpp"
 #include "worker/policy_runner.hpp"
+#include "worker/step_loop.hpp"
 
 namespace ringstep::internal {
 
 /// Runs a kRollout command: the steps of a lock-step command, over and over, with no barrier.
 ///
-/// An env that fails sits out the remaining steps, and the others go on. So their results do not
+/// An env that fails skips the remaining steps, and the others go on. So their results do not
 /// depend on which worker has which env.
 class RolloutLoop {
  public:
-  /// What it has in common with its Stepper.
+  /// The objects that it shares with its Stepper.
   struct Parts {
     const EnvStepping& envs;
     RowWriter& writer;
     Autoreset& autoreset;
     Reporter& reporter;
-    LoadMeter& meter;
+    StepLoop& step_loop;
   };
 
   RolloutLoop(Parts parts, const shm::Word& halted, const os::Handle& data_file,
@@ -31,29 +30,29 @@ class RolloutLoop {
   uint32_t run(const Command& command, std::string_view payload, bool resumed);
 
  private:
+  class StepRows;
+
   void begin(const Command& command, std::string_view payload);
   void end();
-  /// For work that is no env's. If it fails, the worker leaves the rollout before `step`.
+  /// For work that is no env's. If it throws, all envs skip `step` and the later ones.
   template <class Work>
-  void or_leave(uint32_t step, Work&& work);
-  void leave_before(uint32_t step);
+  void abort_on_failure(uint32_t step, Work&& work);
+  void abort_before(uint32_t step);
   /// Tells the caller that the env has no row for this step, or for any later one.
-  void sit_out(uint32_t env, uint32_t step);
+  void report_skipped(uint32_t env, uint32_t step);
   void run_step(const Command& command, uint32_t step);
-  void step_envs(const Command& command, uint32_t step);
-  RowArguments arguments_of(const Command& command, uint32_t step, uint32_t env);
 
   Parts parts_;
   const shm::Word& halted_;
   shm::RegionMaps regions_;
   MakePolicy make_policy_;
 
-  bool left_ = false;
-  std::vector<uint8_t> failed_;  // empty while none has
-  // Of given actions:
+  bool aborted_ = false;
+  std::vector<uint8_t> failed_;  // a flag for each env; empty until one has failed
+  // What given actions have besides their rows; see protocol/rollout.hpp.
   std::string_view dtypes_;
   std::vector<Decoder> values_;
-  std::optional<PolicyRunner> policy_;  // or else this chooses them
+  std::optional<PolicyRunner> policy_;  // if the actions are not given
 };
 
 }  // namespace ringstep::internal

@@ -2,8 +2,8 @@
 
 #include "worker/autoreset.hpp"
 #include "worker/command_rows.hpp"
-#include "worker/load_meter.hpp"
 #include "worker/rollout_loop.hpp"
+#include "worker/step_loop.hpp"
 
 namespace ringstep::internal {
 
@@ -28,7 +28,10 @@ class Stepper {
   const Autoreset& autoreset() const { return autoreset_; }
 
  private:
-  void take_as_running(const CommandRows& rows);
+  /// Calls `write(on_written)`, as for StepLoop::step, and publishes rows as the command asks.
+  template <class Write>
+  uint32_t write_rows(const Command& command, Write&& write);
+  /// The same, with `work(env, arguments)` for each row.
   template <class Work>
   uint32_t write_each(const CommandRows& rows, Work&& work);
   void finish(const Command& command, uint32_t env, uint32_t count);
@@ -37,7 +40,7 @@ class Stepper {
   RowWriter writer_;
   Reporter& reporter_;
   Autoreset autoreset_;
-  LoadMeter meter_;
+  StepLoop loop_;
   RolloutLoop rollouts_;
 };
 

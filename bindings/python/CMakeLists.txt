@@ -5,9 +5,16 @@ if(NOT nanobind_DIR)
 endif()
 find_package(nanobind CONFIG REQUIRED)
 
+# NumPy's distributions, as a static library. It lies in the same package as the headers, which in a
+# cross build is the other system's. MinGW's linker warns of a "corrupt .drectve" in it: that
+# section holds flags for Microsoft's linker, and is not needed.
+find_library(npyrandom npyrandom PATHS "${Python_NumPy_INCLUDE_DIRS}/../../random/lib"
+             REQUIRED NO_CACHE NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH)
+
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
 nanobind_add_module(_core NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${sources})
-target_link_libraries(_core PRIVATE ringstep_internals Python::NumPy)
+target_link_libraries(_core PRIVATE ringstep_internals Python::NumPy "${npyrandom}")
+target_link_options(_core PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs=libnpyrandom.a>)
 target_compile_definitions(_core PRIVATE RINGSTEP_VERSION="${PROJECT_VERSION}")
 # NumPy's API is a table of object pointers that it casts to functions.
 target_compile_options(_core PRIVATE $<$<NOT:$<BOOL:${MSVC}>>:-Wno-pedantic>)

@@ -15,14 +15,14 @@ namespace {
 using ErrorHandler = void (*)(const char* message);
 
 // MuJoCo's handler of errors must not return, and its default ends the process.
-thread_local std::jmp_buf* way_out = nullptr;
+thread_local std::jmp_buf* error_jump = nullptr;
 thread_local std::array<char, 1024> last_error;
 ErrorHandler earlier_handler = nullptr;
 
 void on_error(const char* message) {
-  if (way_out != nullptr) {
+  if (error_jump != nullptr) {
     std::snprintf(last_error.data(), last_error.size(), "%s", message);
-    std::longjmp(*way_out, 1);
+    std::longjmp(*error_jump, 1);
   }
   if (earlier_handler != nullptr) return earlier_handler(message);  // It is another plug-in's call.
   std::fprintf(stderr, "MuJoCo: %s\n", message);
@@ -108,13 +108,13 @@ Physics::Physics(const ringstep_value& config) {
 void Physics::run(Stage stage, int64_t times) const {
   std::jmp_buf here;
   if (setjmp(here) != 0) {
-    way_out = nullptr;
+    error_jump = nullptr;
     reset_data_(model_, data_);  // The next env must not inherit a stack that is half used.
     throw std::runtime_error(std::string("MuJoCo: ") + last_error.data());
   }
-  way_out = &here;
+  error_jump = &here;
   for (int64_t i = 0; i < times; ++i) stage(model_, data_);
-  way_out = nullptr;
+  error_jump = nullptr;
 }
 
 void Physics::clear() const { run(reset_data_); }

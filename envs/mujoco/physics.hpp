@@ -31,7 +31,7 @@ class Physics {
   void save(double* state) const { get_state_(model_, data_, state, state_parts_); }
   void load(const double* state) const { set_state_(model_, data_, state, state_parts_); }
 
-  // As NumPy's Generator.standard_normal, which is what it calls.
+  // As NumPy's Generator.standard_normal. It calls the same code, from the library npyrandom.
   double standard_normal(Random& random) const;
 
   // Of the model:

@@ -6,6 +6,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/typing.h>
+#include <numpy/random/distributions.h>
 
 #include "bind.hpp"
 #include "errors.hpp"
@@ -66,6 +67,8 @@ void bind(nb::module_& module) {
            [](internal::WorkerProcess& own) { os::guard_stack_handlers(own.stack_file()); })
       .def("serve", &serve)
       .def("serve_prepared", &serve_prepared);
+  // For the MuJoCo plug-ins, which are built without NumPy but must draw the numbers that it does.
+  module.attr("STANDARD_NORMAL_ADDRESS") = reinterpret_cast<uintptr_t>(&random_standard_normal);
   module.attr("STACK_SIGNAL") = os::stack_signal();
   module.def("environment", [] {
     nb::list variables;

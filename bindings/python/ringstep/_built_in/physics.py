@@ -139,8 +139,7 @@ def _addresses(mujoco: Any, model: Any, data: Any) -> dict[str, Any]:
     # It is deprecated. Without it an error of MuJoCo's ends the worker.
     handler = "mju_user_error"
     found[handler] = _address(library, handler) if hasattr(library, handler) else 0
-    generators = ctypes.CDLL(np.random._generator.__file__)
-    found["random_standard_normal"] = _address(generators, "random_standard_normal")
+    found["random_standard_normal"] = _core.STANDARD_NORMAL_ADDRESS
 
     # The other parts of the state are inputs that nobody can set here.
     kinds = mujoco.mjtState

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from on_system import WINDOWS
-from ringstep._sharing.captured_arrays import owners
+from ringstep._sharing.shared_arrays import owners
 from script_pools import KINDS, Holder, listening, open_pool
 
 

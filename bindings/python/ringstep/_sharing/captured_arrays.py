@@ -5,41 +5,26 @@ and a page that the env writes becomes its own.
 """
 
 import bisect
-import mmap
-import os
 import pickle
 import sys
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ringstep import _core
+from ringstep._sharing.shared_arrays import address, reduce_read_only
 from ringstep._system import handles
 
 _LARGE_BYTES = 16 * 1024
 _ALIGNMENT = 64
-# np.rec is imported by this. Until it is, cloudpickle would send its class by value, and break it.
+# Naming np.rec imports it. Otherwise cloudpickle would send recarray by value, which breaks it.
 _ARRAY_TYPES = (np.ndarray, np.memmap, np.rec.recarray)
 _MOST_MAPPINGS = 16  # for one env; a process may have only so many
 
 Place = tuple[int, int]  # an offset in the file, and a length
-
-
-def _address(array: NDArray[Any]) -> int:
-    return int(array.__array_interface__["data"][0])
-
-
-def owners(array: NDArray[Any]) -> Iterator[Any]:
-    """The array, what it is a view of, and so on down to the memory's owner."""
-    owner: Any = array
-    while isinstance(owner, np.ndarray | memoryview):
-        yield owner
-        owner = owner.base if isinstance(owner, np.ndarray) else owner.obj
-    if owner is not None:
-        yield owner
 
 
 class CapturedArrays:
@@ -65,23 +50,22 @@ class CapturedArrays:
         return len(self._buffers) - 1
 
     def reduce(self, obj: Any) -> Any:
-        """Restates a large array that would not give pickle its buffer as one that does."""
+        """A reducer that makes any large array or tensor hand its buffer to pickle, for `add`."""
         torch = sys.modules.get("torch")
         if torch is not None and type(obj) is torch.Tensor:
             return _reduce_tensor(obj, torch)
         if type(obj) not in _ARRAY_TYPES:
             return None
-        if by_path := _reduce_to_path(obj):
+        if by_path := reduce_read_only(obj):
             return by_path
         if obj.nbytes < _LARGE_BYTES or obj.dtype.hasobject:
             return None
         if type(obj) is not np.ndarray:
             return _view, (obj.view(np.ndarray), obj.dtype, type(obj))
         if not obj.flags.forc:
-            key = _address(obj), obj.shape, obj.strides, obj.dtype
-            if (
-                key not in self._compact
-            ):  # The original is kept too, so that its address is its own.
+            key = address(obj), obj.shape, obj.strides, obj.dtype
+            if key not in self._compact:
+                # The original is kept too, so that no other array can get its address.
                 self._compact[key] = obj, np.ascontiguousarray(obj)
             return np.asarray, (self._compact[key][1],)
         if obj.dtype.kind in "mM" or obj.dtype.names:  # The buffer protocol has no dates.
@@ -94,9 +78,9 @@ class CapturedArrays:
             return
         self._file = _core.MemoryFile()
         self.places = [(0, 0)] * len(self._buffers)
-        stored_to = shift = 0  # the address up to which all is stored, and its distance to the file
-        for index, buffer in sorted(enumerate(self._buffers), key=lambda each: _address(each[1])):
-            start = _address(buffer)
+        stored_to = shift = 0  # the address up to which all is stored; offset minus address
+        for index, buffer in sorted(enumerate(self._buffers), key=lambda each: address(each[1])):
+            start = address(buffer)
             if start > stored_to:
                 self.size += (start - self.size) % _ALIGNMENT
                 stored_to, shift = start, self.size - start
@@ -132,7 +116,8 @@ def _map(handle: int, size: int) -> Any:
     original: Any = _originals.get(inode := handles.status(handle).st_ino)
     if original is None:
         original = _originals[inode] = _core.map_privately(handle, size)
-    key, mappings, starts = _address(memory), _mappings, _starts
+    # `forget` may run at exit, when the module's globals are gone.
+    key, mappings, starts = address(memory), _mappings, _starts
 
     def forget(_: object) -> None:
         del mappings[key]
@@ -149,10 +134,10 @@ def has_captured() -> bool:
 
 def captured(array: NDArray[Any]) -> Captured | None:
     """The buffer from `private_buffers` that the array is a view of, if there is one."""
-    address = _address(array)
-    if not (before := bisect.bisect_right(_starts, address)):
+    start = address(array)
+    if not (before := bisect.bisect_right(_starts, start)):
         return None
-    mapping, at = _mappings[_starts[before - 1]], address - _starts[before - 1]
+    mapping, at = _mappings[_starts[before - 1]], start - _starts[before - 1]
     if not (before := bisect.bisect_right(mapping.places, at, key=lambda place: place[0])):
         return None
     offset, length = mapping.places[before - 1]
@@ -164,7 +149,7 @@ def captured(array: NDArray[Any]) -> Captured | None:
 def private_buffers(handle: int, size: int, places: Sequence[Place]) -> list[NDArray[np.uint8]]:
     """In a worker: the buffers of one pickle, in mappings of their own.
 
-    Those that overlap go in different ones. Like any unpickled arrays, they don't share writes.
+    Buffers that overlap get different mappings, since unpickled arrays must not share writes.
     """
     mappings: list[Any] = []
     used_to: list[int] = []
@@ -178,7 +163,7 @@ def private_buffers(handle: int, size: int, places: Sequence[Place]) -> list[NDA
             mappings.append(_map(handle, size))
             used_to.append(0)
         used_to[free] = offset + length
-        _mappings[_address(mappings[free])].places.append((offset, length))
+        _mappings[address(mappings[free])].places.append((offset, length))
         buffers[index] = mappings[free][offset : offset + length]
     return buffers
 
@@ -192,50 +177,5 @@ def _reduce_tensor(tensor: Any, torch: Any) -> Any:
         array = tensor.numpy()
     except (TypeError, RuntimeError):  # It is on a GPU, has a gradient, or NumPy lacks its type.
         return None
-    return (
-        (torch.from_numpy, (array,)) if array.nbytes >= _LARGE_BYTES and not vars(tensor) else None
-    )
-
-
-def _reduce_to_path(array: NDArray[Any]) -> Any:
-    """For a read-only np.memmap, or a view of one, whose file is still there."""
-    *views, memory = owners(array)
-    whole = views[-1] if isinstance(memory, mmap.mmap) else None
-    if (
-        not isinstance(whole, np.memmap)
-        or whole.mode != "r"
-        or not whole.filename
-        or not array.size
-    ):
-        return None
-    path = os.fspath(whole.filename)
-    try:
-        start = np.fromfile(path, np.uint8, min(whole.nbytes, 4096), offset=whole.offset)
-    except OSError:
-        return None
-    if start.tobytes() != whole.ravel("K")[:4096].tobytes()[:4096]:
-        return None  # Another file has taken its name.
-    layout = array.shape, array.dtype, _address(array) - _address(whole), array.strides
-    return _open_view, (path, whole.offset, whole.nbytes, layout, isinstance(array, np.memmap))
-
-
-# A file is mapped once for all the envs of a worker, since each mapping keeps a descriptor.
-_opened: weakref.WeakValueDictionary[tuple[Any, ...], Any] = weakref.WeakValueDictionary()
-
-
-def open_whole(path: str, offset: int, size: int) -> Any:
-    key = path, os.stat(path).st_ino, offset, size
-    if (whole := _opened.get(key)) is None:
-        whole = _opened[key] = np.memmap(path, np.uint8, "r", offset, (size,))
-    return whole
-
-
-def _open_view(path: str, offset: int, size: int, layout: tuple[Any, ...], as_memmap: bool) -> Any:
-    whole = open_whole(path, offset, size)
-    shape, dtype, start, strides = layout
-    view = np.ndarray.__new__(
-        np.memmap if as_memmap else np.ndarray, shape, dtype, whole, start, strides
-    )
-    if as_memmap:
-        vars(view).update(vars(whole))
-    return view
+    is_plain_and_large = array.nbytes >= _LARGE_BYTES and not vars(tensor)
+    return (torch.from_numpy, (array,)) if is_plain_and_large else None

@@ -1,4 +1,8 @@
-"""What a worker needs of its caller's multiprocessing, to use managers and SharedMemory."""
+"""Gives a worker the caller's authkey and resource tracker, as multiprocessing gives its children.
+
+A manager's proxy needs the key. A tracker of the worker's own would remove the caller's
+SharedMemory blocks when the worker ends.
+"""
 
 import functools
 import multiprocessing
@@ -13,17 +17,11 @@ from ringstep._sharing.descriptors import CheckedDescriptor
 _tracker: Any = resource_tracker._resource_tracker
 
 
-def tracker_handle() -> int | None:
-    """The pipe to the resource tracker, if this process has needed one."""
-    handle: int | None = _tracker._fd
-    return handle
-
-
 class TrackerPipe:
-    """In the caller. It has its own copy of the tracker's pipe, which a restart will need."""
+    """The caller's own copy of the pipe to its tracker, if it has one. Restarts need it too."""
 
     def __init__(self) -> None:
-        self.tracker = None if (shared := tracker_handle()) is None else os.dup(shared)
+        self.tracker = None if _tracker._fd is None else os.dup(_tracker._fd)
         self.close = weakref.finalize(self, CheckedDescriptor(self.tracker or -1).close)
 
     def capture(self) -> dict[str, Any]:
@@ -41,12 +39,12 @@ def adopt(authkey: bytes, tracker: int | None) -> None:
 
 
 def _forget_if_closed(tracker: int) -> None:
-    """Otherwise multiprocessing would write its messages to whatever file has the number next."""
-    watched = CheckedDescriptor(tracker)
+    """If an env closes the pipe, multiprocessing must not write to the next file of its number."""
+    pipe = CheckedDescriptor(tracker)
 
     def guarded(original: Callable[..., Any], *args: Any) -> Any:
-        if _tracker._fd == tracker and _tracker._pid is None and not watched.intact:
-            _tracker._fd = None  # It starts a tracker of its own.
+        if _tracker._fd == tracker and _tracker._pid is None and not pipe.intact:
+            _tracker._fd = None  # multiprocessing then starts a new tracker.
         return original(*args)
 
     for name in ("_send", "ensure_running"):
@@ -55,7 +53,7 @@ def _forget_if_closed(tracker: int) -> None:
 
 
 def leave_tracker_running() -> None:
-    """At exit, newer Pythons wait for the tracker, which waits for every worker that is left."""
+    """Keeps Python from waiting at exit for the tracker, which waits for every remaining worker."""
     _tracker._pid = None
 
 
@@ -64,7 +62,7 @@ def spare_others_blocks() -> None:
 
     Before Python 3.13 SharedMemory has no option for that.
     """
-    if tracker_handle() is not None:
+    if _tracker._fd is not None:
         return
     original = shared_memory.SharedMemory.__init__
 

@@ -1,31 +1,98 @@
-"""Arrays over memory that processes share, which must stay over that memory in a worker."""
+"""Arrays over a mapped file or over shared memory. A worker gets a view of the same, not a copy."""
 
 import gc
 import mmap
 import os
 import sys
+import weakref
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ringstep._sharing import shared_objects
-from ringstep._sharing.captured_arrays import owners
 
 _attached: list[Any] = []  # In a worker. A SharedMemory unmaps its block when it is collected.
+# A file is mapped once for all the envs of a worker, since each mapping keeps a descriptor.
+_mapped: weakref.WeakValueDictionary[tuple[Any, ...], Any] = weakref.WeakValueDictionary()
+
+
+def address(array: NDArray[Any]) -> int:
+    return int(array.__array_interface__["data"][0])
+
+
+def owners(array: NDArray[Any]) -> Iterator[Any]:
+    """The array, what it is a view of, and so on down to the memory's owner."""
+    owner: Any = array
+    while isinstance(owner, np.ndarray | memoryview):
+        yield owner
+        owner = owner.base if isinstance(owner, np.ndarray) else owner.obj
+    if owner is not None:
+        yield owner
+
+
+def shows_others_writes(array: NDArray[Any]) -> bool:
+    """Whether other processes may write its memory. A read-only np.memmap counts as constant."""
+    *views, memory = owners(array)
+    if isinstance(memory, mmap.mmap):
+        return getattr(views[-1], "mode", None) not in ("r", "c")
+    return shared_objects.is_shared(memory)
 
 
 def is_shared(obj: Any) -> bool:
-    """Whether it is an array through which other processes' writes would show."""
-    if not shared_objects.views_shared_memory(obj) or not obj.size:
+    """Whether it is an array through which this process and others see each other's writes."""
+    if not (issubclass(type(obj), np.ndarray) and shows_others_writes(obj) and obj.size):
         return False
     *_, memory = owners(obj)
-    access = repr(memory) if isinstance(memory, mmap.mmap) else ""  # Nothing else tells it.
+    access = repr(memory) if isinstance(memory, mmap.mmap) else ""  # Only its repr has the mode.
     return "ACCESS_READ" not in access and "ACCESS_COPY" not in access
 
 
-def _address(array: NDArray[Any]) -> int:
-    return int(array.__array_interface__["data"][0])
+def reduce(array: NDArray[Any]) -> Any:
+    """A reducer for an array that `is_shared`. Raises if no worker can reach its memory."""
+    *views, memory = owners(array)
+    whole = views[-1]
+    if isinstance(whole, np.memmap) and whole.filename and os.path.isfile(whole.filename):
+        return _reduce_to_view(array, whole, (whole.filename, whole.offset, whole.nbytes, "r+"))
+    if (source := memory if shared_objects.is_handle(memory) else _block_of(memory)) is None:
+        raise TypeError(
+            "processes share its memory, which a new process cannot open; put the array in a "
+            "SharedMemory, or capture a copy if that will do"
+        )
+    return _reduce_to_view(array, _bytes_of(source), source)
+
+
+def reduce_read_only(array: NDArray[Any]) -> Any:
+    """A reducer for a read-only np.memmap, or a view of one, whose file is still there."""
+    *views, memory = owners(array)
+    whole = views[-1] if isinstance(memory, mmap.mmap) and array.size else None
+    if not isinstance(whole, np.memmap) or whole.mode != "r" or not whole.filename:
+        return None
+    try:
+        start = np.fromfile(whole.filename, np.uint8, min(whole.nbytes, 4096), offset=whole.offset)
+    except OSError:
+        return None
+    if start.tobytes() != whole.ravel("K")[:4096].tobytes()[:4096]:
+        return None  # Another file has taken its name.
+    return _reduce_to_view(array, whole, (whole.filename, whole.offset, whole.nbytes, "r"))
+
+
+def _reduce_to_view(array: NDArray[Any], whole: NDArray[Any], source: Any) -> Any:
+    """`whole` is the memory of `source` in this process."""
+    layout = array.shape, array.dtype, address(array) - address(whole), array.strides
+    return _view, (source, type(array), layout, array.flags.writeable)
+
+
+def _view(source: Any, cls: type[NDArray[Any]], layout: tuple[Any, ...], writeable: bool) -> Any:
+    if type(source) is not tuple:
+        _attached.append(source)
+    shape, dtype, start, strides = layout
+    view = np.ndarray.__new__(cls, shape, dtype, whole := _bytes_of(source), start, strides)
+    if cls is np.memmap:
+        vars(view).update(getattr(whole, "__dict__", {}))
+    view.flags.writeable = writeable
+    return view
 
 
 def _block_of(memory: object) -> Any:
@@ -36,43 +103,18 @@ def _block_of(memory: object) -> Any:
     return next((each for each in blocks if each.buf is not None and each.buf.obj is memory), None)
 
 
-def _bytes_of(source: Any) -> NDArray[np.uint8]:
-    """All the memory of a mapped file, a shared tensor or a SharedMemory."""
+def _bytes_of(source: Any) -> Any:
+    """All the memory of a shared tensor, a SharedMemory, or a tuple of arguments for `map_file`."""
     if type(source) is tuple:
-        path, offset, size = source
-        return np.memmap(path, np.uint8, "r+", offset, (size,))
+        return map_file(*source)
     if shared_objects.is_cpu_tensor(source):
         torch = sys.modules["torch"]
-        whole: NDArray[np.uint8] = (
-            torch.empty(0, dtype=torch.uint8).set_(source.untyped_storage()).numpy()
-        )
-        return whole
+        return torch.empty(0, dtype=torch.uint8).set_(source.untyped_storage()).numpy()
     return np.ndarray(source.size, np.uint8, source.buf)
 
 
-def reduce(array: NDArray[Any]) -> Any:
-    """For a pickle that keeps a shared tensor shared. Raises if no worker can reach the memory."""
-    *views, memory = owners(array)
-    whole = views[-1]
-    source: Any
-    if isinstance(whole, np.memmap) and whole.filename and os.path.isfile(whole.filename):
-        source, start = (os.fspath(whole.filename), whole.offset, whole.nbytes), _address(whole)
-    elif (source := memory if shared_objects.is_handle(memory) else _block_of(memory)) is not None:
-        start = _address(_bytes_of(source))
-    else:
-        raise TypeError(
-            "processes share its memory, which a new process cannot open; put the array in a "
-            "SharedMemory, or capture a copy if that will do"
-        )
-    layout = array.shape, array.dtype, _address(array) - start, array.strides
-    return _view, (source, type(array), layout, array.flags.writeable)
-
-
-def _view(source: Any, cls: type[NDArray[Any]], layout: tuple[Any, ...], writeable: bool) -> Any:
-    _attached.append(source)
-    shape, dtype, start, strides = layout
-    view = np.ndarray.__new__(cls, shape, dtype, whole := _bytes_of(source), start, strides)
-    if cls is np.memmap:
-        vars(view).update(getattr(whole, "__dict__", {}))
-    view.flags.writeable = writeable
-    return view
+def map_file(path: str | os.PathLike[str], offset: int, size: int, mode: Any = "r") -> Any:
+    key = (path := os.fspath(path)), os.stat(path).st_ino, offset, size, mode
+    if (whole := _mapped.get(key)) is None:
+        whole = _mapped[key] = np.memmap(path, np.uint8, mode, offset, (size,))
+    return whole

@@ -1,14 +1,10 @@
-"""Objects that stand for something shared between processes, which a pickle would cut off."""
+"""Objects that stand for something shared between processes, which a plain pickle would copy."""
 
-import mmap
+import pickle
 import sys
 from multiprocessing import connection
 from multiprocessing.reduction import ForkingPickler
 from typing import Any
-
-import numpy as np
-
-from ringstep._sharing.captured_arrays import owners
 
 _NEED_INHERITANCE = tuple(
     f"multiprocessing.{name}" for name in ("queues", "synchronize", "sharedctypes")
@@ -36,7 +32,7 @@ def is_handle(obj: Any) -> bool:
 
 
 def note_call(obj: Any) -> None:
-    """A tensor is shared only because it has gone into or come out of a call."""
+    """Marks a shared tensor that came with a call, which snapshots treat as the env's own data."""
     if is_cpu_tensor(obj):
         obj.untyped_storage().ringstep_came_by_call = True
 
@@ -58,23 +54,14 @@ def is_managers_proxy(obj: object) -> bool:
     return managers is not None and issubclass(type(obj), managers.BaseProxy)
 
 
-def views_shared_memory(obj: Any) -> bool:
-    """Whether it is an array through which other processes' writes would show."""
-    if not issubclass(type(obj), np.ndarray):
-        return False
-    *views, memory = owners(obj)
-    if isinstance(memory, mmap.mmap):
-        return getattr(views[-1], "mode", None) not in ("r", "c")
-    return needs_inheritance(memory) or is_handle(memory)
+def is_shared(obj: object) -> bool:
+    """Whether a fork would exchange data with its parent through it."""
+    return is_handle(obj) or needs_inheritance(obj)
 
 
 def send_once(obj: Any) -> Any:
-    """A reducer for a pickle that has one reader."""
-    return (_load, (bytes(ForkingPickler.dumps(obj)),)) if is_handle(obj) else None
-
-
-def _load(data: bytes) -> Any:
-    return ForkingPickler.loads(data)
+    """A reducer that keeps a handle shared, in a pickle that is loaded only once."""
+    return (pickle.loads, (bytes(ForkingPickler.dumps(obj)),)) if is_handle(obj) else None
 
 
 def find_inherited(key: int) -> Any:

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ringstep._codec import digests
-from ringstep._sharing.captured_arrays import Captured, captured, has_captured, open_whole, owners
+from ringstep._sharing.captured_arrays import Captured, captured, has_captured
+from ringstep._sharing.shared_arrays import map_file, owners
 from ringstep._state import objects, paths
 
 Bytes = NDArray[np.uint8]
@@ -211,7 +212,7 @@ class GivenBytes:
 def open_file(path: str, offset: int, size: int, wanted: bytes) -> Bytes | None:
     """A read-only mapping, if the file is there and has the bytes of this digest."""
     try:
-        block = block_of(open_whole(path, offset, size))
+        block = block_of(map_file(path, offset, size))
     except (OSError, ValueError):
         return None
     return block.data if block is not None and digest(block) == wanted else None

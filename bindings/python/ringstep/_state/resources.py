@@ -11,7 +11,7 @@ import numpy as np
 
 from ringstep._checks.functions import assigned_by
 from ringstep._sharing import shared_objects
-from ringstep._sharing.captured_arrays import owners
+from ringstep._sharing.shared_arrays import owners, shows_others_writes
 from ringstep._state import objects, registry
 
 _CLASSES = {
@@ -128,11 +128,7 @@ def is_resource(obj: Any) -> bool:
     if (by_class := is_resource_class(cls)) is not None:
         return by_class and registry.entry_of(cls) is None
     if issubclass(cls, np.ndarray):
-        return (
-            obj.base is not None
-            and shared_objects.views_shared_memory(obj)
-            and _is_shared_with_others(obj)
-        )
+        return obj.base is not None and shows_others_writes(obj) and _is_shared_with_others(obj)
     if issubclass(cls, io.IOBase):
         return obj is sys.stdout or obj is sys.stderr or obj.closed or not obj.readable()
     if shared_objects.is_handle(obj):

@@ -26,7 +26,7 @@ _COARSEST_TIME = 1.0  # seconds, to which some file systems round a file's time 
 
 
 class EarlierFiles:
-    """One for the life of a replacement. `pool_age`: the seconds since the pool opened."""
+    """A replacement worker has one. `pool_age`: the seconds since the pool opened."""
 
     def __init__(self, pool_age: float) -> None:
         self._restart = time.time()
@@ -40,14 +40,14 @@ class EarlierFiles:
 
         def hook(event: str, arguments: tuple[Any, ...]) -> None:
             if event in _EVENTS and threading.get_ident() not in self._busy_threads:
-                with self._unheard():
+                with self._hook_off():
                     self._on_event(event, arguments)
 
         sys.addaudithook(hook)
 
     @contextlib.contextmanager
-    def _unheard(self) -> Iterator[None]:
-        """For this class's own work on files."""
+    def _hook_off(self) -> Iterator[None]:
+        """Turns the audit hook off for this thread, while this class itself works on files."""
         self._busy_threads.add(threading.get_ident())
         try:
             yield
@@ -58,7 +58,7 @@ class EarlierFiles:
         """Lets an env that has just been built go on with its predecessor's logs and numbers."""
         kept, self._kept = self._kept, {}
         self._building = not is_last
-        with self._unheard():
+        with self._hook_off():
             recorders.resume(env, kept, self._opened)
             self._continue_logs(kept)
         self._has_child = False
@@ -76,11 +76,11 @@ class EarlierFiles:
                 self._continue_closed_log(path, earlier)
 
     def _continue_closed_log(self, path: Path, earlier: Path) -> None:
-        """A constructor may write a header, for steps that open the file to append to it."""
+        """Puts back a log whose header the constructor writes, and to which each step appends."""
         header = path.read_bytes()
         with earlier.open("rb") as file:
             start, is_whole = file.read(len(header)), not file.read(1)
-        # An empty file may be open in a child, as its output.
+        # An empty file is a log, unless a child process may have it open for its output.
         is_header = header.endswith(b"\n") if header else not self._has_child
         if start == header and (is_whole or is_header):
             shutil.copyfile(earlier, path)
@@ -109,13 +109,13 @@ class EarlierFiles:
             return
         header = self._headers.pop(path, None)
         if header is not None and not flags & os.O_APPEND:
-            # It is no log after all, and the env must find what it wrote.
+            # The env does not append, so the file is no log: it must hold just what the env wrote.
             _move_aside(path)
             path.write_bytes(header)
         elif not truncates:
             if mode == "r":
-                self._kept.pop(path, None)  # What the env reads back is no log.
-        elif mode is None:  # Nothing tells when the descriptor of an os.open has been closed.
+                self._kept.pop(path, None)  # A file that the env reads back is no log.
+        elif mode is None:  # This is os.open, and no object shows whether that file is still open.
             self._keep_copy(path)
             self._kept.pop(path, None)
         # Other workers may have written to a log since the restart, if they share it.
@@ -167,7 +167,7 @@ def _free_name(path: Path) -> Path:
 
 
 def _move_aside(path: Path) -> Path:
-    """Leaves an empty file. Whoever has the old one open goes on writing to that."""
+    """Renames the file, and leaves an empty one. Whoever has it open writes to the renamed one."""
     earlier = _free_name(path)
     try:
         path.rename(earlier)
@@ -191,12 +191,12 @@ def _open_files() -> list[tuple[Any, os.stat_result]]:
 
 
 def _is_text_log(file: Any) -> bool:
-    """Not one that is compressed, or that can be read back."""
+    """Whether it is a plain text file that is open only for writing."""
     return isinstance(getattr(file, "buffer", None), io.BufferedWriter)
 
 
 def _continue_open_log(path: Path, earlier: Path, logs: list[io.TextIOWrapper]) -> None:
-    """The earlier lines go first. A new line that they have in the same place is a header."""
+    """Puts the earlier lines first. A new line equal to the old one in its place is a header."""
     for log in logs:
         log.flush()
     written = path.read_bytes().splitlines(keepends=True)

@@ -1,13 +1,11 @@
 """Sending an env's exception to the caller."""
 
 import contextlib
-import itertools
 import os
 import sys
 import traceback
-import weakref
 from collections.abc import Container
-from typing import Any, ClassVar
+from typing import Any
 
 from ringstep._codec import pickling
 from ringstep._core import FailureKind
@@ -22,21 +20,21 @@ _OWN_KINDS: dict[type, FailureKind] = {
 
 
 def describe_exception(
-    error: BaseException, known: Container[Any], kept: "LocalException | None"
+    error: BaseException, known: Container[Any], local: "LocalException | None"
 ) -> tuple[Any, ...]:
     """Its kind, type name, message, traceback and pickle; for ringstep's own, kind and message.
 
-    With `kept`, the reader is this process, and gets the exception itself.
+    With `local`, the reader is this process, and gets the exception itself.
     """
     if type(error) in _OWN_KINDS:
         return _OWN_KINDS[type(error)], str(error).encode(errors="replace")
     interrupts = isinstance(error, (KeyboardInterrupt, SystemExit))
     kind = FailureKind.INTERRUPT if interrupts else FailureKind.EXCEPTION
     message = unless_it_fails(lambda: str(error), "<its __str__ failed>")
-    if kept is None:
+    if local is None:
         pickled = unless_it_fails(lambda: _pickle(error, known), b"")
     else:
-        pickled = pickling.Pickler(()).dumps(kept)
+        pickled = pickling.Pickler(()).dumps(local)
     texts = type(error).__name__, message, "".join(traceback.format_exception(error))
     return (kind, *(text.encode(errors="replace") for text in texts), pickled)
 
@@ -46,8 +44,12 @@ def _pickle(error: BaseException, known: Container[Any]) -> bytes:
     with contextlib.suppress(Exception):
         if str(pickling.loads(data)) == str(error):
             return data
-    # Its constructor does not take its args back, so go round the constructor.
-    return pickling.Pickler(known, reader_has_script=True).dumps(_Bare(error))
+
+    # Its constructor does not accept its own `args`, so rebuild it without the constructor.
+    def reduce(obj: object) -> Any:
+        return (_bare_exception, (type(error), error.args, vars(error))) if obj is error else None
+
+    return pickling.Pickler(known, reduce, reader_has_script=True).dumps(error)
 
 
 def _bare_exception(cls: type[BaseException], args: Any, state: dict[str, Any]) -> BaseException:
@@ -57,32 +59,18 @@ def _bare_exception(cls: type[BaseException], args: Any, state: dict[str, Any]) 
     return error
 
 
-class _Bare:
-    def __init__(self, error: BaseException) -> None:
-        self._error = error
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _bare_exception, (type(self._error), self._error.args, vars(self._error))
-
-
 class LocalException:
-    """An exception whose pickle loads as the very object, with its frames, while this is held."""
-
-    _all: ClassVar[weakref.WeakValueDictionary[int, "LocalException"]] = (
-        weakref.WeakValueDictionary()
-    )
-    _serials = itertools.count()
+    """While this is held, its pickle loads once as the very exception, with its frames."""
 
     def __init__(self, error: BaseException | None) -> None:
-        self._errors, self._serial = [error], next(self._serials)
-        self._all[self._serial] = self
+        self.errors = [error]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return LocalException._take, (self._serial,)
+        return _take, (pickling.token_of(self),)
 
-    @staticmethod
-    def _take(serial: int) -> BaseException | None:
-        return LocalException._all[serial]._errors.pop()
+
+def _take(token: str) -> Any:
+    return pickling.class_of(token).errors.pop()
 
 
 def exit_at_once(request: SystemExit) -> None:

@@ -16,7 +16,7 @@ ByEnv = dict[int, dict[Any, Any]]
 
 
 def _stack(values: dict[int, Any], count: int) -> Any:
-    """These envs' values, with zeros for other envs; or objects and None, if they do not stack."""
+    """A batch of `count` rows from these envs' values. The other rows are zeros, or else None."""
     first = next(iter(values.values()))
     if all(isinstance(each, dict) and each.keys() == first.keys() for each in values.values()):
         return {
@@ -44,6 +44,7 @@ def without(latest: ByEnv, env_ids: Iterable[int]) -> ByEnv:
 
 
 def are_due(before: ByEnv, infos: dict[Any, Any]) -> bool:
+    """Whether `deliver` has anything to do."""
     return bool(before) or EXTRAS in infos or EXTRAS in infos.get("final_info", ())
 
 

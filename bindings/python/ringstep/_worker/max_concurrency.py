@@ -16,11 +16,13 @@ _files: dict[int, CheckedDescriptor] = {}
 
 
 def adopt(file: int) -> None:
-    """Before any env's code runs."""
+    """Notes which file the descriptor stands for. It must be called before any env's code runs."""
     _files[file] = CheckedDescriptor(file)
 
 
 class LimitedEnv:
+    """Wraps env `index`. `permits` is their number; `set_queued` pauses worker_timeout."""
+
     def __init__(
         self, env: Any, index: int, file: int, permits: int, set_queued: Callable[[bool], None]
     ) -> None:
@@ -52,7 +54,8 @@ class LimitedEnv:
     def _take(self) -> int:
         if (byte := self._try_each()) is not None:
             return byte
-        # No call waits for any of several locks. So one env polls, and the others queue behind it.
+        # The system cannot wait for any one of several locks. So one env polls them, and the other
+        # envs wait for a further lock, which that env holds.
         queue = len(self._order)
         self._set_queued(True)
         try:

@@ -8,21 +8,21 @@ from pathlib import Path
 from typing import Any
 
 from ringstep._codec.introspection import own_attribute
+from ringstep._state.objects import lineage
 
 
 def _wrappers(env: Any, package: str, name: str) -> Iterator[Any]:
-    """By name, since importing SB3 takes seconds."""
+    """The env's wrappers of that class. It is given by name, since importing SB3 takes seconds."""
     seen = set()
     while env is not None and id(env) not in seen:
         seen.add(id(env))
-        lineage = ((cls.__module__.partition(".")[0], cls.__name__) for cls in type(env).__mro__)
-        if (package, name) in lineage:
+        if (package, name) in lineage(type(env)):
             yield env
         env = own_attribute(env, "env")
 
 
 def _monitors(env: Any) -> Iterator[tuple[Any, Any, Path]]:
-    """Those that have begun a file, each with that file and its path."""
+    """The monitors that have opened a new file, each with that file and its path."""
     for monitor in _wrappers(env, "stable_baselines3", "Monitor"):
         file = getattr(own_attribute(monitor, "results_writer"), "file_handler", None)
         if getattr(file, "mode", "") == "wt" and not file.closed:  # type: ignore[union-attr]
@@ -46,11 +46,11 @@ def _append(monitor: Any, file: Any, path: Path) -> None:
 
 
 def share_monitor_files(env: Any) -> None:
-    """Once all envs are built. Monitors of one file would overwrite each other's rows."""
+    """Once all envs are built: makes monitors append, or those of one file would overwrite rows."""
     for monitor, file, path in _monitors(env):
         if not path.is_file():
             continue
-        # Each has written its header at the start, so a longer one may have left its end behind.
+        # Each monitor has written its header over the last one's, so a longer one's end may remain.
         lines = path.read_bytes().splitlines(keepends=True)
         if len(lines) > 2 and not any(re.match(rb"[^,]*,\d+,\d", each) for each in lines[2:]):
             os.truncate(path, len(lines[0]) + len(lines[1]))
@@ -58,7 +58,10 @@ def share_monitor_files(env: Any) -> None:
 
 
 def resume(env: Any, kept: dict[Path, Path], since: float) -> None:
-    """In a replacement worker. It takes the monitors' files out of `kept`: see EarlierFiles."""
+    """In a replacement worker: monitors append to their old files, and videos are numbered on.
+
+    `kept` says where EarlierFiles has moved each file, and loses the monitors' entries.
+    """
     for monitor, file, path in _monitors(env):
         if (earlier := kept.pop(path, None)) is not None:
             _put_back(file, path, earlier)
@@ -74,9 +77,9 @@ def resume(env: Any, kept: dict[Path, Path], since: float) -> None:
 
 
 def _put_back(file: Any, path: Path, earlier: Path) -> None:
-    """By renaming, since the monitors of other workers may have the earlier file open."""
+    """Renames `earlier` to `path`. A copy would not do: other workers may still have it open."""
     if not (path.exists() and os.path.samestat(os.fstat(file.fileno()), path.stat())):
-        return  # Another replacement has been here since.
+        return  # Another replacement worker has moved the file since.
     _reopen(file, os.devnull)  # Windows replaces no file that is open.
     try:
         earlier.replace(path)

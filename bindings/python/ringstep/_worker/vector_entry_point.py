@@ -2,7 +2,6 @@
 
 import dataclasses
 import inspect
-from collections.abc import Callable
 from typing import Any
 
 import gymnasium as gym
@@ -12,16 +11,13 @@ from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
 
 from ringstep._errors import BadValue
+from ringstep._state.objects import lineage
 from ringstep._system.interruptions import unless_it_fails
 from ringstep._worker.script import registries
 
 
-def _parameters(make: Callable[..., Any]) -> list[str]:
-    return unless_it_fails(lambda: list(inspect.signature(make).parameters), [])
-
-
 def _for_share(keywords: dict[str, Any], count: int, total: int, worker: int) -> dict[str, Any]:
-    """These keywords of ALE speak of all the envs, and of the whole machine."""
+    """Adjusts those of ALE's keywords that refer to all the envs, or to the whole machine."""
     own = dict(keywords)
     if size := own.get("batch_size"):
         if size != total:
@@ -56,11 +52,12 @@ def make_vector_env(
             )
         make = registration.load_env_creator(make) if isinstance(make, str) else make
         keywords = spec.kwargs | keywords
-    if "num_threads" in _parameters(make):
+    parameters = unless_it_fails(lambda: tuple(inspect.signature(make).parameters), ())
+    if "num_threads" in parameters:
         keywords = {"num_threads": 1} | keywords  # The workers fill the cores.
-    if "thread_affinity_offset" in _parameters(make):
+    if "thread_affinity_offset" in parameters:
         keywords = _for_share(keywords, count, total, worker)
-    if mode is not None and "autoreset_mode" in _parameters(make):
+    if mode is not None and "autoreset_mode" in parameters:
         keywords = keywords | {"autoreset_mode": mode}
     if not isinstance(spec, registration.EnvSpec):
         return make(num_envs=count, **keywords)
@@ -69,15 +66,14 @@ def make_vector_env(
 
 
 def takes_mask(envs: Any) -> bool:
-    """Whether its `reset` looks for the option. One that does not would reset every env."""
+    """Whether its `reset` looks for `reset_mask`. One that does not would reset every env."""
     resets = [vars(cls).get("reset") for cls in type(envs.unwrapped).__mro__]
     functions = [inspect.unwrap(each) for each in resets if inspect.isfunction(each)]
     return any("reset_mask" in each.__code__.co_consts for each in functions)
 
 
 def is_atari(envs: Any) -> bool:
-    names = ((cls.__module__, cls.__name__) for cls in type(envs.unwrapped).__mro__)
-    return ("ale_py.vector_env", "AtariVectorEnv") in names
+    return ("ale_py", "AtariVectorEnv") in lineage(type(envs.unwrapped))
 
 
 def seeds_each_env(envs: Any) -> bool:
@@ -87,7 +83,7 @@ def seeds_each_env(envs: Any) -> bool:
 
 
 def seed_for(envs: Any, seed: Any, mask: NDArray[np.bool_], rows: slice) -> Any:
-    """What gives these rows of the pool the seeds that one vector env for all would give them.
+    """The seed that gives these rows of the pool the seeds that a single vector env would give.
 
     `seed` is None, an int or a list, and like `mask` it is the whole pool's.
     """

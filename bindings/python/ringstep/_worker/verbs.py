@@ -58,7 +58,7 @@ def _invoke(env: Any, path: tuple[str, ...], args: tuple[Any, ...], kwargs: dict
 
 def _peek(env: Any, path: tuple[str, ...]) -> tuple[str, Any]:
     found = _follow(env, path)
-    # The second is a PettingZoo env.
+    # A PettingZoo env is known by its possible_agents.
     if isinstance(found, gym.Env) or hasattr(found, "possible_agents"):
         return "env", None
     return ("method", None) if inspect.isroutine(found) else ("value", found)
@@ -121,7 +121,7 @@ def run(env: Any, verb: Verb, arguments: tuple[Any, ...], value: Any) -> Any:
 
 
 def name_or_function(verb: Verb, arguments: tuple[Any, ...]) -> Any:
-    """What a call runs: a method or a property of that name, or that function. Or else None."""
+    """What a call runs: the name of a method or a property, a function, or None for neither."""
     if verb == Verb.APPLY:
         # One of ringstep's own functions may wrap the user's.
         wraps = str(getattr(arguments[0], "__module__", "")).startswith("ringstep._")
@@ -138,7 +138,7 @@ def target_of(env: Any, verb: Verb, arguments: tuple[Any, ...]) -> tuple[str, An
         subject = name_or_function(verb, arguments)
         return f"apply({getattr(subject, '__name__', 'a function')})", subject
     path = (subject,) if verb == Verb.CALL else subject
-    with contextlib.suppress(Exception):  # The call itself will raise it.
+    with contextlib.suppress(Exception):  # The call itself will raise the same error.
         # An attribute that is read may be costly to make, so only a method is looked up here.
         owner = _follow(env, path[:-1])
         if not any(

@@ -1,4 +1,4 @@
-"""A debugger in a worker, which has no input; and errors that would puzzle there."""
+"""Clear errors for a debugger in a worker, which has no input, and for a removed directory."""
 
 import contextlib
 import os
@@ -20,7 +20,7 @@ def _refuse(*args: Any, **kwargs: Any) -> NoReturn:
 
 
 def adopt() -> None:
-    """A hook of the user's choice stays: it may be a remote debugger's, or turn breakpoints off."""
+    """Makes breakpoint() raise, unless the user has chosen a hook, such as a remote debugger's."""
     if sys.breakpointhook is sys.__breakpointhook__ and not os.environ.get("PYTHONBREAKPOINT"):
         sys.breakpointhook = _refuse
 

@@ -1,6 +1,7 @@
-"""What a script can change inside objects whose pickle, if they have one, does not show it.
+"""State that a script can change inside an object, and that the object's pickle leaves out.
 
-An Event or a thread's locals are left alone: they tell of threads that a worker does not have.
+That is a cached function's result, a ContextVar's value, and the weights of a PyTorch module that
+cannot be pickled. An Event and a thread's locals are left out: a worker lacks the script's threads.
 """
 
 import contextvars
@@ -20,7 +21,7 @@ def _holds_one_result(value: Any) -> bool:
 
 
 def read(value: Any, has_pickle: bool) -> list[Any] | None:
-    """None for any other object."""
+    """The values hidden in one of those three kinds of object, or None for any other."""
     cls = type(value)
     if _holds_one_result(value):
         return [value()]
@@ -32,7 +33,7 @@ def read(value: Any, has_pickle: bool) -> list[Any] | None:
 
 
 def write(target: Any, values: list[Any]) -> None:
-    """For all but a cache, which cannot be written."""
+    """For a ContextVar or a PyTorch module. A cache has no way to store a given result."""
     if type(target) is contextvars.ContextVar:
         target.set(values[0])
     else:

@@ -18,7 +18,7 @@ def watch(wants: Callable[[str], bool], around: Around) -> None:
 class _Finder:
     def __init__(self, wants: Callable[[str], bool], around: Around) -> None:
         self._wants, self._around = wants, around
-        self._searching: set[tuple[int, str]] = set()  # Another finder may start the search again.
+        self._searching: set[tuple[int, str]] = set()  # A later finder may call this one again.
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         search = threading.get_ident(), name
@@ -37,7 +37,7 @@ class _Finder:
 
 
 class _Loader:
-    """Stands for the spec's own loader until the module runs."""
+    """Wraps a spec's loader, and puts that back before the module runs, which may look at it."""
 
     def __init__(self, spec: Any, around: Around) -> None:
         self._spec, self._loader, self._around = spec, spec.loader, around

@@ -1,7 +1,6 @@
 """How a worker's interpreter starts, and the script's settings that it then takes over."""
 
 import os
-import re
 import subprocess
 import sys
 import traceback
@@ -12,8 +11,8 @@ import numpy as np
 
 from ringstep._errors import BadState
 
-# It leaves no name in __main__, where the script's own are looked up. The collector would only
-# slow the first imports down, so it is off until `main`.
+# A worker's first code. It binds no name in __main__, where the script's names are looked up. The
+# garbage collector would only slow the first imports down, so it is off until `main`.
 _BOOTSTRAP = (
     "__import__('gc').disable(); "
     "__import__('sys').path[:] = __import__('sys').argv[1:]; "
@@ -22,7 +21,7 @@ _BOOTSTRAP = (
 
 
 _callers_statements: set[tuple[str, int]] = set()
-"""In a worker: the `_statements()` of its caller, and of that one's, when each opened its pool."""
+"""In a worker: the `_statements()` that opened its pool, and its caller's if that is a worker."""
 
 
 def _statements() -> list[tuple[str, int]]:
@@ -35,7 +34,7 @@ def _statements() -> list[tuple[str, int]]:
 
 
 def require_startable() -> None:
-    """Raises if a worker cannot be started, or would come here again and start more."""
+    """Raises if a worker cannot be started, or if its imports would open this pool again."""
     if getattr(sys, "frozen", False) or not sys.executable:
         raise BadState(
             "a frozen or embedded program has no Python interpreter to start as a worker. Pass "
@@ -57,7 +56,7 @@ def hash_seed() -> str:
 
 
 def command_and_variables(serves: str = "") -> tuple[list[str], list[str]]:
-    """`serves`: as for ringstep._worker.process.main."""
+    """A worker's command line and environment. `serves`: see ringstep._worker.process.main."""
     flags: list[str] = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
     variables = {}
     if sys.flags.ignore_environment:
@@ -91,16 +90,8 @@ def _category(module: str, name: str) -> Any:
     return loaded or _NamedCategory(name, (Warning,), {"__module__": module})
 
 
-def _pack(pattern: Any) -> Any:
-    return (pattern.pattern, pattern.flags) if isinstance(pattern, re.Pattern) else pattern
-
-
-def _unpack(pattern: Any) -> Any:
-    return re.compile(*pattern) if isinstance(pattern, tuple) else pattern
-
-
 def _filters() -> list[tuple[Any, ...]]:
-    """With one class in each."""
+    """The warning filters. One with a tuple of classes becomes a filter for each class."""
     return [
         (action, text, category, module, line)
         for action, text, classes, module, line in warnings.filters
@@ -113,12 +104,12 @@ def capture() -> dict[str, Any]:
         "argv": list(sys.argv),
         "statements": [*_callers_statements, *_statements()],
         "recursion_limit": sys.getrecursionlimit(),
-        # The other two modes need a function of the script's.
+        # The modes "call" and "log" need an object of the script's.
         "numpy_errors": {
             kind: "warn" if mode in ("call", "log") else mode for kind, mode in np.geterr().items()
         },
         "filters": [
-            (action, _pack(text), category.__module__, category.__qualname__, _pack(module), line)
+            (action, text, category.__module__, category.__qualname__, module, line)
             for action, text, category, module, line in _filters()
         ],
     }
@@ -127,7 +118,7 @@ def capture() -> dict[str, Any]:
 def _set_filters(filters: list[tuple[Any, ...]]) -> None:
     warnings.resetwarnings()
     warnings.filters[:] = [  # type: ignore[index]
-        (action, _unpack(text), _category(place, name), _unpack(module), line)
+        (action, text, _category(place, name), module, line)
         for action, text, place, name, module, line in filters
     ]
 
@@ -137,7 +128,7 @@ def _without_raising(modes: dict[str, Any]) -> dict[str, Any]:
 
 
 def adopt_before_imports(settings: dict[str, Any]) -> None:
-    """Nothing is made an error yet: the script had done its imports when it asked for that."""
+    """No warning or NumPy error raises yet: the script may have chosen that after its imports."""
     sys.argv[:] = settings["argv"]
     _callers_statements.update(settings["statements"])
     sys.setrecursionlimit(max(settings["recursion_limit"], sys.getrecursionlimit()))

@@ -1,4 +1,7 @@
-"""Variables that the user's own code sets when it first needs them, as a worker's will too."""
+"""Recognizes variables that the user's code sets on first use, by reading its bytecode.
+
+A worker runs that code too, so it must keep the import's value and not get the script's.
+"""
 
 import dis
 import functools
@@ -19,7 +22,7 @@ _CONFIGURING = re.compile(r"(add|set|register|signal|basicConfig)\w*")
 
 
 def _is_part_of_test(step: dis.Instruction) -> bool:
-    """Whether it may lie between a name and the jump, in a test for None, False or 0."""
+    """Whether it may come between a name's load and the jump, in a test for None, False or 0."""
     if step.opname.startswith(("LOAD_CONST", "LOAD_SMALL_INT", "LOAD_COMMON_CONSTANT")):
         return step.argval in (None, 0)
     is_operator = step.opname in ("TO_BOOL", "IS_OP", "BINARY_SUBSCR", "EXTENDED_ARG")
@@ -41,9 +44,9 @@ class _Function(NamedTuple):
         }
 
     def stored(self, in_self: bool) -> set[Any]:
-        """Those that it assigns, other than straight from a parameter.
+        """The names and the constant keys that it assigns, other than straight from a parameter.
 
-        `in_self`: whether attributes of `self` count, which those of a class or a module are not.
+        `in_self`: whether attributes of `self` count. They cannot be a class's or a module's.
         """
         code, found = self.function.__code__, set()
         parameters = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
@@ -74,7 +77,7 @@ class _Function(NamedTuple):
 
     @property
     def sets_up(self) -> bool:
-        """Whether it calls a simulator, or calls a library only for the effect."""
+        """Whether it calls a simulator, or calls a library and drops the result."""
         uses = uses_in(self.function.__code__)
         return any(map(self._has_effect, uses.statements)) or any(
             simulators.named(self._library_of(each)) for each, _ in uses.calls
@@ -109,7 +112,7 @@ def _groups(modules: tuple[str, ...]) -> list[list[types.FunctionType]]:
 
 
 def _with_callees(name: str) -> Iterator[list[_Function]]:
-    """The groups whose code has this name in it."""
+    """Those of `_groups` whose code mentions this name."""
     for group in _groups(tuple(user_code.own_modules())):
         if any(name in (*each.__code__.co_names, *each.__code__.co_consts) for each in group):
             yield list(map(_read, group))
@@ -142,11 +145,11 @@ def is_cache(place: str) -> bool:
 
 
 def is_guard(name: str, unsent: Set[Any], of_object: bool) -> bool:
-    """Whether it only says that the process is set up, as `if not done: library.init()`.
+    """Whether it is a flag that guards set-up code, as in `if not done: library.init()`.
 
-    A worker has yet to do that, so it must not get the script's value. The same holds if the set-up
-    fills one of the variables `unsent`, whose values cannot be sent. `of_object`: it is no
-    variable of a class or a module.
+    A worker has yet to run that code, so it must not get the script's value. Code counts as set-up
+    too if it fills one of the variables `unsent`, whose values cannot be sent. `of_object`: the
+    flag is an instance's attribute or an item, and no variable of a class or a module.
     """
     return any(
         name in group[0].tested

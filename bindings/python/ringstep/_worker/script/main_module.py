@@ -39,7 +39,7 @@ def adopt(caller_hooks: Reference, received: set[Any]) -> None:
 
 
 def reduce_to_name(cls: type) -> Any:
-    """For a worker that has imported the script, and whose envs may use its class of that name."""
+    """A reducer that names a class of the script, for a worker that has imported the script."""
     name = f"__main__:{cls.__qualname__}"
     with contextlib.suppress(AttributeError, ValueError):
         if cls.__module__ in module_paths.SCRIPT and pkgutil.resolve_name(name) is cls:

@@ -15,8 +15,15 @@ class NotSent:
     __slots__ = ("_message",)
     _message: str
 
+    def __init__(self, place: str, problem: str) -> None:
+        message = (
+            f"a worker cannot be given the script's value of {place}: it has a {problem}. Set it "
+            'in initializer=, or use ringstep.AsyncVectorEnv with context="fork".'
+        )
+        object.__setattr__(self, "_message", message)
+
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("__"):  # Tools probe every object for those.
+        if name.startswith("__"):  # Tools probe every object for names such as __wrapped__.
             raise AttributeError(name)
         self._refuse()
 
@@ -26,12 +33,3 @@ class NotSent:
 
 for _name in _OPERATIONS.split():
     setattr(NotSent, f"__{_name}__", NotSent._refuse)
-
-
-def make(place: str, problem: str) -> NotSent:
-    message = (
-        f"a worker cannot be given the script's value of {place}: it has a {problem}. Set it in "
-        'initializer=, or use ringstep.AsyncVectorEnv with context="fork".'
-    )
-    object.__setattr__(stand_in := NotSent(), "_message", message)
-    return stand_in

@@ -1,4 +1,8 @@
-"""Taking apart the values of the user's variables, and changing or making them from their parts."""
+"""Reads and writes the fields of the user's objects, without running the user's code.
+
+Fields are whatever an object directly holds: attributes, items, a module's or a class's variables,
+or a function's defaults and cells.
+"""
 
 import contextlib
 import enum
@@ -12,11 +16,11 @@ import numpy as np
 
 from ringstep._checks import user_code
 from ringstep._codec.introspection import dict_of
+from ringstep._state.objects import attributes
 
-Parts = dict[Any, Any]
+Fields = dict[Any, Any]
 
-ATOMS = frozenset([type(None), bool, int, float, complex, str, bytes])
-_EXTRA = ...  # The key of what a dict has besides its items.
+_EXTRA = ...  # The key for a dict's default_factory or its own attributes.
 # Classes whose instances are nothing but their attributes.
 _PLAIN_BASES = {"builtins.object", "abc.ABC", "typing.Generic", "typing.Protocol"}
 _PLAIN_BASES |= {"types.SimpleNamespace", "argparse.Namespace", "argparse._AttributeHolder"}
@@ -34,7 +38,7 @@ _ARGUMENTS: dict[type, tuple[str, ...]] = {
 
 
 def label_of(value: Any) -> str:
-    """What a value has in common with its counterpart in another process."""
+    """Says what kind of thing it is. Equal labels in two processes mark counterparts."""
     cls = type(value)
     if cls is types.FunctionType:
         code, home = value.__code__, value.__globals__.get("__name__")
@@ -50,22 +54,18 @@ def label_of(value: Any) -> str:
 
 
 @functools.lru_cache(1024)
-def _slots(cls: type) -> dict[str, Any] | None:
-    """None unless the class is the user's own through and through, and frees nothing."""
-    slots: dict[str, Any] = {}
-    for base in cls.__mro__:
-        if user_code.is_own_class(base) and "__del__" not in vars(base):
-            members = vars(base).items()
-            slots |= {
-                key: each for key, each in members if type(each) is types.MemberDescriptorType
-            }
-        elif f"{base.__module__}.{base.__name__}" not in _PLAIN_BASES and base not in _DICTS:
-            return None
-    return None if cls is object else slots
+def _is_plain(cls: type) -> bool:
+    """Whether each base is the user's own and has no `__del__`, or is known to hide nothing."""
+    return cls is not object and all(
+        (user_code.is_own_class(base) and "__del__" not in vars(base))
+        or f"{base.__module__}.{base.__name__}" in _PLAIN_BASES
+        or base in _DICTS
+        for base in cls.__mro__
+    )
 
 
 def _is_variable(name: object, value: object) -> bool:
-    """Python keeps its own records of a module or a class under the other names."""
+    """False for what Python itself keeps in a module or a class, such as `__doc__`."""
     if type(name) is not str or not name.isidentifier() or name == "_abc_impl":
         return False
     if name[:2] == name[-2:] == "__":
@@ -74,11 +74,11 @@ def _is_variable(name: object, value: object) -> bool:
 
 
 def is_fixed(cls: type) -> bool:
-    """Whether its instances cannot be given other parts."""
+    """Whether its instances cannot be given other fields."""
     return cls in _ARGUMENTS or issubclass(cls, tuple)
 
 
-def parts_of(value: Any) -> Parts | None:
+def fields_of(value: Any) -> Fields | None:
     """None for an object that only its own class can copy, as by pickle."""
     cls: Any = type(value)
     if cls is types.FunctionType:
@@ -98,43 +98,40 @@ def parts_of(value: Any) -> Parts | None:
     if issubclass(cls, enum.EnumMeta):  # Its members stay, but their attributes may change.
         return {name: vars(each) for name, each in value.__members__.items()}
     if cls is types.ModuleType or issubclass(cls, type):
-        prefix = f"{value.__name__}."  # A package has those of its modules that were imported.
+        prefix = f"{value.__name__}."  # An import puts each submodule in its package.
         return {
             name: each
             for name, each in list(vars(value).items())
             if _is_variable(name, each)
             and not (type(each) is types.ModuleType and each.__name__ == prefix + name)
         }
-    if type(cls).__hash__ is None or (slots := _slots(cls)) is None:
+    if type(cls).__hash__ is None or not _is_plain(cls):
         return None
     if issubclass(cls, dict):
         items = dict((OrderedDict if issubclass(cls, OrderedDict) else dict).items(value))
         if issubclass(cls, defaultdict):
             return items | {_EXTRA: value.default_factory}
-        return items if cls in _DICTS or slots else items | {_EXTRA: dict_of(value)}
-    parts = dict(dict_of(value))
-    for name, slot in slots.items():
-        with contextlib.suppress(AttributeError):  # It is empty.
-            parts[name] = slot.__get__(value)
-    return parts
+        has_attributes = cls not in _DICTS and cls.__dictoffset__
+        return items | {_EXTRA: dict_of(value)} if has_attributes else items
+    return attributes(value)
 
 
-def are_same(old: Parts, new: Parts) -> bool:
+def are_same(old: Fields, new: Fields) -> bool:
     return len(old) == len(new) and all(
         key == other and old[key] is new[other] for key, other in zip(old, new, strict=True)
     )
 
 
-def _refill(target: Any, items: Parts) -> None:
+def _refill(target: Any, items: Fields) -> None:
     base: Any = OrderedDict if issubclass(type(target), OrderedDict) else dict
     base.clear(target)
     for key, each in items.items():
         base.__setitem__(target, key, each)
 
 
-def change(target: Any, new: Parts) -> None:
-    """Gives it these parts, past any `__setattr__` or `__setitem__` of the user's."""
-    cls, old = type(target), parts_of(target) or {}
+def change(target: Any, new: Fields) -> None:
+    """Gives it these fields, bypassing any `__setattr__` or `__setitem__` of the user's."""
+    cls, old = type(target), fields_of(target) or {}
     if are_same(old, new):
         return
     if cls is list:
@@ -152,23 +149,23 @@ def change(target: Any, new: Parts) -> None:
             if name in old and each is old[name]:
                 continue
             if type(name) is tuple:  # A function keeps its cells.
-                change(old[name], parts_of(each) or {})
+                change(old[name], fields_of(each) or {})
             else:
                 base.__setattr__(target, name, each)
 
 
 def blank(cls: Any) -> Any:
-    """An instance for `change`."""
+    """An instance without fields, for `change` to fill."""
     makers = (base for base in cls.__mro__ if not user_code.is_own_class(base))
     return next(each for each in makers if each.__module__ != "typing").__new__(cls)
 
 
-def make_fixed(cls: Any, parts: Parts) -> Any:
+def make_fixed(cls: Any, fields: Fields) -> Any:
     if cls is types.BuiltinMethodType:
-        return getattr(*parts.values())
+        return getattr(*fields.values())
     if cls is functools.partial:
-        return cls(parts["func"], *parts["args"], **parts["keywords"])
-    return tuple.__new__(cls, parts.values()) if issubclass(cls, tuple) else cls(*parts.values())
+        return cls(fields["func"], *fields["args"], **fields["keywords"])
+    return tuple.__new__(cls, fields.values()) if issubclass(cls, tuple) else cls(*fields.values())
 
 
 def fill(target: Any, source: Any) -> bool:

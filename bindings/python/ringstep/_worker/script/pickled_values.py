@@ -1,6 +1,7 @@
-"""The value of a variable as a pickle, of which a worker needs only the digest if it has the same.
+"""The script's values that go to a worker as pickles, because they cannot go field by field.
 
-A large value stays in the caller until a worker finds that its own differs.
+A worker compares digests first, and keeps its own value if they are equal. A large value stays in
+the caller until a worker finds that its own differs.
 """
 
 import contextlib
@@ -23,8 +24,9 @@ from ringstep._checks import user_code
 from ringstep._codec import digests, module_paths, pickling
 from ringstep._codec.digests import Checksum
 from ringstep._sharing import object_server, shared_arrays, shared_objects
+from ringstep._state.objects import ATOMS
 from ringstep._system.interruptions import result_or_error, unless_it_fails
-from ringstep._worker.script.object_fields import ATOMS, label_of, parts_of
+from ringstep._worker.script.object_fields import fields_of, label_of
 
 SMALL_BYTES = 64 * 1024
 _EAGER_BYTES = 4 << 20  # How much a pool reads of large values that no worker has asked for.
@@ -66,14 +68,11 @@ def _reduce(obj: Any) -> Any:
         return None
     if cls in (io.TextIOWrapper, io.BufferedReader, io.BufferedWriter):
         return _reduce_file(obj)
-    is_shared = (
-        shared_objects.is_handle(obj)
-        or shared_arrays.is_shared(obj)
-        or shared_objects.needs_inheritance(obj)
-    )
+    is_shared = shared_objects.is_shared(obj) or shared_arrays.is_shared(obj)
     if is_shared or hasattr(cls, "__del__") or cls.__module__ == "ctypes":
         raise TypeError(f"a {cls.__name__} belongs to the process that made it")
-    if shared_objects.is_cpu_tensor(obj) and not vars(obj):  # Its own pickle has an address in it.
+    # A tensor's own pickle has an address in it, so equal tensors would get different digests.
+    if shared_objects.is_cpu_tensor(obj) and not vars(obj):
         torch = sys.modules["torch"]
         with contextlib.suppress(TypeError, RuntimeError):  # NumPy lacks its type.
             if cls in (torch.Tensor, torch.nn.Parameter):
@@ -91,7 +90,7 @@ def _counterpart(key: int) -> Any:
 
 
 def loads(data: bytes, received: set[Any], counterparts: Mapping[int, Any]) -> Any:
-    """In a worker. `counterparts`: of the script's objects, by their ids there."""
+    """In a worker. `counterparts`: its object for each of the script's, by the id in the script."""
     token = _counterparts.set(counterparts)
     try:
         return pickling.loads(data, received)
@@ -100,15 +99,15 @@ def loads(data: bytes, received: set[Any], counterparts: Mapping[int, Any]) -> A
 
 
 def _summary(member: Any, is_inner: bool = False) -> str:
-    """Of a set's member. It does not follow what an object holds, which may lead back to it."""
+    """Describes a set's member, only one object deep, since its fields may lead back to the set."""
     cls = type(member)
     if cls in ATOMS or issubclass(cls, enum.Enum | np.generic | pathlib.PurePath):
         return repr(member)
     if issubclass(cls, tuple | frozenset):
         items = [_summary(each, is_inner) for each in member]
         return repr(items if issubclass(cls, tuple) else sorted(items))
-    parts = {} if is_inner or callable(member) else parts_of(member) or {}
-    return repr((label_of(member), [_summary(each, True) for each in parts.values()]))
+    fields = {} if is_inner or callable(member) else fields_of(member) or {}
+    return repr((label_of(member), [_summary(each, True) for each in fields.values()]))
 
 
 class _Digester(pickling.Pickler):
@@ -124,7 +123,7 @@ class _Digester(pickling.Pickler):
 
 
 def _digest(value: object, read: float = math.inf) -> tuple[Checksum, int]:
-    """With the effort that it took."""
+    """The digest, and the effort that it took. Raises TooLarge if that exceeds `read`."""
     pickler = functools.partial(_Digester, (), _reduce, by_value=module_paths.has_no_file)
     return digests.of_value(value, lambda file: pickler(file=file), read)
 
@@ -160,17 +159,17 @@ class _LargeValue:
 
 
 class ValuePickler:
-    """One pool's, in the caller. Workers can ask for large values while this is held."""
+    """Pickles values for one pool's workers, which can fetch the large ones while this is held."""
 
     def __init__(self, same_machine: bool) -> None:
         self._same_machine = same_machine
         self._left = _EAGER_BYTES if same_machine else _REMOTE_BYTES
         self._large: list[_LargeValue] = []
         self._unwritten: list[tuple[PickledValue, object]] = []
-        self._outlined: Mapping[int, object] = {}
+        self._described: Mapping[int, object] = {}
 
     def add(self, value: object) -> PickledValue | Exception:
-        """The result is whole only after `finish`."""
+        """The result gets its `data` only in `finish`."""
         allowed = max(self._left, SMALL_BYTES)
         try:
             outcome = result_or_error(
@@ -191,20 +190,20 @@ class ValuePickler:
             self._unwritten.append((pickled, value))
         return pickled
 
-    def finish(self, outlined: Mapping[int, object]) -> None:
-        """`outlined`: by id, the objects of which a worker has its own counterpart.
+    def finish(self, described: Mapping[int, object]) -> None:
+        """`described`: by id, the objects of which a worker has its own counterpart.
 
-        A pickle only refers to those, so that `WALL in BLOCKING` stays true.
+        A pickle refers to those and does not copy them, so that `WALL in BLOCKING` stays true.
         """
-        self._outlined = outlined
+        self._described = described
         for pickled, value in self._unwritten:
             pickled.data = self._data(value)
         self._unwritten.clear()
 
     def _data(self, value: object) -> bytes | None:
         def reduce(obj: Any) -> Any:
-            is_outlined = obj is not value and id(obj) in self._outlined
-            return (_counterpart, (id(obj),)) if is_outlined else _reduce(obj)
+            is_described = obj is not value and id(obj) in self._described
+            return (_counterpart, (id(obj),)) if is_described else _reduce(obj)
 
         pickler = pickling.Pickler((), reduce, by_value=module_paths.has_no_file)
         return unless_it_fails(lambda: pickler.dumps(value), None)

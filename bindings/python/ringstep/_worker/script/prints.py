@@ -12,7 +12,7 @@ _STREAMS = ("stdout", "stderr")
 
 
 def capture() -> dict[str, Any]:
-    """`replaced`: the streams that a notebook, say, has taken over, and no worker can reach."""
+    """`replaced`: the streams that the script has replaced, as a notebook does."""
     return {
         "replaced": [
             name for name in _STREAMS if getattr(sys, name) is not vars(sys)[f"__{name}__"]

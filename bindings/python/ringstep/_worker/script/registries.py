@@ -41,16 +41,18 @@ _LIBRARIES = (
     ),
 )
 _SPEC_MODULES = ("gymnasium.envs.registration", "pettingzoo.env_registry.spec")
-_DEEPEST = 8  # A spec's keywords may contain themselves.
+_DEEPEST = 8  # How deep a spec's keywords are followed, since they may contain themselves.
 
 
 class _Unsent(NamedTuple):
-    outline: str
+    """In place of a spec that cannot be pickled."""
+
+    summary: str
     reason: str
 
 
 Entries = dict[str, bytes | int | _Unsent]
-"""For each id: a spec's pickle if that is plain data, or else the number of its parcel."""
+"""For each id: a spec's pickle if that is plain data, or else the number that `pack` gave it."""
 
 
 def find_spec(name: str) -> registration.EnvSpec:
@@ -82,11 +84,11 @@ def copy_of(spec: Any) -> Any:
     twin = copy.copy(spec)
     if isinstance(keywords := getattr(spec, "kwargs", None), Mapping):
         own = _with_own_containers(dict(keywords.items()))
-        object.__setattr__(twin, "kwargs", own)  # It may be frozen.
+        object.__setattr__(twin, "kwargs", own)  # The dataclass may be frozen.
     return twin
 
 
-def _outline(value: Any, depth: int = _DEEPEST) -> str:
+def _summary(value: Any, depth: int = _DEEPEST) -> str:
     """What two processes can compare of a spec that cannot be pickled."""
     if value is None or isinstance(value, str | int | float):
         return repr(value)
@@ -94,7 +96,7 @@ def _outline(value: Any, depth: int = _DEEPEST) -> str:
         value = {each.name: getattr(value, each.name, None) for each in dataclasses.fields(value)}
     if depth and isinstance(value, dict | list | tuple):
         items = value.items() if isinstance(value, dict) else value
-        return f"({','.join(_outline(each, depth - 1) for each in items)})"
+        return f"({','.join(_summary(each, depth - 1) for each in items)})"
     return str(getattr(value, "__qualname__", type(value).__qualname__))
 
 
@@ -113,8 +115,8 @@ def _entry(spec: Any, pack: Callable[[Any], int]) -> bytes | int | _Unsent:
     if data := unless_it_fails(plain, b""):
         return data
     entry = result_or_error(lambda: pack(spec))
-    # That it cannot be sent matters only if it is used.
-    return _Unsent(_outline(spec), str(entry)) if isinstance(entry, Exception) else entry
+    # A spec that cannot be sent is an error only if a worker makes an env of it.
+    return _Unsent(_summary(spec), str(entry)) if isinstance(entry, Exception) else entry
 
 
 def capture(prepare: Callable[[Any], Any], pack: Callable[[Any], int]) -> bytes:
@@ -146,19 +148,20 @@ class _Registry:
         self.drop_others(plain)
 
     def drop_others(self, kept: Container[str]) -> None:
-        """A spec that could not be sent is good if an import here has registered its like."""
+        """Removes the ids not in `kept`, except one that matches a spec which could not be sent."""
         for env_id, spec in list(self.live.items()):
             unsent = self.unsent.get(env_id)
-            if env_id not in kept and not (unsent and unsent.outline == _outline(spec)):
+            if env_id not in kept and not (unsent and unsent.summary == _summary(spec)):
                 del self.live[env_id]
 
     def load_parcels(self, load: Callable[[int], Any]) -> None:
         self.has_parcels = True
         for env_id, entry in self._entries.items():
-            if isinstance(entry, int) and env_id not in self.live:  # The initializer's come later.
+            # An id that the initializer has registered overrides the script's.
+            if isinstance(entry, int) and env_id not in self.live:
                 try:
                     self.live[env_id] = load(entry)
-                except Exception as error:  # It matters only if it is used.
+                except Exception as error:  # It is an error only if an env is made of it.
                     reason = f"the script's {env_id} cannot be loaded in a worker: {error!r}"
                     self.unsent[env_id] = _Unsent("", reason)
         in_order = {env_id: self.live[env_id] for env_id in self._entries if env_id in self.live}
@@ -216,8 +219,11 @@ class ScriptRegistries:
 
     @contextlib.contextmanager
     def _importing(self, name: str) -> Iterator[None]:
-        """A module that is new to the script, and no entry point's, registers as it would there.
-        But it cannot change an id that an env has been made of: the later envs would differ."""
+        """Undoes an import's changes to the script's ids, if the script has made it too.
+
+        The same goes for an entry point's module. Any other module registers as it would in the
+        script, but cannot change an id that an env has been made of, or later envs would differ.
+        """
         if (thread := threading.get_ident()) in self._repeating:
             yield
             return
@@ -242,10 +248,11 @@ class ScriptRegistries:
             for registry, specs in before:
                 for env_id, (spec, twin) in specs.items():
                     registry.live[env_id] = spec
-                    if thread == self._thread:  # Or else an env may have edited it meanwhile.
+                    if thread == self._thread:  # On others, an env may have edited it meanwhile.
                         for field in dataclasses.fields(spec):
                             object.__setattr__(spec, field.name, getattr(twin, field.name))
-                if repeats and _is_only_thread():  # The script has removed them.
+                # The script has removed any further ids, unless another thread registered them.
+                if repeats and _is_only_thread():
                     registry.drop_others(specs)
         self._adopt_imported()
 
@@ -255,7 +262,7 @@ def _is_only_thread() -> bool:
 
 
 def _noting_use(look_up: Callable[..., Any], registries: list[_Registry]) -> Callable[..., Any]:
-    """Wraps the function with which a library's make() finds a spec."""
+    """Wraps a library's `look_up`, to note which ids are used and to explain an unsent one."""
 
     def find(*args: Any, **kwargs: Any) -> Any:
         try:

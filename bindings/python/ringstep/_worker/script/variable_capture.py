@@ -1,8 +1,13 @@
-"""The script's side of `variables`: outlines of its own modules, and of its envs' classes."""
+"""The caller's side of `variables`: describes the user's modules and the classes of envs.
+
+Each becomes a graph of Nodes. An object is described field by field where that is possible, so
+that a worker can change its own in place. Any other is pickled.
+"""
 
 import contextlib
 import dataclasses
 import enum
+import functools
 import marshal
 import math
 import os
@@ -10,16 +15,17 @@ import pickle
 import stat
 import sys
 import types
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from ringstep._checks import user_code
 from ringstep._codec import module_paths
 from ringstep._codec.introspection import subclasses_of
 from ringstep._sharing import shared_objects
+from ringstep._state.objects import ATOMS
 from ringstep._system.interruptions import is_signal_handlers, system_errors_ignored
 from ringstep._worker.script import hidden_state
-from ringstep._worker.script.object_fields import ATOMS, Parts, label_of, parts_of
+from ringstep._worker.script.object_fields import Fields, fields_of, label_of
 from ringstep._worker.script.pickled_values import SMALL_BYTES, PickledValue, ValuePickler
 
 _ENV_CLASSES = {
@@ -28,31 +34,29 @@ _ENV_CLASSES = {
     "gym.core": ("Env",),
     "pettingzoo.utils.env": ("AECEnv", "ParallelEnv"),
 }
-_TYPES = {  # Their module is builtins, which lacks them.
+_TYPES = {  # These say that their module is builtins, but only `types` has them.
     getattr(types, name).__name__: name
     for name in ("NoneType", "CellType", "MethodType", "BuiltinMethodType")
 }
-# Pickle is faster than a walk for a value with more parts than this, or more levels.
-_MOST_PARTS, _MOST_LEVELS = 1000, 40
+# Pickle is faster than a walk for a value with more fields than this, or more levels.
+_MOST_FIELDS, _MOST_LEVELS = 1000, 40
 
 
 @dataclasses.dataclass(eq=False)
 class Node:
     """One of the script's objects. An atom, such as a number, stands for itself."""
 
-    label: str
+    label: str  # see label_of
     key: int = 0  # its id, if it has contents
     name: tuple[str, str] | None = None  # a module, and the attributes that lead to it from there
-    parts: Parts | None = None
-    maker: Any = None  # of those parts: a class's node, or a function's module and code
+    fields: Fields | None = None
+    maker: Any = None  # for making a new one: its class's node, or a function's module and code
     pickle: PickledValue | None = None
     problem: str = ""  # why it has no pickle
-    inner: list[Any] | None = None  # see hidden_state
+    hidden: list[Any] | None = None  # see hidden_state
 
 
-class Outline(NamedTuple):
-    """Of a module."""
-
+class CapturedModule(NamedTuple):
     file: str | None
     modified: float | None  # None while its import is under way
     data: bytes  # a pickle of its Node, or for a library's module of a list of its classes' Nodes
@@ -65,6 +69,7 @@ def modified(file: object) -> float | None:
 
 
 def file_behind(descriptor: int) -> tuple[int, int] | None:
+    """The device and the inode, if it is open on a regular file."""
     with system_errors_ignored(), contextlib.suppress(OverflowError):
         if stat.S_ISREG((status := os.fstat(descriptor)).st_mode):
             return status.st_dev, status.st_ino
@@ -107,60 +112,48 @@ def _is_key(key: object) -> bool:
 
 
 class VariableCapture:
-    """Hold it for as long as a worker may start or import a module."""
+    """Workers fetch large values from it, so hold it while one may start or import a module."""
 
     def __init__(self, same_machine: bool) -> None:
         self._pickles = ValuePickler(same_machine)
         self._nodes: dict[int, Node] = {}
-        self._objects: list[Any] = []  # so that no two have the same id
+        self._objects: list[Any] = []  # kept alive, so that no id is used twice
         self._names: dict[int, Node] = {}
         self._own: set[str] = set()
         self._module, self._count = "", 0
-        self._has_no_file: dict[str, bool] = {}
+        # Whether a worker cannot import the module of that name, and gets copies of its contents.
+        self._goes_by_value = functools.cache(
+            lambda module: module in module_paths.SCRIPT or module_paths.has_no_file(module)
+        )
 
-    def capture(self) -> dict[str, Outline]:
+    def capture(self) -> dict[str, CapturedModule]:
         self._own = own = {n for n in user_code.own_modules() if not self._goes_by_value(n)}
         roots: dict[str, Any] = {name: self._root(name, sys.modules[name]) for name in own}
-        self._note_libraries_objects()
+        self._name_libraries_objects()
         for cls in _env_classes():
             module = cls.__module__
             package = str(module).partition(".")[0]
             is_library = package != "ringstep" and package not in sys.stdlib_module_names
             if is_library and module not in own and _name_of(cls):
                 roots.setdefault(module, []).append(self._root(module, cls))
-        self._pickles.finish(
-            {
-                id(each): each
-                for each in self._objects
-                if id(each) in self._nodes and _is_token(each)
-            }
-        )
+        described = (each for each in self._objects if id(each) in self._nodes)
+        self._pickles.finish({id(each): each for each in described if _has_identity(each)})
         self._nodes, self._objects, self._names = {}, [], {}
-        return {name: self._outline(name, root) for name, root in roots.items()}
+        return {name: self._captured_module(name, root) for name, root in roots.items()}
 
-    def _outline(self, name: str, root: Any) -> Outline:
+    def _captured_module(self, name: str, root: Any) -> CapturedModule:
         variables = module_paths.variables_of(name)
         is_whole = not getattr(variables.get("__spec__"), "_initializing", False)
         file = variables.get("__file__")
-        return Outline(file, modified(file) if is_whole else None, pickle.dumps(root))
+        return CapturedModule(file, modified(file) if is_whole else None, pickle.dumps(root))
 
-    def _goes_by_value(self, module: Any) -> bool:
-        if module not in self._has_no_file:
-            self._has_no_file[module] = module in module_paths.SCRIPT or module_paths.has_no_file(
-                module
-            )
-        return self._has_no_file[module]
-
-    def _library_variables(self) -> Iterator[tuple[str, dict[str, Any]]]:
-        for name in list(sys.modules):
-            if name not in self._own and name not in (*module_paths.SCRIPT, "builtins"):
-                yield name, module_paths.variables_of(name)
-
-    def _note_libraries_objects(self) -> None:
-        """As after `from os import environ`: the worker's library has its own."""
-        unnamed = {key for key, node in self._nodes.items() if node.name is None}
-        unnamed -= {id(())}
-        for module, variables in self._library_variables() if unnamed else ():
+    def _name_libraries_objects(self) -> None:
+        """Names objects that are a library's, as after `from os import environ`: a worker's library
+        has its own."""
+        unnamed = {key for key, node in self._nodes.items() if node.name is None} - {id(())}
+        others = self._own | {*module_paths.SCRIPT, "builtins"}
+        for module in list(sys.modules) if unnamed else ():
+            variables = {} if module in others else module_paths.variables_of(module)
             if not unnamed.isdisjoint(map(id, list(variables.values()))):
                 for name, value in list(variables.items()):
                     if id(value) in unnamed and not self._goes_by_value(module):
@@ -172,7 +165,7 @@ class VariableCapture:
         if id(value) in self._nodes:
             return self._nodes[id(value)]
         node = self._add(value, self._reference(value).name)
-        node.parts = self._variables(value, 0)
+        node.fields = self._variables(value, 0)
         return node
 
     def _add(self, value: Any, name: tuple[str, str] | None = None) -> Node:
@@ -180,17 +173,17 @@ class VariableCapture:
         node = self._nodes[id(value)] = Node(label_of(value), id(value), name)
         return node
 
-    def _variables(self, owner: Any, level: int) -> Parts:
-        parts, count = {}, self._count
-        for name, value in (parts_of(owner) or {}).items():
+    def _variables(self, owner: Any, level: int) -> Fields:
+        fields, count = {}, self._count
+        for name, value in (fields_of(owner) or {}).items():
             try:
-                parts[name] = self._of(value, level)
+                fields[name] = self._of(value, level)
             except Exception as error:  # It is too deep, or too odd to take apart.
                 if is_signal_handlers(error):
                     raise
-                parts[name] = self._pickled(self._add(value), value)
+                fields[name] = self._pickled(self._add(value), value)
         self._count = count
-        return parts
+        return fields
 
     def _reference(self, value: Any) -> Node:
         """For a module, a class or a function: a node with no more than its name."""
@@ -216,36 +209,36 @@ class VariableCapture:
             return self._definition(value, level)
         if (node := self._nodes.get(id(value))) is not None:
             return node
-        is_long = issubclass(cls, list | tuple | dict) and len(value) > _MOST_PARTS
-        parts = None if is_long else parts_of(value)
+        is_long = issubclass(cls, list | tuple | dict) and len(value) > _MOST_FIELDS
+        fields = None if is_long else fields_of(value)
         node = self._add(value)
-        if _is_shared(value):
-            node.label = f"shared {node.label}"  # The one that a worker's import makes won't do.
-        if not self._walk(node, parts, level, _MOST_PARTS) and self._pickled(node, value).problem:
-            self._walk(node, parts_of(value), level, math.inf)  # Some of its parts may be data.
-        if node.parts is not None:
+        if shared_objects.is_shared(value):
+            node.label = f"shared {node.label}"  # So a worker's own does not count as equal.
+        if not self._walk(node, fields, level, _MOST_FIELDS) and self._pickled(node, value).problem:
+            self._walk(node, fields_of(value), level, math.inf)  # Some of its fields may be data.
+        if node.fields is not None:
             node.maker = self._definition(cls, level + 1)
-        elif (inner := hidden_state.read(value, node.pickle is not None)) is not None:
-            node.inner = [self._of(each, level + 1) for each in inner]
+        elif (hidden := hidden_state.read(value, node.pickle is not None)) is not None:
+            node.hidden = [self._of(each, level + 1) for each in hidden]
         return node
 
-    def _walk(self, node: Node, parts: Parts | None, level: int, most: float) -> bool:
-        """False if it has no parts that a worker can match with its own, or too many."""
-        if parts is None or not all(map(_is_key, parts)):
+    def _walk(self, node: Node, fields: Fields | None, level: int, most: float) -> bool:
+        """False if it has no fields that a worker can match with its own, or too many."""
+        if fields is None or not all(map(_is_key, fields)):
             return False
         start, known, found = self._count, len(self._nodes), {}
-        for key, each in parts.items():
+        for key, each in fields.items():
             try:
                 found[key] = self._of(each, level + 1)
             except Exception:
                 del self._nodes[node.key]
                 raise
             if self._count - start > most:
-                self._count = start + _MOST_PARTS // 10
-                while len(self._nodes) > known:  # They will be in no outline.
+                self._count = start + _MOST_FIELDS // 10
+                while len(self._nodes) > known:  # Forget the nodes of this walk.
                     self._nodes.popitem()
                 return False
-        node.parts = found
+        node.fields = found
         return True
 
     def _pickled(self, node: Node, value: Any) -> Node:
@@ -257,11 +250,11 @@ class VariableCapture:
         return node
 
     def _definition(self, value: Any, level: int) -> Node:
-        """Only the outline of the module that defines it has its contents."""
+        """For a module, a class or a function. Only the module that defines it has its contents."""
         reference, is_function = self._reference(value), type(value) is types.FunctionType
         home = value.__globals__.get("__name__") if is_function else None
         if is_function and self._goes_by_value(home) and home in sys.modules:
-            reference = Node(reference.label)  # The script's, perhaps under another's name.
+            reference = Node(reference.label)  # The script defines it, whatever its name says.
         elif reference.name is not None:
             module, path = reference.name
             is_bare = is_function and (module not in self._own or _is_bare(value))
@@ -277,28 +270,23 @@ class VariableCapture:
         if is_function:
             if node.name is None and module_paths.variables_of(str(home)) is value.__globals__:
                 node.maker = home, marshal.dumps(value.__code__)
-            self._walk(node, parts_of(value), level, math.inf)
+            self._walk(node, fields_of(value), level, math.inf)
         elif home is None:
             return self._pickled(node, value)
         elif node.name is not None or user_code.is_own_class(value):
-            node.parts = self._variables(value, level + 1)
+            node.fields = self._variables(value, level + 1)
         node.problem = "it was made while the script ran"
         return node
 
 
-def _is_token(value: object) -> bool:
+def _has_identity(value: object) -> bool:
     """Whether code may tell it from an equal copy: by `is`, or as a key."""
     cls = type(value)
     return cls is object or (user_code.is_own_class(cls) and not issubclass(cls, type | enum.Enum))
 
 
-def _is_shared(value: object) -> bool:
-    """Whether a fork would exchange data with the script through it."""
-    return shared_objects.is_handle(value) or shared_objects.needs_inheritance(value)
-
-
 def _is_bare(function: types.FunctionType) -> bool:
-    """Whether it holds no values."""
+    """Whether it has no defaults, attributes or cells that the script could have changed."""
     free = function.__code__.co_freevars
     has_defaults = function.__defaults__ or function.__kwdefaults__
     return not (has_defaults or vars(function)) and free in ((), ("__class__",))

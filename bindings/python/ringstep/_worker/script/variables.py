@@ -2,7 +2,7 @@
 
 When a worker has imported such a module, each variable gets the script's value, as a fork would
 have it. An object is changed in place where it can be, so that all who hold it see the change. A
-value that cannot be sent, and whose like the import has not made, gets a stand-in that raises.
+value that cannot be sent, where the import has made none of its kind, gets a stand-in that raises.
 """
 
 import contextlib
@@ -28,12 +28,12 @@ from ringstep._worker.script import (
     pickled_values,
     variable_capture,
 )
-from ringstep._worker.script.object_fields import Parts, label_of, parts_of
-from ringstep._worker.script.variable_capture import Node, Outline
+from ringstep._worker.script.object_fields import Fields, fields_of, label_of
+from ringstep._worker.script.variable_capture import CapturedModule, Node
 
 _MISSING: Any = object()
 _CONTAINERS = frozenset([dict, list, set])
-_MOST_COPIED = 1 << 20  # bytes of an array, at each later import
+_MOST_COPIED = 1 << 20  # Only an array up to this size is guarded against later imports' changes.
 _LOCKS: dict[str, Callable[[], Any]] = {"lock": threading.Lock, "RLock": threading.RLock}
 
 
@@ -46,7 +46,7 @@ class ScriptVariables:
 
     def __init__(
         self,
-        captured: dict[str, Outline],
+        captured: dict[str, CapturedModule],
         files: dict[int, Any],
         same_machine: bool,
         received: set[Any],
@@ -57,23 +57,25 @@ class ScriptVariables:
         self._imports = threading.local()  # `names`: all that its outermost import has brought
         self._objects: dict[int, Any] = {}  # the counterparts of the script's, by their nodes' keys
         self._taken: set[int] = set()  # the ids of those
-        self._holders: list[tuple[Any, bool]] = []  # those with contents, and if those are parts
+        # The objects to guard against later imports, each with whether it has fields.
+        self._holders: list[tuple[Any, bool]] = []
+        # Stand-ins that wait for `end_initializer`: owner, key, the import's value, stand-in.
         self._refusals: list[tuple[Any, Any, Any, Any]] | None = []
-        self._only_adds = False
+        self._only_adds = False  # whether variables that the script's module lacks are to stay
         imports.watch(self._waiting.__contains__, self._importing)
         self._imports.names = list(self._waiting.keys() & sys.modules.keys())
         self._settle([])
 
     def end_initializer(self) -> None:
-        """Until now the import's values were left in place, for an initializer to build on."""
+        """Puts in the stand-ins, now that the initializer has seen the import's values."""
         refusals, self._refusals = self._refusals or [], None
         for owner, key, old, stand_in in refusals:
-            if (now := parts_of(owner) or {}).get(key, _MISSING) is old:
+            if (now := fields_of(owner) or {}).get(key, _MISSING) is old:
                 object_fields.change(owner, now | {key: stand_in})
 
     @contextlib.contextmanager
     def _importing(self, name: str) -> Iterator[None]:
-        """Only the outermost import sets variables: the script had finished those inside it."""
+        """Sets variables only after the outermost import, which is when the script changed them."""
         if (names := getattr(self._imports, "names", None)) is not None:
             yield
             names.append(name)
@@ -90,14 +92,15 @@ class ScriptVariables:
     def _contents(self) -> list[Callable[[], object]]:
         """Functions that put back what the variables hold now."""
         return [
-            functools.partial(_restore, each, parts_of(each))
-            if has_parts
+            functools.partial(_restore, each, fields_of(each))
+            if has_fields
             else functools.partial(object_fields.fill, each, copy.copy(each))
-            for each, has_parts in self._holders
+            for each, has_fields in self._holders
         ]
 
     def _settle(self, before: list[Callable[[], object]]) -> None:
-        """Undoes what the imports did to earlier modules, since the script's values have it."""
+        """Sets the variables of the modules just imported. First it undoes what those imports did
+        to earlier modules, whose values from the script already include that."""
         names, done = self._imports.names, -1
         objects, taken, holders = self._objects, self._taken, self._holders
         try:
@@ -114,15 +117,15 @@ class ScriptVariables:
                 self._waiting.pop(name, None)
 
     def _set_module(self, name: str) -> None:
-        outline, file = self._waiting.get(name), module_paths.variables_of(name).get("__file__")
-        if outline is None or (
-            self._same_machine and not module_paths.same_file(file, outline.file)
+        captured, file = self._waiting.get(name), module_paths.variables_of(name).get("__file__")
+        if captured is None or (
+            self._same_machine and not module_paths.same_file(file, captured.file)
         ):
             return  # A factory has chosen another module of that name.
         # A file that has been edited since may have new variables, and code that needs them.
-        is_edited = self._same_machine and variable_capture.modified(file) != outline.modified
-        self._only_adds = is_edited or outline.modified is None
-        root = pickle.loads(outline.data)
+        is_edited = self._same_machine and variable_capture.modified(file) != captured.modified
+        self._only_adds = is_edited or captured.modified is None
+        root = pickle.loads(captured.data)
         for node in root if type(root) is list else [root]:
             with contextlib.suppress(_Unsendable):  # This machine's library lacks the class.
                 if node is root:
@@ -138,20 +141,22 @@ class ScriptVariables:
             return self._objects[node.key]
         fits = old is not _MISSING and label_of(old) == node.label
         if node.name is not None and not _is_definition(old) and _is_named(old, *node.name):
-            return old  # It is a library's.
+            return old  # It is a library's object, of which each process has its own.
         is_definition = node.label.startswith(("class ", "function ", "module "))
-        if node.name and (not fits if is_definition else node.parts is None):
+        if node.name and (not fits if is_definition else node.fields is None):
             with contextlib.suppress(_Unsendable):
                 old, fits = self._find(node), True
-                if node.parts is None:
+                if node.fields is None:
                     return old
-        if node.parts is not None:
-            return self._from_parts(node, old, fits and id(old) not in self._taken, path, is_cache)
+        if node.fields is not None:
+            return self._from_fields(node, old, fits and id(old) not in self._taken, path, is_cache)
         if node.pickle is not None:
             new = self._from_pickle(node, node.pickle, old, fits)
-            return self._take(node, self._warm(new, node.inner, path) if node.inner else new)
+            return self._take(
+                node, self._with_scripts_result(new, node.hidden, path) if node.hidden else new
+            )
         if fits:
-            return self._fill(self._take(node, old), node.inner, path) if node.inner else old
+            return self._fill(self._take(node, old), node.hidden, path) if node.hidden else old
         if node.label in _LOCKS:
             return self._take(node, _LOCKS[node.label]())
         raise _Unsendable(f"{node.label}, and {node.problem or 'its module lacks it'}")
@@ -202,19 +207,19 @@ class ScriptVariables:
             self._holders.append((new, False))
         return new
 
-    def _fill(self, target: Any, inner: list[Any], path: str) -> Any:
+    def _fill(self, target: Any, hidden: list[Any], path: str) -> Any:
         own = hidden_state.read(target, False) or [_MISSING]
-        values = [self._value(*pair, path, False) for pair in zip(inner, own, strict=True)]
+        values = [self._value(*pair, path, False) for pair in zip(hidden, own, strict=True)]
         try:
             hidden_state.write(target, values)
         except RuntimeError as error:
             raise _Unsendable(f"{label_of(target)}, and its module has another") from error
         return target
 
-    def _warm(self, cached: Any, inner: list[Any], path: str) -> Any:
-        """A cached function still runs here, since it may set something up. Its first result then
-        gets the script's contents."""
-        pending = list(inner)
+    def _with_scripts_result(self, cached: Any, hidden: list[Any], path: str) -> Any:
+        """Gives a cached function's first result the contents of the script's. The function still
+        runs in the worker, since it may set something up."""
+        pending = list(hidden)
 
         def like_scripts(own: Any) -> Any:
             with contextlib.suppress(_Unsendable):
@@ -227,9 +232,9 @@ class ScriptVariables:
         new = functools.cache(lambda: like_scripts(cached.__wrapped__()))
         return functools.update_wrapper(new, cached.__wrapped__)
 
-    def _from_parts(self, node: Node, old: Any, fits: bool, path: str, is_cache: bool) -> Any:
-        assert node.parts is not None
-        theirs, own = node.parts, parts_of(old) if fits else None
+    def _from_fields(self, node: Node, old: Any, fits: bool, path: str, is_cache: bool) -> Any:
+        assert node.fields is not None
+        theirs, own = node.fields, fields_of(old) if fits else None
         if own is not None and not object_fields.is_fixed(type(old)):
             self._change(self._take(node, old), own, theirs, path, is_cache)
             return old
@@ -262,12 +267,12 @@ class ScriptVariables:
         return self._take(node, old if is_same else object_fields.make_fixed(cls, found))
 
     def _function(self, node: Node, path: str) -> Any:
-        """A new one, as a closure that the script has had a module make."""
-        assert node.parts is not None
+        """Makes a function that the import has not, such as a closure that the script asked for."""
+        assert node.fields is not None
         module, code = node.maker[0], marshal.loads(node.maker[1])
         home = vars(self._find(Node(f"module {module}", name=(module, ""))))
         # A cell that exists may be another function's too. A new one may lead back to this one.
-        nodes = [node.parts[name,] for name in code.co_freevars]
+        nodes = [node.fields[name,] for name in code.co_freevars]
         new = {each.key: each for each in nodes if each.key not in self._objects}
         for each in new.values():
             self._take(each, types.CellType())
@@ -275,15 +280,15 @@ class ScriptVariables:
         function = self._take(node, types.FunctionType(code, home, closure=cells))
         for each in (*new.values(), node):
             found = {
-                key: self._value(part, _MISSING, path, False)
-                for key, part in (each.parts or {}).items()
+                key: self._value(field, _MISSING, path, False)
+                for key, field in (each.fields or {}).items()
             }
             object_fields.change(self._objects[each.key], found)
         return function
 
-    def _change(self, owner: Any, own: Parts, theirs: Parts, path: str, is_cache: bool) -> None:
+    def _change(self, owner: Any, own: Fields, theirs: Fields, path: str, is_cache: bool) -> None:
         found = dict(own) if self._only_adds and _is_definition(owner) else {}
-        # A function has values of its own in order to remember results.
+        # What a function holds in its defaults, cells or attributes is taken for a cache.
         is_cache = is_cache or type(owner) is types.FunctionType
         has_variables = issubclass(type(owner), type | types.ModuleType)
         if own and all(type(key) is int and _is_pointer(key) for key in (*own, *theirs)):
@@ -303,7 +308,7 @@ class ScriptVariables:
                 is_cached = type(vars(type(owner)).get(key)) is functools.cached_property
                 if (is_cache and not has_variables) or is_cached or lazy_variables.is_cache(place):
                     continue
-                stand_in = not_sent.make(place, str(problem))
+                stand_in = not_sent.NotSent(place, str(problem))
                 if self._refusals is None or type(owner) is list:
                     found[key] = stand_in
                 else:
@@ -313,8 +318,8 @@ class ScriptVariables:
             self._holders.append((owner, True))
 
 
-def _is_guard(key: Any, old: Any, theirs: Parts, of_object: bool) -> bool:
-    """`old` is the import's value, and `theirs` has the script's, among its neighbours."""
+def _is_guard(key: Any, old: Any, theirs: Fields, of_object: bool) -> bool:
+    """See lazy_variables.is_guard. `old`: the import's value. `theirs`: the script's fields."""
     if type(key) is not str or not (old is None or (type(old) in (bool, int) and not old)):
         return False
     nodes = {name: each for name, each in theirs.items() if type(each) is Node}
@@ -337,7 +342,7 @@ def _is_definition(value: object) -> bool:
 
 
 def _restore(owner: Any, contents: Any) -> None:
-    # An import may have made what could not be sent.
-    now = parts_of(owner) or {}
+    # A stand-in does not come back, since the import may have made the real value.
+    now = fields_of(owner) or {}
     made = {key: now[key] for key in now if type(contents.get(key)) is not_sent.NotSent}
     object_fields.change(owner, contents | made)

@@ -14,6 +14,7 @@ from gymnasium.utils.env_checker import check_env
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ringstep
+from facts import naming
 from on_system import BUILD, SO
 
 IDS = sorted(name for name in gym.registry if name.startswith("ringstep/"))
@@ -84,17 +85,17 @@ def test_parameters_are_attributes():
         assert ours.get_wrapper_attr("gravity") == 3.7 and ours.unwrapped.note == "mine"
         assert not hasattr(ours.unwrapped, "gravty")
         assert_allclose(play(ours, 5), play(theirs, 5), atol=1e-6)
-        with pytest.raises(ValueError, match="length must be above 0"):
+        with pytest.raises(ValueError, match=naming("length", "above 0")):
             ours.unwrapped.length = -1
 
 
 def test_a_change_that_cannot_reach_the_env_is_refused():
     with gym.make("ringstep/CartPole-v1") as env:
         env.reset(seed=0)
-        with pytest.raises(ValueError, match="generator of its own"):
+        with pytest.raises(ValueError, match=naming("generator", "reset(seed=")):
             env.np_random = np.random.default_rng(0)
         env.unwrapped.state[0] = 1
-        with pytest.raises(RuntimeError, match="state was changed"):
+        with pytest.raises(RuntimeError, match=naming("envs[0].state", "changed", "apply()")):
             env.step(0)
         env.unwrapped.state += 1
         assert env.step(0)[0][0] > 0.9
@@ -117,7 +118,7 @@ def test_a_copy_has_the_whole_state(clone, name, parameter):
 def test_misuse_is_named():
     with pytest.raises(ValueError, match="gravty"):
         gym.make("ringstep/CartPole-v1", gravty=1)
-    with pytest.raises(TypeError, match="a built-in id or a plug-in's path"):
+    with pytest.raises(TypeError, match=naming("built-in id", "plug-in", "'CartPole-v1'")):
         ringstep.NativeEnv("CartPole-v1")
     with ringstep.NativeEnv("ringstep/CartPole-v1") as env, pytest.raises(gym.error.ResetNeeded):
         env.step(0)
@@ -149,7 +150,7 @@ def test_a_vector_env_of_the_id_is_a_native_pool_and_its_spec_makes_it_again(mak
         with ringstep.make_vec(envs.spec) as again:
             for each in (envs, again):
                 assert type(each) is ringstep.ShmVectorEnv and each.num_workers == 2
-                with pytest.raises(TypeError, match="no Python object"):
+                with pytest.raises(TypeError, match=naming("native env", "Python object")):
                     each.apply(id)
                 assert_allclose(play(each, 20, seed=0), expected, atol=1e-5)
         again = gym.make_vec(envs.spec)

@@ -6,6 +6,7 @@ test_older_mujoco.py runs this file again under another release of MuJoCo.
 import importlib.resources
 import inspect
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from gymnasium.envs.registration import load_env_creator
 
 import ringstep
 from compare import assert_same
+from facts import naming
 from on_system import SIGKILL
 from snapshot_support import MODES, assert_rollout_is, random_actions, step_and_unpark
 
@@ -273,29 +275,29 @@ def test_an_error_of_mujocos_names_the_env_and_leaves_the_pool_usable():
 
 
 @pytest.mark.parametrize(
-    ("task", "keywords", "error", "text"),
+    ("task", "keywords", "error", "facts"),
     [
-        ("Hopper-v5", {"main_body": 1}, ValueError, 'unknown keyword "main_body"'),
-        ("Ant-v5", {"main_body": "nose"}, ValueError, "main_body must be .* not 'nose'"),
-        ("Ant-v5", {"main_body": 99}, ValueError, "main_body must be .* not 99"),
-        ("Ant-v5", {"frame_skip": 0}, ValueError, "frame_skip must be an integer from 1"),
-        ("Ant-v5", {"healthy_z_range": (1, 2, 3)}, ValueError, "healthy_z_range must be 2 numbers"),
-        ("Ant-v5", {"reset_noise_scale": np.nan}, ValueError, "not NaN"),
-        ("Ant-v5", {"xml_file": "mine.xml"}, FileNotFoundError, r"write \./mine\.xml"),
-        ("Ant-v5", {"xml_file": 3}, TypeError, "xml_file must be a path"),
-        ("Humanoid-v5", {"xml_file": "swimmer.xml"}, ValueError, "at least 3 positions and 6"),
-        ("Ant-v5", {"xml_file": __file__}, ValueError, "XML|decoder"),
+        ("Hopper-v5", {"main_body": 1}, ValueError, ["unknown", '"main_body"']),
+        ("Ant-v5", {"main_body": "nose"}, ValueError, ["main_body", "'nose'"]),
+        ("Ant-v5", {"main_body": 99}, ValueError, ["main_body", 99]),
+        ("Ant-v5", {"frame_skip": 0}, ValueError, ["frame_skip", "integer", 1]),
+        ("Ant-v5", {"healthy_z_range": (1, 2, 3)}, ValueError, ["healthy_z_range", "2 numbers"]),
+        ("Ant-v5", {"reset_noise_scale": np.nan}, ValueError, ["reset_noise_scale", "NaN"]),
+        ("Ant-v5", {"xml_file": "mine.xml"}, FileNotFoundError, ["xml_file", "./mine.xml"]),
+        ("Ant-v5", {"xml_file": 3}, TypeError, ["xml_file", "path", 3]),
+        ("Humanoid-v5", {"xml_file": "swimmer.xml"}, ValueError, ["3 positions", "6 velocities"]),
+        ("Ant-v5", {"xml_file": __file__}, ValueError, [re.compile("XML|decoder")]),
     ],
 )
-def test_a_bad_keyword_is_named(task, keywords, error, text):
-    with pytest.raises(error, match=text):
+def test_a_bad_keyword_is_named(task, keywords, error, facts):
+    with pytest.raises(error, match=naming(*facts)):
         native(task, **keywords)
 
 
 def test_a_model_with_state_outside_mujocos_is_refused(tmp_path):
     rope = '<flexcomp name="rope" type="grid" dim="1" count="3 1 1" spacing="1 1 1"/>'
     (path := tmp_path / "rope.xml").write_text(f"<mujoco><worldbody>{rope}</worldbody></mujoco>")
-    with pytest.raises(ValueError, match=r"uses flex.*leave ringstep/ out"):
+    with pytest.raises(ValueError, match=naming("flex", "Gymnasium", "ringstep/")):
         native("Hopper-v5", xml_file=path, num_workers=1)
 
 

@@ -8,6 +8,7 @@ import pytest
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 import ringstep
+from facts import naming
 
 CLASSIC = [
     "CartPole-v1",
@@ -206,7 +207,7 @@ def test_bad_input_raises_pythons_own_errors():
     with pytest.raises(ValueError, match="gravty"), native("CartPole-v1", gravty=1.0):
         pass
     with native("CartPole-v1") as envs:
-        with pytest.raises(ValueError, match="length must be above 0"):
+        with pytest.raises(ValueError, match=naming("length", "above 0")):
             envs.set_attr("length", -1.0)
         with pytest.raises(AttributeError, match="colour"):
             envs.get_attr("colour")

@@ -11,6 +11,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import ringstep
+from facts import mentions, naming
 
 CLASSIC = {
     "CartPole-v1": {"length": 0.9, "x_threshold": 1.5},
@@ -128,7 +129,8 @@ def test_sb3_evaluates_and_records(tmp_path):
 
 @pytest.mark.parametrize("name", ["CartPole-v1", "Ant-v5", "Quadrotor-v0"])
 def test_another_render_mode_is_refused(name):
-    with pytest.raises(ValueError, match=r"None or \"rgb_array\", not 'human'.*HumanRendering"):
+    facts = naming("render_mode", "None", '"rgb_array"', "'human'", "HumanRendering")
+    with pytest.raises(ValueError, match=facts):
         ringstep.make_vec(f"ringstep/{name}", render_mode="human")
 
 
@@ -200,6 +202,5 @@ env = gym.make("ringstep:ringstep/Ant-v5", render_mode="rgb_array")
 env.reset()
 env.render()
 """
-    assert (
-        "set the environment variable MUJOCO_GL" in run_with_opengl(code, "glfw", tmp_path).stderr
-    )
+    errors = run_with_opengl(code, "glfw", tmp_path).stderr
+    assert mentions(errors, "environment variable", "MUJOCO_GL", "egl", "osmesa")

@@ -8,6 +8,7 @@ import pytest
 
 import packed_envs
 import ringstep
+from facts import in_order, mentions
 from packed_envs import ranked
 from script_pools import Holder, listening, one_core, open_pool, play
 
@@ -21,9 +22,9 @@ def envs_would_share_a_worker():
 @pytest.mark.parametrize(
     ("name", "evidence"),
     [
-        ("on_display", "SIM_DISPLAY differently ('0', then '1')"),
-        ("in_folder", "the working directory"),
-        ("only_one", "the engine is already running"),
+        ("on_display", ["SIM_DISPLAY", in_order("'0'", "'1'")]),
+        ("in_folder", ["working directory"]),
+        ("only_one", ["the engine is already running"]),
     ],
 )
 def test_each_env_gets_a_process_and_the_log_says_why(name, evidence, tmp_path):
@@ -33,7 +34,7 @@ def test_each_env_gets_a_process_and_the_log_says_why(name, evidence, tmp_path):
         assert play(envs) == [0, 1]
         assert len(set(envs.worker_pids)) == envs.num_workers == 2
     [text] = heard
-    assert text.startswith("log: ") and evidence in text and "num_workers=2" in text
+    assert text.startswith("log: ") and mentions(text, *evidence, "num_workers=2")
 
 
 def test_envs_that_enter_a_relative_directory_get_a_process_each(tmp_path, monkeypatch):

@@ -14,6 +14,7 @@ import matplotlib.image
 import pytest
 
 import ringstep
+from facts import in_order, mentions
 from on_system import SO
 from ringstep._cli.bench import Report, Trial, recommend, worker_counts
 from ringstep._cli.command import find_env, main
@@ -45,23 +46,20 @@ def test_check_finds_nothing_in_a_clean_env(run, env):
 @pytest.mark.parametrize(
     ("flaw", "expected"),
     [
-        ("opaque", {"opaque-info": "info['solver']"}),
-        ("big-array", {"large-info": "80,008 bytes in 2 values, most under 'map'"}),
-        ("many-values", {"large-info": "1,001 values, most under 'history'"}),
-        ("bounds", {"observation-space": "['position'] has 1.5 at [1]; its space says [0.0, 1.0]"}),
-        ("nan", {"observation-space": "has nan at [0]"}),
-        ("dtype", {"observation-space": "has dtype float64; its space says float32"}),
-        ("shape", {"observation-space": "has shape (3,)", "failure": "env 0"}),
-        ("file", {"snapshot": "after a restore to step"}),
-        ("unseeded", {"seeding": "from the reset on"}),
-        (
-            "leak",
-            {"seeding": "run again, the same seed and actions gave other results from step 3"},
-        ),
-        ("pid", {"seeding": "in another process"}),
-        ("slow-reset", {"slow-reset": "a reset takes"}),
-        ("raise", {"failure": "the solver diverged"}),
-        ("exit", {"failure": "code 3"}),
+        ("opaque", {"opaque-info": ["info['solver']"]}),
+        ("big-array", {"large-info": ["80,008 bytes", "2 values", "'map'"]}),
+        ("many-values", {"large-info": ["1,001 values", "'history'"]}),
+        ("bounds", {"observation-space": ["['position']", 1.5, "[1]", "[0.0, 1.0]"]}),
+        ("nan", {"observation-space": ["nan", "[0]"]}),
+        ("dtype", {"observation-space": [in_order("float64", "float32")]}),
+        ("shape", {"observation-space": ["shape", "(3,)"], "failure": ["env 0"]}),
+        ("file", {"snapshot": ["restore", "step"]}),
+        ("unseeded", {"seeding": ["reset"]}),
+        ("leak", {"seeding": ["again", "same seed", "step 3"]}),
+        ("pid", {"seeding": ["another process"]}),
+        ("slow-reset", {"slow-reset": ["reset", "ms"]}),
+        ("raise", {"failure": ["the solver diverged"]}),
+        ("exit", {"failure": ["code 3"]}),
     ],
 )
 def test_check_reports_each_flaw_and_no_other(run, flaw, expected):
@@ -69,8 +67,8 @@ def test_check_reports_each_flaw_and_no_other(run, flaw, expected):
     found = {each["check"]: each["message"] for each in json.loads(out)["findings"]}
     assert status == 1
     assert found.keys() == expected.keys()
-    for name, text in expected.items():
-        assert text in found[name]
+    for name, facts in expected.items():
+        assert mentions(found[name], *facts)
 
 
 def test_the_module_runs_on_a_factory_in_the_working_directory_and_says_what_to_do():
@@ -87,7 +85,7 @@ def test_the_module_runs_on_a_factory_in_the_working_directory_and_says_what_to_
 def test_check_says_aside_that_an_env_has_no_snapshots(run):
     status, out, err = run("check", FLAWED, "-k", "flaw=unsaved", "--steps", "20")
     assert (status, out) == (0, f"{FLAWED}: found nothing.\n")
-    assert "Flawed.ticks, a generator, cannot be saved" in err
+    assert mentions(err, "Flawed.ticks", "generator", "cannot be saved")
 
 
 def test_the_installed_command_is_main():
@@ -147,7 +145,8 @@ def test_bench_prints_the_calls_of_the_native_and_the_hosted_env(run):
 
 def test_bench_knows_the_default_of_a_built_in_env(run):
     out = run("bench", "ringstep/CartPole-v1", *BRIEFLY, "--workers", "1")[1]
-    assert "Use num_workers=1, which is the default here." in out
+    assert mentions(out, in_order("Use num_workers=1", "default"))
+    assert not mentions(out, re.compile(r"default.*\d"))
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -171,8 +170,8 @@ def test_bench_says_when_a_peer_wins_and_what_no_workers_costs():
     text = Report(
         "Env", 1, [Trial(name, count, 0, [rate]) for name, count, rate in rates], 1
     ).text()
-    assert "Use num_workers=0. The envs then run in your process" in text
-    assert text.endswith("SyncVectorEnv was faster on this env.")
+    assert mentions(text, "Use num_workers=0", "your process")
+    assert mentions(text.splitlines()[-1], "SyncVectorEnv", "faster")
 
 
 def test_worker_counts_follow_the_cores_and_never_exceed_the_envs():
@@ -182,19 +181,19 @@ def test_worker_counts_follow_the_cores_and_never_exceed_the_envs():
 
 
 @pytest.mark.parametrize(
-    ("arguments", "text"),
+    ("arguments", "facts"),
     [
-        (["check", "NoSuchEnv-v0"], "NoSuchEnv"),
-        (["check", "no_such_module:make"], "no_such_module"),
-        (["bench", "./missing.so"], "missing.so"),
-        (["bench", FLAWED, *BRIEFLY, "-k", "flaw=exit"], "WorkerDied"),
-        (["bench", FLAWED, "--plot", "no/such/rates.png"], "no directory no/such"),
+        (["check", "NoSuchEnv-v0"], ["NoSuchEnv"]),
+        (["check", "no_such_module:make"], ["no_such_module"]),
+        (["bench", "./missing.so"], ["missing.so"]),
+        (["bench", FLAWED, *BRIEFLY, "-k", "flaw=exit"], ["WorkerDied"]),
+        (["bench", FLAWED, "--plot", "no/such/rates.png"], ["--plot", "directory", "no/such"]),
     ],
 )
-def test_an_env_that_cannot_be_measured_gives_status_2_and_the_reason(run, arguments, text):
+def test_an_env_that_cannot_be_measured_gives_status_2_and_the_reason(run, arguments, facts):
     status, out, err = run(*arguments)
     assert (status, out) == (2, "")
-    assert text in err
+    assert mentions(err, *facts)
 
 
 @pytest.mark.parametrize("option", [["-n", "0"], ["--seconds", "nan"], ["-k", "gravity"]])
@@ -208,7 +207,8 @@ def test_plot_without_matplotlib_says_so_before_measuring(run, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     status, _, err = run("bench", FLAWED, "--plot", "rates.png")
     assert status == 2
-    assert err == "ringstep: --plot needs matplotlib: pip install matplotlib\n"
+    [line] = err.splitlines()
+    assert line.startswith("ringstep: ") and mentions(line, "--plot", "pip install matplotlib")
 
 
 def test_the_demo_prints_six_rates_without_pytorch_or_matplotlib():

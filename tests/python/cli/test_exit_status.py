@@ -9,6 +9,7 @@ import sys
 
 import pytest
 
+from facts import mentions
 from faulty import wait_until, wait_until_gone
 from on_system import SIGKILL, SUPPORT, WINDOWS, path_with_support
 
@@ -40,20 +41,20 @@ def run(*arguments, **options):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "ending", "status", "text"),
+    ("arguments", "ending", "status", "facts"),
     [
-        (CHECK, "import sys.exit", 2, "importing ending_envs called sys.exit(None)"),
-        (BENCH, "import sys.exit(1)", 2, "importing ending_envs called sys.exit(1)"),
-        (CHECK, "import cancel", 2, "CancelledError"),
-        (CHECK, "import interrupt", 130, "interrupted"),
-        (CHECK, "factory sys.exit", 2, "exited with code 0 during construction"),
-        (BENCH, "reset sys.exit", 2, "reset raised SystemExit"),
+        (CHECK, "import sys.exit", 2, ["importing", "ending_envs", "sys.exit(None)"]),
+        (BENCH, "import sys.exit(1)", 2, ["importing", "ending_envs", "sys.exit(1)"]),
+        (CHECK, "import cancel", 2, ["CancelledError"]),
+        (CHECK, "import interrupt", 130, ["interrupted"]),
+        (CHECK, "factory sys.exit", 2, ["code 0", "construction"]),
+        (BENCH, "reset sys.exit", 2, ["reset", "SystemExit"]),
     ],
 )
-def test_a_command_that_was_cut_short_says_so(arguments, ending, status, text):
+def test_a_command_that_was_cut_short_says_so(arguments, ending, status, facts):
     got, out, err = run(arguments, ending)
     assert (got, out) == (status, "")
-    assert text in err.partition("ringstep: ")[2]
+    assert mentions(err.partition("ringstep: ")[2], *facts)
 
 
 @pytest.mark.parametrize(
@@ -72,18 +73,18 @@ def test_code_that_ends_the_process_decides_the_status_and_no_report_comes(
 
 
 @pytest.mark.parametrize(
-    ("ending", "text"),
+    ("ending", "facts"),
     [
-        ("step interrupt", "raised KeyboardInterrupt"),
-        ("close os._exit(0)", "code 0 during close"),
-        ("close quietly", "code 0 during close"),
-        ("close raise", "raised OSError"),
+        ("step interrupt", ["KeyboardInterrupt"]),
+        ("close os._exit(0)", ["code 0", "during close"]),
+        ("close quietly", ["code 0", "during close"]),
+        ("close raise", ["OSError"]),
     ],
 )
-def test_check_counts_these_as_the_envs_failure(ending, text):
+def test_check_counts_these_as_the_envs_failure(ending, facts):
     status, out, _ = run([*CHECK, "--json"], ending)
     [finding] = json.loads(out)["findings"]
-    assert (status, finding["check"]) == (1, "failure") and text in finding["message"]
+    assert (status, finding["check"]) == (1, "failure") and mentions(finding["message"], *facts)
 
 
 @pytest.mark.parametrize("ending", ["import parse", "import print", "exit print"])
@@ -102,7 +103,8 @@ def test_a_report_that_cannot_be_written_is_an_error(redirection):
     os.close(reader)
     status, _, err = run(NATIVE, shell=f'exec "$@" {redirection}', stdout=writer)
     os.close(writer)
-    assert status == 2 and err.startswith("ringstep: the report cannot be written to stdout")
+    assert status == 2 and err.startswith("ringstep: ")
+    assert mentions(err.splitlines()[0], "report", "stdout")
 
 
 def test_it_needs_neither_stderr_nor_a_working_directory(tmp_path):

@@ -14,6 +14,7 @@ import pytest
 
 import ringstep
 from compare import assert_same
+from facts import naming
 from sample_envs import Counting, Opaque, Phase
 
 expects_remote = pytest.mark.filterwarnings("ignore:.*is not plain data")
@@ -119,7 +120,10 @@ def test_a_large_dict_of_opaque_objects_is_one_reference():
 
 @expects_remote
 def test_a_pile_of_references_warns():
-    with opaque_pool(lambda env: {"x": Opaque()}) as envs, pytest.warns(match="are held"):
+    with (
+        opaque_pool(lambda env: {"x": Opaque()}) as envs,
+        pytest.warns(match=naming("are held", "ringstep.Remote", "'x'")),
+    ):
         pile = [envs.step([0, 0])[4] for _ in range(5100)]
     assert len(pile) == 5100
 

@@ -11,6 +11,7 @@ from gymnasium.vector import SyncVectorEnv
 
 import ringstep
 from compare import assert_same
+from facts import in_order, naming
 from odd_spaces import Fixed, dict_space
 from on_system import SIGKILL
 
@@ -124,7 +125,8 @@ def test_a_replacement_worker_may_list_the_keys_in_another_order(tmp_path):
 @pytest.mark.parametrize("workers", [0, 2])
 def test_envs_whose_values_have_other_keys_are_refused(workers):
     factories = [lambda key=key: Fixed(spaces.Dict({key: TEXT})) for key in "ab"]
-    with pytest.raises(RuntimeError, match=r"its observation space is Dict\('b'") as raised:
+    facts = naming("env 1:", in_order("observation space", "Dict('b'"))
+    with pytest.raises(RuntimeError, match=facts) as raised:
         ringstep.ShmVectorEnv(factories, num_workers=workers)
     assert isinstance(raised.value, ringstep.Error)
 

@@ -12,6 +12,7 @@ from gymnasium.vector import SyncVectorEnv
 
 import ringstep
 from compare import assert_same
+from facts import naming
 from odd_spaces import Fixed
 from ringstep._codec.tensor_specs import space_of
 
@@ -85,7 +86,7 @@ def test_bounds_are_compared_as_gymnasium_does(size):
 
     ringstep.ShmVectorEnv(factories(1, 1 + 1e-9), num_workers=0).close()
     for lasts in ((1, 1 + 1e-9, 2), (2, 2, 3)):
-        with pytest.raises(RuntimeError, match="env 2: its observation space"):
+        with pytest.raises(RuntimeError, match=naming("env 2:", "observation space")):
             ringstep.ShmVectorEnv(factories(*lasts), num_workers=0)
 
 

@@ -15,6 +15,7 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 import ringstep
 from compare import assert_same
+from facts import in_order, naming
 from odd_spaces import Card, Cards, Columns, Fixed, Hand, HandCards
 
 
@@ -165,7 +166,7 @@ def test_rewards_of_two_shapes_are_refused(workers):
     factories = [lambda: two_objectives(np.sum), two_objectives]
     with ringstep.ShmVectorEnv(factories, num_workers=workers) as envs:
         envs.reset()
-        with pytest.raises(ValueError, match=r"the reward has shape \(2,\).* \(\)"):
+        with pytest.raises(ValueError, match=naming("reward", in_order("shape", "(2,)", "()"))):
             envs.step([0, 0])
 
 
@@ -173,7 +174,8 @@ def test_rewards_of_two_shapes_are_refused(workers):
 def test_a_bare_envs_reward_must_keep_to_its_space(rewards):
     with ringstep.make_vec(two_objectives, 1, num_workers=0, autoreset_mode="SameStep") as envs:
         envs.reset()
-        with pytest.raises(ValueError, match=r"its space says \(2,\)"):
+        facts = naming("reward", in_order(np.shape(rewards[-1]), "space", "(2,)"))
+        with pytest.raises(ValueError, match=facts):
             for reward in rewards:
                 envs.apply(lambda env, reward=reward: env.result.update(reward=reward))
                 envs.step([0])

@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 import ringstep
+from facts import in_order, mentions, naming
 from on_system import SO
 
 EXAMPLES = Path(__file__).parents[3] / "examples" / "native"
@@ -43,34 +44,38 @@ def test_one_compiler_command_makes_a_plug_in_that_python_loads(tmp_path):
         assert terminated.tolist() == infos["_outcome"].tolist() == [False, True]
         assert infos["outcome"][1] == "arrived"
         assert envs.get_attr("length") == (2, 2)
-        with pytest.raises(ValueError, match="length must be a positive integer"):
+        with pytest.raises(ValueError, match=naming("length", "positive integer")):
             envs.set_attr("length", 0)
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "message"),
+    ("old", "new", "facts"),
     [
-        ("RINGSTEP_ENV_ABI_VERSION", "99", "built for ABI version 99, and this ringstep has .* 1"),
-        ("ringstep_env_entry", "entry", "does not export ringstep_env_entry"),
-        ("return &table", "return NULL", "table of callbacks is null"),
-        (".step = step", ".step = NULL", "needs its size, describe, create, reset, step and"),
-        (".shape = {1}", ".shape = {-1}", r"impossible spec: observation has shape \(-1,\)"),
-        (".shape = {1}", ".shape = {1LL << 50}", "impossible spec: observation has shape"),
-        (".rank = 1", ".rank = 17", "impossible spec: a tensor has more than 16 axes"),
-        (".rank = 1", ".rank = 1, .low = 2", "impossible spec: observation has the bounds 2 to 1"),
-        ("RINGSTEP_FLOAT32", "12", "impossible spec: observation has no valid dtype"),
-        ("RINGSTEP_INT64", "RINGSTEP_FLOAT64", "impossible spec: action is discrete, but its"),
-        ("sizeof move", "0", r"impossible spec: .* size field is not sizeof\(ringstep_tensor\)"),
-        ("host->action(host, &move);", "", "impossible spec: describe declared no action"),
+        ("RINGSTEP_ENV_ABI_VERSION", "99", ["ABI", in_order("version 99", "version 1")]),
+        ("ringstep_env_entry", "entry", ["export", "ringstep_env_entry"]),
+        ("return &table", "return NULL", ["table", "null"]),
+        (
+            ".step = step",
+            ".step = NULL",
+            ["table", "size", "describe", "create", "reset", "step", "observe"],
+        ),
+        (".shape = {1}", ".shape = {-1}", ["spec", "observation", "shape", "(-1,)"]),
+        (".shape = {1}", ".shape = {1LL << 50}", ["spec", "observation", "shape", 1 << 50]),
+        (".rank = 1", ".rank = 17", ["spec", "tensor", "16 axes"]),
+        (".rank = 1", ".rank = 1, .low = 2", ["spec", "observation", in_order("bounds", 2, 1)]),
+        ("RINGSTEP_FLOAT32", "12", ["spec", "observation", "dtype"]),
+        ("RINGSTEP_INT64", "RINGSTEP_FLOAT64", ["spec", "action", "discrete", "float64"]),
+        ("sizeof move", "0", ["spec", "size field", "sizeof(ringstep_tensor)"]),
+        ("host->action(host, &move);", "", ["spec", "describe", "no action"]),
     ],
 )
-def test_a_faulty_plug_in_is_refused_with_the_reason(tmp_path, old, new, message):
-    with pytest.raises(ValueError, match=message):
+def test_a_faulty_plug_in_is_refused_with_the_reason(tmp_path, old, new, facts):
+    with pytest.raises(ValueError, match=naming(*facts)):
         ringstep.make_vec(compile_corridor(tmp_path, old, new), 2)
 
 
 def test_a_file_that_is_no_library_is_refused():
-    with pytest.raises(ValueError, match=r"cannot load the plug-in: .*corridor\.c"):
+    with pytest.raises(ValueError, match=naming("load", "plug-in", "corridor.c")):
         ringstep.make_vec(EXAMPLES / "corridor.c")
 
 
@@ -108,7 +113,7 @@ def test_python_drives_a_simulator_that_keeps_its_main():
 def test_a_simulator_started_by_hand_says_what_it_is():
     result = subprocess.run([BIN / "example_thermostat"], text=True, capture_output=True)
     assert result.returncode == 1
-    assert "give its command to a pool" in result.stderr
+    assert mentions(result.stderr, "worker", "command", "pool")
 
 
 def test_a_c99_program_steps_a_plug_in():

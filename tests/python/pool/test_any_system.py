@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import ringstep
+from facts import mentions, naming
 from faulty import PATIENCE, PLUGIN, arm, assert_works, kill, make, wait_until_gone
 from on_system import BUILD, KILLED, SO, WINDOWS
 from script_pools import KINDS, Holder, open_pool
@@ -23,7 +24,7 @@ def test_more_workers_than_one_wait_of_windows_takes():
         assert_works(envs)
         assert envs.stats()["restarts"] == 1
         kill(envs.worker_pids[66])
-        with pytest.raises(ringstep.WorkerDied, match=f"env 66: .*{KILLED}"):
+        with pytest.raises(ringstep.WorkerDied, match=naming("env 66:", KILLED)):
             envs.step(np.zeros(70, np.int64))
         pids = envs.worker_pids
     wait_until_gone(pids)
@@ -64,7 +65,7 @@ def test_a_restart_never_loads_another_plug_in_that_has_taken_the_path(tmp_path)
         try:
             assert_works(envs)
         except ringstep.WorkerDied as error:  # Only Linux's back end can always reach the first.
-            assert "moved, removed or replaced" in str(error) and BUILD.name != "build"
+            assert mentions(str(error), path.name, "replaced") and BUILD.name != "build"
 
 
 def start(tmp_path, source, *arguments, **options):

@@ -10,6 +10,7 @@ import gymnasium as gym
 import pytest
 
 import ringstep
+from facts import naming
 from faulty import PATIENCE, kill
 from on_system import QUICKEST
 
@@ -52,7 +53,7 @@ def test_the_wait_for_a_permit_does_not_count():
         envs.set_attr("seconds", LIMIT / 4)
         assert envs.reset()[0].tolist() == [0] * 6
         envs.set_attr("seconds", [0] * 5 + [PATIENCE])
-        with pytest.raises(ringstep.WorkerTimeout, match=r"env 5: .* during step"):
+        with pytest.raises(ringstep.WorkerTimeout, match=naming("env 5:", "during step")):
             envs.step([0] * 6)
         envs.close(terminate=True)
 

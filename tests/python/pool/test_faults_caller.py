@@ -18,6 +18,7 @@ import pytest
 
 import faulty_callers as callers
 import ringstep
+from facts import mentions, naming
 from faulty import (
     KINDS,
     PATIENCE,
@@ -80,7 +81,7 @@ def test_an_env_that_calls_exec_counts_as_a_death(kind, tmp_path):
         envs.reset()
         worker = envs.worker_pids[1]
         arm(tmp_path, "step", 2, "exec")
-        with pytest.raises(ringstep.WorkerDied, match=r"env 2.*called exec.*during step"):
+        with pytest.raises(ringstep.WorkerDied, match=naming("env 2:", "exec", "during step")):
             envs.step(ACTIONS)
         assert is_gone(worker)
 
@@ -94,13 +95,10 @@ def test_all_works_without_pidfds_and_futex_waitv(tmp_path):
 
 def test_close_and_exit_end_whatever_the_envs_do(tmp_path):
     endings = {
-        callers.fail_with_a_step_in_flight: (1, "Boom: uncaught"),
-        callers.close_an_env_that_hangs: (
-            0,
-            "overran its time limit of 6 s (close_timeout) during close",
-        ),
-        callers.close_an_env_that_leaves_a_thread: (0, "env 0 did not exit; killing it"),
-        callers.exit_while_a_daemon_thread_waits: (0, ""),
+        callers.fail_with_a_step_in_flight: (1, ["Boom: uncaught"]),
+        callers.close_an_env_that_hangs: (0, ["6 s", "close_timeout", "during close"]),
+        callers.close_an_env_that_leaves_a_thread: (0, ["env 0", "exit", "killing"]),
+        callers.exit_while_a_daemon_thread_waits: (0, []),
     }
     # Most of these wait out the same five seconds, so they run side by side.
     with contextlib.ExitStack() as stack:
@@ -110,8 +108,11 @@ def test_close_and_exit_end_whatever_the_envs_do(tmp_path):
             running[program] = stack.enter_context(callers.started(program, plan))
         for program, (caller, pids) in running.items():
             errors = caller.communicate(timeout=PATIENCE)[1]
-            code, text = endings[program]
-            assert caller.returncode == code and text in errors, (program.__name__, errors)
+            code, facts = endings[program]
+            assert caller.returncode == code and mentions(errors, *facts), (
+                program.__name__,
+                errors,
+            )
             wait_until_gone(pids)
 
 

@@ -1,7 +1,6 @@
 """A worker dies or hangs, and may not be replaced."""
 
 import os
-import re
 import signal
 import sys
 import threading
@@ -13,6 +12,7 @@ import psutil
 import pytest
 
 import ringstep
+from facts import mentions, naming
 from faulty import KINDS, TIME, arm, assert_works, intact, kill, make, release, wait_until
 from on_system import ABORTED, CRASHED, KILLED, SIGKILL, WINDOWS, is_gone
 
@@ -20,8 +20,8 @@ ACTIONS = np.zeros(4, np.int64)
 FATES = {
     "segfault": CRASHED,
     "abort": ABORTED,
-    "exit": "exited with code 0",
-    "sys.exit": "exited with code 3",
+    "exit": "code 0",
+    "sys.exit": "code 3",
     "kill": KILLED,
 }
 
@@ -45,14 +45,13 @@ def test_a_crash_names_the_env_and_the_cause_and_only_close_is_left(kind, fault,
     with make(kind, plan=tmp_path, num_workers=1) as envs:
         envs.reset()
         arm(tmp_path, "step", 2, fault)
-        with pytest.raises(
-            ringstep.WorkerDied, match=f"env 2: .*envs 0-3.* {FATES[fault]} during step"
-        ) as raised:
+        facts = naming("env 2:", "envs 0-3", FATES[fault], "during step")
+        with pytest.raises(ringstep.WorkerDied, match=facts) as raised:
             envs.step(ACTIONS)
         assert raised.value.env_index == 2
         if kind == "python" and fault in ("segfault", "abort"):
             assert "in misbehave" in str(raised.value)
-        with pytest.raises(ringstep.WorkerDied, match=FATES[fault]):
+        with pytest.raises(ringstep.WorkerDied, match=naming(FATES[fault])):
             envs.reset()
 
 
@@ -61,18 +60,18 @@ def test_a_crash_names_the_env_and_the_cause_and_only_close_is_left(kind, fault,
 def test_a_crash_in_any_other_operation_is_seen(kind, operation, tmp_path):
     arm(tmp_path, operation, 2, "segfault")
     name = operation.replace("get", "a call")
-    with pytest.raises(ringstep.WorkerDied, match=f"env 2: .*{CRASHED} during {name}"):
+    with pytest.raises(ringstep.WorkerDied, match=naming("env 2:", CRASHED, f"during {name}")):
         run_up_to(operation, kind, tmp_path, num_workers=1)
 
 
 def test_a_crash_in_close_is_logged(tmp_path, caplog):
     arm(tmp_path, "close", 2, "abort")
     make("native", plan=tmp_path).close()
-    assert "env 2" in caplog.text and re.search(f"{ABORTED} during close", caplog.text)
+    assert mentions(caplog.text, "env 2", ABORTED, "during close")
 
 
 def test_a_program_that_ends_before_it_serves_is_reported():
-    with pytest.raises(ringstep.WorkerDied, match="exited with code 1 before it began to serve"):
+    with pytest.raises(ringstep.WorkerDied, match=naming("code 1", "before", "serve")):
         ringstep.make_vec([sys.executable, "-c", "raise SystemExit(1)"], 2)
 
 
@@ -80,7 +79,7 @@ def test_a_worker_killed_while_idle_is_seen_at_the_next_step():
     with make("native") as envs:
         envs.reset()
         kill(envs.worker_pids[0])
-        with pytest.raises(ringstep.WorkerDied, match=f"envs 0-1: .*{KILLED}"):
+        with pytest.raises(ringstep.WorkerDied, match=naming("envs 0-1:", KILLED)):
             envs.step(ACTIONS)
 
 
@@ -100,7 +99,7 @@ def test_a_kill_at_any_moment_gives_whole_rows_and_then_an_error(seed):
         envs.reset()
         victim = envs.worker_pids[seed % 2]
         threading.Timer(0.003 * seed, os.kill, (victim, SIGKILL)).start()
-        with pytest.raises(ringstep.WorkerDied, match=f"pid {victim},.*{KILLED}"):
+        with pytest.raises(ringstep.WorkerDied, match=naming(f"pid {victim}", KILLED)):
             while True:
                 assert intact(envs.step(ACTIONS)[0]).all()
 
@@ -144,7 +143,7 @@ def test_a_death_is_seen_though_the_caller_ignores_sigchld(tmp_path):
     before = signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     try:
         arm(tmp_path, "step", 2, "kill")
-        with pytest.raises(ringstep.WorkerDied, match=r"env 2: .* ended"):
+        with pytest.raises(ringstep.WorkerDied, match=naming("env 2:", "ended")):
             run_up_to("step", "native", tmp_path)
     finally:
         signal.signal(signal.SIGCHLD, before)
@@ -155,7 +154,8 @@ def test_a_death_is_seen_though_the_caller_ignores_sigchld(tmp_path):
 def test_a_hang_names_the_env_and_shows_its_python_stack(kind, operation, tmp_path):
     arm(tmp_path, operation, 2, "hang")
     name = operation.replace("get", "a call")
-    with pytest.raises(ringstep.WorkerTimeout, match=rf"env 2: .*0\.5 s during {name}") as raised:
+    facts = naming("env 2:", "0.5 s", f"during {name}")
+    with pytest.raises(ringstep.WorkerTimeout, match=facts) as raised:
         run_up_to(operation, kind, tmp_path, num_workers=1, worker_timeout=0.5)
     assert raised.value.env_index == 2 and isinstance(raised.value, TimeoutError)
     assert ("in hang_holding_the_gil" in str(raised.value)) == (kind == "python")
@@ -196,4 +196,4 @@ def test_close_kills_an_env_whose_close_hangs_at_its_timeout(kind, tmp_path, cap
     pids = envs.worker_pids
     arm(tmp_path, "close", 2, "hang")
     envs.close(timeout=0.2)
-    assert all(map(is_gone, pids)) and "envs 0-3 did not finish in time" in caplog.text
+    assert all(map(is_gone, pids)) and mentions(caplog.text, "envs 0-3", "closing", "killing")

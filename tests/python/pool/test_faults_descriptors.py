@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 import ringstep
+from facts import naming
 from faulty import KINDS, PLUGIN, arm, assert_works, factories, make, reuse_descriptors
 from on_system import CRASHED, WORKER
 from script_pools import Holder, play, run_script
@@ -74,7 +75,7 @@ def test_permits_are_not_taken_on_another_file(tmp_path):
     arm(tmp_path, "construction", 1, "descriptors")
     with (
         opened("fork", tmp_path, num_workers=2, max_concurrency=1) as envs,
-        pytest.raises(RuntimeError, match=r"closed descriptor .* max_concurrency"),
+        pytest.raises(RuntimeError, match=naming("has closed descriptor", "max_concurrency")),
     ):
         envs.reset()
 

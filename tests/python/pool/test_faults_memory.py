@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import gc
 import os
+import re
 
 import gymnasium as gym
 import numpy as np
@@ -11,6 +12,7 @@ import psutil
 import pytest
 
 import ringstep
+from facts import in_order, mentions, naming
 from faulty import STATE, arm, assert_works, intact, kill, make, wait_until
 from on_system import WINDOWS
 
@@ -29,7 +31,10 @@ def holdings():
 def test_a_ring_too_large_for_memory_is_refused_with_the_figures():
     before = holdings()
     with pytest.raises(
-        ringstep.Error, match=r"64 envs need \d{8,} MiB .*, and \d+ MiB are free"
+        ringstep.Error,
+        match=naming(
+            "64 envs", in_order(re.compile(r"\d{8,} MiB"), re.compile(r"\d+ MiB"), "free")
+        ),
     ) as raised:
         make("native", 64, words=2**36)
     assert isinstance(raised.value, OSError) and holdings() == before
@@ -61,14 +66,14 @@ def test_running_out_of_descriptors_names_the_limit_and_leaks_nothing(left):
     before = holdings()
     with pytest.raises(ringstep.Error) as raised, descriptors_left(left) as limit:
         make("native", num_workers=4)
-    assert f"the limit is {limit}" in str(raised.value) and holdings() == before
+    assert mentions(str(raised.value), "limit", limit, "ulimit -n") and holdings() == before
 
 
 def test_a_restart_without_descriptors_gives_both_reasons():
     with make("native", max_restarts=1) as envs:
         kill(envs.worker_pids[0])
         with (
-            pytest.raises(ringstep.WorkerDied, match=r"(?s)SIGKILL.*limit is"),
+            pytest.raises(ringstep.WorkerDied, match=naming("SIGKILL", "limit", "ulimit -n")),
             descriptors_left(0),
         ):
             envs.reset()
@@ -105,9 +110,9 @@ def test_an_overwritten_segment_gives_an_error_that_no_restart_hides(segment, by
         envs.reset()
         scribble(tmp_path, segment, 0, 2**30, byte)
         # Damaged control words that spoil no result are found only by the next look at the header.
-        with pytest.raises(ringstep.Error, match="damaged shared memory"):
+        with pytest.raises(ringstep.Error, match=naming("damaged", "shared memory")):
             wait_until(lambda: not intact(envs.step(ACTIONS)[0]).all())
-        with pytest.raises(ringstep.Error, match="damaged shared memory"):
+        with pytest.raises(ringstep.Error, match=naming("damaged", "shared memory")):
             envs.reset()
         assert envs.stats()["restarts"] == 0
 
@@ -118,7 +123,7 @@ def test_a_worker_that_fails_in_a_damaged_segment_is_not_replaced(tmp_path):
         arm(tmp_path, "construction", 0, "scribble ringstep-control 0 8 0")
         arm(tmp_path, "construction", 1, "raise")
         kill(envs.worker_pids[0])
-        with pytest.raises(ringstep.Error, match="damaged shared memory"):
+        with pytest.raises(ringstep.Error, match=naming("damaged", "shared memory")):
             envs.step(ACTIONS)
         assert envs.stats()["restarts"] == 1
 

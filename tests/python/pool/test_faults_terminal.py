@@ -116,7 +116,8 @@ else:
 """
     with Terminal(source) as terminal:
         terminal.expect("WorkerDied: env 0")
-        terminal.expect("using the terminal while the job is in the background")
+        terminal.expect("using the terminal")
+        terminal.expect("background")
 
 
 def test_an_env_may_print_under_tostop():

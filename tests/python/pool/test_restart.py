@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import ringstep
+from facts import mentions, naming
 from faulty import (
     GAIN,
     KEY,
@@ -89,7 +90,7 @@ def test_the_lost_episodes_are_truncated_and_the_others_go_on(kind, step, mode, 
         assert envs.worker_pids[0] == before[0] and envs.worker_pids[1] != before[1]
         [record] = caplog.records
         assert (record.name, record.levelno) == ("ringstep", logging.WARNING)
-        assert "restart 1 of 2: env 3" in record.message and CRASHED in record.message
+        assert mentions(record.message, "restart", "1 of 2", "env 3:", CRASHED)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -99,7 +100,7 @@ def test_an_overdue_worker_is_killed_and_replaced(kind, tmp_path, caplog):
         old = envs.worker_pids[1]
         arm(tmp_path, "step", 2, "hang")
         assert envs.step(ACTIONS)[4]["restarted"].tolist() == SECOND_WORKER
-        assert is_gone(old) and "env 2" in caplog.text and "overran" in caplog.text
+        assert is_gone(old) and mentions(caplog.text, "env 2", "time limit")
         assert_works(envs)
 
 
@@ -197,10 +198,10 @@ def test_a_setting_that_cannot_be_applied_again_is_logged(tmp_path, caplog):
         arm(tmp_path, "set", 2, "raise")
         kill(envs.worker_pids[1])
         assert envs.get_attr("gain") == (1, 1, 0, 1)
-        assert "could not be applied again after a restart: env 2" in caplog.text
+        assert mentions(caplog.messages[-1], "setting", "restart", "env 2:", "boom")
 
 
-@pytest.mark.parametrize("warning", ["restart 1 of", "could not be applied"])
+@pytest.mark.parametrize("warning", ["1 of 1", "setting"])
 def test_ctrl_c_during_a_warning_leaves_the_step_pending(warning, tmp_path):
     def interrupt(record):
         if warning in record.getMessage():
@@ -224,7 +225,7 @@ def test_ctrl_c_during_a_warning_leaves_the_step_pending(warning, tmp_path):
 def test_a_setting_that_killed_one_worker_is_still_kept_for_the_others(tmp_path):
     with make("native", plan=tmp_path, max_restarts=2) as envs:
         arm(tmp_path, "set", 3, "abort")
-        with pytest.raises(ringstep.WorkerDied, match=f"env 3: .*{ABORTED} during a call"):
+        with pytest.raises(ringstep.WorkerDied, match=naming("env 3:", ABORTED, "during a call")):
             envs.set_attr("gain", 9)
         assert envs.get_attr("gain") == (9, 9, 0, 0)
         kill(envs.worker_pids[0])
@@ -296,7 +297,8 @@ def test_an_env_that_fails_at_every_start_uses_up_the_budget(kind, operation, fa
         envs.reset()
         arm(tmp_path, operation, 2, f"always {fault}")
         kill(envs.worker_pids[0])
-        with pytest.raises(ringstep.WorkerDied, match=r"(?s)env 2: .*All 2 restarts"):
+        facts = naming("env 2:", "2 restarts", "max_restarts")
+        with pytest.raises(ringstep.WorkerDied, match=facts):
             envs.step(ACTIONS)
         assert envs.stats()["restarts"] == 2
 

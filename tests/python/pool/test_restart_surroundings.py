@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import ringstep
+from facts import in_order, mentions, naming
 from faulty import PLUGIN, assert_works, kill
 from on_system import EXE, SO, START_METHODS, WORKER
 from script_pools import Holder, open_pool, run_script
@@ -87,7 +88,7 @@ def test_a_failure_names_the_directory_that_is_gone(trial):
     native = ringstep.make_vec(["sh", "-c", "exec ./worker ./env.so"], 4, **KEYWORDS)
     shutil.rmtree(trial)
     for envs in (python, native):
-        with envs, pytest.raises(ringstep.WorkerDied, match=f"{trial},? has been removed"):
+        with envs, pytest.raises(ringstep.WorkerDied, match=naming(in_order(trial, "removed"))):
             restart(envs)
 
 
@@ -116,7 +117,7 @@ def test_a_plug_in_that_was_overwritten_is_named(trial):
     with ringstep.make_vec("./env.so", 4, **KEYWORDS) as envs:
         with open("env.so", "ab") as file:
             file.write(b"changed")
-        with pytest.raises(ringstep.WorkerDied, match=r"env\.so has been overwritten"):
+        with pytest.raises(ringstep.WorkerDied, match=naming("env.so", "has been overwritten")):
             restart(envs)
 
 
@@ -137,7 +138,7 @@ REMOVES_ITSELF = """
 
 
 def test_a_script_that_a_drop_in_would_import_again_is_named(tmp_path):
-    assert "train.py, which is gone" in run_script(tmp_path, REMOVES_ITSELF)[0]
+    assert mentions(run_script(tmp_path, REMOVES_ITSELF)[0], in_order("train.py", "gone"))
 
 
 def test_a_module_that_the_script_imported_is_found_in_the_renamed_directory(trial):

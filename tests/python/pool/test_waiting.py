@@ -12,6 +12,7 @@ import pytest
 
 import ringstep
 from compare import assert_same
+from facts import naming
 from on_system import SIGKILL
 from ringstep import _core
 from snapshot_support import random_actions
@@ -109,7 +110,8 @@ def test_a_spinning_worker_closes_its_envs_when_its_caller_is_killed(tmp_path):
 
 @pytest.mark.parametrize("wait", ["busy", None, 1, ["spin"]])
 def test_another_value_is_refused(wait):
-    with pytest.raises(ValueError, match='wait must be "adaptive", "spin" or "sleep"'):
+    facts = naming("wait", '"adaptive"', '"spin"', '"sleep"', repr(wait))
+    with pytest.raises(ValueError, match=facts):
         pool(wait)
 
 

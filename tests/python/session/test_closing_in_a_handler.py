@@ -8,6 +8,7 @@ import gymnasium as gym
 import pytest
 
 import ringstep
+from facts import naming
 from faulty import arm, factories, make, release, signalled_once_gone
 from on_system import QUICKEST, USER_SIGNAL, is_gone
 
@@ -51,7 +52,7 @@ def test_a_call_that_can_never_finish_raises_once_the_handler_returns(tmp_path):
     envs = make("native", plan=tmp_path)
     envs.reset()
     with (
-        pytest.raises(gym.error.ClosedEnvironmentError, match="during this call"),
+        pytest.raises(gym.error.ClosedEnvironmentError, match=naming("closed", "this call")),
         signalled_once_gone(arm(tmp_path, "step", 2, "hang"), lambda *_: envs.close(0)),
     ):
         envs.step([0] * 4)

@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 import ringstep
+from facts import in_order, naming
 from gated_envs import Gated, wait_until
 from on_system import KILLED, SIGKILL, WINDOWS
 
@@ -131,29 +132,29 @@ def test_no_ready_env_is_overtaken_by_one_that_is_sent_again(counters):
 
 
 def test_a_recv_that_could_never_return_raises(counters):
-    with pytest.raises(gym.error.NoAsyncCallError, match="0 have been sent"):
+    with pytest.raises(gym.error.NoAsyncCallError, match=naming(in_order(0, "sent"))):
         counters.recv()
     counters.send([0, 0], [0, 3])
     for timeout in (None, 1):
-        with pytest.raises(ringstep.Error, match="3 envs could never end: 2 have been sent"):
+        with pytest.raises(ringstep.Error, match=naming("3 envs", "never", in_order(2, "sent"))):
             counters.recv(min_envs=3, timeout=timeout)
     assert counts(counters.recv(min_envs=2)) == {0: 1, 3: 1}
 
 
 def test_a_refused_call_starts_nothing(counters):
     counters.send([0], [1])
-    for error, text, call in [
-        (gym.error.AlreadyPendingCallError, "env 1", lambda: counters.send([0, 0], [0, 1])),
-        (gym.error.AlreadyPendingCallError, "env 1", lambda: counters.send_reset([0, 1])),
-        (gym.error.AlreadyPendingCallError, "env 1", lambda: counters.step([0] * 4)),
-        (ValueError, "env 0 is listed twice", lambda: counters.send([0, 0], [0, 0])),
-        (IndexError, "no env 4", lambda: counters.send([0, 0], [0, 4])),
-        (TypeError, "integers", lambda: counters.send([0], [0.5])),
-        (ValueError, "action", lambda: counters.send([0, 0, 0], [0, 2])),
-        (ValueError, "max_envs", lambda: counters.recv(1, 0)),
-        (ValueError, "timeout", lambda: counters.recv(timeout=float("nan"))),
+    for error, facts, call in [
+        (gym.error.AlreadyPendingCallError, ["env 1"], lambda: counters.send([0, 0], [0, 1])),
+        (gym.error.AlreadyPendingCallError, ["env 1"], lambda: counters.send_reset([0, 1])),
+        (gym.error.AlreadyPendingCallError, ["env 1"], lambda: counters.step([0] * 4)),
+        (ValueError, ["env 0", "twice"], lambda: counters.send([0, 0], [0, 0])),
+        (IndexError, ["no env 4"], lambda: counters.send([0, 0], [0, 4])),
+        (TypeError, ["integers", 0.5], lambda: counters.send([0], [0.5])),
+        (ValueError, ["action", "3 items", "2 envs"], lambda: counters.send([0, 0, 0], [0, 2])),
+        (ValueError, ["max_envs"], lambda: counters.recv(1, 0)),
+        (ValueError, ["timeout", "nan"], lambda: counters.recv(timeout=float("nan"))),
     ]:
-        with pytest.raises(error, match=text):
+        with pytest.raises(error, match=naming(*facts)):
             call()
     assert counts(counters.recv()) == {1: 1}
     assert counters.step([0] * 4)[0][:, 0].tolist() == [1, 2, 1, 1]

@@ -4,6 +4,7 @@ import functools
 import gc
 import logging
 import os
+import re
 import signal
 import traceback
 import warnings
@@ -14,6 +15,7 @@ import pytest
 from gymnasium.error import NoAsyncCallError, ResetNeeded
 
 import ringstep
+from facts import in_order, mentions, naming
 from faulty import arm, kill, make, release, signalled_once_gone, wait_until
 from interrupting import Busy, Solver
 from script_pools import Holder, open_pool
@@ -79,10 +81,10 @@ def test_every_failure_of_a_call_is_told(num_workers):
         envs.close,
     ):
         envs.reset()
-        with pytest.raises(KeyError, match="4 more failed") as raised:
+        with pytest.raises(KeyError, match=naming("4 more")) as raised:
             call()
         told = "".join(traceback.format_exception(raised.value))
-        assert "OSError: no disk\nand the same in envs 2-4" in told and "In env 1:" in told
+        assert mentions(told, "env 1:", re.compile(r"OSError: no disk\n.*same.*envs 2-4"))
         assert raised.value.__cause__.env_index == 0
 
 
@@ -90,7 +92,8 @@ def test_every_failure_of_native_envs_is_told(tmp_path):
     with make("native", plan=tmp_path) as envs:
         envs.reset()
         arm(tmp_path, "step", 1, "raise"), arm(tmp_path, "step", 3, "raise")
-        with pytest.raises(ringstep.EnvError, match=r"env 1: .*\nand the same in env 3$"):
+        facts = naming(in_order("env 1:", "boom"), re.compile(r"\n.*same.*env 3$"))
+        with pytest.raises(ringstep.EnvError, match=facts):
             envs.step([0] * 4)
 
 

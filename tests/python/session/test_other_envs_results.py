@@ -12,6 +12,7 @@ from gymnasium import spaces
 import faulty
 import ringstep
 from compare import assert_same
+from facts import mentions
 from interrupting import Solver
 from on_system import QUICKEST
 from parallel_envs import Party
@@ -214,7 +215,7 @@ def test_a_rollout(kind, text, by_policy):
         later = iter(actions)
         given = {"policy": lambda *_: next(later)} if by_policy else {"actions": actions}
         error = error_of(envs.rollout, **given, steps=5, infos=True)
-    assert "at step 2 of a rollout" in str(error).splitlines()[0] and error.batch is None
+    assert mentions(str(error).splitlines()[0], "step 2", "rollout") and error.batch is None
     rollout, count = error.rollout, 3 if by_policy else 5
     assert_same(rollout.actions, actions[:count])
     assert_same(rollout.valid, np.arange(count)[:, None] < [2, 5, 3, 5])

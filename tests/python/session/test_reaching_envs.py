@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import ringstep
+from facts import naming
 from sample_envs import Counting, Opaque
 
 
@@ -23,7 +24,7 @@ def test_set_attr_reaches_the_layer_that_owns_the_name(envs):
         envs.apply(lambda env: ("novel" in vars(env), "gain" in vars(env))) == [(True, False)] * 3
     )
     assert envs.get_attr("novel")[2].tolist() == [0, 1, 2]
-    with pytest.raises(ValueError, match="2 values came for 3 envs"):
+    with pytest.raises(ValueError, match=naming("2 values", "3 envs")):
         envs.set_attr("gain", (1, 2))
 
 

@@ -15,6 +15,7 @@ import pytest
 import faulty
 import ringstep
 from compare import assert_same
+from facts import in_order, mentions, naming
 from on_system import WINDOWS
 from ringstep import Snapshot
 
@@ -54,6 +55,9 @@ def test_the_layout_is_as_documented(path):
     assert data.endswith(struct.pack("<IQ", 0, len(kind)) + kind)
 
 
+FOREIGN = in_order("not", "ringstep snapshot")
+
+
 def refusal(path, data):
     path.write_bytes(data)
     with pytest.raises(ValueError, match=path.name) as caught:
@@ -64,23 +68,23 @@ def refusal(path, data):
 
 def test_each_cut_and_each_changed_byte_is_refused(path):
     data = path.read_bytes()
-    assert "is empty" in refusal(path, b"")
-    assert "is damaged" in refusal(path, data + b"\0")
+    assert mentions(refusal(path, b""), "empty")
+    assert mentions(refusal(path, data + b"\0"), "damaged")
     for at in range(len(data)):
-        assert at == 0 or "is cut short" in refusal(path, data[:at])
+        assert at == 0 or mentions(refusal(path, data[:at]), "cut short")
         changed = data[:at] + bytes([data[at] ^ 1 << at % 8]) + data[at + 1 :]
-        assert ("is damaged" if at >= 8 else "is not a ringstep snapshot") in refusal(path, changed)
+        assert mentions(refusal(path, changed), "damaged" if at >= 8 else FOREIGN)
 
 
 def test_a_newer_or_foreign_file_is_refused_as_such(path):
     data = bytearray(path.read_bytes())
     struct.pack_into("<I", data, 8, 3)
     struct.pack_into("<I", data, 28, zlib.crc32(data[:28]))
-    assert "it has version 3, and this ringstep reads up to 2" in refusal(path, data)
-    assert "is not a ringstep snapshot" in refusal(path, pickle.dumps([1]))
+    assert mentions(refusal(path, data), in_order("version 3", 2))
+    assert mentions(refusal(path, pickle.dumps([1])), FOREIGN)
     # It has no blocks, and could never be read into memory. Windows would write them all.
     os.truncate(path, 2**24 if WINDOWS else 2**40)
-    with pytest.raises(ValueError, match="is not a ringstep snapshot"):
+    with pytest.raises(ValueError, match=naming(path.name, FOREIGN)):
         Snapshot.load(path)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from compare import assert_same
+from facts import naming
 from ringstep._sharing.captured_arrays import CapturedArrays, private_buffers
 from ringstep._state import buffers
 from ringstep._state.snapshotter import Snapshotter
@@ -41,7 +42,7 @@ def test_an_ordinary_array_loads_where_the_data_was_captured():
 
 
 def test_other_data_is_refused():
-    with pytest.raises(ValueError, match="none with the same data"):
+    with pytest.raises(ValueError, match=naming("array", "400000 bytes", "same data")):
         transfer(env_with(captured(TABLE)), env_with(captured(TABLE + 1)))
 
 

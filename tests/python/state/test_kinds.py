@@ -17,6 +17,7 @@ from gymnasium.envs.mujoco.ant_v5 import AntEnv
 
 import ringstep
 from compare import assert_same
+from facts import naming
 from other_releases import python_with
 from ringstep._state.snapshot_context import SnapshotContext
 from ringstep._state.snapshotter import Snapshotter
@@ -89,7 +90,7 @@ def test_a_file_for_each_episode_is_found_by_its_path_and_digest(tmp_path):
     assert env.day[0] == 5
     env.day = None
     (tmp_path / "1.npy").replace(tmp_path / "0.npy")
-    with pytest.raises(ValueError, match=r"0\.npy, which is gone or has changed"):
+    with pytest.raises(ValueError, match=naming("0.npy", "gone", "changed")):
         snapshotter.prepare(state)
 
 
@@ -163,34 +164,38 @@ class Unloadable:
 
 
 REFUSED = {
-    "Holder.visits.*can be written to": lambda: Holder(
+    ("Holder.visits", "memory map", "written"): lambda: Holder(
         visits=np.memmap(tempfile.TemporaryFile(), float, "w+", shape=1)  # noqa: SIM115
     ),
-    "Holder.own.*its vars": lambda: Holder(own=(own := types.SimpleNamespace()), also=vars(own)),
-    "Holder.cells.*can be written to": lambda: Holder(cells=np.frombuffer(mmap.mmap(-1, 8))),
-    "Holder.pixels.*surface's pixels": with_pixels,
-    "Holder.loss.*gradient": with_graph,
-    "shares a part of its memory": with_overlap,
-    r"Holder.seen.*id\(\)": with_ids,
-    "Holder.distance.*cached": lambda: Holder(distance=functools.lru_cache(lambda: 1)),
-    "Holder.pointer.*compiled": lambda: Holder(pointer=ctypes.c_void_p(8)),
-    "Holder.cursor.*compiled": lambda: Holder(cursor=np.zeros(2).flat),
-    "shares the name": lambda: Holder(both=[kind_of_class()(), kind_of_class()()]),
-    "cannot be loaded": lambda: Holder(thing=Unloadable()),
+    ("Holder.own", "vars()"): lambda: Holder(own=(own := types.SimpleNamespace()), also=vars(own)),
+    ("Holder.cells", "memory map", "written"): lambda: Holder(
+        cells=np.frombuffer(mmap.mmap(-1, 8))
+    ),
+    ("Holder.pixels", "surface"): with_pixels,
+    ("Holder.loss", "gradient"): with_graph,
+    ("Holder.array", "shares", "memory"): with_overlap,
+    ("Holder.seen", "id()"): with_ids,
+    ("Holder.distance", "cached"): lambda: Holder(distance=functools.lru_cache(lambda: 1)),
+    ("Holder.pointer", "compiled"): lambda: Holder(pointer=ctypes.c_void_p(8)),
+    ("Holder.cursor", "compiled"): lambda: Holder(cursor=np.zeros(2).flat),
+    ("Holder.both[0]", "Kind", "shares", "name"): lambda: Holder(
+        both=[kind_of_class()(), kind_of_class()()]
+    ),
+    ("loaded", "Unloadable"): lambda: Holder(thing=Unloadable()),
 }
 
 
-@pytest.mark.parametrize("words", REFUSED)
-def test_it_is_refused(words):
-    with pytest.raises(TypeError, match=words):
-        Snapshotter(REFUSED[words]()).save(NOTHING)
+@pytest.mark.parametrize("facts", REFUSED, ids=" ".join)
+def test_it_is_refused(facts):
+    with pytest.raises(TypeError, match=naming(*facts)):
+        Snapshotter(REFUSED[facts]()).save(NOTHING)
 
 
 def test_a_class_that_an_episode_has_made_is_refused():
     snapshotter = Snapshotter(env := Holder())
     snapshotter.save(NOTHING)
     env.thing = type("Later", (), {})()
-    with pytest.raises(TypeError, match=r"Holder\.thing.*made after the env"):
+    with pytest.raises(TypeError, match=naming("Holder.thing", "Later", "after", "top level")):
         snapshotter.save(NOTHING)
 
 
@@ -198,7 +203,7 @@ def test_a_new_kind_of_object_is_read_back_too():
     snapshotter = Snapshotter(env := Holder())
     snapshotter.save(NOTHING)
     env.thing = Unloadable()
-    with pytest.raises(TypeError, match="cannot be loaded"):
+    with pytest.raises(TypeError, match=naming("loaded", "Unloadable")):
         snapshotter.save(NOTHING)
 
 
@@ -213,7 +218,7 @@ class Compiled(functools.partial):
 
 @pytest.mark.parametrize("name", ["env", "_env", "simulator"])
 def test_a_compiled_simulator_is_refused_under_any_name(name):
-    with pytest.raises(TypeError, match=rf"Holder\.{name}, a Compiled"):
+    with pytest.raises(TypeError, match=naming(f"Holder.{name}", "Compiled")):
         Snapshotter(Holder(**{name: Compiled(int)})).save(NOTHING)
 
 
@@ -221,7 +226,7 @@ def test_a_compiled_base_class_is_refused():
     class Mixed(Holder, bytearray):
         pass
 
-    with pytest.raises(TypeError, match="base class bytearray"):
+    with pytest.raises(TypeError, match=naming("base class", "bytearray")):
         Snapshotter(Mixed()).save(NOTHING)
 
 

@@ -7,6 +7,7 @@ from gymnasium import wrappers
 
 import parallel_envs
 from compare import assert_same
+from facts import in_order, naming
 from ringstep._state.snapshotter import Snapshotter
 from ringstep._worker.parallel_adapter import ParallelAdapter
 from state_envs import NOTHING, actions_for, assert_restores, play, transfer
@@ -136,7 +137,8 @@ def test_an_emulator_with_other_settings_is_refused():
     import ale_py
 
     env, target = (ale_py.AtariEnv("pong", repeat_action_probability=each) for each in (0.25, 0.0))
-    with pytest.raises(ValueError, match=r"AtariEnv\.ale: repeat_action_probability was 0\.25"):
+    facts = naming("AtariEnv.ale", in_order("repeat_action_probability", 0.25, 0.0))
+    with pytest.raises(ValueError, match=facts):
         transfer(env, target)
 
 
@@ -144,8 +146,8 @@ def test_an_emulator_with_other_settings_is_refused():
 def test_a_game_that_ale_saves_wrongly_and_an_untested_release_are_refused(monkeypatch):
     import ale_py
 
-    with pytest.raises(TypeError, match="score of Miniature Golf"):
+    with pytest.raises(TypeError, match=naming("score", "Miniature Golf")):
         Snapshotter(ale_py.AtariEnv("miniature_golf")).save(NOTHING)
     monkeypatch.setattr(ale_py, "__version__", "0.99.0")
-    with pytest.raises(TypeError, match=r"not with 0\.99\.0"):
+    with pytest.raises(TypeError, match=naming("ale_py", "0.99.0")):
         Snapshotter(ale_py.AtariEnv("pong")).save(NOTHING)

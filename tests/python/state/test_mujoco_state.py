@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from compare import assert_same
+from facts import naming
 from state_envs import Holder, assert_restores, play, transfer
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*is out of date")
@@ -74,5 +75,5 @@ def test_views_of_the_data_stay_views():
 
 
 def test_another_structure_is_refused():
-    with pytest.raises(ValueError, match=r"Holder\.model: .* other bodies"):
+    with pytest.raises(ValueError, match=naming("Holder.model", "bodies")):
         transfer(ball(), ball(more='<geom size=".2"/>'))

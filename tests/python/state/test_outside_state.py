@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 
 import ringstep
+from facts import in_order, naming
 from on_system import c_library
 from ringstep._state.snapshotter import Snapshotter
 from state_envs import NOTHING, Holder, HoldsModulesGenerator, assert_restores
@@ -158,47 +159,48 @@ class Env(Holder):
 
 
 CHANGES = {
-    "RNG.random()": "draws from test_outside_state.RNG",
-    "draw()": "draws from test_outside_state.draw",
-    "next(COUNTER)": "COUNTER",
-    "self.rng.random()": "draws from Env.rng",
-    "self.space.sample()": "draws from Env.space",
-    "tick()": "changes test_outside_state.ticks",
-    "TABLE['a'] += 1": "changes test_outside_state.TABLE",
-    "TABLE.update(a=2)": "TABLE",
-    "ROWS['a'].append(1)": "ROWS",
-    "row = GRID[0]; row[1] = 2": "GRID",
-    "[heapq.heappush(HEAP, each) for each in range(2)]": "HEAP",
-    "self.shared.append(1)": "changes Env.shared",
-    "type(self).count = 1": "changes Env.count",
-    "self.__class__.count = 1": "changes Env.count",
-    "seen[1] = 2": "the default seen",
-    "CHANGED.advance()": "CHANGED",
-    "bump(TABLE)": "changes test_outside_state.TABLE",
-    "advance()": "changes the variable count",
-    "EVENTS[self.name]()": "changes test_outside_state.ticks",
-    "normal()": "draws from test_outside_state.normal",
-    "for each in SOME: each.level = 1": "SOME",
-    "global BEST; BEST = 1 if BEST is None else BEST + 1": "BEST",
-    "clock = Clock.get(); clock.time = 1": "changes Clock.only",
-    "world()['time'] += 1": "the cache of world",
-    "getattr(self, f'do_{self.name}')()": "draws from test_outside_state.RNG",
-    "INNER.step(0)": "changes test_outside_state.INNER",
-    "STATISTICS.update(GRID)": "changes test_outside_state.STATISTICS",
-    "Particle()": "changes Particle.made",
-    "sys.modules[__name__].TABLE['a'] = 2 if not self.own else TABLE.pop('b')": "TABLE",
+    "RNG.random()": ["draws", "test_outside_state.RNG"],
+    "draw()": ["draws", "test_outside_state.draw"],
+    "next(COUNTER)": ["COUNTER"],
+    "self.rng.random()": ["draws", "Env.rng"],
+    "self.space.sample()": ["draws", "Env.space"],
+    "tick()": ["changes", "test_outside_state.ticks"],
+    "TABLE['a'] += 1": ["changes", "test_outside_state.TABLE"],
+    "TABLE.update(a=2)": ["TABLE"],
+    "ROWS['a'].append(1)": ["ROWS"],
+    "row = GRID[0]; row[1] = 2": ["GRID"],
+    "[heapq.heappush(HEAP, each) for each in range(2)]": ["HEAP"],
+    "self.shared.append(1)": ["changes", "Env.shared"],
+    "type(self).count = 1": ["changes", "Env.count"],
+    "self.__class__.count = 1": ["changes", "Env.count"],
+    "seen[1] = 2": ["default", "seen"],
+    "CHANGED.advance()": ["CHANGED"],
+    "bump(TABLE)": ["changes", "test_outside_state.TABLE"],
+    "advance()": ["changes", "variable", "count"],
+    "EVENTS[self.name]()": ["changes", "test_outside_state.ticks"],
+    "normal()": ["draws", "test_outside_state.normal"],
+    "for each in SOME: each.level = 1": ["SOME"],
+    "global BEST; BEST = 1 if BEST is None else BEST + 1": ["BEST"],
+    "clock = Clock.get(); clock.time = 1": ["changes", "Clock.only"],
+    "world()['time'] += 1": ["cache", "world"],
+    "getattr(self, f'do_{self.name}')()": ["draws", "test_outside_state.RNG"],
+    "INNER.step(0)": ["changes", "test_outside_state.INNER"],
+    "STATISTICS.update(GRID)": ["changes", "test_outside_state.STATISTICS"],
+    "Particle()": ["changes", "Particle.made"],
+    "sys.modules[__name__].TABLE['a'] = 2 if not self.own else TABLE.pop('b')": ["TABLE"],
 }
 
 
 @pytest.mark.parametrize("body", CHANGES)
 @pytest.mark.parametrize("where", ["step", "reset"])
 def test_a_change_is_refused_before_it_has_happened(body, where):
-    with pytest.raises(TypeError, match=rf"Env cannot be saved.*{CHANGES[body]}.*in an attribute"):
+    facts = naming(in_order("Env", "cannot be saved"), *CHANGES[body], "an attribute")
+    with pytest.raises(TypeError, match=facts):
         Snapshotter(env_with(body, where, "@logged")()).save(NOTHING)
 
 
 def test_a_cached_method_is_refused():
-    with pytest.raises(TypeError, match=r"the cache of Env\.work"):
+    with pytest.raises(TypeError, match=naming("cache", "Env.work")):
         Snapshotter(env_with("return self.own", decorator="@functools.cache")()).save(NOTHING)
 
 
@@ -206,7 +208,7 @@ def test_a_change_that_the_code_hides_is_seen_once_it_has_happened(monkeypatch):
     monkeypatch.setitem(globals(), "TABLE", {"a": 1})
     snapshotter = Snapshotter(env := env_with("(lambda table: table.__setitem__('a', 5))(TABLE)")())
     env.step(0)
-    with pytest.raises(TypeError, match="TABLE has changed"):
+    with pytest.raises(TypeError, match=naming("TABLE", "changed")):
         snapshotter.save(NOTHING)
 
 
@@ -239,14 +241,14 @@ def test_a_cache_is_state_once_a_step_adds_to_it(monkeypatch):
     env.step(0)
     assert snapshotter.save(NOTHING)
     env.step(0)
-    with pytest.raises(TypeError, match="DATASETS has changed"):
+    with pytest.raises(TypeError, match=naming("DATASETS", "changed")):
         snapshotter.save(NOTHING)
 
 
 def test_a_function_of_the_script_that_a_method_calls_is_read_too():
     source = "def noise(): return rng.random()\nclass Env(Holder):\n def step(self, _): noise()"
     exec(source, script := {"__name__": "__main__", "Holder": Holder, "rng": RNG})
-    with pytest.raises(TypeError, match=r"draws from __main__\.rng"):
+    with pytest.raises(TypeError, match=naming("draws", "__main__.rng")):
         Snapshotter(script["Env"]()).save(NOTHING)
 
 
@@ -263,7 +265,7 @@ def test_a_classs_array_that_packed_envs_have_changed_is_refused():
         warnings.simplefilter("ignore")  # The checks for packing see it too.
         envs.reset(seed=0)
         envs.step([0, 0])
-        with pytest.raises(TypeError, match=r"Drifts\.place has changed"):
+        with pytest.raises(TypeError, match=naming("Drifts.place", "changed")):
             envs.snapshot()
 
 
@@ -272,7 +274,7 @@ def test_a_generator_that_packed_envs_hold_is_refused_and_a_lone_envs_is_saved()
         with ringstep.make_vec(HoldsModulesGenerator, 2, num_workers=workers) as envs:
             envs.reset(seed=0)
             if workers == 1:
-                with pytest.raises(TypeError, match=r"draws from state_envs\.NOISE"):
+                with pytest.raises(TypeError, match=naming("draws", "state_envs.NOISE")):
                     envs.snapshot()
                 continue
             start = envs.snapshot()
@@ -284,7 +286,7 @@ def test_a_generator_that_packed_envs_hold_is_refused_and_a_lone_envs_is_saved()
 @pytest.mark.parametrize("where", ["__init__", "step"])
 def test_a_library_is_refused_unless_replay_or_register_state_covers_it(body, where):
     cls = env_with(body, where)
-    with pytest.raises(TypeError, match=r"it uses .*library.*ringstep\.Replay"):
+    with pytest.raises(TypeError, match=naming("library", "ringstep.Replay")):
         Snapshotter(cls()).save(NOTHING)
     assert_restores(lambda: ringstep.Replay(cls()))
     ringstep.register_state(cls, save=lambda env: None, load=lambda env, state: None)
@@ -305,8 +307,8 @@ def test_cffi_opengl_and_numbas_generator_are_refused_and_other_compiled_code_is
     }
     for name, value in names.items():
         monkeypatch.setitem(globals(), name, value)
-    for body, words in ("C.abs(1)", "library"), ("GL.glClear", "OpenGL"), ("noise()", "Numba's"):
-        with pytest.raises(TypeError, match=f"it uses .*{words}"):
+    for body, fact in ("C.abs(1)", "library"), ("GL.glClear", "OpenGL"), ("noise()", "Numba"):
+        with pytest.raises(TypeError, match=naming(fact, "outside")):
             Snapshotter(env_with(body)()).save(NOTHING)
     assert_restores(env_with("self.own.append(double(len(self.own)))"))
 

@@ -22,6 +22,7 @@ import pytest
 
 import ringstep
 from compare import assert_same
+from facts import in_order, naming
 from ringstep._state import registry
 from ringstep._state.snapshotter import Snapshotter
 from state_envs import NOTHING, Holder, assert_restores, play, transfer
@@ -208,7 +209,7 @@ def test_the_right_one_of_two_lambdas_is_found():
             return super().reset(seed=seed)
 
     assert_restores(Choosing)
-    with pytest.raises(ValueError, match="none with the same code"):
+    with pytest.raises(ValueError, match=naming("nowhere:<lambda>", "same code")):
         namespace = {"__name__": "nowhere"}
         transfer(Holder(eval("lambda env: 1", namespace)), Holder(eval("lambda e: 2", namespace)))
 
@@ -244,8 +245,13 @@ REFUSED = {
 @pytest.mark.parametrize("name", REFUSED)
 def test_a_refusal_names_the_place_and_the_remedies(name):
     thing = REFUSED[name]()
-    message = r"Holder\.parts\['a'\]\[0\], a .*ringstep\.Replay.*ringstep\.register_state"
-    with pytest.raises(TypeError, match=message):
+    facts = (
+        "Holder.parts['a'][0]",
+        type(thing).__name__,
+        "ringstep.Replay",
+        "ringstep.register_state",
+    )
+    with pytest.raises(TypeError, match=naming(*facts)):
         Snapshotter(Holder(parts={"a": [thing]})).save(NOTHING)
     getattr(thing, "close", int)()
 
@@ -297,16 +303,19 @@ def test_prepare_changes_nothing_and_refuses_other_envs():
     target.observation_space = gym.spaces.Box(-1, 2, (1,), np.float64)
     with pytest.raises(ValueError, match="observation_space"):
         Snapshotter(target).prepare(state)
-    with pytest.raises(ValueError, match="is Holder, and this one is Maze"):
+    with pytest.raises(ValueError, match=naming(in_order("Holder", "Maze"))):
         Snapshotter(Maze()).prepare(state)
 
 
 def test_other_bytes_are_refused_by_name():
     snapshotter = Snapshotter(Holder())
     state = snapshotter.save(NOTHING)
-    cases = {"version 9": state[:4] + b"\x09" + state[5:], "not that": b"", "cannot": state[:-9]}
-    for message, data in cases.items():
-        with pytest.raises(ringstep.Error, match=message):
+    for data, facts in [
+        (state[:4] + b"\x09" + state[5:], ["version 9"]),
+        (b"", ["not", "Python env"]),
+        (state[:-9], ["cannot", "loaded"]),
+    ]:
+        with pytest.raises(ringstep.Error, match=naming(*facts)):
             snapshotter.prepare(data)
 
 

@@ -9,6 +9,7 @@ import pytest
 from gymnasium import wrappers
 
 from compare import assert_same
+from facts import naming
 from ringstep._state.replay import Replay
 from ringstep._state.snapshotter import Snapshotter
 from state_envs import NOTHING, Holder, assert_restores, play, transfer
@@ -73,7 +74,8 @@ def test_another_outcome_is_an_error():
 
     (env := Replay(Unruly())).reset(seed=0)
     env.step(0)
-    with pytest.raises(ValueError, match="Unruly gave other results"):
+    facts = naming("Unruly", "other results", "ringstep.register_state")
+    with pytest.raises(ValueError, match=facts):
         transfer(env, Replay(Unruly()))
 
 
@@ -81,7 +83,7 @@ def test_there_is_nothing_to_save_after_a_step_that_raised():
     (env := Replay(Holder(lambda _: 1 / 0))).reset(seed=0)
     with pytest.raises(ZeroDivisionError):
         env.step(0)
-    with pytest.raises(ValueError, match="reset the env first"):
+    with pytest.raises(ValueError, match=naming("ringstep.Replay", "raised", "reset")):
         Snapshotter(env).save(NOTHING)
 
 
@@ -95,7 +97,7 @@ def test_box2d_several_episodes_deep(name, steps):
 
 @pytest.mark.heavy
 def test_bare_box2d_is_refused():
-    with pytest.raises(TypeError, match=r"LunarLander\.world, a b2World.*ringstep\.Replay"):
+    with pytest.raises(TypeError, match=naming("LunarLander.world", "b2World", "ringstep.Replay")):
         Snapshotter(gym.make("LunarLander-v3")).save(NOTHING)
 
 
@@ -123,7 +125,7 @@ def test_pybullet_is_refused_unless_it_is_replayed():
         def close(self):
             pybullet.disconnect(self.client)
 
-    with pytest.raises(TypeError, match=r"Ball cannot be saved exactly: it uses pybullet"):
+    with pytest.raises(TypeError, match=naming("Ball", "cannot be saved exactly", "pybullet")):
         Snapshotter(env := Ball()).save(NOTHING)
     env.close()
     assert_restores(lambda: Replay(Ball()))

@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 import ringstep
+from facts import in_order, naming
 from faulty import KINDS, Boom, arm, assert_works, intact, make
 
 ACTIONS = np.zeros(4, np.int64)
@@ -161,7 +162,8 @@ def test_an_exception_that_cannot_be_rebuilt_arrives_as_an_env_error(scripted, w
         error.detail = Unloadable() if why == "cannot be loaded" else threading.Lock()
         raise error
 
-    with pytest.raises(ringstep.EnvError, match="env 1: step raised Awkward") as raised:
+    facts = naming("env 1:", in_order("step", "Awkward"))
+    with pytest.raises(ringstep.EnvError, match=facts) as raised:
         step_with(scripted, script)
     assert raised.value.env_index == 1 and "in script" in raised.value.traceback
     assert step_with(scripted, dict)[1].tolist() == [0, 0]
@@ -177,36 +179,36 @@ def cyclic(container, key):
 
 
 BAD_RESULTS = {
-    "shape": ({"depth": np.ones((3, 2), np.uint8)}, r'\["depth"\] has shape \(3, 2\).*\(2, 3\)'),
-    "broadcast": ({"depth": np.uint8(1)}, r'\["depth"\] has shape \(\).*\(2, 3\)'),
-    "ragged": ({"depth": [[1, 2, 3], [4]]}, r'\["depth"\] is not an array of shape \(2, 3\)'),
-    "fraction": ({"depth": np.full((2, 3), 0.5)}, r'\["depth"\] holds 0.5 \(float64\).*uint8'),
-    "range": ({"depth": np.full((2, 3), 300)}, r'\["depth"\] holds 300 \(int64\).*uint8'),
-    "text": ({"depth": "deep"}, r"\[\"depth\"\] is 'deep'.*numbers of shape \(2, 3\)"),
-    "None leaf": ({"depth": None}, r'\["depth"\] is None.*numbers of shape \(2, 3\)'),
-    "overflow": ({"pair": (0, [1e300])}, r'\["pair"\]\[1\] holds 1e\+300.*float32'),
-    "short tuple": ({"pair": (0,)}, r'\["pair"\] has 1 items.*says 2'),
-    "missing key": ({"obs": {"pair": (0, [0])}}, r"lacks the key 'depth'; it has \['pair'\]"),
-    "None": ({"obs": None}, r"observation is None.*dict with the keys \['depth', 'pair'\]"),
-    "reward shape": ({"reward": np.zeros(2)}, r"reward.* has shape \(2,\).*says \(\)"),
-    "reward kind": ({"reward": 1j}, r"reward.* is 1j.*numbers"),
-    "reward None": ({"reward": None}, r"reward.* is None.*numbers"),
-    "flag shape": ({"terminated": [True, False]}, r"terminated has shape \(2,\).*says \(\)"),
-    "flag array": ({"truncated": np.ones(2, bool)}, r"truncated has shape \(2,\).*says \(\)"),
-    "flag dict": ({"terminated": {"a": False}}, r"terminated is \{'a': False\} instead of a bool"),
-    "info None": ({"info": None}, r"info is None instead of a dict"),
-    "old API": ({"all": (0, 0.0, False, {})}, r"returned \(0, 0.0, False, \{\}\) instead of"),
-    "no return": ({"all": None}, r"returned None instead of \(obs, reward"),
-    "cyclic dict": ({"info": {"loop": cyclic({}, "self")}}, r"info\['loop'\] is cyclic.*64"),
-    "cyclic list": ({"info": {"loop": cyclic([0], 0)}}, r"info\['loop'\] is cyclic.*64"),
-    "deep": ({"info": {"well": nested(65, lambda x: [x])}}, r"info\['well'\].*more than 64"),
+    "shape": ({"depth": np.ones((3, 2), np.uint8)}, ['["depth"]', in_order("(3, 2)", "(2, 3)")]),
+    "broadcast": ({"depth": np.uint8(1)}, ['["depth"]', in_order("()", "(2, 3)")]),
+    "ragged": ({"depth": [[1, 2, 3], [4]]}, ['["depth"]', "array", "(2, 3)"]),
+    "fraction": ({"depth": np.full((2, 3), 0.5)}, ['["depth"]', 0.5, in_order("float64", "uint8")]),
+    "range": ({"depth": np.full((2, 3), 300)}, ['["depth"]', 300, in_order("int64", "uint8")]),
+    "text": ({"depth": "deep"}, ['["depth"]', "'deep'", "numbers", "(2, 3)"]),
+    "None leaf": ({"depth": None}, ['["depth"]', "None", "numbers", "(2, 3)"]),
+    "overflow": ({"pair": (0, [1e300])}, ['["pair"][1]', "1e+300", "float32"]),
+    "short tuple": ({"pair": (0,)}, ['["pair"]', in_order("1 items", 2)]),
+    "missing key": ({"obs": {"pair": (0, [0])}}, [in_order("key", "'depth'", "['pair']")]),
+    "None": ({"obs": None}, ["observation", "None", "dict", "['depth', 'pair']"]),
+    "reward shape": ({"reward": np.zeros(2)}, ["reward", in_order("(2,)", "()")]),
+    "reward kind": ({"reward": 1j}, ["reward", "1j", "numbers"]),
+    "reward None": ({"reward": None}, ["reward", "None", "numbers"]),
+    "flag shape": ({"terminated": [True, False]}, ["terminated", in_order("(2,)", "()")]),
+    "flag array": ({"truncated": np.ones(2, bool)}, ["truncated", in_order("(2,)", "()")]),
+    "flag dict": ({"terminated": {"a": False}}, ["terminated", "{'a': False}", "bool"]),
+    "info None": ({"info": None}, ["info", "None", "dict"]),
+    "old API": ({"all": (0, 0.0, False, {})}, [in_order("(0, 0.0, False, {})", "(obs, reward")]),
+    "no return": ({"all": None}, [in_order("None", "(obs, reward")]),
+    "cyclic dict": ({"info": {"loop": cyclic({}, "self")}}, ["info['loop']", "cyclic", 64]),
+    "cyclic list": ({"info": {"loop": cyclic([0], 0)}}, ["info['loop']", "cyclic", 64]),
+    "deep": ({"info": {"well": nested(65, lambda x: [x])}}, ["info['well']", "nested", 64]),
 }
 
 
 @pytest.mark.parametrize("case", BAD_RESULTS)
 def test_a_bad_result_is_refused_with_what_came_and_what_was_expected(scripted, case):
-    parts, message = BAD_RESULTS[case]
-    with pytest.raises(ringstep.EnvError, match=f"env 1: .*{message}") as raised:
+    parts, facts = BAD_RESULTS[case]
+    with pytest.raises(ringstep.EnvError, match=naming("env 1:", *facts)) as raised:
         step_with(scripted, lambda: parts)
     assert raised.value.env_index == 1 and isinstance(raised.value, ValueError | TypeError)
     assert (step_with(scripted, dict)[0]["depth"] == 1).all()

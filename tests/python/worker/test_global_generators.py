@@ -12,6 +12,7 @@ import pytest
 
 import ringstep
 from compare import assert_same
+from facts import in_order, naming
 from on_system import QUICKEST
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork")
@@ -166,7 +167,9 @@ def test_envs_in_the_caller_use_its_generators_and_save_those_that_they_have_use
         assert random.getstate() == untouched
     with (
         ringstep.make_vec(Draws, 2, names=["numpy's leftover normal"]) as envs,
-        pytest.raises(ValueError, match="restore them with num_workers=0"),
+        pytest.raises(
+            ValueError, match=naming("numpy.random", in_order("restore", "num_workers=0"))
+        ),
     ):
         envs.restore(saved)
 

@@ -13,6 +13,7 @@ import psutil
 import pytest
 
 import ringstep
+from facts import naming
 from sample_envs import Counting
 from script_pools import one_core
 
@@ -72,7 +73,7 @@ def test_an_env_in_place_of_a_factory_is_refused_before_any_process_starts():
 
 def test_a_factory_that_cannot_be_pickled_is_explained():
     guard = threading.Lock()
-    with pytest.raises(TypeError, match=r"env 0.*lock.*`guard`.*inside the factory"):
+    with pytest.raises(TypeError, match=naming("env 0", "lock", "`guard`", "inside the factory")):
         ringstep.ShmVectorEnv([lambda: Counting(info=guard)])
 
 

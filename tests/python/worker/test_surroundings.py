@@ -1,6 +1,7 @@
 """What a worker and its children get of the caller's process, and what they must not get."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -11,6 +12,7 @@ import psutil
 import pytest
 
 import ringstep
+from facts import mentions, naming
 from faulty import KINDS, PLUGIN, assert_works, kill, make, wait_until
 from on_system import WINDOWS, WORKER
 from script_pools import Holder, open_pool, run_script
@@ -203,9 +205,9 @@ def test_paths_arguments_and_variables_need_not_be_utf_8(tmp_path, monkeypatch):
     for env in (plugin, [worker, plugin]):
         with ringstep.make_vec(env, 4, plan="", words=8) as envs:
             assert_works(envs)
-    with pytest.raises(ValueError, match=r"no plug-in at .*caf"):
+    with pytest.raises(ValueError, match=naming("no plug-in", re.compile("caf"))):
         ringstep.make_vec(folder / "missing.so")
-    with pytest.raises(OSError, match=r"cannot start the worker .*caf"):
+    with pytest.raises(OSError, match=naming("start", "worker", re.compile("caf"))):
         ringstep.make_vec([folder / "missing"])
 
 
@@ -237,12 +239,15 @@ COUNTED = """
 
 
 @pytest.mark.parametrize(
-    ("opening", "message"),
+    ("opening", "facts"),
     [
-        ("ringstep.make_vec([sys.executable, __file__])", "opens a pool instead of serving"),
-        ("ringstep.make_vec(lambda: __import__('train').Holder())", "when the file is imported"),
+        ("ringstep.make_vec([sys.executable, __file__])", ["worker", "opens a pool", "serving"]),
+        (
+            "ringstep.make_vec(lambda: __import__('train').Holder())",
+            ["opens a pool when the file is imported"],
+        ),
     ],
 )
-def test_a_worker_that_runs_the_script_again_opens_no_pool(opening, message, tmp_path):
-    assert message in "".join(run_script(tmp_path, COUNTED.format(opening)))
+def test_a_worker_that_runs_the_script_again_opens_no_pool(opening, facts, tmp_path):
+    assert mentions("".join(run_script(tmp_path, COUNTED.format(opening))), *facts)
     assert (tmp_path / "runs").read_text() == "xx"

@@ -13,6 +13,7 @@ from gymnasium.vector.utils import iterate
 from numpy.testing import assert_equal
 
 import ringstep
+from facts import in_order, naming
 from parallel_envs import Party, Quiz, adversary, spread, zombies
 from ringstep.pettingzoo import ParallelVectorEnv
 
@@ -141,11 +142,11 @@ def test_only_an_agent_that_is_absent_everywhere_may_lack_actions():
         envs.reset(seed=0)
         envs.step_async({"host": [1, 2]})
         assert envs.step_wait()[1]["host"].tolist() == [1.25, 1.5]
-        with pytest.raises(ValueError, match="env 0: 'early' is present and has no action"):
+        with pytest.raises(ValueError, match=naming("env 0:", "'early'", "no action")):
             envs.step({"host": [1, 2]})
-        with pytest.raises(ValueError, match="there is no agent 'guest'"):
+        with pytest.raises(ValueError, match=naming("no agent", "'guest'")):
             envs.step({**sample(envs), "guest": [0, 0]})
-        with pytest.raises(TypeError, match="dict from agent"):
+        with pytest.raises(TypeError, match=naming("actions", "dict", "agent")):
             envs.step([0, 0])
         assert envs.state().tolist() == [[1, 2], [1, 2]]
 
@@ -172,16 +173,19 @@ def party_with(**attributes):
 
 
 @pytest.mark.parametrize(
-    ("factory", "message"),
+    ("factory", "facts"),
     [
-        (turn_based, "env 1: .*turn-based"),
-        (lambda: gym.make("CartPole-v1"), "env 1: .*no ParallelEnv"),
-        (party_with(possible_agents=()), "env 1: .*no possible_agents"),
-        (party_with(possible_agents=Party.possible_agents[::-1]), "env 1: its possible_agents"),
+        (turn_based, ["turn-based", "parallel_env()"]),
+        (lambda: gym.make("CartPole-v1"), ["no ParallelEnv"]),
+        (party_with(possible_agents=()), ["no possible_agents"]),
+        (
+            party_with(possible_agents=Party.possible_agents[::-1]),
+            ["possible_agents", "[7, 'late',", "['host', 'early',"],
+        ),
     ],
 )
-def test_an_unfit_env_is_refused_by_number(factory, message):
-    with pytest.raises(ringstep.Error, match=message):
+def test_an_unfit_env_is_refused_by_number(factory, facts):
+    with pytest.raises(ringstep.Error, match=naming("env 1:", *facts)):
         ParallelVectorEnv([Party, factory], num_workers=0)
 
 
@@ -189,7 +193,7 @@ def test_an_agent_without_a_place_is_named():
     with ParallelVectorEnv([party_with(possible_agents=("host",))], num_workers=0) as envs:
         envs.reset()
         envs.set_attr("possible_agents", [Party.possible_agents])
-        with pytest.raises(ValueError, match="env 0: its agent 'early' is not one of"):
+        with pytest.raises(ValueError, match=naming("env 0:", "'early'", "possible_agents")):
             envs.step({"host": [0]})
 
 
@@ -295,7 +299,10 @@ def test_the_conversion_that_the_error_names_plays_a_turn_based_game():
 def test_agents_with_unequal_spaces_cannot_share_a_policy():
     with (
         ParallelVectorEnv([adversary], num_workers=0) as envs,
-        pytest.raises(ValueError, match=r"'adversary_0' has Box.* and 'agent_0' has Box"),
+        pytest.raises(
+            ValueError,
+            match=naming(in_order("'adversary_0'", "(8,)"), in_order("'agent_0'", "(10,)")),
+        ),
     ):
         envs.as_sb3()
 

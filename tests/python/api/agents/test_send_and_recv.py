@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_equal
 
 import ringstep
+from facts import naming
 from parallel_envs import Party, TimedQuiz, spread
 from ringstep.pettingzoo import ParallelVectorEnv
 
@@ -71,7 +72,7 @@ def test_only_the_agents_of_the_envs_that_are_sent_need_actions():
         envs.send({"host": [1]}, [2])
         assert envs.recv().obs["host"]["mood"].tolist() == [2]
         assert envs.agent_mask["early"].tolist() == [False, False, True]
-        with pytest.raises(ValueError, match="env 2: 'early' is present and has no action"):
+        with pytest.raises(ValueError, match=naming("env 2:", "'early'", "no action")):
             envs.send({"host": [1, 1]}, [0, 2])
         envs.send({"host": [0, 2]}, [1, 0])
         batch = envs.recv(2)

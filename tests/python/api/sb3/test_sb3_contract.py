@@ -13,6 +13,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 import ringstep
 from compare import assert_same
+from facts import in_order, naming
 from on_system import START_METHODS, is_gone
 from ringstep.sb3 import ShmVecEnv
 from sb3_envs import Scripted, Tagged, Thrifty, scripted, wrapped
@@ -57,7 +58,7 @@ def test_it_is_a_vec_env_with_the_attributes_of_dummy_vec_env(venv):
 def test_start_method_is_checked_and_otherwise_ignored():
     for method in (None, *START_METHODS):
         InCaller(scripted(), method).close()
-    with pytest.raises(ValueError, match="no start method 'thread'"):
+    with pytest.raises(ValueError, match=naming("start method", "'thread'")):
         ShmVecEnv(scripted(), start_method="thread")
 
 
@@ -68,7 +69,8 @@ def test_render_modes_must_agree():
 
 def test_spaces_may_differ_in_bounds_but_not_in_shape():
     InCaller([Scripted, partial(Scripted, 1, spaces.Box(-5, 5, (2,)))]).close()
-    with pytest.raises(RuntimeError, match="env 1: its observation space"):
+    facts = naming("env 1:", "observation space", in_order("(3,)", "(2,)"))
+    with pytest.raises(RuntimeError, match=facts):
         InCaller([Scripted, partial(Scripted, 1, spaces.Box(-1, 1, (3,)))])
 
 
@@ -262,5 +264,5 @@ def test_disabled_mode_parks_finished_envs_until_a_reset():
 
 
 def test_next_step_mode_is_refused():
-    with pytest.raises(ringstep.Error, match='use "SameStep" or "Disabled"'):
+    with pytest.raises(ringstep.Error, match=naming('"SameStep"', '"Disabled"')):
         ShmVecEnv(scripted(), autoreset_mode="NextStep")

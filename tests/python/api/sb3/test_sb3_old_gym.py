@@ -77,5 +77,5 @@ def test_one_old_env_is_refused_twice_although_each_gets_its_own_adapter():
     def cached():
         return vars(sys).setdefault("the_only_env", make())
 
-    with pytest.raises(ValueError, match=r"env 1.*the very object"):
+    with pytest.raises(ValueError, match=r"env 1.*very object"):
         ShmVecEnv([cached, cached], num_workers=1)

@@ -8,6 +8,7 @@ import pytest
 
 import ringstep
 from compare import assert_same
+from facts import in_order, naming
 from gated_envs import Gated
 from manual import run
 from sample_envs import Counting, Opaque
@@ -149,7 +150,7 @@ def test_an_env_is_stepped_and_reset_while_another_is_busy(ts, tmp_path):
         assert envs.step([0], [1])[-1].tolist() == [{"steps": 1, "env_id": 1}]
         gate.touch()
         assert envs.step(None)[-1].tolist() == [{"steps": 1, "env_id": 0}]
-        with pytest.raises(ValueError, match="no env is stepping"):
+        with pytest.raises(ValueError, match=naming("no env", "action")):
             envs.step(None)
 
 
@@ -183,11 +184,11 @@ def test_a_native_env_is_not_stepped_before_its_reset(ts):
 
 
 def test_misuse_is_named(ts):
-    with pytest.raises(ValueError, match="wait_num is 5, and there are only 4"):
+    with pytest.raises(ValueError, match=naming(in_order("wait_num", 5), "4 envs")):
         ts.TianshouVectorEnv(CARTPOLES, 5)
-    with pytest.raises(ValueError, match="timeout must be above 0"):
+    with pytest.raises(ValueError, match=naming("timeout", "above 0")):
         ts.TianshouVectorEnv(CARTPOLES, timeout=0)
-    with pytest.raises(TypeError, match="no Tuple observation"):
+    with pytest.raises(TypeError, match=naming("Tuple", "observation", "Dict")):
         ts.TianshouVectorEnv([partial(gym.make, "Blackjack-v1")])
     with ringstep.AsyncVectorEnv(CARTPOLES[:1]) as envs, pytest.raises(TypeError, match="drop-in"):
         ts.as_tianshou(envs)

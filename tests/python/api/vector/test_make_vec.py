@@ -5,6 +5,7 @@ import pytest
 from gymnasium.vector import AutoresetMode
 
 import ringstep
+from facts import naming
 from sample_envs import Counting
 
 
@@ -32,19 +33,23 @@ def test_an_env_that_declares_them_gets_them(named_by, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("keywords", "kind", "message"),
+    ("keywords", "kind", "facts"),
     [
         (
             {"vectorization_mode": "threads"},
             ValueError,
-            'must be None, "async", "vector_entry_point" or "ray", not .threads.',
+            ["vectorization_mode", "None", '"async"', '"vector_entry_point"', '"ray"', "threads"],
         ),
-        ({"vector_kwargs": [1]}, TypeError, "vector_kwargs must be a dict"),
-        ({"vector_kwargs": {"num_nodes": 2}}, TypeError, "unexpected keyword 'num_nodes'"),
-        ({"num_workers": 1, "vector_kwargs": {"num_workers": 2}}, ValueError, "given twice"),
+        ({"vector_kwargs": [1]}, TypeError, ["vector_kwargs", "dict", "[1]"]),
+        ({"vector_kwargs": {"num_nodes": 2}}, TypeError, ["unexpected", "'num_nodes'"]),
+        (
+            {"num_workers": 1, "vector_kwargs": {"num_workers": 2}},
+            ValueError,
+            ["num_workers", "twice", "vector_kwargs"],
+        ),
     ],
 )
 @pytest.mark.parametrize("env", ["CartPole-v1", "ringstep/CartPole-v1"])
-def test_bad_values_are_refused(env, keywords, kind, message):
-    with pytest.raises(kind, match=message):
+def test_bad_values_are_refused(env, keywords, kind, facts):
+    with pytest.raises(kind, match=naming(*facts)):
         ringstep.make_vec(env, 2, **keywords)

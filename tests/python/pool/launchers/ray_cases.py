@@ -6,6 +6,7 @@ import functools
 import importlib.util
 import itertools
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -25,6 +26,7 @@ from gymnasium.vector.utils import batch_space
 import local_ray
 import ringstep
 from compare import assert_same
+from facts import in_order, mentions, naming
 from faulty import PLUGIN, intact, wait_until
 from ray_envs import Varied
 from ringstep import _core
@@ -198,7 +200,7 @@ def test_recv_does_not_wait_for_a_slow_env(envs, tmp_path):
     assert len(envs.recv(timeout=0.05).env_ids) == 0
     with pytest.raises(AlreadyPendingCallError, match="env 4"):
         envs.send(actions(2), [0, 4])
-    with pytest.raises(NoAsyncCallError, match="1 have been sent"):
+    with pytest.raises(NoAsyncCallError, match=naming(in_order(1, "sent"))):
         envs.recv(2)
     (tmp_path / "go").touch()
     while not len(ids := envs.recv(timeout=0).env_ids):
@@ -220,7 +222,8 @@ def test_an_envs_exception_has_its_type_and_the_callers_number(envs, first_ready
     doom(envs, 3, "raise")
     with pytest.raises(KeyError, match="raised by env 3") as caught:
         (envs.send(actions()), envs.recv(5)) if first_ready else envs.step(actions())
-    assert str(caught.value.__cause__).startswith("env 3: step raised KeyError: 'env 0 is no")
+    cause = str(caught.value.__cause__).splitlines()[0]
+    assert cause.startswith("env 3: ") and mentions(cause, "step", "KeyError", "env 0 is no")
     if first_ready:
         assert sorted(envs.recv(4).env_ids) == [0, 1, 2, 4]
     with pytest.raises(ResetNeeded, match="env 3"):
@@ -245,7 +248,7 @@ def test_a_reset_cut_short_by_ctrl_c_leaves_no_wait_that_never_ends(envs, tmp_pa
 
 def test_a_refused_step_moves_no_node(envs):
     steps = envs.stats()["steps"]
-    with pytest.raises(ValueError, match=r'env 4: action\["push"\] has shape \(3,\)'):
+    with pytest.raises(ValueError, match=naming("env 4:", 'action["push"]', "shape", "(3,)")):
         envs.step({"gear": [0] * 5, "push": [np.zeros(2)] * 4 + [np.zeros(3)]})
     assert envs.step(actions())[4]["time"].tolist() == [1] * 5
     assert envs.stats()["steps"] == steps + 5
@@ -379,26 +382,26 @@ def test_close_does_not_wait_for_an_env_that_hangs_in_the_actor_itself(caplog, t
     doom(envs, 0, tmp_path / "never")
     envs.send(actions())
     envs.close()
-    assert "envs 0-4: their node has been silent for 5 s" in caplog.text
+    assert mentions(caplog.text, "envs 0-4:", "node", "silent", "5 s")
     assert_ended([actor])
 
 
 def test_bad_arguments_are_refused():
-    with pytest.raises(ValueError, match="3 nodes are needed, and the Ray cluster has 2"):
+    with pytest.raises(ValueError, match=naming(in_order("3 nodes", 2), "cluster")):
         RayVectorEnv(FACTORIES, num_nodes=3)
     with pytest.raises(ValueError, match="opaque_info"):
         RayVectorEnv(FACTORIES, opaque_info="remote")
-    with pytest.raises(ValueError, match="connected already"):
+    with pytest.raises(ValueError, match=naming("connected", "address=")):
         RayVectorEnv(FACTORIES, address="127.0.0.1:1")
     with pytest.raises(ZeroDivisionError, match="raised by env 1"):
         RayVectorEnv([FACTORIES[0], lambda: 1 / 0], num_workers=0)
-    with pytest.raises(ValueError, match="no built-in env ringstep/Nothing-v0"):
+    with pytest.raises(ValueError, match=naming("built-in", "ringstep/Nothing-v0")):
         ringstep.make_vec("ringstep/Nothing-v0", 2, vectorization_mode="ray")
 
 
 def test_a_module_that_a_node_lacks_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "only_here", module := types.ModuleType("only_here"))
-    with pytest.raises(RuntimeError, match=r"(?s)every module.*only_here") as caught:
+    with pytest.raises(RuntimeError, match=naming("node", "module", "only_here")) as caught:
         RayVectorEnv([lambda: module.Env()])
     assert isinstance(caught.value, ringstep.Error)
 
@@ -422,7 +425,8 @@ def test_a_hung_env_times_out_and_does_not_hold_up_close(tmp_path):
     envs.envs[0].farewell = tmp_path / "closed"
     doom(envs, 3, tmp_path / "go")
     doom(envs, 4, tmp_path / "never")
-    with pytest.raises(ringstep.WorkerTimeout, match=r"env 3: the worker \(pid \d+, envs 2-4\)"):
+    facts = naming("env 3:", re.compile(r"pid \d+"), "envs 2-4")
+    with pytest.raises(ringstep.WorkerTimeout, match=facts):
         envs.step(actions())
     (tmp_path / "go").touch()
     with pytest.raises(ringstep.WorkerTimeout, match="still pending"):
@@ -444,7 +448,7 @@ def test_lost_workers_and_actors_share_max_restarts(caplog):
         envs.reset(seed=0)
         doom(envs, 3, "die")
         assert envs.step(actions())[4]["restarted"].tolist() == [False] * 2 + [True] * 3
-        assert "env 3: the worker" in caplog.text
+        assert mentions(caplog.text, "env 3:", "worker")
         envs.reset(seed=0)
 
         # An actor that has stopped is lost too, though Ray sees nothing wrong with it.
@@ -458,7 +462,8 @@ def test_lost_workers_and_actors_share_max_restarts(caplog):
 
         doom(envs, 4, "die")
         for _ in range(2):
-            with pytest.raises(ringstep.WorkerDied, match=r"(?s)env 4.*All 2 restarts"):
+            facts = naming("env 4", "2 restarts", "max_restarts")
+            with pytest.raises(ringstep.WorkerDied, match=facts):
                 envs.step(actions())
         assert envs.stats()["restarts"] == 2
 
@@ -550,7 +555,8 @@ def test_a_setback_that_lasts_ends_in_an_error_that_names_it(monkeypatch):
     with RayVectorEnv(FACTORIES, num_nodes=1, num_workers=0) as envs:
         full = ray.exceptions.ObjectStoreFullError("no room")
         make_unreliable(monkeypatch, envs, itertools.repeat(("sending", full)))
-        with pytest.raises(ringstep.WorkerDied, match="for 1 s\nObjectStoreFullError: no room"):
+        facts = naming("1 s", "ObjectStoreFullError: no room")
+        with pytest.raises(ringstep.WorkerDied, match=facts):
             envs.reset()
 
 
@@ -630,5 +636,6 @@ def test_a_lost_node_is_a_dead_worker(cluster, pair, tmp_path):
         both((envs, reference), lambda each: each.step(actions()))
 
     for _ in range(2):
-        with pytest.raises(ringstep.WorkerDied, match=f"envs .* Ray node {node.node_id[:8]}"):
+        facts = naming(re.compile(r"envs \d"), "node", node.node_id[:8])
+        with pytest.raises(ringstep.WorkerDied, match=facts):
             unprotected.step(actions())

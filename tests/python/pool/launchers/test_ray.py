@@ -10,6 +10,7 @@ import gymnasium as gym
 import pytest
 
 import ringstep
+from facts import mentions
 
 ROOT = Path(__file__).parents[4]
 pytestmark = [pytest.mark.heavy, pytest.mark.extra, pytest.mark.timeout(1200)]
@@ -76,8 +77,6 @@ ENDINGS = """if True:
 
 def test_a_busy_pool_outlives_its_ray_with_an_error_and_is_closed_at_exit(tmp_path):
     lines = run_isolated("-c", ENDINGS, tmp_path).splitlines()
-    assert [line for line in lines if line.startswith("=") or "while closing" in line] == [
-        "= envs 0-1: the pool's Ray was shut down",
-        "= False",
-    ]
+    [error, initialized] = [line for line in lines if line.startswith("=") or "closing" in line]
+    assert mentions(error, "= envs 0-1:", "Ray", "shut down") and initialized == "= False"
     assert (tmp_path / "closed").exists()

@@ -15,6 +15,7 @@ from gymnasium.wrappers.vector import RecordEpisodeStatistics
 
 import ringstep
 from compare import assert_same, assert_same_step
+from facts import in_order, naming
 from faulty import kill
 from hosted_envs import Odd, walks
 from hosted_support import PONG, SHORT, alone, assert_same_numbers, hosted, sorted_keys
@@ -139,16 +140,16 @@ def test_actions_keep_their_type_and_a_lone_info_goes_to_every_env():
 
 
 @pytest.mark.parametrize(
-    ("flaw", "text"),
+    ("flaw", "facts"),
     [
-        ("text", "needs arrays of a fixed size"),
-        ("part", "batch_size=1"),
-        ("rows", r"observation, for 2 envs, has shape \(3, 2\)"),
-        ("no finals", "final_obs"),
+        ("text", ["Text", "fixed size"]),
+        ("part", ["batch_size=1"]),
+        ("rows", ["observation", "2 envs", in_order("(3, 2)", "(2, 2)")]),
+        ("no finals", ["final_obs"]),
     ],
 )
-def test_a_vector_env_that_breaks_the_contract_is_told_how(flaw, text):
-    with pytest.raises(ValueError, match=text), hosted(Odd, 2, 0, flaw=flaw) as envs:
+def test_a_vector_env_that_breaks_the_contract_is_told_how(flaw, facts):
+    with pytest.raises(ValueError, match=naming(*facts)), hosted(Odd, 2, 0, flaw=flaw) as envs:
         envs.reset()
         for _ in range(3):
             envs.step([0, 0])
@@ -203,7 +204,7 @@ def test_a_value_that_may_be_one_for_each_env_is_refused_by_default(monkeypatch)
         "_start",
         lambda *args: start(*args[:-1], dataclasses.replace(args[-1], num_workers=2)),
     )
-    with pytest.raises(ValueError, match=r"'flaw' has 4 items.*num_workers=1"):
+    with pytest.raises(ValueError, match=naming("'flaw'", "4 items", "num_workers=1")):
         hosted(Odd, 4, None, flaw=[1, 2, 3, 4])
     with hosted(walks, 4, None) as envs:
         envs.reset(options={"shift": np.zeros(2)})
@@ -213,7 +214,7 @@ def test_a_value_that_may_be_one_for_each_env_is_refused_by_default(monkeypatch)
             lambda: envs.call("set_goals", [1, 2, 3, 4]),
             lambda: envs.call_async("set_goals", goals=[1, 2, 3, 4]),
         ):
-            with pytest.raises(ValueError, match="has 4 items"):
+            with pytest.raises(ValueError, match=naming("4 items", "num_workers=1")):
                 attempt()
         assert not any(envs.apply(lambda own: hasattr(own, "goal")))
         envs.step(envs.action_space.sample())
@@ -245,12 +246,12 @@ def test_each_workers_threads_get_their_own_cores_after_a_restart_too():
 
 
 def test_with_a_chosen_number_of_workers_such_a_value_gives_a_warning():
-    with pytest.warns(UserWarning, match="'flaw' has 4 items"):
+    with pytest.warns(UserWarning, match=naming("'flaw'", "4 items")):
         hosted(Odd, 4, flaw=[1, 2, 3, 4]).close()
     with hosted(walks, 4) as envs:
-        with pytest.warns(UserWarning, match="'goals' has 4 items.*num_workers=1"):
+        with pytest.warns(UserWarning, match=naming("'goals'", "4 items", "num_workers=1")):
             envs.reset(options={"goals": np.zeros((4, 2))})
-        with pytest.warns(UserWarning, match="'goal' has 4 items"):
+        with pytest.warns(UserWarning, match=naming("'goal'", "4 items")):
             envs.set_attr("goal", np.arange(4))
         with warnings.catch_warnings(action="error"):
             envs.reset(options={"shift": np.zeros(2), "reset_mask": np.ones(4, bool)})
@@ -312,21 +313,29 @@ def test_what_a_vector_env_cannot_do_is_refused_and_changes_nothing():
             lambda: envs.reset(options={"reset_mask": np.arange(4) == 0}),
             lambda: as_sb3(envs),
         ):
-            with pytest.raises((TypeError, ValueError), match=r"(?i)leave out vectorization_mode"):
+            with pytest.raises((TypeError, ValueError), match="vectorization_mode"):
                 refused()
         assert_same_numbers(envs.step([0, 1, 0, 1]), theirs.step(np.array([0, 1, 0, 1])))
 
 
 @pytest.mark.parametrize(
-    ("env", "keywords", "text"),
+    ("env", "keywords", "facts"),
     [
-        ("CartPole-v1", {"autoreset_mode": "SameStep"}, "reset themselves in NextStep mode"),
-        ("CartPole-v1", {"wrappers": [gym.wrappers.FlattenObservation]}, "takes no wrappers"),
-        ("Pendulum-v1", {}, "Pendulum-v1 has no vector_entry_point"),
+        (
+            "CartPole-v1",
+            {"autoreset_mode": "SameStep"},
+            [in_order("NextStep", "SameStep"), "autoreset_mode"],
+        ),
+        (
+            "CartPole-v1",
+            {"wrappers": [gym.wrappers.FlattenObservation]},
+            ["no wrappers", "vector wrappers"],
+        ),
+        ("Pendulum-v1", {}, ["Pendulum-v1", "vector_entry_point"]),
     ],
 )
-def test_what_cannot_be_hosted_is_refused(env, keywords, text):
-    with pytest.raises(ValueError, match=text):
+def test_what_cannot_be_hosted_is_refused(env, keywords, facts):
+    with pytest.raises(ValueError, match=naming(*facts)):
         hosted(env, 2, 0, **keywords)
 
 

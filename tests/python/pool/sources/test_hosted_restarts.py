@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from compare import assert_same
+from facts import naming
 from hosted_envs import walks
 from hosted_support import PONG, SHORT, alone, assert_same_numbers, hosted
 from on_system import SIGKILL
@@ -119,7 +120,7 @@ def test_in_disabled_mode_an_env_that_has_ended_cannot_sit_out_a_step(lost):
             if ended:
                 break
             ended = np.any(envs.step(actions)[2:4])
-        with pytest.raises(RuntimeError, match="Reset all envs now"):
+        with pytest.raises(RuntimeError, match=naming("ended", "all envs", "reset_mask")):
             envs.step(actions)
         envs.reset(seed=0)
         assert envs.step(actions)[0]["more"][0].tolist() == [1] * 4

@@ -13,6 +13,7 @@ from gymnasium.error import AlreadyPendingCallError, NoAsyncCallError, ResetNeed
 import faulty
 import ringstep
 from compare import assert_same
+from facts import in_order, mentions, naming
 from gated_envs import Gated
 from on_system import SHORT_LIMIT
 from snapshot_support import assert_rollout_is
@@ -44,9 +45,8 @@ def test_an_env_that_raises_needs_a_reset_and_the_others_go_on(workers, tmp_path
         faulty.arm(tmp_path, "step", 2, "raise")
         with pytest.raises(faulty.Boom) as caught:
             envs.rollout(np.zeros((4, 4), int))
-        assert "env 2: step raised Boom: boom (at step 0 of a rollout)" in str(
-            caught.value.__cause__
-        )
+        cause = str(caught.value.__cause__).splitlines()[0]
+        assert mentions(cause, "env 2:", in_order("step", "Boom: boom"), "step 0", "rollout")
         with pytest.raises(ResetNeeded, match="env 2"):
             envs.rollout([])
         observations, _ = envs.reset(options={"reset_mask": np.arange(4) == 2})
@@ -108,11 +108,11 @@ def test_the_time_limit_is_for_each_step_and_leaves_it_pending(tmp_path):
     factories = [make]
     with ringstep.ShmVectorEnv(factories, worker_timeout=0.5) as envs:
         envs.reset()
-        with pytest.raises(ringstep.WorkerTimeout, match=r"env 0: .* during step"):
+        with pytest.raises(ringstep.WorkerTimeout, match=naming("env 0:", "during step")):
             envs.rollout([[int(step == 40)] for step in range(42)])
         assert (tmp_path / "gate.reached").exists()
         for refused in (lambda: envs.step([0]), envs.snapshot, lambda: envs.rollout([])):
-            with pytest.raises(AlreadyPendingCallError, match="a rollout is still pending"):
+            with pytest.raises(AlreadyPendingCallError, match=naming("rollout", "still pending")):
                 refused()
         with pytest.raises(NoAsyncCallError):
             envs.step_wait()
@@ -167,7 +167,7 @@ def test_ctrl_c_in_an_env_in_the_caller_ends_it_at_that_step():
 def test_a_native_envs_failure_under_a_policy_names_its_step(tmp_path):
     with faulty.make("native", plan=tmp_path) as envs:
         envs.reset(seed=0)
-        with pytest.raises(ringstep.EnvError, match="at step 3 of a rollout"):
+        with pytest.raises(ringstep.EnvError, match=naming("step 3", "rollout")):
             envs.rollout(policy=arming(tmp_path, 3, 2, "raise"), steps=9)
 
 
@@ -191,9 +191,9 @@ def test_after_ctrl_c_the_rest_of_it_need_not_be_waited_for(ending, tmp_path, ca
         if ending == "restore":
             with faulty.make("python", num_workers=0) as other:
                 other.reset()
-                with pytest.raises(ValueError, match="of another env"):
+                with pytest.raises(ValueError, match=naming("another env", "TransformAction")):
                     envs.restore(other.snapshot())
-            with pytest.raises(NoAsyncCallError, match="has dropped the rollout"):
+            with pytest.raises(NoAsyncCallError, match=naming("dropped", "rollout")):
                 envs.rollout_wait()
             with pytest.raises(ResetNeeded):
                 envs.step([0] * 4)

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 
 import gymnasium as gym
 import numpy as np
@@ -11,6 +12,7 @@ from gymnasium.error import NoAsyncCallError, ResetNeeded
 
 import ringstep
 from compare import assert_same
+from facts import in_order, naming
 from interrupting import Busy, plain
 from odd_spaces import Columns, Fixed, Shuffled
 from on_system import WINDOWS
@@ -169,24 +171,24 @@ def test_bad_arguments_are_refused_before_the_start_is_restored(pool):
     pool.reset(seed=0)
     saved, latest = pool.snapshot(), pool.step([0] * 5)[0]
     ones = np.ones((3, 5), int)
-    for arguments, kind, words in [
-        ({}, TypeError, "either actions, or policy="),
-        ({"actions": ones, "policy": lean}, TypeError, "either actions"),
-        ({"actions": lean}, TypeError, "by its keyword"),
-        ({"actions": 1}, TypeError, "an item for each step"),
-        ({"actions": {1, 2}}, TypeError, "an item for each step"),
-        ({"actions": ones[0]}, TypeError, r"axes \(steps, envs, \.\.\.\)"),
-        ({"actions": ones.T}, ValueError, "has 3 items, for 5 envs"),
-        ({"actions": [[1] * 5, [1] * 4]}, ValueError, "at step 1 of a rollout"),
-        ({"actions": ones, "steps": 4}, ValueError, "steps is 4, and the actions are for 3"),
-        ({"policy": lean}, TypeError, "needs steps="),
-        ({"policy": lean, "steps": -1}, ValueError, "at least 0"),
-        ({"policy": lean, "steps": 1.5}, TypeError, "integer"),
-        ({"policy": 3, "steps": 1}, TypeError, "policy must be a function"),
-        ({"policy": lean, "steps": 10**15}, OSError, "split it into shorter ones"),
-        ({"actions": ones, "start": "file"}, TypeError, r"Snapshot\.load"),
+    for arguments, kind, facts in [
+        ({}, TypeError, ["either", "actions", "policy="]),
+        ({"actions": ones, "policy": lean}, TypeError, ["either", "actions", "policy="]),
+        ({"actions": lean}, TypeError, ["keyword", "policy="]),
+        ({"actions": 1}, TypeError, ["action", "each step"]),
+        ({"actions": {1, 2}}, TypeError, ["action", "each step"]),
+        ({"actions": ones[0]}, TypeError, ["(steps, envs, ...)"]),
+        ({"actions": ones.T}, ValueError, ["3 items", "5 envs"]),
+        ({"actions": [[1] * 5, [1] * 4]}, ValueError, ["step 1", "rollout"]),
+        ({"actions": ones, "steps": 4}, ValueError, [in_order("steps", 4), in_order("actions", 3)]),
+        ({"policy": lean}, TypeError, ["policy", "needs", "steps="]),
+        ({"policy": lean, "steps": -1}, ValueError, ["steps", "at least 0", -1]),
+        ({"policy": lean, "steps": 1.5}, TypeError, ["steps", "integer", 1.5]),
+        ({"policy": 3, "steps": 1}, TypeError, ["policy", "function", 3]),
+        ({"policy": lean, "steps": 10**15}, OSError, ["memory", "split"]),
+        ({"actions": ones, "start": "file"}, TypeError, ["Snapshot.load"]),
     ]:
-        with pytest.raises(kind, match=words):
+        with pytest.raises(kind, match=naming(*facts)):
             pool.rollout(**{"start": saved} | arguments)
     with pytest.raises(NoAsyncCallError):
         pool.rollout_wait()
@@ -199,6 +201,7 @@ def test_one_that_is_too_large_for_memory_is_refused():
             envs.rollout([[0, 0]])
         envs.reset()
         for given in ({"actions": np.zeros((10**6, 2), int)}, {"policy": lean, "steps": 10**6}):
-            with pytest.raises(OSError, match=r"needs \d+ MiB of memory, and \d+ MiB are free"):
+            facts = naming("memory", re.compile(r"\d+ MiB.*\d+ MiB.*free"))
+            with pytest.raises(OSError, match=facts):
                 envs.rollout(**given)
         assert envs.step([0, 0])[0][0, 0] == 1

@@ -11,6 +11,7 @@ from stable_baselines3.common.vec_env import VecEnvWrapper, VecNormalize
 
 import ringstep
 from compare import assert_same
+from facts import naming
 from odd_spaces import Fixed, Shuffled
 from on_system import QUICKEST
 from parallel_envs import Party, TimedQuiz, spread
@@ -151,7 +152,7 @@ def test_a_subclass_whose_step_is_passed_by_is_refused():
 
     with Scaled([cartpole], num_workers=0) as envs:
         envs.reset()
-        with pytest.raises(TypeError, match=r"does not call Scaled\.step_wait"):
+        with pytest.raises(TypeError, match=naming("rollout", "Scaled.step_wait")):
             envs.rollout([[0]])
 
     class Willing(Scaled):
@@ -254,9 +255,9 @@ def test_a_pettingzoo_policy_sees_what_a_step_gives():
         assert rollout.rewards["first"].sum() == 24 and rollout.rewards["second"].sum() == 12
         envs.reset(seed=0)
         for actions in (rollout.actions | {"typo": 0}, [{"first": [0] * 3, "typo": 0}]):
-            with pytest.raises(ValueError, match="there is no agent 'typo'"):
+            with pytest.raises(ValueError, match=naming("no agent", "'typo'")):
                 envs.rollout(actions)
-        with pytest.raises(ValueError, match="'second' is present and has no action"):
+        with pytest.raises(ValueError, match=naming("'second'", "no action")):
             envs.rollout(policy=lambda observations, _: {"first": observations["first"]}, steps=1)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import ringstep
+from facts import in_order, naming
 from state_envs import Holder
 
 
@@ -27,21 +28,21 @@ def restored(first, second, **options):
 
 
 @pytest.mark.parametrize(
-    ("env", "saved", "own", "words"),
+    ("env", "saved", "own", "facts"),
     [
-        ("Pendulum-v1", {"g": 3.0}, {"g": 2.0}, "g was 3.0, and is 2.0"),
-        ("Pendulum-v1", {}, {"g": 2.0}, "g was 10.0, and is 2.0"),
-        ("Pendulum-v1", {"max_episode_steps": 7}, {}, "max_episode_steps was 7, and is 200"),
-        (Keyed, {"path": "old"}, {"path": "new"}, "path was 'old', and is 'new'"),
-        (Keyed, {"table": np.zeros(3)}, {"table": np.ones(3)}, "table was"),
-        (Keyed, {"table": gym.spaces.Discrete(2)}, {"table": gym.spaces.Discrete(3)}, "table was"),
-        (Keyed, {"table": np.sin}, {"table": np.cos}, "table was"),
-        (Keyed, {"table": lambda: 1}, {"table": lambda: 2}, "table was"),
-        (Keyed, {"table": {"a": [1]}}, {"table": {"a": [2]}}, "table was"),
+        ("Pendulum-v1", {"g": 3.0}, {"g": 2.0}, ["g", 3.0, 2.0]),
+        ("Pendulum-v1", {}, {"g": 2.0}, ["g", 10.0, 2.0]),
+        ("Pendulum-v1", {"max_episode_steps": 7}, {}, ["max_episode_steps", 7, 200]),
+        (Keyed, {"path": "old"}, {"path": "new"}, ["path", "'old'", "'new'"]),
+        (Keyed, {"table": np.zeros(3)}, {"table": np.ones(3)}, ["table"]),
+        (Keyed, {"table": gym.spaces.Discrete(2)}, {"table": gym.spaces.Discrete(3)}, ["table"]),
+        (Keyed, {"table": np.sin}, {"table": np.cos}, ["table"]),
+        (Keyed, {"table": lambda: 1}, {"table": lambda: 2}, ["table"]),
+        (Keyed, {"table": {"a": [1]}}, {"table": {"a": [2]}}, ["table"]),
     ],
 )
-def test_other_keywords_are_refused_by_name(env, saved, own, words):
-    with pytest.raises(ValueError, match=f'{words}.*keywords="saved"'):
+def test_other_keywords_are_refused_by_name(env, saved, own, facts):
+    with pytest.raises(ValueError, match=naming(in_order(*facts), 'keywords="saved"')):
         restored((env, saved), (env, own))
 
 
@@ -50,7 +51,7 @@ def test_the_saved_ones_can_be_asked_for():
         restored(("Pendulum-v1", {"g": 3.0}), ("Pendulum-v1", {"g": 2.0}), keywords="saved")["g"]
         == 3
     )
-    with pytest.raises(ValueError, match='"same" or "saved"'):
+    with pytest.raises(ValueError, match=naming("keywords", '"same"', '"saved"')):
         restored((Keyed, {}), (Keyed, {}), keywords=True)
 
 
@@ -80,5 +81,5 @@ def test_within_a_pool_a_state_goes_to_any_env_and_takes_its_keywords_along():
         other.restore(envs.snapshot())
         envs.restore(envs.snapshot(0), [1])
         assert envs.get_attr("g") == (1.0, 1.0)
-        with pytest.raises(ValueError, match=r"env 1: .* g was 1.0, and is 2.0"):
+        with pytest.raises(ValueError, match=naming("env 1:", in_order("g", 1.0, 2.0))):
             other.restore(envs.snapshot())

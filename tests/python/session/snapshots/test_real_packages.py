@@ -11,6 +11,7 @@ import pytest
 
 import ringstep
 from compare import assert_same
+from facts import naming
 from other_releases import python_with
 from ringstep.pettingzoo import ParallelVectorEnv
 from snapshot_support import random_actions
@@ -106,7 +107,7 @@ def test_miniworlds_maze_is_refused(monkeypatch):
     monkeypatch.setenv("PYGLET_HEADLESS", "True")
     with pool_of("miniworld:MiniWorld-MazeS2-v0")() as envs:
         envs.reset(seed=0)
-        with pytest.raises(TypeError, match=r"it uses miniworld.*ringstep\.Replay"):
+        with pytest.raises(TypeError, match=naming("miniworld.miniworld", "ringstep.Replay")):
             envs.snapshot()
     assert_exact(
         pool_of("miniworld:MiniWorld-MazeS2-v0", wrappers=[ringstep.Replay]),

@@ -9,6 +9,7 @@ import pytest
 import faulty
 import ringstep
 from compare import assert_same
+from facts import naming
 from parallel_envs import spread
 from ringstep.pettingzoo import ParallelVectorEnv
 from state_envs import Holder
@@ -67,7 +68,7 @@ def test_a_call_that_steps_the_env_is_refused_until_a_reset():
     with make() as envs:
         envs.reset(seed=0)
         envs.apply(lambda env: env.step(0))
-        with pytest.raises(ValueError, match="a call that cannot be made again"):
+        with pytest.raises(ValueError, match=naming("ringstep.Replay", "call", "reset")):
             envs.snapshot()
         envs.reset()
         assert len(envs.snapshot()) == 2

@@ -11,6 +11,7 @@ from gymnasium.error import AlreadyPendingCallError, ResetNeeded
 import faulty
 import ringstep
 from compare import assert_same
+from facts import in_order, naming
 from on_system import BUILD, SO
 from snapshot_support import random_actions
 
@@ -65,17 +66,17 @@ def test_more_states_than_fit_one_reply_keep_their_order():
 
 def test_bad_arguments_change_nothing(pool, start, tmp_path):
     pair = pool.snapshot([0, 1])
-    for call, kind, words in [
-        (lambda: pool.snapshot([]), ValueError, "at least one env"),
-        (lambda: pool.snapshot([4]), IndexError, "no env 4"),
-        (lambda: pool.restore(pair, []), ValueError, "at least one env"),
-        (lambda: pool.restore(pair, [0, 1, 2]), ValueError, "has 2 envs, and 3 were named"),
-        (lambda: pool.restore(pair, [3, 3]), ValueError, "env 3 would get two states"),
-        (lambda: pool.restore(pool.snapshot([1, 1])), ValueError, "env 1 would get two states"),
-        (lambda: pool.restore(tmp_path), TypeError, r"Snapshot\.load"),
-        (ringstep.Snapshot, TypeError, r"envs\.snapshot\(\)"),
+    for call, kind, facts in [
+        (lambda: pool.snapshot([]), ValueError, ["one env"]),
+        (lambda: pool.snapshot([4]), IndexError, ["no env 4"]),
+        (lambda: pool.restore(pair, []), ValueError, ["one env"]),
+        (lambda: pool.restore(pair, [0, 1, 2]), ValueError, [in_order("2 envs", 3)]),
+        (lambda: pool.restore(pair, [3, 3]), ValueError, ["env 3", "two states"]),
+        (lambda: pool.restore(pool.snapshot([1, 1])), ValueError, ["env 1", "two states"]),
+        (lambda: pool.restore(tmp_path), TypeError, ["Snapshot.load"]),
+        (ringstep.Snapshot, TypeError, ["envs.snapshot()"]),
     ]:
-        with pytest.raises(kind, match=words):
+        with pytest.raises(kind, match=naming(*facts)):
             call()
     assert_same(pool.rollout([]).observations[0], start)
 
@@ -95,21 +96,26 @@ def test_an_env_with_a_result_pending_has_no_snapshot(pool, start):
 
 
 @pytest.mark.parametrize(
-    ("name", "count", "keywords", "words"),
+    ("name", "count", "keywords", "facts"),
     [
-        ("CartPole-v0", 4, {}, "snapshot is of another env"),
-        ("Acrobot-v1", 4, {}, "snapshot is of another env"),
-        ("CartPole-v1", 4, {"wrappers": [gym.wrappers.NormalizeReward]}, "NormalizeReward"),
-        ("ringstep/CartPole-v1", 4, {"max_episode_steps": 7}, r"\(max_episode_steps=7\)"),
-        ("ringstep/MountainCar-v0", 4, {}, "This one is native ringstep/MountainCar-v0"),
-        ("CartPole-v1", 5, {}, "has 4 envs, and the pool has 5"),
+        ("CartPole-v0", 4, {}, ["another env", "CartPole-v0", "CartPole-v1"]),
+        ("Acrobot-v1", 4, {}, ["another env", "Acrobot-v1", "CartPole-v1"]),
+        ("CartPole-v1", 4, {"wrappers": [gym.wrappers.NormalizeReward]}, ["NormalizeReward"]),
+        ("ringstep/CartPole-v1", 4, {"max_episode_steps": 7}, ["max_episode_steps=7"]),
+        (
+            "ringstep/MountainCar-v0",
+            4,
+            {},
+            [in_order("native ringstep/MountainCar-v0", "CartPole-v1")],
+        ),
+        ("CartPole-v1", 5, {}, [in_order("4 envs", "pool", 5)]),
     ],
 )
 @pytest.mark.filterwarnings("ignore:.*out of date")
-def test_other_envs_refuse_it_unchanged(pool, start, name, count, keywords, words):
+def test_other_envs_refuse_it_unchanged(pool, start, name, count, keywords, facts):
     with ringstep.make_vec(name, count, num_workers=0, **keywords) as other:
         before = other.reset(seed=1)[0]
-        with pytest.raises(ValueError, match=words):
+        with pytest.raises(ValueError, match=naming(*facts)):
             other.restore(pool.snapshot())
         assert_same(other.rollout([]).observations[0], before)
 
@@ -123,7 +129,7 @@ def test_one_env_that_refuses_leaves_all_workers_unchanged():
     factories = [functools.partial(bounded, limit) for limit in (9, 9, 9, 10)]
     with ringstep.ShmVectorEnv(factories, num_workers=2, observation_mode="different") as envs:
         before = envs.reset(seed=0)[0]
-        with pytest.raises(ValueError, match="its observation_space is") as caught:
+        with pytest.raises(ValueError, match=naming("env 3:", "observation_space")) as caught:
             envs.restore(envs.snapshot(0), range(4))
         assert caught.value.env_index == 3
         assert_same(envs.rollout([]).observations[0], before)
@@ -149,7 +155,7 @@ def test_an_episode_that_has_ended_needs_its_own_mode():
         running = source.step([0, 0])[0]
         assert_same(target.restore(source.snapshot())[0], running)
         source.step([0, 0])
-        with pytest.raises(ValueError, match="had ended in autoreset mode NextStep"):
+        with pytest.raises(ValueError, match=naming("ended", in_order("NextStep", "SameStep"))):
             target.restore(source.snapshot())
 
 
@@ -166,7 +172,7 @@ def test_it_returns_the_latest_infos():
 def test_a_plug_in_has_snapshots_only_if_it_says_how():
     with faulty.make("native") as envs:
         envs.reset(seed=0)
-        with pytest.raises(TypeError, match="needs state_name, save and load"):
+        with pytest.raises(TypeError, match=naming("state_name", "save", "load")):
             envs.snapshot()
         faulty.assert_works(envs)
     with ringstep.make_vec(BUILD / f"lib/libcorridor{SO}", 3, length=4) as envs:

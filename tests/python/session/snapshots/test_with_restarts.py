@@ -11,6 +11,7 @@ import pytest
 import faulty
 import ringstep
 from compare import assert_same
+from facts import mentions, naming
 from on_system import QUICKEST, SIGKILL
 from snapshot_support import MODES, random_actions
 from state_envs import Holder
@@ -72,7 +73,8 @@ def test_the_log_names_the_calls_that_are_lost(caplog):
         envs.reset(seed=0)
         envs.call("level_up"), envs.call("level")
         crash(envs)
-        assert caplog.messages[-1].endswith("is lost: level_up")
+        assert mentions(caplog.messages[-1], "lost", "level_up")
+        assert not mentions(caplog.messages[-1], "level")
 
 
 def test_a_class_that_is_registered_later_is_saved_after_a_call_and_only_then(tmp_path):
@@ -202,7 +204,7 @@ def test_a_native_model_is_the_compiled_one_and_a_replacement_gets_it(tmp_path):
         envs.restore(saved)
     with (
         make(xml_file=tmp_path / "edited/scene.xml", num_workers=0, max_restarts=0) as envs,
-        pytest.raises(ValueError, match="of another env"),
+        pytest.raises(ValueError, match=naming("another env", "xml_file")),
     ):
         envs.restore(saved)
 

@@ -11,6 +11,7 @@ from stable_baselines3.common import vec_env
 
 import ringstep
 from compare import assert_same
+from facts import in_order, naming
 from parallel_envs import spread
 from ringstep.pettingzoo import ParallelVectorEnv
 from ringstep.sb3 import as_sb3
@@ -114,15 +115,15 @@ def test_other_wrappers_are_refused_with_nothing_changed():
         stack(*each)("Pendulum-v1") for each in ([Summing], [Paying], [Paying], [])
     )
     source.reset(seed=1), target.reset(seed=0), twin.reset(seed=0), bare.reset()
-    for envs, saved, words in [
-        (target, source, "is Summing, and this one is Paying"),
-        (target, bare, "without vector wrappers"),
-        (bare, source, "with vector wrappers"),
+    for envs, saved, facts in [
+        (target, source, [in_order("Summing", "Paying")]),
+        (target, bare, ["without vector wrappers", "envs.unwrapped.restore"]),
+        (bare, source, ["with vector wrappers", "envs.unwrapped.restore"]),
     ]:
-        with pytest.raises(ValueError, match=words):
+        with pytest.raises(ValueError, match=naming(*facts)):
             ringstep.restore(envs, ringstep.snapshot(saved))
     assert_same(go_on(target), go_on(twin))
-    with pytest.raises(TypeError, match="a vector env of ringstep's"):
+    with pytest.raises(TypeError, match=naming("ringstep", "vector env", "SyncVectorEnv")):
         ringstep.snapshot(Paying(gym.make_vec("Pendulum-v1", 2)))
 
 

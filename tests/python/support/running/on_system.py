@@ -4,6 +4,7 @@ import ctypes
 import faulthandler
 import multiprocessing
 import os
+import re
 import signal
 import sys
 from pathlib import Path
@@ -23,12 +24,10 @@ USER_SIGNAL = signal.SIGBREAK if WINDOWS else signal.SIGUSR1
 
 # For os.kill. On Windows any number ends the process, and becomes its exit code.
 SIGKILL = 9 if WINDOWS else signal.SIGKILL
-# A worker's fate after each way to end.
-KILLED = "exited with code 9" if WINDOWS else "was killed by SIGKILL"
-CRASHED = "was killed by " + ("STATUS_ACCESS_VIOLATION" if WINDOWS else "SIGSEGV")
-ABORTED = (
-    "(exited with code 3|STATUS_STACK_BUFFER_OVERRUN.*)" if WINDOWS else "was killed by SIGABRT"
-)
+# What a message must name after each way for a worker to end.
+KILLED = "code 9" if WINDOWS else "SIGKILL"
+CRASHED = "STATUS_ACCESS_VIOLATION" if WINDOWS else "SIGSEGV"
+ABORTED = re.compile(r"code 3\b|STATUS_STACK_BUFFER_OVERRUN") if WINDOWS else "SIGABRT"
 
 
 def path_with_support(*first):

@@ -11,6 +11,7 @@ import gymnasium as gym
 import pytest
 
 import ringstep
+from facts import naming
 from on_system import NOT_FORK, SIGKILL
 from script_pools import run_script
 
@@ -114,9 +115,7 @@ def test_a_restart_names_a_file_that_has_gone(load, monkeypatch, named_by):
         os.remove(module.__file__)
         assert envs.apply(module.origin) == ["loaded.py"]
         os.kill(envs.worker_pids[0], SIGKILL)
-        with pytest.raises(
-            Exception, match=f"{os.path.basename(module.__file__)}, which is not there"
-        ):
+        with pytest.raises(Exception, match=naming(os.path.basename(module.__file__), "not there")):
             envs.step(envs.action_space.sample())
 
 

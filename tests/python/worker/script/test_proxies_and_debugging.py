@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import os
 import traceback
 import types
 
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 
 import ringstep
+from facts import naming
 from on_system import QUICKEST
 from script_pools import Holder, listening, open_pool, play, step
 
@@ -115,7 +117,7 @@ def test_reading_and_assigning_back_give_no_warning(envs):
 def test_a_pool_refuses_to_be_copied_and_goes_on(envs):
     with open_pool(QUICKEST, [Holder]) as drop_in:
         for pool in (envs, drop_in):
-            with pytest.raises(TypeError, match=r"cannot be copied.*apply"):
+            with pytest.raises(TypeError, match=naming("pool", "copied", "apply")):
                 copy.deepcopy(pool)
             play(pool, 1)
 
@@ -124,7 +126,8 @@ def test_a_pool_refuses_to_be_copied_and_goes_on(envs):
 def test_a_debugger_in_a_worker_names_num_workers_0(kind, monkeypatch):
     monkeypatch.delenv("PYTHONBREAKPOINT", raising=False)
     with open_pool(kind, [Holder]) as envs:
-        with pytest.raises(RuntimeError, match=r"breakpoint\(\) at .*debugging.py.*num_workers=0"):
+        facts = naming("breakpoint()", os.path.basename(__file__), "num_workers=0")
+        with pytest.raises(RuntimeError, match=facts):
             envs.apply(lambda env: breakpoint())
         if kind == "fast":  # A fork has pytest's set_trace.
             with pytest.raises(RuntimeError, match="num_workers=0"):

@@ -11,6 +11,7 @@ import pettingzoo
 import pytest
 
 import ringstep
+from facts import naming
 from on_system import SIGKILL
 from parallel_envs import Quiz
 from ringstep.pettingzoo import ParallelVectorEnv
@@ -147,7 +148,8 @@ def test_a_spec_that_cannot_be_sent_is_the_modules_own_or_an_error(write):
     gym.spec("Maze-v0").max_episode_steps = 5
     gym.register("CartPole-v1", Counting, kwargs={"info": threading.Lock()})
     for name in ("mazes:Maze-v0", "CartPole-v1"):
-        with pytest.raises(TypeError, match=r"the registered .* cannot be sent to a worker.*lock"):
+        facts = naming("registered", name.split(":")[-1], "cannot be sent to a worker", "lock")
+        with pytest.raises(TypeError, match=facts):
             limits(lambda name=name: gym.make(name))
 
 

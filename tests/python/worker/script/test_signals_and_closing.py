@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from facts import mentions
 from on_system import QUICKEST
 from script_pools import KINDS, Holder, listening, open_pool, run_script
 
@@ -53,9 +54,9 @@ def test_a_slow_close_is_announced_and_awaited_but_a_stuck_step_is_not(tmp_path)
     with listening() as heard, ThreadPoolExecutor(len(pools)) as threads:  # to wait only once
         list(threads.map(lambda envs: envs.close(), pools))
     assert sorted(path.name for path in tmp_path.iterdir()) == kinds
-    waiting = [text for text in heard if "waiting for the close() of env 0, up to 300 s" in text]
+    waiting = [text for text in heard if mentions(text, "waiting", "close()", "env 0", "300 s")]
     assert len(waiting) == len(kinds)
-    assert sum("time limit of 5 s during step" in text for text in heard) == 1
+    assert sum(mentions(text, "limit", "5 s", "during step") for text in heard) == 1
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -6,9 +6,11 @@ import sys
 import time
 
 import numpy as np
+import pytest
 
 import ringstep
 from sample_envs import Counting
+from script_pools import run_script
 
 
 def test_the_script_is_asked_for_a_name_behind_a_full_channel(monkeypatch):
@@ -57,3 +59,20 @@ def test_a_forks_records_reach_a_stream_like_a_notebooks():
     finally:
         logger.removeHandler(handler)
     assert cell.getvalue() == "hello\n"
+
+
+LOOKUP = """
+    import sys, threading
+    from script_pools import Holder, open_pool
+
+    with open_pool(sys.argv[1], [Holder] * 2, num_workers=2) as envs:
+        envs.reset()
+        print(threading.active_count())
+        LEVEL = 3
+        print(envs.apply(lambda env: sys.modules["__main__"].LEVEL), threading.active_count())
+"""
+
+
+@pytest.mark.parametrize("kind", ["fast", "fork"])
+def test_the_caller_gets_one_thread_only_when_a_worker_asks_for_a_name(kind, tmp_path):
+    assert run_script(tmp_path, LOOKUP, kind)[0] == "1\n[3, 3] 2\n"

@@ -11,6 +11,7 @@ copies them all. So a record lists the handlers that it has met, and each runs o
 import contextlib
 import functools
 import io
+import itertools
 import logging
 import pickle
 import traceback
@@ -29,7 +30,7 @@ _last_resort = logging.lastResort or logging.NullHandler()
 
 
 class _Forwarder(logging.Handler):
-    is_adopted = False  # It is not, in a caller that runs the envs itself.
+    is_adopted = False  # False in a caller that runs the envs itself.
     is_fork = False  # A fork has the loggers' filters too, so the caller must not apply them again.
 
     def emit(self, record: logging.LogRecord) -> None:
@@ -66,8 +67,8 @@ def adopt(settings: dict[str, Any] | None) -> None:
     """A fork needs no `settings`: it has the levels, and the handlers too."""
     _forwarder.is_adopted, _forwarder.is_fork = True, settings is None
     if settings is None:
-        handlers = {handler for each in _loggers() for handler in each.handlers} - {_forwarder}
-        _left_to_caller[:] = [each for each in handlers if not _works_in_a_fork(each)]
+        handlers = [each for logger in _loggers() for each in logger.handlers]
+        _left_to_caller[:] = itertools.filterfalse(_works_in_a_fork, handlers)
         for handler in _left_to_caller:  # Each still runs if a record cannot reach the caller.
             handler.filters.insert(0, functools.partial(_runs_here, handler))
     else:
@@ -101,7 +102,8 @@ def _basic_config(**keywords: Any) -> None:
 
 
 def _works_in_a_fork(handler: logging.Handler) -> bool:
-    if isinstance(handler, logging.FileHandler) or type(handler).__module__ == "logging.handlers":
+    is_standard = type(handler).__module__ == "logging.handlers"
+    if is_standard or isinstance(handler, logging.FileHandler | _Forwarder):
         return True
     # A notebook's stream has a descriptor too, but would show a fork's text under an old cell.
     stream = handler.stream if isinstance(handler, logging.StreamHandler) else None
@@ -112,6 +114,7 @@ def _works_in_a_fork(handler: logging.Handler) -> bool:
 
 
 def _chain(logger: logging.Logger, last: str | None) -> Iterator[logging.Logger]:
+    """The loggers through which a record propagates, as far as the one named `last`."""
     yield logger
     while logger.propagate and logger.parent is not None and logger.name != last:
         logger = logger.parent
@@ -119,6 +122,7 @@ def _chain(logger: logging.Logger, last: str | None) -> Iterator[logging.Logger]
 
 
 def _describe(owner: logging.Logger, handler: logging.Handler) -> str:
+    """The same for a handler and for its copy in another process."""
     stream = getattr(getattr(handler, "stream", None), "name", "")
     # In a notebook the caller's stream has another name than the worker's.
     target = getattr(handler, "baseFilename", str(stream).strip("<>"))
@@ -182,7 +186,7 @@ def deliver(fields: dict[str, Any], met: list[str], last: str, source: str, filt
 
 
 def _printing_errors(work: Callable[[logging.LogRecord], Any], record: logging.LogRecord) -> Any:
-    """As in Handler.handleError: a faulty one must not end the wait for a step or a close."""
+    """As in Handler.handleError: a faulty handler must not end the wait for a step or a close."""
     try:
         return work(record)
     except Exception as error:

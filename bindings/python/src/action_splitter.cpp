@@ -9,7 +9,7 @@ internal::StepActions ActionSplitter::split(nb::handle actions, const internal::
   values_.clear();
   arrays_.clear();
   // A list of another class may be a PerEnv, whose actions keep the order of their own keys.
-  nb::object apart;  // the nest, and each env's order or None
+  nb::object apart;  // the nested actions, and each env's order of keys or None
   if (tree_.has_own_batches || (PyList_Check(actions.ptr()) && !PyList_CheckExact(actions.ptr()))) {
     apart = tree_.node.attr("take_apart")(actions, rows.size());
     actions = PyTuple_GET_ITEM(apart.ptr(), 0);

@@ -1,7 +1,8 @@
 // The interpreter lock, for a caller's thread that is inside the engine.
 //
 // Before Python 3.14, a daemon thread that asks for the lock while the interpreter exits is unwound
-// on the spot, which aborts the process if a destructor asked. These make it sleep until the end.
+// on the spot, which aborts the process if a destructor asked. These classes make such a thread
+// sleep until the process ends.
 #pragma once
 
 #include <nanobind/nanobind.h>

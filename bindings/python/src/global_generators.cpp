@@ -12,7 +12,7 @@ namespace {
 
 constexpr size_t kTwisterWords = 624;
 
-/// The one whose generators are trapped. A process has one worker.
+/// The instance that the traps report to. One is enough, since a process has one worker.
 GlobalGenerators* trapping = nullptr;
 bitgen_t untrapped_numpy;
 
@@ -29,7 +29,7 @@ std::span<std::byte> memory_at(nb::handle place) {
   return {reinterpret_cast<std::byte*>(address), size};  // NOLINT(performance-no-int-to-ptr)
 }
 
-/// For an exception that has nowhere to go. None of these calls can fail but for want of memory.
+/// Calls a method where no exception can be raised. These calls fail only if memory runs out.
 void call_quietly(nb::handle object, const char* method) {
   if (!nb::steal(PyObject_CallMethod(object.ptr(), method, nullptr)).is_valid()) PyErr_Clear();
 }
@@ -59,10 +59,10 @@ struct TrappedMethod {
 
 }  // namespace
 
-GlobalGenerators::Mark GlobalGenerators::Generator::read_mark() const {
-  Mark now;
-  std::memcpy(now.data(), state.data(), kMarkBytes);
-  std::memcpy(&now[kMarkBytes], state.last(kMarkBytes).data(), kMarkBytes);
+GlobalGenerators::Fingerprint GlobalGenerators::Generator::read_fingerprint() const {
+  Fingerprint now;
+  std::memcpy(now.data(), state.data(), kFingerprintBytes);
+  std::memcpy(&now[kFingerprintBytes], state.last(kFingerprintBytes).data(), kFingerprintBytes);
   return now;
 }
 
@@ -73,7 +73,7 @@ void GlobalGenerators::Generator::copy_out(std::byte* to) const {
 void GlobalGenerators::Generator::copy_in(const std::byte* from) {
   std::copy_n(from, state.size(), state.data());
   std::copy_n(from + state.size(), normal.size(), normal.data());
-  mark = read_mark();
+  fingerprint = read_fingerprint();
 }
 
 GlobalGenerators::GlobalGenerators(uint32_t count, bool local, bool seeds_globals)
@@ -114,7 +114,8 @@ nb::object GlobalGenerators::trap(nb::handle original) {
   return TrappedMethod<1>::wrap(original, "getrandbits");
 }
 
-/// NumPy draws through a table of functions, which np.random.set_bit_generator then copies.
+/// NumPy draws through a table of functions. This replaces them with ones that report a draw first,
+/// and np.random.set_bit_generator later copies the table.
 void GlobalGenerators::trap_numpy(nb::handle address) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   auto& table = *reinterpret_cast<bitgen_t*>(nb::cast<uintptr_t>(address.attr("value")));
@@ -132,7 +133,7 @@ void GlobalGenerators::trap_numpy(nb::handle address) {
   table.next_raw = kTrapped.operator()<&bitgen_t::next_raw>();
 }
 
-/// NumPy fills arrays without the interpreter lock.
+/// NumPy fills arrays without the interpreter lock, so this takes it for an env's first draw.
 void GlobalGenerators::before_draw_without_lock() {
   if (trapping == nullptr || trapping->generators_[kNumpy].loaded.load(std::memory_order_relaxed)) {
     return;
@@ -146,7 +147,7 @@ void GlobalGenerators::before_draw(Kind kind) {
   if (generator.loaded || !generator.trapped) return;
   must_switch_ = true;
   if (current_ == kNobody) return;
-  if (generator.read_mark() == generator.mark) load(kind);
+  if (generator.read_fingerprint() == generator.fingerprint) load(kind);
   take(kind);
 }
 
@@ -179,14 +180,14 @@ void GlobalGenerators::update_flags() {
 void GlobalGenerators::store(Kind kind) {
   Generator& generator = generators_[kind];
   if (generator.state.empty()) return;
-  const bool changed = generator.read_mark() != generator.mark;
+  const bool changed = generator.read_fingerprint() != generator.fingerprint;
   if (!generator.loaded) {
     if (!changed) return;
     if (current_ != kNobody && local_) callers_used_ |= 1U << kind;
     if (current_ == kNobody || local_) return note_process_state(kind);
     take(kind);  // The env has seeded it.
   }
-  OfEnv& own = generator.envs[current_];
+  PerEnv& own = generator.envs[current_];
   own.used = own.used || changed;
   if (!own.used) return;
   generator.copy_out(generator.state_of(current_));
@@ -194,12 +195,14 @@ void GlobalGenerators::store(Kind kind) {
   own.normal = nb::steal(PyObject_GetAttr(generator.owner.ptr(), gauss_next_name()));
 }
 
-/// The generator holds the process's own state.
+/// Saves what the generator holds now as the process's own state, which belongs to no env.
 void GlobalGenerators::note_process_state(Kind kind) {
   Generator& generator = generators_[kind];
-  generator.mark = generator.read_mark();
+  generator.fingerprint = generator.read_fingerprint();
   if (local_) return;
-  if (generator.trapped) {  // An env would get a leftover normal without a draw, and so untrapped.
+  // Normal draws come in pairs, and the second is cached. Drop it: an env that took it would make
+  // no draw, so the trap would not notice.
+  if (generator.trapped) {
     std::ranges::fill(generator.normal, std::byte{0});
     if (kind == kRandom) PyObject_SetAttr(generator.owner.ptr(), gauss_next_name(), Py_None);
   }
@@ -209,7 +212,7 @@ void GlobalGenerators::note_process_state(Kind kind) {
 void GlobalGenerators::load(Kind kind) {
   Generator& generator = generators_[kind];
   if (local_ && !generator.loaded) generator.copy_out(generator.process_state.data());
-  OfEnv& own = generator.envs[current_];
+  PerEnv& own = generator.envs[current_];
   std::byte* state = generator.state_of(current_);
   if (!std::exchange(own.has_state, true)) {
     std::ranges::copy(generator.fresh, state);
@@ -240,7 +243,7 @@ void GlobalGenerators::unload(Kind kind) {
 
 void GlobalGenerators::take(Kind kind) {
   Generator& generator = generators_.at(kind);
-  OfEnv& own = generator.envs.at(current_);
+  PerEnv& own = generator.envs.at(current_);
   if (local_ && !generator.loaded) load(kind);
   own.has_state = own.used = true;
   generator.loaded = true;
@@ -252,7 +255,7 @@ void GlobalGenerators::forget(Kind kind) {
   Generator& generator = generators_[kind];
   if (generator.state.empty()) return;
   store(kind);
-  OfEnv& own = generator.envs[current_];
+  PerEnv& own = generator.envs[current_];
   own = {.keeps_seed = own.keeps_seed};
   wants(kind, current_) ? load(kind) : unload(kind);
 }

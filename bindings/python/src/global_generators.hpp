@@ -16,9 +16,10 @@ namespace ringstep::python {
 /// PyTorch, by copying that state in and out of the generator's memory.
 /// ringstep._state.generators finds that memory.
 ///
-/// An env has only a seed until it first uses a generator. A *trapped* generator tells of its first
-/// draw, so envs that never draw cost no copy. Between envs it holds the process's own state, whose
-/// first words show whether an env has seeded it instead. Other generators are copied for each env.
+/// An env has only a seed until it first uses a generator. A *trapped* generator, one whose drawing
+/// functions are wrapped, reports an env's first draw, so envs that never draw cost no copy.
+/// Between envs it holds the process's own state, whose first words show whether an env has seeded
+/// it instead. Other generators are copied for each env.
 ///
 /// All of this needs the interpreter lock.
 class GlobalGenerators {
@@ -67,41 +68,41 @@ class GlobalGenerators {
   uint32_t callers_used() const { return callers_used_; }
 
  private:
-  static constexpr size_t kMarkBytes = 32;
-  using Mark = std::array<std::byte, 2 * kMarkBytes>;
+  static constexpr size_t kFingerprintBytes = 32;
+  using Fingerprint = std::array<std::byte, 2 * kFingerprintBytes>;
 
-  struct OfEnv {
+  struct PerEnv {
     bool has_state = false;
     bool used = false;
     bool keeps_seed = false;
-    nb::object normal;  // the number that `random.gauss` has left over
+    nb::object normal;  // the second draw that `random.gauss` has cached
   };
 
   struct Generator {
     /// The state's first and last bytes, of which any use changes one.
-    Mark read_mark() const;
+    Fingerprint read_fingerprint() const;
     void copy_out(std::byte* to) const;
     void copy_in(const std::byte* from);
     std::byte* state_of(uint32_t env) const { return &states[env * fresh.size()]; }
 
-    std::span<std::byte> state, normal;  // `normal` is NumPy's leftover, which lies apart
+    std::span<std::byte> state, normal;  // `normal`: NumPy's cached normal draw, stored apart
     std::vector<std::byte> fresh;        // both, just after seeding
     size_t words_at = 0;
     std::optional<size_t> seed_at;
     nb::object owner;
     bool trapped = false;
 
-    std::vector<OfEnv> envs;
+    std::vector<PerEnv> envs;
     std::unique_ptr<std::byte[]> states;  // of the envs
     std::vector<std::byte> process_state;
     std::atomic<bool> loaded = false;  // whether it holds the current env's state
-    Mark mark{};                       // when it was last copied in or out
+    Fingerprint fingerprint{};         // when it was last copied in or out
   };
 
   /// Whether something has written to a trapped generator that holds the process's state.
   bool was_seeded() const {
     const auto differs = [](const Generator& each) {
-      return std::memcmp(each.state.data(), each.mark.data(), 16) != 0;
+      return std::memcmp(each.state.data(), each.fingerprint.data(), 16) != 0;
     };
     return differs(generators_[kRandom]) || differs(generators_[kNumpy]);
   }

@@ -224,7 +224,7 @@ class HostedGroup final : public PythonGroup, public internal::BatchStepping {
   AutoresetMode mode_ = AutoresetMode::kNextStep;
   bool is_atari_ = false;
   std::vector<uint8_t> ended_;   // in the latest step, and the engine has not yet asked for a reset
-  std::vector<uint8_t> lost_;    // by a restart, so that only a real reset gives them an episode
+  std::vector<uint8_t> lost_;    // episode lost in a restart, so that only a real reset gives one
   std::vector<uint8_t> parked_;  // in Disabled mode: reported as lost, and not reset since
   std::vector<std::vector<std::byte>> tensors_;  // the latest observations
   nb::object infos_ = nb::none();                // the latest: a dict for each env, or None

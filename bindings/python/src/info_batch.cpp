@@ -88,7 +88,7 @@ nb::object InfoBatch::merge_alike(const Column& column) const {
   // Gymnasium keeps np.bool_ as objects, since it is no np.number.
   if (dtype == DType::kBool && token.tag != Tag::kBool && token.tag != Tag::kArray) return {};
 
-  // Values of one type and shape have the same head, and end with their elements.
+  // Encoded values of one type and shape start with the same header, and end with their elements.
   const size_t size = token.tag == Tag::kArray ? token.bytes.size() : size_of(dtype);
   const std::string_view head = first.substr(0, first.size() - size);
   for (const Entry& entry : column.entries) {

@@ -49,7 +49,7 @@ nb::object contiguous(nb::handle array) {
 std::optional<Scalar> as_scalar(nb::handle object) {
   for (int code = kDTypeCount - 1; code >= 0; --code) {
     const auto dtype = static_cast<DType>(code);
-    // Each of these scalars is an object's head and then its value.
+    // In each of these scalars, the value follows the PyObject header.
     if (Py_TYPE(object.ptr()) == descriptor(dtype)->typeobj) return Scalar{dtype, object.ptr() + 1};
   }
   return std::nullopt;

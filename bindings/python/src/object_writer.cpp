@@ -16,7 +16,7 @@ bool write_text(nb::handle text, Tag tag, Encoder& encoder) {
   Py_ssize_t size = 0;
   const char* utf8 = PyUnicode_AsUTF8AndSize(text.ptr(), &size);
   if (utf8 == nullptr) {
-    PyErr_Clear();  // It has a lone surrogate.
+    PyErr_Clear();  // The string has a lone surrogate, which UTF-8 cannot hold.
     return false;
   }
   encoder.blob(tag, {utf8, static_cast<size_t>(size)});

@@ -5,13 +5,14 @@
 
 namespace ringstep::python {
 
-/// As the class of this name there.
+/// What a drop-in must give exactly as the env did; see the Python class of this name.
 struct Preserved {
   bool types;
   bool final;
 };
 
-/// Whether the row alone gives what the original class makes of these parts of a result.
+/// Which parts of a result fit a row. A part fits if reading it back from the row gives the same
+/// as the class that the drop-in replaces would.
 struct Fit {
   bool observation = true;
   bool rest = true;

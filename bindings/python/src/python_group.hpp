@@ -9,8 +9,9 @@
 
 namespace ringstep::python {
 
-/// All but the steps of envs that are Python objects. A ringstep._worker.envs.PythonEnvs builds
-/// them and serves their rare calls. Create and destroy it with the interpreter lock held.
+/// What all envs that are Python objects have in common; subclasses step them. A
+/// ringstep._worker.envs.PythonEnvs builds them and serves their rare calls. Create and destroy it
+/// with the interpreter lock held.
 class PythonGroup : public internal::EnvStepping,
                     public internal::EnvGroup,
                     public internal::EnvCalls {

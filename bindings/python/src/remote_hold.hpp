@@ -13,14 +13,15 @@ struct RemoteBook {
   size_t held = 0;
 };
 
-/// A Remote's hold on its object. It is no Python object with a `__del__`, in which Ctrl-C would be
-/// lost.
+/// Keeps a Remote's object alive in its worker, and releases it when the Remote dies. This is C++
+/// because Python would ignore a Ctrl-C that struck inside a `__del__`.
 class RemoteHold {
  public:
   RemoteHold(std::shared_ptr<RemoteBook> book, uint64_t id) : book_(std::move(book)), id_(id) {}
   RemoteHold(RemoteHold&&) = default;
 
-  /// Until its batch is handed over, that batch may be read again, and so has the object itself.
+  /// Called once the batch is handed over. Before that the batch may be read again, so it still
+  /// owns the object.
   void begin() {
     begun_ = true;
     ++book_->held;

@@ -13,7 +13,7 @@ namespace ringstep::python {
 /// node's value, with their error messages, are that object's methods.
 ///
 /// The caller and all workers have the keys of env 0's spaces, in one order, and look each value up
-/// by them. So leaves that travel by value need no names on their way.
+/// by them. So leaves that travel by value need no names.
 struct SpaceTree {
   enum class Kind { kTensor, kValue, kDict, kTuple };
 

@@ -66,10 +66,11 @@ WorkerProgram prepared_program(const std::vector<nb::str>& command,
       }};
 }
 
-/// Calls Python for the engine, to which an OSError is a refusal. One that is neither the system's
-/// nor ringstep's, such as a bare TimeoutError, is a signal handler's.
+/// Calls Python for the engine, and turns an OSError into os::Refused. An OSError that has no errno
+/// and is not ringstep's, such as a bare TimeoutError, came from a signal handler and passes as it
+/// is.
 template <class Call>
-auto refusing(Call&& call) {
+auto translating_os_errors(Call&& call) {
   const HeldGil lock;
   try {
     return call();
@@ -106,7 +107,7 @@ WorkerProgram started_by(nb::callable start, nb::callable make_envs) {
           directory = std::make_shared<internal::WorkingDirectory>(
               os::to_text(std::filesystem::current_path(ignored)));
         }
-        return refusing([&] {
+        return translating_os_errors([&] {
           const nb::object started = (*call)(invitation.handles(), invitation.caller_id, envs.first,
                                              envs.count, to_bytes(directory->locate()));
           return os::adopt(nb::cast<int>(started[0]),
@@ -138,7 +139,7 @@ void init_cluster(Cluster* self,
   }
   cluster.connect = [call = share(std::move(connect))](uint32_t index,
                                                        const std::shared_ptr<Stream>& stream) {
-    refusing([&] { (*call)(index, stream); });
+    translating_os_errors([&] { (*call)(index, stream); });
   };
   cluster.disconnect = [call = share(std::move(disconnect))](uint32_t index) {
     without_throwing([&] { (*call)(index); });

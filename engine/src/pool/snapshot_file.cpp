@@ -101,8 +101,8 @@ SnapshotData read_body(std::string_view body, uint32_t version) {
     if (entry.env >= pool.size) throw Error(ErrorCode::kCorrupt, "an env is outside its pool");
     const SavedRow row = read_saved_row(entry.row);
     if (!row.keys.empty()) states.attached_to(entry.row);
-    for (const std::optional<SavedPlan>& plan : {row.once, row.standing}) {
-      if (plan && !plan->keywords.empty()) Decoder(plan->keywords).skip();
+    for (const std::optional<SavedReset>& reset : {row.once, row.standing}) {
+      if (reset && !reset->keywords.empty()) Decoder(reset->keywords).skip();
     }
   }
   return {nullptr,

@@ -182,7 +182,8 @@ void View::take_and_throw(const Turn& turn, const Batch& batch) {
 
 void View::plan(const Turn& turn, const Rows& rows, const Arguments& arguments, bool once) {
   check_arguments(rows, arguments, core_.size());
-  const Command command{.op = Op::kPlan, .flags = once ? uint8_t{Command::kOnce} : uint8_t{0}};
+  const Command command{.op = Op::kSetAutoreset,
+                        .flags = once ? uint8_t{Command::kOnce} : uint8_t{0}};
   turn->sender.prepare({command, rows, arguments});
   if (!once && turn->supervisor.restarts()) {
     Journal& journal = turn->supervisor.journal();

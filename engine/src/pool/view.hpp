@@ -85,7 +85,7 @@ class View {
     return batch;
   }
 
-  /// Sets the arguments of automatic resets; see Autoreset::plan.
+  /// Sets the arguments of automatic resets; see Autoreset::set_arguments.
   void plan(const Turn& turn, const Rows& rows, const Arguments& arguments, bool once);
 
   // Snapshots; see view_snapshots.cpp.

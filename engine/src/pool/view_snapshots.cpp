@@ -89,7 +89,7 @@ Journal::Settings restored_plans(Journal& journal, const RestoreRequest& request
       keywords[i] = plan->keywords;
     }
   }
-  return journal.settings_of({.op = Op::kPlan}, "", rows.to_list(),
+  return journal.settings_of({.op = Op::kSetAutoreset}, "", rows.to_list(),
                              {.seeds = seeds, .borrowed = keywords});
 }
 

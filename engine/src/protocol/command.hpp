@@ -11,15 +11,15 @@
 namespace ringstep::internal {
 
 enum class Op : uint8_t {
-  kIdle,     // never sent: the activity of a worker outside its envs
-  kStart,    // load the envs' code, then build them; payload: a dict
-  kBuild,    // never sent: the part of kStart that runs an env's constructor
-  kAttach,   // map the data segment; payload: a dict
-  kReset,    // payload, here and for the next three: listed rows, then Arguments
-  kStep,     // has Arguments only for actions of another type than the spec's
-  kPlan,     // arguments for automatic resets
-  kCall,     // has a reply for each row
-  kRelease,  // payload: the ids of remote objects
+  kIdle,          // never sent: the activity of a worker outside its envs
+  kStart,         // load the envs' code, then build them; payload: a dict
+  kBuild,         // never sent: the part of kStart that runs an env's constructor
+  kAttach,        // map the data segment; payload: a dict
+  kReset,         // payload, here and for the next three: listed rows, then Arguments
+  kStep,          // has Arguments only for actions of another type than the spec's
+  kSetAutoreset,  // sets the seed and keywords of automatic resets
+  kCall,          // has a reply for each row
+  kRelease,       // payload: the ids of remote objects
   kClose,
   kQueued,   // never sent: the activity of an env that waits for its turn to run
   kSave,     // a call whose replies each hold the states of many envs; see worker/states.hpp
@@ -77,7 +77,7 @@ struct Command {
     kStream = 2,     // publish progress after each row, not only after the last
     kInline = 4,     // the actions are in `actions`, which saves a cache miss
     kMailbox = 8,    // the whole slot goes through the mailbox, which saves a cache miss
-    kOnce = 16,      // a plan for the next automatic reset only
+    kOnce = 16,      // a kSetAutoreset for the next automatic reset only
     kAnyState = 32,  // step also an env that was never reset, or that kDisabled would park
     kNoInfos = 64,   // a rollout whose infos nobody wants
     kHalted = 128,   // a rollout that nobody will read, so its remaining steps are left out

@@ -10,8 +10,8 @@ static_assert(std::endian::native == std::endian::little);
 enum RowFlag : uint8_t {
   kTerminated = 1,
   kTruncated = 2,
-  kOncePlan = 4,
-  kStandingPlan = 8,
+  kHasOnce = 4,
+  kHasStanding = 8,
   kLost = 16,
   kAttachments = 32
 };
@@ -36,12 +36,12 @@ T take_saved(std::string_view& bytes) {
   return item_at<T>(take_saved(bytes, sizeof(T)));
 }
 
-void write_plan(std::string& out, const SavedPlan& plan) {
-  out.append(1, plan.seed ? '\1' : '\0').append(bytes_of(plan.seed.value_or(0)));
-  write_text(out, plan.keywords);
+void write_reset(std::string& out, const SavedReset& reset) {
+  out.append(1, reset.seed ? '\1' : '\0').append(bytes_of(reset.seed.value_or(0)));
+  write_text(out, reset.keywords);
 }
 
-SavedPlan take_plan(std::string_view& bytes) {
+SavedReset take_reset(std::string_view& bytes) {
   const bool seeded = take_saved<uint8_t>(bytes) != 0;
   const auto seed = take_saved<uint64_t>(bytes);
   return {seeded ? Seed(seed) : std::nullopt, take_text(bytes)};
@@ -92,20 +92,20 @@ void StateListWriter::finish() {
 
 void write_row_head(std::string& out, const SavedRow& row) {
   out.push_back(static_cast<char>((row.terminated ? kTerminated : 0) |
-                                  (row.truncated ? kTruncated : 0) | (row.once ? kOncePlan : 0) |
-                                  (row.standing ? kStandingPlan : 0) | (row.lost ? kLost : 0)));
-  if (row.once) write_plan(out, *row.once);
-  if (row.standing) write_plan(out, *row.standing);
-  if (row.lost) write_plan(out, *row.lost);
+                                  (row.truncated ? kTruncated : 0) | (row.once ? kHasOnce : 0) |
+                                  (row.standing ? kHasStanding : 0) | (row.lost ? kLost : 0)));
+  if (row.once) write_reset(out, *row.once);
+  if (row.standing) write_reset(out, *row.standing);
+  if (row.lost) write_reset(out, *row.lost);
 }
 
 SavedRow read_saved_row(std::string_view bytes) {
   const auto flags = take_saved<uint8_t>(bytes);
   expect_sound(flags < 2 * kAttachments, "a saved state has an unknown flag");
   SavedRow row{(flags & kTerminated) != 0, (flags & kTruncated) != 0};
-  if ((flags & kOncePlan) != 0) row.once = take_plan(bytes);
-  if ((flags & kStandingPlan) != 0) row.standing = take_plan(bytes);
-  if ((flags & kLost) != 0) row.lost = take_plan(bytes);
+  if ((flags & kHasOnce) != 0) row.once = take_reset(bytes);
+  if ((flags & kHasStanding) != 0) row.standing = take_reset(bytes);
+  if ((flags & kLost) != 0) row.lost = take_reset(bytes);
   if ((flags & kAttachments) != 0) {  // Their keys and their count end the row.
     std::string_view tail = bytes.substr(bytes.size() - std::min(bytes.size(), sizeof(uint32_t)));
     const uint64_t size = take_saved<uint32_t>(tail) * uint64_t{Attachment::kKeyBytes};

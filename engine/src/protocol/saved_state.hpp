@@ -13,7 +13,7 @@ namespace ringstep::internal {
 inline constexpr uint32_t kSnapshotVersion = 2;
 
 /// The arguments of an automatic reset.
-struct SavedPlan {
+struct SavedReset {
   Seed seed;
   std::string_view keywords;
 };
@@ -30,9 +30,10 @@ struct Attachment {
 struct SavedRow {
   bool terminated = false;
   bool truncated = false;
-  std::optional<SavedPlan> once, standing;
+  std::optional<SavedReset> once;      // for the next automatic reset only
+  std::optional<SavedReset> standing;  // for all others
   /// Set if its episode was lost with a worker. It has the seed of the next reset, if any.
-  std::optional<SavedPlan> lost;
+  std::optional<SavedReset> lost;
   std::string_view state;
   std::string_view keys;  // of its attachments, one after another
 };

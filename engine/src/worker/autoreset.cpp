@@ -60,7 +60,7 @@ void Autoreset::reset(uint32_t env, const RowArguments& arguments) {
     } else if (lost(env)) {
       // Its episode was lost with a worker. Reset it to have an observation, but leave it fresh, so
       // that its next step reports the restart.
-      begin_planned_episode(env);
+      begin_next_episode(env);
       running_[env] = 0;
       recovery_[env].lost = true;
     } else if (!arguments.keywords().empty()) {  // It is a reset, and not repeat().
@@ -151,20 +151,20 @@ void Autoreset::end_episode(uint32_t env, AutoresetMode mode, Ending ending) {
   endings_[env] = ending;
   if (mode != AutoresetMode::kSameStep) return;
   writer_.report_final(env);
-  begin_planned_episode(env);
+  begin_next_episode(env);
 }
 
 void Autoreset::step_stopped(uint32_t env, AutoresetMode mode) {
   Ending ending = endings_[env];
   if (fresh(env)) {
     // The lost episode counts as truncated; a first observation stands in for its last.
-    begin_planned_episode(env);
+    begin_next_episode(env);
     writer_.mark_restarted(env);
     ending = {.truncated = true};
     end_episode(env, mode, ending);
     if (mode == AutoresetMode::kSameStep) writer_.mark("restarted");
   } else if (mode != AutoresetMode::kDisabled) {
-    begin_planned_episode(env);
+    begin_next_episode(env);
     ending = {};
   }
   writer_.zero_reward(env);
@@ -183,22 +183,22 @@ void Autoreset::begin_episode(uint32_t env, const Seed& seed, std::string_view k
   endings_[env] = {};
 }
 
-void Autoreset::begin_planned_episode(uint32_t env) {
-  if (next_plans_.empty() && standing_plans_.empty()) return begin_episode(env, std::nullopt, {});
-  if (const auto once = next_plans_.extract(env)) {
+void Autoreset::begin_next_episode(uint32_t env) {
+  if (once_.empty() && standing_.empty()) return begin_episode(env, std::nullopt, {});
+  if (const auto once = once_.extract(env)) {
     return begin_episode(env, once.mapped().seed, once.mapped().keywords);
   }
-  const auto standing = standing_plans_.find(env);
-  if (standing == standing_plans_.end()) return begin_episode(env, std::nullopt, {});
+  const auto standing = standing_.find(env);
+  if (standing == standing_.end()) return begin_episode(env, std::nullopt, {});
   begin_episode(env, standing->second.seed, standing->second.keywords);
 }
 
-void Autoreset::plan(uint32_t env, const RowArguments& arguments, bool once) {
-  auto& plans = once ? next_plans_ : standing_plans_;
+void Autoreset::set_arguments(uint32_t env, const RowArguments& arguments, bool once) {
+  auto& by_env = once ? once_ : standing_;
   if (arguments.seed || !arguments.keywords().empty()) {
-    plans[env] = {arguments.seed, std::string(arguments.keywords())};
+    by_env[env] = {arguments.seed, std::string(arguments.keywords())};
   } else {
-    plans.erase(env);
+    by_env.erase(env);
   }
 }
 
@@ -206,14 +206,13 @@ SavedRow Autoreset::saved(uint32_t env) const {
   if (fresh(env) && !lost(env)) {
     throw EnvRaised(FailureKind::kRuntimeError, "it has no episode to save: reset it first");
   }
-  const auto plan_in = [&](const Plans& plans) -> std::optional<SavedPlan> {
-    const auto found = plans.empty() ? plans.end() : plans.find(env);
-    if (found == plans.end()) return std::nullopt;
-    return SavedPlan{found->second.seed, found->second.keywords};
+  const auto saved_in = [&](const ArgumentsByEnv& by_env) -> std::optional<SavedReset> {
+    const auto found = by_env.empty() ? by_env.end() : by_env.find(env);
+    if (found == by_env.end()) return std::nullopt;
+    return SavedReset{found->second.seed, found->second.keywords};
   };
-  return {endings_[env].terminated, endings_[env].truncated, plan_in(next_plans_),
-          plan_in(standing_plans_),
-          lost(env) ? std::optional(SavedPlan{recovery_[env].seed}) : std::nullopt};
+  return {endings_[env].terminated, endings_[env].truncated, saved_in(once_), saved_in(standing_),
+          lost(env) ? std::optional(SavedReset{recovery_[env].seed}) : std::nullopt};
 }
 
 void Autoreset::restore(uint32_t env, const RowArguments& arguments) {
@@ -228,15 +227,15 @@ void Autoreset::restore(uint32_t env, const RowArguments& arguments) {
   guarded(env, [&] {
     const SavedRow row = read_saved_row(arguments.own);
     const SavedState state{row.state, arguments.attached};
-    const auto put = [&](Plans& plans, const std::optional<SavedPlan>& plan) {
-      if (plan) {
-        plans[env] = {plan->seed, std::string(plan->keywords)};
-      } else if (!plans.empty()) {
-        plans.erase(env);
+    const auto put = [&](ArgumentsByEnv& by_env, const std::optional<SavedReset>& reset) {
+      if (reset) {
+        by_env[env] = {reset->seed, std::string(reset->keywords)};
+      } else if (!by_env.empty()) {
+        by_env.erase(env);
       }
     };
-    put(next_plans_, row.once);
-    put(standing_plans_, row.standing);
+    put(once_, row.once);
+    put(standing_, row.standing);
     endings_[env] = {row.terminated, row.truncated};
     writer_.zero_reward(env);
     writer_.set_flags(env, endings_[env]);
@@ -249,12 +248,13 @@ void Autoreset::restore(uint32_t env, const RowArguments& arguments) {
   });
 }
 
-/// The saved env had no observation. A reset gives one, and is then undone.
+/// The saved env had lost its episode, and so had no observation. A reset gives it one, and loading
+/// the state a second time undoes that reset.
 void Autoreset::restore_lost(uint32_t env, const SavedState& state, const Seed& seed) {
   recovery_.resize(writer_.size());
-  const auto standing = standing_plans_.find(env);
+  const auto standing = standing_.find(env);
   writer_.adopt(env, state);
-  writer_.reset(env, seed, standing == standing_plans_.end() ? "" : standing->second.keywords);
+  writer_.reset(env, seed, standing == standing_.end() ? "" : standing->second.keywords);
   writer_.mark("restarted");
   writer_.report(env);
   writer_.adopt(env, state);

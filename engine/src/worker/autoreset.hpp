@@ -29,7 +29,7 @@ class Autoreset {
   void take_as_running(uint32_t env, AutoresetMode mode);
 
   /// Sets the seed and keywords of the env's next automatic reset, or of all from now on.
-  void plan(uint32_t env, const RowArguments& arguments, bool once);
+  void set_arguments(uint32_t env, const RowArguments& arguments, bool once);
 
   /// What a snapshot holds of an env besides its state. Throws EnvRaised for one that is
   /// fresh, unless its episode was lost.
@@ -42,16 +42,16 @@ class Autoreset {
   bool fresh(uint32_t env) const { return running_[env] == 0 && !endings_[env]; }
 
  private:
-  struct Plan {
+  struct ResetArguments {
     Seed seed;
     std::string keywords;
   };
-  /// What a restart has left of an env.
+  /// What a replacement worker must remember of an env until its first reset.
   struct Recovery {
-    bool lost = false;  // its episode, which no step has reported yet
+    bool lost = false;  // whether its episode was lost, and no step has reported that yet
     Seed seed;          // for its first reset
   };
-  using Plans = std::unordered_map<uint32_t, Plan>;
+  using ArgumentsByEnv = std::unordered_map<uint32_t, ResetArguments>;
 
   template <class Work>
   void guarded(uint32_t env, Work&& work);
@@ -61,14 +61,14 @@ class Autoreset {
   void end_episode(uint32_t env, AutoresetMode mode, Ending ending);
   void step_stopped(uint32_t env, AutoresetMode mode);
   void begin_episode(uint32_t env, const Seed& seed, std::string_view keywords);
-  void begin_planned_episode(uint32_t env);
+  void begin_next_episode(uint32_t env);
 
   RowWriter& writer_;
   std::vector<Recovery> recovery_;  // empty until an env has needed it
   std::vector<uint8_t> running_;    // doubles as the batched callback's mask
   std::vector<Ending> endings_;
-  std::vector<uint32_t> flagged_;  // room for step_many
-  Plans next_plans_, standing_plans_;
+  std::vector<uint32_t> flagged_;   // room for step_many
+  ArgumentsByEnv once_, standing_;  // for the next automatic reset only, and for all others
   uint64_t failures_ = 0;
 };
 

@@ -20,12 +20,13 @@ bool pin_to(int core, const std::vector<int>& allowed) {
 
 }  // namespace
 
-os::Duration Tenancy::judge(const os::CoreTime& lately) {
+os::Duration CoreBackoff::update(const os::CoreTime& lately) {
   // On another worker's core it would wait as long as it runs, but that core would never idle.
   credit_ = std::min(credit_ + lately.ran / 2 - lately.waited, kMostCredit);
   if (credit_ == kMostCredit) absence_ = {};
   if (credit_ >= os::Duration()) return {};
-  // With none, one bad period after its return would cost it a longer absence still.
+  // Refill most of the credit. Otherwise one bad period after the worker's return would send it
+  // away again, for longer still.
   credit_ = kMostCredit * 3 / 4;
   absence_ = std::clamp(4 * absence_, kShortestAbsence, kLongestAbsence);
   return absence_;
@@ -67,7 +68,7 @@ void HomeCore::review() {
                             std::max(total.waited - before.waited, os::Duration())};
   start_period(total);
   if (os::current_core() != home_) at_start_.reset();
-  const os::Duration absence = tenancy_.judge(lately);
+  const os::Duration absence = backoff_.update(lately);
   if (absence == os::Duration()) return;
   at_start_.reset();
   next_move_ = next_review_ = os::coarse_now() + absence;

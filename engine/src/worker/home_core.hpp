@@ -9,15 +9,15 @@
 
 namespace ringstep::internal {
 
-/// Decides when a worker gives its home core up to a busy neighbour, and for how long.
-class Tenancy {
+/// Decides when a worker leaves its home core to a busy process, and for how long.
+class CoreBackoff {
  public:
   /// Takes the time that the worker has lately had its home core, and the time that it had work
   /// but not the core. Returns how long it should keep away, which is 0 if it should stay.
-  os::Duration judge(const os::CoreTime& lately);
+  os::Duration update(const os::CoreTime& lately);
 
  private:
-  /// So much can be lost at once, to a passing task, without any effect.
+  /// A short task of another process may take so much time without making the worker leave.
   static constexpr os::Duration kMostCredit = std::chrono::milliseconds(8);
 
   os::Duration credit_ = kMostCredit;
@@ -62,7 +62,7 @@ class HomeCore {
   os::Time next_move_{};
   os::Time next_review_{};
   std::optional<os::CoreTime> at_start_;  // of the period under review, all of which is at home
-  Tenancy tenancy_;
+  CoreBackoff backoff_;
 };
 
 }  // namespace ringstep::internal

@@ -52,7 +52,7 @@ class RolloutLoop {
   // What given actions have besides their rows; see protocol/rollout.hpp.
   std::string_view dtypes_;
   std::vector<Decoder> values_;
-  std::optional<PolicyRunner> policy_;  // if the actions are not given
+  std::optional<PolicyRunner> policy_;  // empty if the actions are given
 };
 
 }  // namespace ringstep::internal

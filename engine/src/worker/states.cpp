@@ -83,7 +83,7 @@ void check_states(const CommandRows& rows, EnvStates* states, Reporter& reporter
     }
     if (given.own.empty()) return;
     const SavedRow row = read_saved_row(given.own);
-    // If this worker cannot read a plan's keywords, it says so now, and not at the next reset.
+    // If this worker cannot read the keywords of automatic resets, it says so now, and not then.
     if (row.once) envs.portable(row.once->keywords);
     if (row.standing) envs.portable(row.standing->keywords);
     envs.check_state(env, {row.state, given.attached});

@@ -65,9 +65,9 @@ uint32_t Stepper::restore(const CommandRows& rows) {
   });
 }
 
-void Stepper::plan(const CommandRows& rows) {
+void Stepper::set_autoreset(const CommandRows& rows) {
   rows.for_each([&](uint32_t env, const RowArguments& arguments) {
-    autoreset_.plan(env, arguments, rows.command().has(Command::kOnce));
+    autoreset_.set_arguments(env, arguments, rows.command().has(Command::kOnce));
     reporter_.finish(1);
   });
 }

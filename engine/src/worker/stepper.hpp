@@ -22,7 +22,7 @@ class Stepper {
   uint32_t step(const CommandRows& rows);
   uint32_t reset(const CommandRows& rows);
   uint32_t restore(const CommandRows& rows);
-  void plan(const CommandRows& rows);
+  void set_autoreset(const CommandRows& rows);
 
   RolloutLoop& rollouts() { return rollouts_; }
   const Autoreset& autoreset() const { return autoreset_; }

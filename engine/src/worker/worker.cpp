@@ -121,8 +121,8 @@ uint32_t Worker::run_rows(const CommandRows& rows) {
     case Op::kReset:
       if (const Seed seed = rows.globals_seed(); seed && !resumed_) envs_.seed_globals(*seed);
       return stepper_->reset(rows);
-    case Op::kPlan:
-      stepper_->plan(rows);
+    case Op::kSetAutoreset:
+      stepper_->set_autoreset(rows);
       return 0;
     case Op::kRestore:
       return stepper_->restore(rows);

@@ -23,11 +23,11 @@ constexpr os::Duration kOrphanGrace = 1s;
 std::atomic<bool> orphaned{false};
 
 /// What a worker keeps to its very end, since it may still crash after it has served.
-struct Lifelong {
+struct KeptUntilExit {
   os::Handle stack_file;
   std::shared_ptr<void> presence = os::mark_presence(stack_file);
 };
-const Lifelong* lifelong = nullptr;
+const KeptUntilExit* kept_until_exit = nullptr;
 
 }  // namespace
 
@@ -48,8 +48,8 @@ WorkerProcess::WorkerProcess(const Invitation& invitation) {
   caller_bell_.hide_from_forks();
   lines_ = {os::Handle(invitation.sleep_line), os::Handle(invitation.wake_line)};
   data_file_ = os::Handle(invitation.data);
-  lifelong = new Lifelong{os::Handle(invitation.stack)};
-  stack_file_ = &lifelong->stack_file;
+  kept_until_exit = new KeptUntilExit{os::Handle(invitation.stack)};
+  stack_file_ = &kept_until_exit->stack_file;
   os::leave_interrupts_to(invitation.caller_id);
   os::survive_what_is_handled_by(invitation.caller_id);
   try {

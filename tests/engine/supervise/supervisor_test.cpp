@@ -68,7 +68,7 @@ TEST_F(Supervisors, WaitUntilEveryWorkerHasFinishedOrTheDeadline) {
 
 TEST_F(Supervisors, GiveAReplacementTheSettingsAndThenOnlyTheUnfinishedEnvs) {
   Journal& journal = supervisor.journal();
-  journal.keep(journal.settings_of({.op = Op::kPlan}, "", Envs{0, 4}, {.seed = 7}));
+  journal.keep(journal.settings_of({.op = Op::kSetAutoreset}, "", Envs{0, 4}, {.seed = 7}));
   link(1).post_rows({.op = Op::kStep}, {3, 3});
   link(1).finishable = 1;
   wait_briefly();
@@ -77,11 +77,11 @@ TEST_F(Supervisors, GiveAReplacementTheSettingsAndThenOnlyTheUnfinishedEnvs) {
 
   EXPECT_EQ(warnings[0],
             "restart 1 of 1: envs 3-5: the worker (pid 41, envs 3-5) exited with code 3");
-  EXPECT_EQ(ops(link(1)), (std::vector{Op::kStart, Op::kAttach, Op::kPlan, Op::kStep}));
+  EXPECT_EQ(ops(link(1)), (std::vector{Op::kStart, Op::kAttach, Op::kSetAutoreset, Op::kStep}));
   EXPECT_EQ(ops(link(0)), (std::vector{Op::kStart, Op::kAttach}));
   link(1).finishable = 3;
   EXPECT_TRUE(wait_briefly());
-  EXPECT_EQ(heard.finished, (Envs{3, 4, 4, 5}));  // The first 4 is the plan's.
+  EXPECT_EQ(heard.finished, (Envs{3, 4, 4, 5}));  // The first 4 is of kSetAutoreset.
 }
 
 TEST_F(Supervisors, DoNotRepeatTheCallThatKilledAWorker) {

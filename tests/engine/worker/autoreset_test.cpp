@@ -45,7 +45,7 @@ TEST_P(Autoreset, DisabledParksAnEnvUntilAMaskResetsIt) {
   EXPECT_EQ(ints(envs.step(Ints{3, 4}).rewards()), (Ints{0, 4}));
 }
 
-TEST_P(Autoreset, APlanForOnceComesBeforeTheStandingOne) {
+TEST_P(Autoreset, ArgumentsForOneResetComeBeforeTheStandingOnes) {
   VectorEnv envs(scripted_pool(1, GetParam()), AutoresetMode::kSameStep);
   const std::vector<uint32_t> first{0};
   envs.set_autoreset({.options = Value::Dict{{"level", 2}}}, first);

@@ -23,10 +23,15 @@ class LoadMeter {
     if (weight_ != 0) add_env_sample(env);
   }
 
-  void end(uint32_t envs) {
-    if (weight_ == 0 || envs == 0) return;
+  /// In place of env_done(), for envs that were all stepped in one call.
+  void batch_done() {
+    if (weight_ != 0) timed_envs_ = rows_.count;
+  }
+
+  void end() {
+    if (timed_envs_ == 0) return;
     const os::Duration time = os::Clock::now() - start_;
-    sampler_.took(time / envs);
+    sampler_.took(time / std::exchange(timed_envs_, 0));
     busy_ += time * weight_;
     gauges_.busy_ns.store(std::chrono::nanoseconds(busy_).count(), std::memory_order_relaxed);
     if (envs_.empty()) return;
@@ -46,6 +51,7 @@ class LoadMeter {
 
   void add_env_sample(uint32_t env) {
     const os::Time now = os::Clock::now();
+    ++timed_envs_;
     envs_.resize(rows_.count);
     envs_[env].total += (now - std::exchange(last_, now)) * weight_;
     envs_[env].steps += weight_;
@@ -56,6 +62,7 @@ class LoadMeter {
   Range rows_;
   Sampler sampler_;
   uint32_t weight_ = 0;
+  uint32_t timed_envs_ = 0;  // in this step
   os::Time start_, last_;
   os::Duration busy_{};
   std::vector<EnvTime> envs_;

@@ -5,7 +5,10 @@ namespace ringstep::internal {
 /// For StepLoop: the envs that have not failed, with their arguments for one step.
 class RolloutLoop::StepRows {
  public:
+  /// Reads the step's values, so there must be exactly one for each step.
   StepRows(RolloutLoop& rollout, const Command& command, uint32_t step) : rollout_(rollout) {
+    for (Values& values : rollout.values_)
+      values.current = values.all_steps.next(Tag::kBytes).bytes;
     if (rollout.dtypes_.empty()) return;
     const size_t tensors = rollout.dtypes_.size() / (command.count - 1);
     dtypes_ = rollout.dtypes_.substr((step - 1) * tensors, tensors);
@@ -19,14 +22,13 @@ class RolloutLoop::StepRows {
     RowArguments arguments{.shared = dtypes_};
     for (uint32_t env = 0; env < rollout_.parts_.writer.size(); ++env) {
       if (!all() && rollout_.failed_[env] != 0) continue;
-      if (!rollout_.values_.empty())
-        arguments.own = rollout_.values_.at(env).next(Tag::kBytes).bytes;
+      if (!rollout_.values_.empty()) arguments.own = rollout_.values_.at(env).current;
       if (!work(env, arguments)) return;
     }
   }
 
  private:
-  RolloutLoop& rollout_;
+  const RolloutLoop& rollout_;
   std::string_view dtypes_;
 };
 
@@ -59,7 +61,7 @@ void RolloutLoop::begin(const Command& command, std::string_view payload) {
     const RowArguments given = arguments.next(envs.first + env);
     dtypes_ = given.shared;
     if (given.own.empty()) break;
-    Decoder& values = values_.emplace_back(given.own);
+    Decoder& values = values_.emplace_back(Values{Decoder(given.own)}).all_steps;
     for (uint32_t step = 1; step < command.skip; ++step) values.next(Tag::kBytes);
   }
   parts_.reporter.set_activity(Op::kRollout);

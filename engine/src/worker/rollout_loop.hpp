@@ -31,6 +31,11 @@ class RolloutLoop {
 
  private:
   class StepRows;
+  /// The parts of one env's given actions that have no tensor.
+  struct Values {
+    Decoder all_steps;
+    std::string_view current;
+  };
 
   void begin(const Command& command, std::string_view payload);
   void end();
@@ -51,7 +56,7 @@ class RolloutLoop {
   std::vector<uint8_t> failed_;  // a flag for each env; empty until one has failed
   // What given actions have besides their rows; see protocol/rollout.hpp.
   std::string_view dtypes_;
-  std::vector<Decoder> values_;
+  std::vector<Values> values_;
   std::optional<PolicyRunner> policy_;  // empty if the actions are given
 };
 

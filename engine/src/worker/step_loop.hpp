@@ -15,27 +15,27 @@ class StepLoop {
   /// `rows` has the envs and their arguments, behind all(), shared() and for_each_while() as in
   /// CommandRows. `on_written(env, count)` follows each run of rows, and returns whether to go on.
   template <class EnvRows, class OnWritten>
-  void step(const Command& command, const EnvRows& rows, OnWritten&& on_written) {
-    const bool any_state = command.has(Command::kAnyState);
-    uint32_t stepped = 0;
+  void step(const Command& command, const EnvRows& rows, OnWritten on_written) {
     meter_.begin();
-    if (writer_.can_step_many() && rows.all()) {
-      stepped = writer_.size();
-      for (uint32_t env = 0; any_state && env < stepped; ++env) {
+    if (command.has(Command::kAnyState)) [[unlikely]] {
+      rows.for_each_while([&](uint32_t env, const RowArguments& /*arguments*/) {
         autoreset_.take_as_running(env, command.mode);
-      }
-      autoreset_.step_many(command.mode, rows.shared());
-      on_written(0, stepped);
-    } else {
-      rows.for_each_while([&](uint32_t env, const RowArguments& arguments) {
-        if (any_state) autoreset_.take_as_running(env, command.mode);
-        autoreset_.step(env, command.mode, arguments);
-        meter_.env_done(env);
-        ++stepped;
-        return on_written(env, 1);
+        return true;
       });
     }
-    meter_.end(stepped);
+    if (writer_.can_step_many() && rows.all()) {
+      autoreset_.step_many(command.mode, rows.shared());
+      meter_.batch_done();
+      on_written(0, writer_.size());
+    } else {
+      rows.for_each_while(
+          [this, &command, on_written](uint32_t env, const RowArguments& arguments) {
+            autoreset_.step(env, command.mode, arguments);
+            meter_.env_done(env);
+            return on_written(env, 1);
+          });
+    }
+    meter_.end();
   }
 
  private:

@@ -23,7 +23,7 @@ inline uint32_t Stepper::write_rows(const Command& command, Write&& write) {
   writer_.begin(command);
   const bool one_by_one = command.has(Command::kListed) || command.has(Command::kStream);
   uint32_t left = command.units();
-  write([&](uint32_t env, uint32_t count) {
+  write([this, &command, &left, one_by_one](uint32_t env, uint32_t count) {
     if (!one_by_one) return true;
     finish(command, env, count);
     left -= count;

@@ -107,6 +107,21 @@ def test_ctrl_c_in_the_caller_does_not_hide_behind_an_earlier_failure():
         envs.step([0, 0])
 
 
+@pytest.mark.parametrize(
+    ("name", "base", "comes_first"),
+    [("Aborted", KeyboardInterrupt, True), ("KeyboardInterrupt", Exception, False)],
+)
+def test_a_workers_interrupt_is_known_by_its_class_and_not_its_name(name, base, comes_first):
+    class Stopped(Busy):
+        def step(self, action):
+            raise type(name, (base,), {}) if self.index else ValueError
+
+    with busy(2, Stopped) as envs:
+        envs.reset()
+        with pytest.raises(KeyboardInterrupt if comes_first else ValueError):
+            envs.step([0, 0])
+
+
 class Unloadable:
     def __reduce__(self):
         return int, ("no number",)

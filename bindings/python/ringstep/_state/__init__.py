@@ -1,1 +1,4 @@
-"""Saves and loads the state of one Python env: exactly, or not at all. Start at keeper.py."""
+"""Snapshots of Python envs: each is exact, or is refused when it is taken.
+
+Start at snapshotter.py. To save the objects of another package, see libraries/__init__.py.
+"""

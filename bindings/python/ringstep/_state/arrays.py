@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ringstep._codec import digests
 from ringstep._errors import BadType
 from ringstep._state import buffers, objects
 from ringstep._state.frozen import Call, make
@@ -41,7 +42,7 @@ def refuse_live_memory(array: Any, owner: object) -> None:
 
 
 def copied(array: Any) -> Any:
-    """Its values alone."""
+    """Reduces the array to its values, so that it comes back sharing no memory."""
     if buffers.has_pointers(array) or not array.nbytes:
         return NotImplemented
     return make, ("whole array", array.tobytes(), buffers.dtype_of(array), array.shape)
@@ -58,10 +59,12 @@ def _view_of_objects(array: Any) -> Any:
 
 
 class Arrays:
-    """For one pickle. `apart`: the ids of arrays that are saved in another."""
+    """For one pickle. `others`: the ids of the arrays that are saved in other pickles."""
 
-    def __init__(self, shared: SharedData, attachments: Attachments, apart: Container[int]) -> None:
-        self._shared, self._attachments, self._apart = shared, attachments, apart
+    def __init__(
+        self, shared: SharedData, attachments: Attachments, others: Container[int]
+    ) -> None:
+        self._shared, self._attachments, self._others = shared, attachments, others
         # By address and size: what stands for the memory, and an array that keeps it in use.
         self._blocks: dict[tuple[int, int], tuple[Any, Any]] = {}
         self._has_foreign = False
@@ -75,7 +78,7 @@ class Arrays:
         if is_simple and key not in self._blocks and array.nbytes < _UNIFORM_BYTES:
             self._blocks[key] = array, array
             return copied(array)
-        if id(root := array.base) in self._apart:
+        if id(root := array.base) in self._others:
             return make, ("array", root, start - buffers.address(root), *buffers.layout(array))
         self._has_foreign |= foreign_owner(array) is not None
         if (block := buffers.block_of(array)) is None:
@@ -95,18 +98,16 @@ class Arrays:
         elif buffers.is_unchanged(block):
             return Call("given bytes", len(data), buffers.digest(block))
         if (key := self._shared.blocks.get(place)) is not None:
-            digest, copy = once(
-                place, lambda: (buffers.digest(buffers.Block(data)), data.tobytes())
-            )
+            digest, copy = once(place, lambda: (digests.of_bytes(data.data), data.tobytes()))
             return Call("shared bytes", key, digest, self._attachments.add(digest, copy))
-        # The bounds of an image's space are several times the size of its env's state.
+        # Store one value for all: the bounds of an image's space outweigh the rest of its env.
         if len(data) >= _UNIFORM_BYTES and len(data) % itemsize == 0:
             head = data[:_UNIFORM_BYTES]
             if all(np.array_equal(each[itemsize:], each[:-itemsize]) for each in (head, data)):
                 return Call("bytes", data[:itemsize].tobytes(), len(data) // itemsize)
         return Call("bytes", data.tobytes(), 1)
 
-    def cut_view(self) -> Any:
+    def overlapping_view(self) -> Any:
         """An array that overlaps another through a foreign owner, and would come back apart."""
         places = sorted(self._blocks) if self._has_foreign else []
         for (start, size), following in itertools.pairwise(places):

@@ -25,11 +25,10 @@ _digests: dict[tuple[int, ...], bytes] = {}  # of data that cannot change
 
 
 class Block(NamedTuple):
-    """`constant`: the env was given these bytes, and has not changed them."""
+    """One piece of memory, which any number of arrays may be views of."""
 
     data: Bytes
-    constant: bool = False
-    source: Any = None  # a Captured, or the mmap of a file
+    source: Any = None  # if the env was given it: a Captured, or the read-only mmap of a file
     file: tuple[Any, int] | None = None  # that file's path if it has one, and the offset in it
 
 
@@ -52,7 +51,7 @@ def as_bytes(array: NDArray[Any]) -> Bytes:
 
 
 def _written_pages(data: Bytes) -> NDArray[np.intp] | None:
-    """The pages of a private mapping that have left their file. None if the system won't say."""
+    """The pages of a private mapping that have been written to. None if the system won't say."""
     if sys.platform != "linux":
         return None
     first = address(data) // mmap.PAGESIZE
@@ -68,20 +67,10 @@ def _written_pages(data: Bytes) -> NDArray[np.intp] | None:
     return np.flatnonzero((entries & (_PRESENT | _SWAPPED) != 0) & (entries & _OF_FILE == 0))
 
 
-def _is_unchanged(buffer: Captured) -> bool:
-    if (pages := _written_pages(buffer.current)) is None:
-        starts, size = list(range(0, len(buffer.current), _CHUNK)), _CHUNK
-    else:
-        shift, size = address(buffer.current) % mmap.PAGESIZE, mmap.PAGESIZE
-        starts = (pages * size - shift).tolist()
-    parts = (slice(max(start, 0), start + size) for start in starts)
-    return all(np.array_equal(buffer.current[part], buffer.original[part]) for part in parts)
-
-
 def bases(array: NDArray[Any]) -> list[Any]:
     """The array, what it is a view of, and so on down to the memory's owner."""
     chain = list(owners(array))
-    # np.lib.stride_tricks puts an object of its own between a view and its base, as a record is.
+    # A view's base may be a record, or an object that np.lib.stride_tricks has put in between.
     is_between = type(chain[-1]).__name__ == "DummyArray" or isinstance(chain[-1], np.void)
     return chain + bases(chain[-1].base) if is_between else chain
 
@@ -111,30 +100,35 @@ def block_of(array: NDArray[Any]) -> Block | None:
     chain = bases(array)
     root = next(each for each in reversed(chain) if isinstance(each, np.ndarray))
     if not root.flags.owndata and (buffer := captured(array)) is not None:
-        return Block(buffer.current, True, buffer)
+        return Block(buffer.current, buffer)
     # Each tensor of a storage has an array of its own.
     if is_tensor(chain[-1]) and (storage := array_of_storage(chain[-1])) is not None:
         return Block(storage)
     if root.dtype.hasobject or not (root.flags.owndata or root.flags.forc):
         return None
-    is_file = isinstance(chain[-1], mmap.mmap) and getattr(root, "mode", None) == "r"
-    if is_file:
-        return Block(
-            as_bytes(root),
-            True,
-            chain[-1],
-            (getattr(root, "filename", None), getattr(root, "offset", 0)),
-        )
+    if isinstance(chain[-1], mmap.mmap) and getattr(root, "mode", None) == "r":
+        file = getattr(root, "filename", None), getattr(root, "offset", 0)
+        return Block(as_bytes(root), chain[-1], file)
     return Block(as_bytes(root))
 
 
 def is_unchanged(block: Block) -> bool:
-    return block.constant and (type(block.source) is not Captured or _is_unchanged(block.source))
+    """Whether the env was given this block, and has not written to it."""
+    if type(block.source) is not Captured:
+        return block.source is not None
+    current, original = block.source
+    if (pages := _written_pages(current)) is None:
+        starts, size = list(range(0, len(current), _CHUNK)), _CHUNK
+    else:
+        shift, size = address(current) % mmap.PAGESIZE, mmap.PAGESIZE
+        starts = (pages * size - shift).tolist()
+    parts = (slice(max(start, 0), start + size) for start in starts)
+    return all(np.array_equal(current[part], original[part]) for part in parts)
 
 
 def digest(block: Block) -> bytes:
-    """Of a constant block as it was given, or of another as it is."""
-    if not block.constant:
+    """Of a block with a source as it was given, or of another as it is now."""
+    if block.source is None:
         return digests.of_bytes(block.data.data)
     is_captured = type(block.source) is Captured
     data = block.source.original if is_captured else block.data
@@ -145,18 +139,22 @@ def digest(block: Block) -> bytes:
     return _digests[key]
 
 
+def plain_array_of(obj: Any) -> NDArray[Any] | None:
+    """An array, or a tensor's storage, unless it is empty or holds pointers."""
+    array: Any = array_of_storage(obj) if is_tensor(obj) else obj
+    is_plain = issubclass(type(array), np.ndarray) and array.nbytes and not has_pointers(array)
+    return array if is_plain else None
+
+
 def _arrays(layers: Sequence[Any]) -> Iterator[NDArray[Any]]:
-    for each in paths.reachable(layers):
-        array: Any = array_of_storage(each) if is_tensor(each) else each
-        if issubclass(type(array), np.ndarray) and array.nbytes and not has_pointers(array):
-            yield array
+    return (each for each in map(plain_array_of, paths.reachable(layers)) if each is not None)
 
 
 def captured_by(layers: Sequence[Any]) -> list[Block]:
-    """The env's captured buffers. They are kept from before its first restore, which may replace
-    them with edited copies, since a later one may need them."""
+    """The buffers that the env's factory captured. Call it before the env's first restore, which
+    may replace them with edited copies, and hold the result: a later restore may need them."""
     blocks = map(block_of, _arrays(layers)) if has_captured() else ()
-    found = {address(each.data): each for each in blocks if each is not None and each.constant}
+    found = {address(each.data): each for each in blocks if each and each.source is not None}
     return list(found.values())
 
 
@@ -171,7 +169,7 @@ class GivenBytes:
         self._seen: set[tuple[int, int]] = set()
         self._unread: dict[int, list[tuple[int, Block]]] = {}  # by size
         self._read: dict[bytes, collections.deque[tuple[int, Block]]] = {}  # by digest
-        self._spares: dict[bytes, Bytes] = {}
+        self._spares: dict[bytes, Bytes] = {}  # by digest: data to copy once all of it is taken
         self._taken: set[int] = set()
 
     @staticmethod
@@ -192,7 +190,7 @@ class GivenBytes:
             start, block = self._read[wanted].popleft()
             is_captured = type(block.source) is Captured
             self._spares[wanted] = block.source.original if is_captured else block.data
-            if start not in self._taken and (not block.constant or is_unchanged(block)):
+            if start not in self._taken and (block.source is None or is_unchanged(block)):
                 self._taken.add(start)
                 return block.data
         return None

@@ -2,10 +2,11 @@
 
 import contextlib
 import enum
+import functools
 import importlib
 import sys
 import types
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -65,14 +66,14 @@ def _constants(cls: type) -> dict[tuple[Any, ...], Any]:
     return {key: each for key, each in found.items() if objects.is_plain(type(each))}
 
 
-def is_fixed(value: Any) -> bool:
+def is_immutable(value: Any) -> bool:
     if type(value) is tuple:
-        return all(map(is_fixed, value))
+        return all(map(is_immutable, value))
     return type(value) in objects.ATOMS or isinstance(value, enum.Enum | np.number)
 
 
-def has_fixed_defaults(function: types.FunctionType) -> bool:
-    return is_fixed((function.__defaults__, *(function.__kwdefaults__ or {}).values()))
+def has_immutable_defaults(function: types.FunctionType) -> bool:
+    return is_immutable((function.__defaults__, *(function.__kwdefaults__ or {}).values()))
 
 
 def has_own_globals(function: types.FunctionType, layers: Sequence[type]) -> bool:
@@ -94,14 +95,14 @@ def is_of_module(namespace: dict[str, Any]) -> bool:
 
 
 def globals_of(function: types.FunctionType) -> dict[str, Any]:
-    """Those that it names."""
+    """The global variables that the function's code names."""
     namespace = function.__globals__
     used = (name for each in paths.codes_in(function.__code__) for name in each.co_names)
     return {name: namespace[name] for name in used if name in namespace and name != "__name__"}
 
 
 def _as_data(value: Any, seen: dict[int, int] | None) -> Any:
-    """With `seen`, an object that comes again is only a number."""
+    """The value as nested lists. With `seen`, an object that comes again is only a number."""
     cls = type(value)
     if cls in objects.ATOMS:
         return value
@@ -124,7 +125,7 @@ def _as_data(value: Any, seen: dict[int, int] | None) -> Any:
     raise TypeError(cls)
 
 
-def fingerprint(obj: Any) -> bytes | None:
+def digest_of(obj: Any) -> bytes | None:
     """A digest of the value of a small, plain object. A constant's is the same everywhere."""
     with contextlib.suppress(TypeError, RecursionError):
         try:
@@ -134,44 +135,25 @@ def fingerprint(obj: Any) -> bytes | None:
     return None
 
 
+def _variable_holding(sentinel: object) -> tuple[str, str] | None:
+    """The module and the variable that hold a bare object(), if any do."""
+    for module, each in list(sys.modules.items()):
+        for name, value in objects.dict_of(each).items():
+            if value is sentinel:
+                return module_name(module), name
+    return None
+
+
 class Constants:
-    """Remembers what it has found for one env, since the searches are slow."""
+    """The slow searches of this module, cached for one env. A later env may see other values."""
 
     def __init__(self) -> None:
-        self._constants: dict[type, dict[tuple[Any, ...], Any]] = {}
-        self._keys: dict[type, dict[int, tuple[Any, ...]]] = {}
-        self._cells: dict[type, dict[str, types.CellType]] = {}
-        self._sentinels: dict[object, tuple[str, str] | None] = {}
-
-    def cells(self, cls: type) -> dict[str, types.CellType]:
-        if cls not in self._cells:
-            self._cells[cls] = class_cells(cls)
-        return self._cells[cls]
-
-    def of(self, cls: type) -> dict[tuple[Any, ...], Any]:
-        if cls not in self._constants:
-            found = self._constants[cls] = _constants(cls)
-            self._keys[cls] = {id(each): key for key, each in reversed(found.items())}
-        return self._constants[cls]
-
-    def keys(self, cls: type) -> dict[int, tuple[Any, ...]]:
-        """The keys of `of`, by the ids of their values."""
-        self.of(cls)
-        return self._keys[cls]
-
-    def sentinel(self, obj: object) -> tuple[str, str] | None:
-        """The module and the variable that hold a bare object(), if any do."""
-        if obj not in self._sentinels:
-            self._sentinels[obj] = next(
-                (
-                    (module_name(module), name)
-                    for module, each in list(sys.modules.items())
-                    for name, value in objects.dict_of(each).items()
-                    if value is obj
-                ),
-                None,
-            )
-        return self._sentinels[obj]
+        self.cells: Callable[[type], dict[str, types.CellType]] = functools.cache(class_cells)
+        self.by_key = by_key = functools.cache(_constants)
+        self.keys_by_id = functools.cache(
+            lambda cls: {id(each): key for key, each in reversed(by_key(cls).items())}
+        )
+        self.variable_holding = functools.cache(_variable_holding)
 
 
 def find_sentinel(module: str, name: str) -> Any:

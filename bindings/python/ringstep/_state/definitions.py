@@ -18,6 +18,7 @@ from ringstep._state.initial_env import InitialEnv, reachable_sample
 from ringstep._state.registry import module_name, name_of, short_name_of
 
 Found = tuple[types.CodeType, types.FunctionType]  # code, and a function that has it or defines it
+_LOADS_LITERAL = ("_CONST", "_CONSTANT", "_SMALL_INT")  # the ends of the names of such opcodes
 
 
 class CodeName(NamedTuple):
@@ -30,35 +31,35 @@ class CodeName(NamedTuple):
     outline: bytes  # a digest of the names, literals and operators in it
 
 
-def at(module: str, qualname: str) -> Any:
+def _look_up(module: str, qualname: str) -> Any:
     found: Any = sys.modules.get(module)
     for name in qualname.split("."):
         found = getattr(found, name, None)
     return found
 
 
+def _try_to_import(module: str) -> None:
+    if module != "__main__":
+        with contextlib.suppress(ImportError, ValueError):  # The name may be empty.
+            importlib.import_module(module)
+
+
 def is_importable(obj: Any) -> bool:
     """For a class or a function. What is in the script is not, since workers have copies."""
     module = module_name(getattr(obj, "__module__", None))
-    return module != "__main__" and at(module, getattr(obj, "__qualname__", "")) is obj
+    return module != "__main__" and _look_up(module, getattr(obj, "__qualname__", "")) is obj
 
 
 @functools.lru_cache(1024)
 def _outline(code: types.CodeType) -> bytes:
-    """It tells apart the lambdas at the top of a script, of which a worker gets only some."""
+    """Tells apart the top-level lambdas of a script. A worker has only some, so no positions."""
     parts: set[str] = set()
     for inner in paths.codes_in(code):
         parts.update(inner.co_names)
         for each in dis.get_instructions(inner):
             if each.opname in ("BINARY_OP", "COMPARE_OP") and each.argrepr != "[]":
                 parts.add(each.argrepr.removeprefix("bool(").removesuffix(")"))
-            elif each.opname.endswith(("_CONST", "_CONSTANT", "_SMALL_INT")) and type(
-                each.argval
-            ) in (
-                str,
-                int,
-                float,
-            ):
+            elif each.opname.endswith(_LOADS_LITERAL) and type(each.argval) in (str, int, float):
                 parts.add(repr(each.argval))
     return digests.of_repr(sorted(parts))
 
@@ -74,6 +75,20 @@ def _names_in(function: types.FunctionType, qualname: str) -> Iterator[tuple[Cod
         yield CodeName(module, qualname, variables, known, _outline(code)), (code, function)
 
 
+def _functions_of(definition: Any, qualname: str) -> Iterator[types.FunctionType]:
+    """Of a function, or of those bases of a class that `qualname` mentions."""
+    bases = definition.__mro__ if issubclass(type(definition), type) else ()
+    members = [each for base in bases if base.__name__ in qualname for each in vars(base).values()]
+    return (each for member in members or [definition] for each in functions_in(member))
+
+
+def not_found(module: str, qualname: str) -> BadValue:
+    return BadValue(
+        f"the saved env holds the function {module}:{qualname}, and this env has none with the "
+        "same code; make both envs alike, or use a def with a name of its own"
+    )
+
+
 class Definitions:
     """For one env. It remembers what it has found, since the searches are slow."""
 
@@ -83,25 +98,21 @@ class Definitions:
         self._candidates: dict[tuple[str, str], list[tuple[CodeName, Found]]] = {}
 
     def _classes_named(self, name: str, layers: Sequence[Any]) -> list[type]:
-        """Those of the nearest source that has any. A factory may define a class for each env."""
+        """The env's own classes are searched first, since a factory may define one for each env."""
         module, _, qualname = name.partition(":")
         # A class that has travelled by value has only the last part of its name.
         short = f"{module}:{qualname.rpartition('.')[2]}"
-        if module != "__main__" and "<" not in qualname:
-            with contextlib.suppress(ImportError, ValueError):  # The name may be empty.
-                importlib.import_module(module)
+        if "<" not in qualname:
+            _try_to_import(module)
         for source in (
             lambda: self._initial.classes,
             lambda: self._initial.definitions,
-            lambda: [at(module, qualname)],
+            lambda: [_look_up(module, qualname)],
             lambda: paths.reachable(layers),
             lambda: subclasses_of(object),
         ):
-            alike = [
-                each
-                for each in source()
-                if issubclass(type(each), type) and short_name_of(each) == short
-            ]
+            classes = (each for each in source() if issubclass(type(each), type))
+            alike = [each for each in classes if short_name_of(each) == short]
             if found := [each for each in alike if name_of(each) == name] or alike:
                 return found
         return []
@@ -115,10 +126,9 @@ class Definitions:
             raise BadType(
                 f"its class shares the name {name} with another; give each a name of its own"
             )
-        is_known = any(each is cls for each in self._initial.definitions) or pickling.has_crossed(
-            cls
-        )
-        if not is_known and self._initial.is_whole and at(*name.split(":")) is not cls:
+        is_initial = any(each is cls for each in self._initial.definitions)
+        is_known = is_initial or pickling.has_crossed(cls)
+        if not is_known and self._initial.is_complete and _look_up(*name.split(":")) is not cls:
             raise BadType(
                 f"the class {name} was made after the env, so a new env will lack it; define it "
                 "at the top level of a module"
@@ -140,28 +150,14 @@ class Definitions:
     def _codes_named(self, module: str, qualname: str) -> list[tuple[CodeName, Found]]:
         """The env's own come first, since they may have their own copies of the globals."""
         if (module, qualname) not in self._candidates:
-            if module != "__main__":
-                with contextlib.suppress(ImportError):
-                    importlib.import_module(module)
+            _try_to_import(module)
             home = objects.dict_of(sys.modules.get(module))
             top = home.get(qualname.partition(".")[0])
             # Only a lambda at the top of a module has no enclosing definition to lead to it.
-            in_module = (
-                [top] if top is not None else reachable_sample(home.values(), through_code=False)
-            )
+            in_module = [top] if top is not None else reachable_sample(home.values(), False)
             found: dict[tuple[int, int | None], tuple[CodeName, Found]] = {}
             for definition in *self._initial.definitions, *in_module:
-                is_class = issubclass(type(definition), type)
-                holders = definition.__mro__ if is_class else ()
-                members = [
-                    each
-                    for base in holders
-                    if base.__name__ in qualname
-                    for each in vars(base).values()
-                ]
-                for function in (
-                    each for member in members or [definition] for each in functions_in(member)
-                ):
+                for function in _functions_of(definition, qualname):
                     for name, place in _names_in(function, qualname):
                         if name.module == module:
                             found.setdefault((id(place[0]), name.position), (name, place))
@@ -171,29 +167,20 @@ class Definitions:
     def code_name(self, function: types.FunctionType) -> CodeName | None:
         """None unless `find_code` will find this very code and these globals."""
         code, module = function.__code__, module_name(function.__globals__.get("__name__"))
-        names = [
-            name for name, found in self._codes_named(module, code.co_qualname) if found[0] is code
-        ]
+        candidates = self._codes_named(module, code.co_qualname)
+        names = [name for name, found in candidates if found[0] is code]
         for name in sorted(names, key=lambda each: each.position is None):
             found = self._find_code(name)
-            if (
-                found is not None
-                and found[0] is code
-                and found[1].__globals__ is function.__globals__
-            ):
+            if found and found[0] is code and found[1].__globals__ is function.__globals__:
                 return name
         return None
 
     def _find_code(self, name: CodeName) -> Found | None:
-        alike = [
-            each for each in self._codes_named(*name[:2]) if each[0].variables == name.variables
-        ]
+        candidates = self._codes_named(name.module, name.qualname)
+        alike = [each for each in candidates if each[0].variables == name.variables]
         same = [each for each in alike if each[0].outline == name.outline]
-        in_place = [
-            each
-            for each in alike
-            if name.position is not None and each[0].position == name.position
-        ]
+        placed = [] if name.position is None else alike
+        in_place = [each for each in placed if each[0].position == name.position]
         # A function may have been edited, as a method may, if its name or its position is its own.
         named = [] if name.qualname.endswith("<lambda>") else alike
         for fitting in [each for each in same if each in in_place], same, in_place, named:
@@ -204,8 +191,5 @@ class Definitions:
 
     def find_code(self, name: CodeName) -> Found:
         if (found := self._find_code(name)) is None:
-            raise BadValue(
-                f"the saved env holds the function {name.module}:{name.qualname}, and this env has "
-                "none with the same code; make both envs alike, or use a def with a name of its own"
-            )
+            raise not_found(name.module, name.qualname)
         return found

@@ -16,16 +16,14 @@ from ringstep._state.definitions import is_importable
 from ringstep._state.initial_env import InitialEnv
 
 _STEPS = ("reset", "step")
+USES_SIMULATOR = "it uses {}, which keeps its state outside the env"
 
 
-class Code(NamedTuple):
+class Scans(NamedTuple):
+    """What the user's code in one env reaches."""
+
     running: CodeScan  # from reset and step
     whole: CodeScan  # from the constructors too
-
-
-class Objection(NamedTuple):
-    reason: str
-    replay_helps: bool
 
 
 def _is_registered(obj: Any) -> bool:
@@ -33,7 +31,7 @@ def _is_registered(obj: Any) -> bool:
 
 
 def simulator_used_by(definition: Any) -> str | None:
-    """For a class or a function, of an installed package too."""
+    """The simulator that a class or a function reaches, be it the user's or a package's."""
     if not (imported := simulators.imported()):
         return None
     return _simulator_used_by(definition, tuple(imported), registry.version())
@@ -57,20 +55,16 @@ class ExternalState:
     def __init__(self, is_alone: bool, local: bool) -> None:
         self.is_alone, self._local = is_alone, local
         self.searched: dict[Any, Any] = {}  # for SharedData: what the envs' classes hold
-        self._codes: dict[Any, Code] = {}
+        self._scans: dict[Any, Scans] = {}
         self._fingerprints = Fingerprints(is_users, portable=False)
         self._first_values: dict[tuple[str, int], tuple[Variable, Any]] = {}
 
-    def code(
-        self,
-        initial: InitialEnv,
-        classes: Iterable[type] = (),
-        functions: Iterable[Any] = (),
-    ) -> Code | None:
-        """With these and the env's first classes and functions. None if none is the user's."""
-        own_classes = [
-            each for each in {*initial.classes, *classes} if any(map(is_users, each.__mro__))
-        ]
+    def scans(
+        self, initial: InitialEnv, classes: Iterable[type] = (), functions: Iterable[Any] = ()
+    ) -> Scans | None:
+        """Of these and the env's first classes and functions. None if none is the user's."""
+        all_classes = {*initial.classes, *classes}
+        own_classes = [each for each in all_classes if any(map(is_users, each.__mro__))]
         own_functions = {
             function.__code__: each
             for each in (*initial.functions, *functions)
@@ -80,7 +74,7 @@ class ExternalState:
         if not own_classes and not own_functions:
             return None
         key = frozenset((*own_classes, *own_functions)), registry.version()
-        if key not in self._codes:
+        if key not in self._scans:
 
             def has_own(function: types.FunctionType) -> bool:
                 """Globals are saved with a function that the env holds, not one that it names."""
@@ -100,21 +94,22 @@ class ExternalState:
             whole = CodeScan((*_STEPS, "__init__"), *own, *rules)
             whole.variables |= whole.shadowed
             whole.variables |= CodeScan((), (), [initial.factory], *rules).variables
-            self._codes[key] = Code(CodeScan(_STEPS, *own, *rules), whole)
-        return self._codes[key]
+            self._scans[key] = Scans(CodeScan(_STEPS, *own, *rules), whole)
+        return self._scans[key]
 
     def add(self, initial: InitialEnv) -> None:
-        """An env has been built. Whatever its constructor has changed is no state."""
-        if (code := self.code(initial)) is not None:
-            for label, variable in code.whole.variables.items():
-                self._first_values[label, id(code)] = variable, None
+        """Watches the variables that a new env reaches. What constructors change is no state."""
+        if (scans := self.scans(initial)) is not None:
+            for label, variable in scans.whole.variables.items():
+                self._first_values[label, id(scans)] = variable, None
 
     def note_first_values(self) -> None:
-        """Once all the envs are built."""
+        """Call it once all the envs are built."""
         for key, (variable, _) in self._first_values.items():
             self._first_values[key] = variable, self._fingerprints.of(variable.value)
 
     def _changed(self, labels: Container[str], growing: Container[str]) -> Iterable[str]:
+        """Of these variables. A dict that has only gained keys counts if it is in `growing`."""
         for key, (variable, first) in self._first_values.items():
             if key[0] not in labels:
                 continue
@@ -124,11 +119,11 @@ class ExternalState:
             elif has_changed(first, now) or (key[0] in growing and first != now):
                 yield key[0]
 
-    def objection(
-        self, code: Code, held: Container[int], has_registered: bool, is_replayed: bool
-    ) -> Objection | None:
-        """`held`: the ids of the objects that were saved."""
-        running, whole = code
+    def reasons_to_refuse(
+        self, scans: Scans, held: Container[int], is_replayed: bool
+    ) -> Iterable[str]:
+        """The variables outside the env that are part of its state. `held`: the saved ids."""
+        running, whole = scans
         shared = set()  # what this env holds, and others may change
         if not self.is_alone and not self._local:
             shared = {label for label, each in whole.variables.items() if id(each.value) in held}
@@ -137,17 +132,10 @@ class ExternalState:
         own_spaces = (".action_space", ".observation_space") if self.is_alone else ()
         drawn += [each for each in running.spaces_sampled if not each.endswith(own_spaces)]
         for label in drawn:
-            return Objection(f"it draws from {label}, which is no attribute of its own", False)
+            yield f"it draws from {label}, which is no attribute of its own"
         if is_replayed:
-            return None
+            return
         for label in running.written:
-            return Objection(f"its code changes {label}, which is no attribute of its own", False)
+            yield f"its code changes {label}, which is no attribute of its own"
         for label in self._changed(shared | running.variables.keys(), running.growing):
-            return Objection(
-                f"{label} has changed since the env was built, and is no attribute of its own",
-                False,
-            )
-        for name in whole.foreign:
-            if simulators.named(name) or not has_registered:
-                return Objection(f"it uses {name}, which keeps its state outside the env", True)
-        return None
+            yield f"{label} has changed since the env was built, and is no attribute of its own"

@@ -1,4 +1,4 @@
-"""Each env's own global generators. _core.GlobalGenerators swaps them, and this sets that up."""
+"""Gives each env its own state of the global generators, which _core.GlobalGenerators swaps in."""
 
 import contextlib
 import functools
@@ -74,8 +74,8 @@ class _AfterTorchImport:
 class Generators:
     """For the envs of one worker. Make it before their modules are imported.
 
-    `local`: they run in the caller. `forked`: their modules may have bound the
-    functions of `random` already. `inherits`: a lone env goes on from the process's states.
+    `local`: they run in the caller. `forked`: their modules may have bound the functions of
+    `random` already. `inherits`: the worker's only env goes on from the process's states.
     """
 
     def __init__(
@@ -112,18 +112,16 @@ class Generators:
             self._add(Kind.TORCH, generator_layouts.of_torch(), False)
 
     def _trap(self) -> None:
-        """Every other function of `random` draws through these two."""
+        """Makes `random` and NumPy report an env's first draw, so that others need no swap."""
+        # Every other function of `random` draws through these two.
         for name in "random", "getrandbits":
             trapped = self.core.trap(getattr(random, name))
             setattr(random, name, trapped)
             setattr(global_generators.named("random"), name, trapped)
         if self._numpy is not None:
             np.random.mtrand.set_bit_generator(self._numpy.owner)
-        for kind, module, name in (
-            (Kind.RANDOM, random, "getstate"),
-            (Kind.NUMPY, np.random, "get_state"),
-        ):
-            setattr(module, name, self._reading(kind, getattr(module, name)))
+        random.getstate = self._reading(Kind.RANDOM, random.getstate)
+        np.random.get_state = self._reading(Kind.NUMPY, np.random.get_state)
 
     def _reading(self, kind: Kind, read: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(read)
@@ -134,7 +132,7 @@ class Generators:
         return trapped
 
     def _watch_seeding(self, kind: Kind, seeders: list[tuple[Any, str, Any]]) -> None:
-        """Until the envs are built. A generator's state cannot tell seeding from a draw."""
+        """Wraps the seeding function while envs are built, to tell seeding from drawing."""
         module, name = sys.modules[_MODULES[kind]], global_generators.SEEDERS[_MODULES[kind]]
         seed = getattr(module, name)
 
@@ -157,7 +155,7 @@ class Generators:
         setattr(module, name, noting)
 
     def _leave_until_return_of(self, frame: FrameType, index: int, number: int) -> None:
-        """A module that is being imported seeds the process, and not whichever env is first."""
+        """A seed that is set during an import is the process's, not that of the env being built."""
 
         def come_back() -> None:
             self._building = index, number
@@ -194,7 +192,7 @@ class Generators:
             self._seeders = None
 
     def seed_all_once(self, seed: int) -> None:
-        """A replacement's envs may be called before a reset, so the first seed is theirs too."""
+        """A new worker's first seed seeds all its envs, since calls may come before resets."""
         if not self._was_seeded:
             self._was_seeded = True
             for index in range(self._count):
@@ -215,14 +213,14 @@ class Generators:
         return {module: global_generators.get_state(module) for module in modules}
 
     def save(self) -> Saved:
-        """Of the env that has been entered."""
+        """Of the env that `core.enter` was last given."""
         used = self.core.used
         if self._local and not used:
             self._add_torch()
             return None, self._states(self.core.callers_used), self._count
         return self.core.seed, self._states(used) if used else {}, 1
 
-    def require_whole(self) -> None:
+    def require_savable(self) -> None:
         is_ours = self._numpy and self._numpy.owner is global_generators.named("numpy bits")
         if not is_ours and not self._local:
             raise BadType(
@@ -242,7 +240,7 @@ class Generators:
             self._add_torch()
 
     def load(self, saved: Saved) -> None:
-        """Into the env that has been entered."""
+        """Into the env that `core.enter` was last given."""
         seed, states, _ = saved
         if seed is not None or self._local:
             self.core.set_seed(seed or 0)

@@ -10,14 +10,14 @@ from ringstep._checks.functions import is_users
 from ringstep._state import paths, resources
 from ringstep._state.keywords import Keywords
 from ringstep._state.layers import Chain
-from ringstep._state.libraries import mujoco_models
+from ringstep._state.libraries.mujoco_models import Assets, is_model, is_simulator
 
-# Every env is surveyed when it is built, so a large one is only sampled.
+# Every env is searched when it is built, so a large one is only sampled.
 _MOST_OBJECTS, _MOST_ITEMS = 5000, 512
 
 
 def reachable_sample(starts: Iterable[Any], through_code: bool, end: Any = None) -> Iterator[Any]:
-    """What the objects hold; and `through_code`, what the user's classes and functions name."""
+    """What the objects hold, up to a limit. With `through_code`, what the user's code names too."""
 
     def enters(obj: Any) -> bool:
         cls = type(obj)
@@ -29,7 +29,7 @@ def reachable_sample(starts: Iterable[Any], through_code: bool, end: Any = None)
 
 
 class InitialEnv:
-    """Make it right after the env. `end`: as for a Chain."""
+    """Make it right after the env. The search stops at `end`, if that is given."""
 
     def __init__(self, env: Any, factory: Any = None, end: Any = None) -> None:
         self.factory = factory
@@ -37,20 +37,14 @@ class InitialEnv:
         self.keywords = Keywords(chain, factory)
         self.layer_classes = [type(each) for each in chain.layers]
         held = list(reachable_sample([env], through_code=False, end=end))
-        self.is_whole = len(held) < _MOST_OBJECTS
+        self.is_complete = len(held) < _MOST_OBJECTS  # or else `held` is only a sample
         classes = {type(each): None for each in held if each is not end}
         classes |= {each: None for each in held if issubclass(type(each), type)}
         self.classes = list(classes)
         self.functions = [each for each in held if type(each) is types.FunctionType]
-        has_mujoco = any(map(mujoco_models.is_simulator, classes))
-        self.simulators = [
-            each for each in held if has_mujoco and mujoco_models.is_simulator(type(each))
-        ]
-        self.assets = {
-            id(each): mujoco_models.Assets(each)
-            for each in self.simulators
-            if mujoco_models.is_model(each)
-        }
+        has_mujoco = any(map(is_simulator, classes))
+        self.simulators = [each for each in held if has_mujoco and is_simulator(type(each))]
+        self.assets = {id(each): Assets(each) for each in self.simulators if is_model(each)}
 
     @functools.cached_property
     def definitions(self) -> list[Any]:

@@ -9,8 +9,6 @@ from ringstep._state import objects, resources
 _LINKS = ("venv", "env", "aec_env", "gym_env", "_env")
 # gym.make adds these or not by its options, and they change no result.
 _TRANSPARENT = ("PassiveEnvChecker", "HumanRendering", "RenderCollection")
-# What register_state's functions need not know of.
-BASIC = ("_np_random", "_np_random_seed", "action_space", "_action_space")
 
 
 def _is_env(obj: object) -> bool:
@@ -22,8 +20,13 @@ def _is(layer: object, *names: str) -> bool:
     return cls.__name__ in names and objects.package_of(cls) in ("gymnasium", "gym")
 
 
-def _is_one_of_several(inner: Any, own: dict[str, Any]) -> bool:
-    """Whether the wrapper has a collection of envs, and may go on with another of them."""
+def _is_ordinary_object(inner: Any, own: dict[str, Any]) -> bool:
+    """Whether the env in a wrapper with these attributes is saved, or refused, as any object is.
+
+    So it is if it has compiled state, or is one of several that the wrapper may go on with.
+    """
+    if not objects.is_plain(type(inner)):
+        return True
     for value in own.values():
         items = value.values() if type(value) is dict else value
         if type(value) in (list, tuple, dict) and value and _is_env(next(iter(items))):
@@ -32,10 +35,10 @@ def _is_one_of_several(inner: Any, own: dict[str, Any]) -> bool:
 
 
 class Chain:
-    """`kept[i]`: the names of those attributes of `layers[i]` that are never loaded.
+    """`unsaved[i]`: the names of those attributes of `layers[i]` that are never loaded.
 
-    The chain ends before `end`, and before an env that is saved as an ordinary object, or refused:
-    one with compiled state, or one of several. In version 1 those were layers too.
+    The chain ends before `end`, and before an env that is an ordinary object to its wrapper. In
+    version 1 of the format, those were layers too.
     """
 
     def __init__(self, env: Any, end: Any = None, version: int = 2) -> None:
@@ -44,25 +47,19 @@ class Chain:
         self.links: list[str] = []  # the attribute of each layer that holds the next
         self.transparent: list[tuple[Any, int]] = []  # each with the index of the layer inside it
         self.end = end
-        self._seen: list[tuple[Any, type, int, list[tuple[str, Any]]]] = []
+        self._seen: list[tuple[Any, type, int, list[tuple[str, Any]]]] = []  # for is_current
         seen = set()
         while env is not None and env is not end:
             seen.add(id(env))
             own = objects.attributes(env)
+            links = [(name, own[name]) for name in _LINKS if name in own]
             link = next(
-                (
-                    name
-                    for name in _LINKS
-                    if name in own and _is_env(own[name]) and id(own[name]) not in seen
-                ),
-                "",
+                (name for name, each in links if _is_env(each) and id(each) not in seen), ""
             )
             inner = own.get(link)
-            links = [(name, own[name]) for name in _LINKS if name in own]
             self._seen.append((env, type(env), len(objects.dict_of(env)), links))
-            if version > 1 and link and inner is not end:
-                is_ordinary = not objects.is_plain(type(inner)) or _is_one_of_several(inner, own)
-                link, inner = ("", None) if is_ordinary else (link, inner)
+            if version > 1 and link and inner is not end and _is_ordinary_object(inner, own):
+                link, inner = "", None
             if _is(env, *_TRANSPARENT) and link:
                 self.transparent.append((env, len(self.layers)))
             else:
@@ -92,8 +89,8 @@ class Chain:
         specs = (objects.dict_of(layer).get("spec") for layer in reversed(self.layers))
         return next((each for each in specs if type(objects.dict_of(each).get("id")) is str), None)
 
-    def stand_in_for_reset(self) -> None:
-        """A first reset would have started these wrappers' clocks and checks."""
+    def mark_as_reset(self) -> None:
+        """A restore may stand for the first reset, which starts wrappers' clocks and checks."""
         for layer, _ in self.transparent:
             if _is(layer, "PassiveEnvChecker") and not vars(layer).get("checked_reset", True):
                 layer.checked_reset = layer.checked_step = layer.checked_data_reuse = True
@@ -102,7 +99,7 @@ class Chain:
                 layer.episode_start_time = time.perf_counter()
 
     def end_episode(self) -> None:
-        """In the middle of one, a Monitor may refuse a reset, and an EpisodicLifeEnv skips it."""
+        """In mid-episode, SB3's Monitor may refuse a reset, and its EpisodicLifeEnv skips it."""
         for layer in self.layers:
             if ("stable_baselines3", "Monitor") in objects.lineage(type(layer)):
                 layer.needs_reset = True

@@ -5,7 +5,7 @@ import struct
 import sys
 import types
 from collections.abc import Callable
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, TypeVar
 
 from ringstep._codec.introspection import dict_of as dict_of
 
@@ -19,11 +19,6 @@ _LIBRARIES = sys.stdlib_module_names | {
 
 T = TypeVar("T")
 ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes})
-
-
-class _Slot(NamedTuple):
-    name: str
-    descriptor: Any
 
 
 def per_class(function: Callable[[type], T]) -> Callable[[type], T]:
@@ -47,9 +42,10 @@ def lineage(cls: type) -> tuple[tuple[str, str], ...]:
 
 
 @per_class
-def _slots(cls: type) -> tuple[_Slot, ...]:
+def _slots(cls: type) -> tuple[tuple[str, Any], ...]:
+    """The name and the descriptor of each."""
     return tuple(
-        _Slot(name, each)
+        (name, each)
         for base in cls.__mro__
         if "__slots__" in vars(base)
         for name, each in vars(base).items()

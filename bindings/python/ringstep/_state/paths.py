@@ -53,7 +53,7 @@ def _children(obj: Any) -> dict[Any, Any]:
 def walk(
     starts: Iterable[tuple[Path, Any]], skip: Iterable[Any] = ()
 ) -> Iterator[tuple[Path, Any]]:
-    """Each object once, the nearest first."""
+    """Each object that the starts hold, once, with its path. The nearest come first."""
     waiting = collections.deque(starts)
     seen = {id(each): each for each in (*skip, *(obj for _, obj in waiting))}
     yield from list(waiting)
@@ -66,14 +66,34 @@ def walk(
                 yield found
 
 
-class Finder:
-    """Follows paths in one env. Each container on the way is listed once."""
+class Locator:
+    """Finds the objects of one env by their paths, and the reverse. The env must not change."""
 
     def __init__(self, layers: Sequence[Any]) -> None:
         self._layers = layers
-        self._listed: dict[int, tuple[Any, dict[Any, Any]]] = {}
+        self._listed: dict[int, tuple[Any, dict[Any, Any]]] = {}  # by id: an object, its children
+        self._walk = walk(((at,), each) for at, each in enumerate(layers))
+        self._walked: dict[int, tuple[Path, Any]] = {}  # by id
+        self._instances: dict[Any, list[Any]] = {}
+
+    def path_of(self, obj: Any) -> Path | None:
+        """The walk through the env goes only as far as it has to, and only once."""
+        while id(obj) not in self._walked:
+            if (found := next(self._walk, None)) is None:
+                return None
+            self._walked[id(found[1])] = found
+        return self._walked[id(obj)][0]
+
+    def instances(self, is_wanted: Callable[[type], object]) -> list[Any]:
+        """The env's objects of such classes."""
+        if is_wanted not in self._instances:
+            self._walked |= {id(found[1]): found for found in self._walk}
+            everything = (each for _, each in self._walked.values())
+            self._instances[is_wanted] = [each for each in everything if is_wanted(type(each))]
+        return self._instances[is_wanted]
 
     def follow(self, path: Path) -> Any:
+        """MISSING if this env has nothing there."""
         obj = self._layers[path[0]]
         for step in path[1:]:
             if step in (own := objects.dict_of(obj)):
@@ -85,10 +105,9 @@ class Finder:
                 break
         return obj
 
-
-def describe(layers: Sequence[Any], path: Path) -> str:
-    steps = (f".{step}" if isinstance(step, str) else f"[{step[0]!r}]" for step in path[1:])
-    return type(layers[path[0]]).__name__ + "".join(steps)
+    def describe(self, path: Path) -> str:
+        steps = (f".{step}" if isinstance(step, str) else f"[{step[0]!r}]" for step in path[1:])
+        return type(self._layers[path[0]]).__name__ + "".join(steps)
 
 
 def codes_in(code: types.CodeType) -> Iterator[types.CodeType]:

@@ -13,10 +13,11 @@ import threading
 import types
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from ringstep._codec import digests
 from ringstep._errors import BadValue
 from ringstep._state import (
     buffers,
@@ -30,13 +31,15 @@ from ringstep._state import (
 )
 from ringstep._state.definitions import CodeName, Found
 from ringstep._state.libraries import itertools_state
-from ringstep._state.libraries.all_libraries import LIBRARIES
+from ringstep._state.libraries.library import all_libraries
 from ringstep._state.paths import MISSING, Path
+from ringstep._state.resources import is_resource_class
 from ringstep._state.shared_data import Attachments, Key
 from ringstep._state.snapshot_context import SnapshotContext
 from ringstep._system import global_generators
 
-# A kept thing that the restored env lacks is made anew if it is one of these.
+_LIBRARIES = all_libraries()
+# A resource that the restored env lacks is made anew if it is one of these.
 _INTERCHANGEABLE: dict[str, Callable[[], Any]] = {
     "lock": threading.Lock,
     "RLock": threading.RLock,
@@ -44,46 +47,47 @@ _INTERCHANGEABLE: dict[str, Callable[[], Any]] = {
 }
 
 
-class Reader:
-    """Builds new objects and changes none. What would change the env is put in `pending`.
+class RestoreOptions(NamedTuple):
+    attachments: Sequence[bytes] = ()  # by the numbers that the state has for them
+    cache: Attachments | None = None  # for what the envs of a worker need compute only once
+    is_own: bool = False  # The state was saved from the env that this one has replaced.
+    takes_keywords: bool = False  # The saved env may have been made with other keywords.
 
-    `attached` has the bytes of the state's attachments. `is_own`: the state was saved from this
-    env's predecessor. `common` has what the envs of a worker need find only once.
-    """
+
+class Reader:
+    """Builds new objects and changes none. What would change the env waits for `commit`."""
+
+    version = frozen.VERSION
 
     def __init__(
-        self,
-        layers: Sequence[Any],
-        context: SnapshotContext,
-        attached: Sequence[bytes] = (),
-        common: Attachments | None = None,
-        is_own: bool = False,
+        self, layers: Sequence[Any], context: SnapshotContext, options: RestoreOptions
     ) -> None:
-        self.pending: list[Callable[[], object]] = []
-        self.layers, self.context, self.is_own = layers, context, is_own
-        self.finder = paths.Finder(layers)
-        self._attached, self._common = attached, common or Attachments()
+        self.layers, self.context, self.options = layers, context, options
+        self.locator = paths.Locator(layers)
+        self._cache = options.cache or Attachments()
         if context.captured is None:
             context.captured = buffers.captured_by(layers)
         self._constants: set[int] = set()
         self._proxied: list[Any] = []
-        self.pending.append(functools.partial(setattr, context, "proxied", self._proxied))
+        self.pending: list[Callable[[], object]] = []
         self._existing_ids: set[int] = set()
 
     def loads(self, data: bytes) -> Any:
-        return self._loads(data)[0]
+        return self.unpickle(data)[0]
 
-    def _loads(self, data: bytes) -> tuple[Any, Any]:
+    def unpickle(self, data: bytes) -> tuple[Any, Any]:
+        """The object, and the unpickler's memo."""
         unpickler = _Unpickler(io.BytesIO(data))
         unpickler.reader = self
         obj = unpickler.load()
         for layout in unpickler.load():
             sets.arrange(*layout)
-        self.after_loading(unpickler)
-        return obj, unpickler
+        return obj, unpickler.memo
 
-    def after_loading(self, unpickler: Any) -> None:
-        """For the readers of earlier versions."""
+    def commit(self) -> None:
+        self.context.proxied = self._proxied
+        for change in self.pending:
+            change()
 
     def make(self, tag: str, *arguments: Any) -> Any:
         return self.makers[tag](self, *arguments)
@@ -92,54 +96,47 @@ class Reader:
         self.fillers[contents[0]](self, obj, *contents[1:])
 
     def attachment(self, reference: int | bytes) -> bytes:
-        return self._attached[reference] if isinstance(reference, int) else reference
+        return self.options.attachments[reference] if isinstance(reference, int) else reference
 
     @contextlib.contextmanager
     def naming(self, obj: Any) -> Iterator[None]:
-        """Puts the object's place in the env before a refusal."""
+        """Starts the message of a BadValue with the object's place in the env."""
         try:
             yield
         except BadValue as error:
-            starts = (((at,), each) for at, each in enumerate(self.layers))
-            path = next((path for path, each in paths.walk(starts) if each is obj), None)
-            place = f"a {type(obj).__name__}" if path is None else paths.describe(self.layers, path)
+            path = self.locator.path_of(obj)
+            place = f"a {type(obj).__name__}" if path is None else self.locator.describe(path)
             raise BadValue(f"{place}: {error}") from None
 
     def _existing(self, path: Path, cls: type) -> Any:
-        found = self.finder.follow(path)
+        found = self.locator.follow(path)
         if type(found).__name__ != cls.__name__ or id(found) in self._existing_ids:
             raise BadValue(
-                f"the saved env has a {cls.__name__} at {paths.describe(self.layers, path)}, and "
+                f"the saved env has a {cls.__name__} at {self.locator.describe(path)}, and "
                 "this env has none of its own there to load it into; if a reset makes it, reset "
                 "first"
             )
         self._existing_ids.add(id(found))
         return found
 
-    @functools.cached_property
-    def _one_of_each_class(self) -> dict[str, Any]:
-        starts = (((at,), each) for at, each in enumerate(self.layers))
-        return {type(each).__name__: each for _, each in paths.walk(starts)}
-
     def _resource(self, path: Path, what: str) -> Any:
-        found = self.finder.follow(path)
-        if found is not MISSING and (
-            found is None or what in ("shared array", type(found).__name__)
-        ):
+        found = self.locator.follow(path)
+        if found is None or type(found).__name__ == what:
             return found
         if what in _INTERCHANGEABLE:
             return _INTERCHANGEABLE[what]()
-        if what in ("Font", "Sound", "Clock") and what in self._one_of_each_class:
-            return self._one_of_each_class[what]  # of another sprite, say
+        if what in ("Font", "Sound", "Clock"):  # Any will do, such as another sprite's.
+            others = reversed(self.locator.instances(is_resource_class))
+            found = next((each for each in others if type(each).__name__ == what), found)
         if found is not MISSING:
             return found
         raise BadValue(
-            f"the saved env has a {what} at {paths.describe(self.layers, path)}, which belongs to "
+            f"the saved env has a {what} at {self.locator.describe(path)}, which belongs to "
             "its process, and this env has none there; if a reset makes it, reset first"
         )
 
     def _resource_or(self, path: Path, saved: Any) -> Any:
-        found = self.finder.follow(path)
+        found = self.locator.follow(path)
         return saved if found is MISSING else found
 
     def _new_with(self, cls: type, own: dict[str, Any]) -> Any:
@@ -157,9 +154,9 @@ class Reader:
         base.__init__(error := base.__new__(cls, *arguments), *arguments)
         return error
 
-    def _constant(self, owner: type, key: tuple[Any, ...], cls: type, value: bytes) -> Any:
-        found = self.context.constants.of(owner).get(key)
-        if type(found) is cls and constants.fingerprint(found) == value:
+    def _constant(self, owner: type, key: tuple[Any, ...], cls: type, digest: bytes) -> Any:
+        found = self.context.constants.by_key(owner).get(key)
+        if type(found) is cls and constants.digest_of(found) == digest:
             self._constants.add(id(found))
             return found
         return object.__new__(cls)
@@ -178,7 +175,7 @@ class Reader:
     def _plain_function(self, name: tuple[Any, ...], defaults: Any, keywords: Any) -> Any:
         """The env's own if that is the same, since its code may compare functions."""
         code, own = self.find_code(name)
-        is_plain = own.__code__ is code and not vars(own) and constants.has_fixed_defaults(own)
+        is_plain = own.__code__ is code and not vars(own) and constants.has_immutable_defaults(own)
         if is_plain and repr((own.__defaults__, own.__kwdefaults__)) == repr((defaults, keywords)):
             return own
         function = self._function(name, None)
@@ -192,6 +189,9 @@ class Reader:
             )
         namespace = vars(importlib.import_module(home)) if isinstance(home, str) else home
         return types.FunctionType(marshal.loads(code), namespace, closure=cells)
+
+    def _class_cell(self, index: int, name: str) -> types.CellType:
+        return self.context.constants.cells(type(self.layers[index]))[name]
 
     def _whole_array(self, data: bytes, dtype: Any, shape: tuple[int, ...]) -> Any:
         return np.ndarray(shape, dtype, data).copy()
@@ -239,28 +239,21 @@ class Reader:
             )
         return found
 
-    def _shared_bytes(self, key: Key, digest: bytes, attachment: int | bytes) -> buffers.Bytes:
-        block = self.context.shared.by_key.get(key)
-        if block is not None:
+    def _shared_bytes(self, key: Key, digest: bytes, attachment: int | bytes) -> Any:
+        """The env's own memory if that is equal, so that it stays shared with other envs."""
+        if (block := self.context.shared.by_key.get(key)) is not None:
             place = "digest", buffers.address(block.data), len(block.data)
-            if (
-                self._common.once(place, lambda: buffers.digest(buffers.Block(block.data)))
-                == digest
-            ):
-                return block.data  # type: ignore[no-any-return]
+            if self._cache.once(place, lambda: digests.of_bytes(block.data.data)) == digest:
+                return block.data
         return self._bytes(self.attachment(attachment), 1)
 
-    def _bulk(self, key: Key, digest: bytes, attachment: int | bytes) -> dict[int, Any]:
-        """The objects of a bulky container, by their numbers in its pickle."""
-        own = self.context.shared.by_key.get(key)
-        packed = (
-            None
-            if own is None
-            else shared_containers.pack(own, self.layers, self.context, self._common)
-        )
-        if packed is not None and packed.key == digest:
-            return self._common.once(("parts", id(own)), lambda: dict(packed.parts.values()))
-        return self._loads(self.attachment(attachment))[1].memo.copy()  # type: ignore[no-any-return]
+    def _shared_container(self, key: Key, digest: bytes, attachment: int | bytes) -> Any:
+        """Its objects, by their numbers in its pickle. They are the env's own if that is equal."""
+        if (own := self.context.shared.by_key.get(key)) is not None:
+            packed = shared_containers.pack(own, self.layers, self.context, self._cache)
+            if packed is not None and packed.key == digest:
+                return self._cache.once(("parts", id(own)), lambda: dict(packed.parts.values()))
+        return self.unpickle(self.attachment(attachment))[1].copy()
 
     def _proxy(self, obj: Any) -> Any:
         if isinstance(obj, np.ndarray):  # A view of a simulator's memory has no other holder.
@@ -273,7 +266,7 @@ class Reader:
         return iterator
 
     def _fill_position(self, iterator: Any, index: int) -> None:
-        """Twice, since its list is still empty if one of the list's items leads to the iterator."""
+        """Sets it again later, since its list is still empty if an item holds the iterator."""
         iterator.__setstate__(index)
         self.pending.append(functools.partial(iterator.__setstate__, index))
 
@@ -290,7 +283,7 @@ class Reader:
             obj.__setstate__(state)
         if own is None:  # a dict whose items are its attributes
             object.__setattr__(obj, "__dict__", obj)
-        elif state is not None and objects.is_plain(type(obj)):  # Its base class knows best.
+        elif state is not None and objects.is_plain(type(obj)):  # What __setstate__ set wins.
             objects.set_attributes(obj, own | objects.attributes(obj))
         elif own:
             objects.set_attributes(obj, objects.attributes(obj) | own)
@@ -329,9 +322,7 @@ class Reader:
         "plain function": _plain_function,
         "function by value": _function_by_value,
         "cell": lambda _: types.CellType(),
-        "class cell": lambda reader, index, name: reader.context.constants.cells(
-            type(reader.layers[index])
-        )[name],
+        "class cell": _class_cell,
         "method": lambda _, owner, name: types.MethodType(getattr(type(owner), name), owner),
         "bound": lambda _, function, owner: types.MethodType(function, owner),
         "weak": lambda _, obj, callback=None: (
@@ -354,8 +345,8 @@ class Reader:
         "given bytes": _given_bytes,
         "file bytes": _file_bytes,
         "shared bytes": _shared_bytes,
-        "bulk": _bulk,
-        **{tag: maker for library in LIBRARIES for tag, maker in library.MAKERS.items()},
+        "shared container": _shared_container,
+        **{tag: maker for library in _LIBRARIES for tag, maker in library.makers.items()},
     }
     fillers: ClassVar[dict[str, Callable[..., None]]] = {
         "attributes": lambda _, obj, own: objects.set_attributes(obj, own),
@@ -367,7 +358,7 @@ class Reader:
         "cell": lambda _, cell, contents: setattr(cell, "cell_contents", contents),
         "position": _fill_position,
         "registered": fill_registered,
-        **{tag: filler for library in LIBRARIES for tag, filler in library.FILLERS.items()},
+        **{tag: filler for library in _LIBRARIES for tag, filler in library.fillers.items()},
     }
 
 
@@ -382,6 +373,6 @@ class _Unpickler(pickle.Unpickler):
         return super().find_class(module, name)
 
     def persistent_load(self, reference: tuple[dict[int, Any], int]) -> Any:
-        """A part of a bulky container."""
+        """A part of a shared container."""
         parts, number = reference
         return parts[number]

@@ -23,9 +23,8 @@ class Recorder:
 
     @property
     def context(self) -> "SnapshotContext":
-        from ringstep._state.snapshot_context import (
-            SnapshotContext,  # Here, so that `import ringstep` stays fast.
-        )
+        # Imported here, so that `import ringstep` stays fast.
+        from ringstep._state.snapshot_context import SnapshotContext
 
         if self._context is None:
             self._context = SnapshotContext(self.env)

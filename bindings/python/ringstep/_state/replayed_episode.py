@@ -11,19 +11,18 @@ from typing import Any
 import numpy as np
 
 from ringstep._codec import digests
-from ringstep._errors import BadValue
-from ringstep._state import external_state, generators, layer_records, objects, paths, registry
+from ringstep._errors import BadType, BadValue
+from ringstep._state import generators, layer_records, objects, paths, registry
+from ringstep._state.external_state import simulator_used_by
 from ringstep._state.layers import Chain
 from ringstep._state.objects import ATOMS
 from ringstep._state.paths import Path
-from ringstep._state.reader import Reader
-from ringstep._state.shared_data import Attachments
+from ringstep._state.reader import Reader, RestoreOptions
+from ringstep._state.replay import Recorder
 from ringstep._state.snapshot_context import SnapshotContext
-from ringstep._state.version_1 import old_tags as version_1
 from ringstep._system import global_generators
 
 Call = tuple[Any, ...]  # of the pool into an env: the name of its verb, its arguments, and a value
-RepeatCall = Callable[[Call], object]
 
 _HANDLE = re.compile(r"(?i:client|conn)|(^|_)[cu]?id$|[a-z]I[dD]$|Uid$")
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
@@ -31,18 +30,18 @@ _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 
 @dataclasses.dataclass
 class Episode:
-    """Its fields are stored."""
+    """Snapshots store its fields by name."""
 
     before: bytes  # all of the env's state before the reset that could be saved
     seed: int | None
     options: Any
+    global_generators: Any = None  # the env's own, before the reset
+    calls: dict[int, list[bytes]] = dataclasses.field(default_factory=dict)  # by step
     actions: list[Any] = dataclasses.field(default_factory=list)
-    # Wrappers outside draw from the env's generator too. By step: its state after they have.
+    # By step: the state of the env's generator, where an outer wrapper has drawn from it.
     draws: dict[int, Any] = dataclasses.field(default_factory=dict)
     generator: Any = None  # its state after the latest call
     outcome: bytes = b""  # a digest of every result so far
-    calls: dict[int, list[bytes]] = dataclasses.field(default_factory=dict)  # by step
-    global_generators: Any = None  # the env's own, before the reset
 
     def reset(self, env: Any) -> Any:
         result = env.reset(seed=self.seed, options=copy.deepcopy(self.options))
@@ -92,38 +91,32 @@ def _renew_world(core: Any) -> None:
 
 def _may_be_handle(value: Any, layer: Any) -> bool:
     """Whether it may be a number that a simulator has given out in this process."""
-    return type(value) is int and external_state.simulator_used_by(type(layer)) is not None
+    return type(value) is int and simulator_used_by(type(layer)) is not None
 
 
 def _is_handle(name: str, value: Any, layer: Any) -> bool:
-    return _HANDLE.search(name) is not None and _may_be_handle(value, layer)
+    return type(value) is int and bool(_HANDLE.search(name)) and _may_be_handle(value, layer)
 
 
 def _dumps(value: Any, chain: Chain, context: SnapshotContext) -> bytes | None:
     """None if it cannot be saved."""
-    while True:
-        writer = layer_records.writer_for(chain, context, Attachments())
-        try:
-            data = writer.dumps(value)
-        except Exception:
-            return None
-        if not getattr(writer, "has_missed", False):
-            return data
+    with contextlib.suppress(BadType):
+        return layer_records.write(value, chain, context)[0]
+    return None
 
 
-def _unsaved(chain: Chain, index: int, own: dict[str, Any], context: SnapshotContext) -> list[str]:
-    found = []
-    for name, value in own.items():
-        if type(value) in ATOMS:
-            if _is_handle(name, value, chain.layers[index]):
-                found.append(name)
-        elif _dumps(value, chain, context) is None:
-            found.append(name)
-    return found
+def _unsavable(layer: Any, own: Any, chain: Chain, context: SnapshotContext) -> list[str]:
+    """The names of those of a layer's attributes that cannot be saved."""
+    return [
+        name
+        for name, each in own.items()
+        if _is_handle(name, each, layer)
+        or (type(each) not in ATOMS and _dumps(each, chain, context) is None)
+    ]
 
 
 def _generators(starts: list[tuple[Path, Any]], chain: Chain) -> dict[Path, Any]:
-    """Those that are attributes of the objects, at any depth."""
+    """The random generators that are attributes of the objects, at any depth."""
     return {
         (*path, name): each
         for path, owner in paths.walk(starts, skip=chain.layers)
@@ -133,30 +126,31 @@ def _generators(starts: list[tuple[Path, Any]], chain: Chain) -> dict[Path, Any]
 
 
 def begin(env: Any, context: SnapshotContext, seed: int | None, options: Any) -> Episode:
-    """Just before a reset."""
+    """Starts the record of an episode. Call it just before the reset."""
     _renew_world(Chain(env).layers[-1])
     own = generators.of_worker and generators.of_worker.save()
-    return Episode(_all_that_can_be_saved(env, context), seed, options, global_generators=own)
+    return Episode(_all_that_can_be_saved(env, context), seed, options, own)
 
 
 def _all_that_can_be_saved(env: Any, context: SnapshotContext) -> bytes:
+    """The records of the layers, and the generators inside the attributes that those leave out."""
     chain = Chain(env)
-    records, unsaved = [], []
-    for index in range(len(chain.layers)):
+    records, left_out = [], []
+    for index, layer in enumerate(chain.layers):
         records.append(record := layer_records.record(chain, index, context))
-        for name in _unsaved(chain, index, record.get("cells", {}), context):
+        for name in _unsavable(layer, record.get("cells", {}), chain, context):
             del record["cells"][name]
-        for name in _unsaved(chain, index, record["own"], context):
-            unsaved.append(((index, name), record["own"].pop(name)))
+        for name in _unsavable(layer, record["own"], chain, context):
+            left_out.append(((index, name), record["own"].pop(name)))
             record["kept"].append(name)
-    return layer_records.write(
-        (records, _generators(unsaved, chain)), chain, context, Attachments()
-    )[0]
+    return layer_records.write((records, _generators(left_out, chain)), chain, context)[0]
 
 
 @contextlib.contextmanager
-def recording(replay: Any, call: Call) -> Iterator[None]:
-    if (episode := replay._episode) is None:
+def recording(layers: list[Any], call: Call) -> Iterator[None]:
+    """Around a call that may change the env. A Replay among its layers must make it again."""
+    replay = next((each for each in layers if isinstance(each, Recorder)), None)
+    if replay is None or (episode := replay._episode) is None:
         yield
         return
     step = len(episode.actions)
@@ -184,12 +178,12 @@ def _scalars(chain: Chain) -> dict[Path, Any]:
 
 
 def _objects(chain: Chain, context: SnapshotContext) -> dict[Path, bytes]:
-    """The other attributes that can be saved. Those of a simulator's env may hold its handles."""
+    """Pickles of the attributes that are not scalars, but for those of a simulator's env, which
+    may hold its handles."""
     found = {
         (index, name): _dumps(each, chain, context)
         for index, layer in enumerate(chain.layers)
-        if registry.entry_of(type(layer)) is None
-        and external_state.simulator_used_by(type(layer)) is None
+        if registry.entry_of(type(layer)) is None and simulator_used_by(type(layer)) is None
         for name, each in layer_records.record(chain, index, context)["own"].items()
         if type(each) not in ATOMS and type(each) not in _GENERATORS and not name.endswith("_space")
     }
@@ -197,7 +191,7 @@ def _objects(chain: Chain, context: SnapshotContext) -> dict[Path, bytes]:
 
 
 def add_to_record(replay: Any, record: layer_records.Record) -> None:
-    """With the env's attributes as they are now, since the wrappers around it may have set them."""
+    """Adds the episode, and the env's present attributes, which outer wrappers may have set."""
     if replay._fault is not None:
         raise BadValue(
             f"ringstep.Replay cannot play this episode again, since {replay._fault}; "
@@ -221,32 +215,24 @@ def add_to_record(replay: Any, record: layer_records.Record) -> None:
 
 def _assign(chain: Chain, values: dict[Path, Any]) -> None:
     for path, value in values.items():
-        if (owner := paths.Finder(chain.layers).follow(path[:-1])) is not paths.MISSING:
+        if (owner := paths.Locator(chain.layers).follow(path[:-1])) is not paths.MISSING:
             objects.set_attributes(owner, objects.attributes(owner) | {path[-1]: value})
 
 
 class Replayer:
     """Making one changes nothing. `run` then takes the env to the end of the saved episode."""
 
-    def __init__(self, replay: Any, saved: dict[str, Any], version: int) -> None:
-        self._replay, self._env, self._context, self._state = (
-            replay,
-            replay.env,
-            replay.context,
-            saved,
+    def __init__(self, replay: Any, state: dict[str, Any], cls: type[Reader]) -> None:
+        self._replay, self._env, self._context = replay, replay.env, replay.context
+        self._state, self._saved = (
+            state,
+            Episode(**state["episode"]) if "episode" in state else None,
         )
-        self._saved = Episode(**saved["episode"]) if "episode" in saved else None
-        self._chain = Chain(self._env, version=version)
-        cls = version_1.Reader if version == 1 else Reader
-        self._reader = cls(self._chain.layers, self._context)
-        before = saved["before"] if self._saved is None else self._saved.before
+        self._chain = Chain(self._env, version=cls.version)
+        self._reader = cls(self._chain.layers, self._context, RestoreOptions())
+        before = state["before"] if self._saved is None else self._saved.before
         self._records, self._generators = self._reader.loads(before)
-        self._loads = [
-            layer_records.prepare(self._chain, index, record, self._reader)
-            for index, record in enumerate(self._records)
-        ]
-        # A later snapshot has the present version, and so must what it holds of this one.
-        self._is_old = version == 1
+        layer_records.prepare(self._chain, self._records, self._reader)
 
     def _rewind(self) -> None:
         chain, context = self._chain, self._context
@@ -254,20 +240,18 @@ class Replayer:
         for index, record in enumerate(self._records):
             if record["kept"] is not None:  # The reset needs the env's own handles, to free them.
                 own = layer_records.record(chain, index, context)["own"]
-                record["kept"] += _unsaved(chain, index, own, context)
-        for load in *self._loads, *self._reader.pending:
-            load()
+                record["kept"] += _unsavable(chain.layers[index], own, chain, context)
+        self._reader.commit()
         _assign(chain, self._generators)
 
     def _loaded(self, data: bytes) -> Any:
-        reader = Reader(self._chain.layers, self._context)
+        reader = Reader(self._chain.layers, self._context, RestoreOptions())
         value = reader.loads(data)
-        for load in reader.pending:
-            load()
+        reader.commit()
         return value
 
     def run(
-        self, repeat_call: RepeatCall | None, begin_operation: Callable[[], object]
+        self, repeat_call: Callable[[Call], object], begin_operation: Callable[[], object]
     ) -> Episode | None:
         """Returns what the Replay is to go on recording."""
         env, saved, chain = self._env, self._saved, self._chain
@@ -275,14 +259,10 @@ class Replayer:
         self._rewind()
         if saved is None:
             return None
-        before = _all_that_can_be_saved(env, self._context) if self._is_old else saved.before
-        episode = Episode(
-            before,
-            saved.seed,
-            saved.options,
-            calls=saved.calls,
-            global_generators=saved.global_generators,
-        )
+        # A later snapshot will have the present version of the format, and so must its `before`.
+        is_old = self._reader.version < Reader.version
+        before = _all_that_can_be_saved(env, self._context) if is_old else saved.before
+        episode = Episode(before, saved.seed, saved.options, saved.global_generators, saved.calls)
         if generators.of_worker is not None and saved.global_generators is not None:
             generators.of_worker.load(saved.global_generators)
         episode.reset(env)
@@ -290,7 +270,6 @@ class Replayer:
             begin_operation()
             for data in saved.calls.get(step, ()):
                 with contextlib.suppress(Exception):  # It may have raised the first time too.
-                    assert repeat_call is not None
                     repeat_call(self._loaded(data))
             if (state := saved.draws.get(step)) is not None:
                 env.unwrapped.np_random.bit_generator.state = state
@@ -298,13 +277,10 @@ class Replayer:
                 episode.step(env, saved.actions[step])
         self._require_same(episode, saved)
         _assign(chain, self._state["now"])
-        replayed = _objects(chain, self._context) if "objects" in self._state else {}
-        changed = {
-            path: data
-            for path, data in self._state.get("objects", {}).items()
-            if replayed.get(path) != data
-        }
-        _assign(chain, {path: self._loaded(data) for path, data in changed.items()})
+        if "objects" in self._state:  # Version 1 lacks them.
+            replayed, wanted = _objects(chain, self._context), self._state["objects"]
+            changed = [path for path, data in wanted.items() if replayed.get(path) != data]
+            _assign(chain, {path: self._loaded(wanted[path]) for path in changed})
         return episode
 
     def _require_same(self, episode: Episode, saved: Episode) -> None:
@@ -313,10 +289,8 @@ class Replayer:
             _may_be_handle(each, chain.layers[path[0]]) and self._state["now"].get(path) != each
             for path, each in _scalars(chain).items()
         )
-        if other_handles or (episode.outcome, episode.generator) != (
-            saved.outcome,
-            saved.generator,
-        ):
+        is_same = episode.outcome == saved.outcome and episode.generator == saved.generator
+        if other_handles or not is_same:
             raise BadValue(
                 f"ringstep.Replay played the episode's {len(episode.actions)} actions again, and "
                 f"{type(chain.layers[-1]).__name__} gave other results. It depends on something "

@@ -1,4 +1,7 @@
-"""What a restored env keeps as it has it: things that it cannot read results back from."""
+"""The resources of a process, such as files, locks and windows. A snapshot leaves them out.
+
+An env reads no results back from them, so the restored env keeps those that it has.
+"""
 
 import gc
 import io
@@ -75,7 +78,7 @@ _is_shared_block: weakref.WeakKeyDictionary[mmap.mmap, bool] = weakref.WeakKeyDi
 
 @objects.per_class
 def unsaved_attributes(cls: type) -> frozenset[str]:
-    """An attribute of the same name that a subclass sets is the subclass's own, and is saved."""
+    """Those of the tables above, but for any that a subclass from another package sets too."""
     found = set(_OF_EVERY_ENV)
     for key in objects.lineage(cls):
         if names := _ATTRIBUTES.get(key):
@@ -90,7 +93,7 @@ def _overrides(cls: type, base: tuple[str, str]) -> bool:
 
 @objects.per_class
 def is_resource_class(cls: type) -> bool | None:
-    """Whether its instances are kept. None: it depends on the instance."""
+    """None if it depends on the instance."""
     lineage = objects.lineage(cls)
     if any(name in _CLASSES.get(package, ()) for package, name in lineage):
         return True
@@ -123,7 +126,7 @@ def _is_shared_with_others(array: Any) -> bool:
 
 
 def is_resource(obj: Any) -> bool:
-    """Whether it is kept, wherever in the env it lies."""
+    """For an object anywhere in the env."""
     cls: Any = type(obj)
     if (by_class := is_resource_class(cls)) is not None:
         return by_class and registry.entry_of(cls) is None
@@ -132,7 +135,7 @@ def is_resource(obj: Any) -> bool:
     if issubclass(cls, io.IOBase):
         return obj is sys.stdout or obj is sys.stderr or obj.closed or not obj.readable()
     if shared_objects.is_handle(obj):
-        # A pipe may lead to a simulator.
+        # A pipe that the env can read from may lead to a simulator, so it is refused.
         return not getattr(obj, "readable", False) and not shared_objects.came_by_call(obj)
     return shared_objects.needs_inheritance(obj)
 
@@ -146,17 +149,17 @@ def is_window(obj: object) -> bool:
 
 
 def is_resource_attribute(layer: type, name: str, value: Any) -> bool:
-    """For an attribute of an env or a wrapper, which may be missing or None until it is needed."""
+    """For an attribute of an env or a wrapper. Surfaces and collections of resources count too."""
     cls = type(value)
     items = value.values() if cls is dict else value if cls in (list, tuple) else None
     if items is None:
-        return is_resource(value) or (
-            is_surface(value) and (is_window(value) or _is_redrawn(layer, name))
-        )
-    return bool(items) and all(
-        (is_resource_class(type(each)) or is_surface(each))
-        and is_resource_attribute(layer, name, each)
-        for each in items
+        is_screen = is_surface(value) and (is_window(value) or _is_redrawn(layer, name))
+        return is_screen or is_resource(value)
+    may_be = (is_resource_class(type(each)) or is_surface(each) for each in items)
+    return (
+        bool(items)
+        and all(may_be)
+        and all(is_resource_attribute(layer, name, each) for each in items)
     )
 
 

@@ -42,25 +42,12 @@ OWN_PICKLE = {
     "typing": {"_Final"},
     "zoneinfo": {"ZoneInfo"},
     "numpy": {
-        *(
-            "generic",
-            "dtype",
-            "ufunc",
-            "_ArrayFunctionDispatcher",
-            "_NoValueType",
-            "MaskedConstant",
-        ),
-        *("RandomState", "BitGenerator", "SeedlessSeedSequence"),
+        *("generic", "dtype", "ufunc", "_ArrayFunctionDispatcher", "_NoValueType"),
+        *("MaskedConstant", "RandomState", "BitGenerator", "SeedlessSeedSequence"),
     },
     "pandas": {
-        *(
-            "Block",
-            "BlockManager",
-            "SingleBlockManager",
-            "Index",
-            "ExtensionArray",
-            "ExtensionDtype",
-        ),
+        *("Block", "BlockManager", "SingleBlockManager"),
+        *("Index", "ExtensionArray", "ExtensionDtype"),
         *("Timestamp", "Timedelta", "Period", "Interval", "BaseOffset", "NaTType", "NAType"),
     },
     "PIL": {"Image"},
@@ -84,7 +71,7 @@ _HOOKS = {
     "__getnewargs_ex__",
 }
 # A copy of such an object would stand for nothing, or release a resource a second time.
-_OF_HANDLES = {"__del__", "thisown", "_bootstrap"}  # "thisown" is SWIG's; the last, a thread's
+_SIGNS_OF_A_HANDLE = {"__del__", "thisown", "_bootstrap"}  # the last two: SWIG's, a thread's
 _COMPILED_FUNCTIONS = ("cython_function_or_method", "fused_cython_function", "nb_func")
 
 
@@ -103,16 +90,14 @@ def _is_listed(package: str, name: str) -> bool:
 def strategy_for(cls: type) -> Strategy:
     bases, lineage = cls.__mro__[:-1], objects.lineage(cls)[:-1]
     is_plain = objects.is_plain(cls)
-    if is_plain and any(not _OF_HANDLES.isdisjoint(vars(base)) for base in bases):
+    if is_plain and any(not _SIGNS_OF_A_HANDLE.isdisjoint(vars(base)) for base in bases):
         return Strategy.REFUSED
     if issubclass(cls, enum.Enum):
         return Strategy.PICKLE
     if packages := {package for package, name in lineage if _is_listed(package, name)}:
-        if (
-            _is_listed(*lineage[0])
-            or (lineage[0][0] in packages - {"builtins"})
-            or (issubclass(cls, tuple) and "_fields" in vars(cls))
-        ):
+        is_of_listed_package = lineage[0][0] in packages - {"builtins"}
+        is_named_tuple = issubclass(cls, tuple) and "_fields" in vars(cls)
+        if _is_listed(*lineage[0]) or is_of_listed_package or is_named_tuple:
             return Strategy.PICKLE
         # What a subclass from elsewhere adds must be attributes, and must leave the pickle alone.
         added = [
@@ -126,12 +111,8 @@ def strategy_for(cls: type) -> Strategy:
             return Strategy.PICKLE
     if is_plain:
         return Strategy.ATTRIBUTES
-    # pybind11's enums, and the classes for which Cython has written a pickle of every field.
-    is_enum = hasattr(cls, "__members__")
-    if (
-        cls.__name__ in _COMPILED_FUNCTIONS
-        or is_enum
-        or all("__reduce_cython__" in vars(each) for each in bases)
-    ):
+    is_pybind11_enum = hasattr(cls, "__members__")
+    cython_pickles_all_fields = all("__reduce_cython__" in vars(each) for each in bases)
+    if cls.__name__ in _COMPILED_FUNCTIONS or is_pybind11_enum or cython_pickles_all_fields:
         return Strategy.PICKLE
     return Strategy.REFUSED

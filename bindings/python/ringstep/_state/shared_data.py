@@ -5,6 +5,7 @@ it stays shared.
 """
 
 import collections
+import itertools
 import sys
 import types
 from collections.abc import Callable, Iterable, Iterator
@@ -26,15 +27,18 @@ _CONTAINERS = (list, tuple, dict, set, frozenset)
 
 
 class Attachments:
-    """Of one state. Without `apart` they go into the state itself."""
+    """The large data of one state, which a snapshot stores once however many states have it.
 
-    def __init__(self, cache: dict[Any, Any] | None = None, apart: bool = False) -> None:
+    Without `separate`, the data goes into the state itself.
+    """
+
+    def __init__(self, cache: dict[Any, Any] | None = None, separate: bool = False) -> None:
         self.by_key: dict[bytes, bytes] = {}
         self._cache = {} if cache is None else cache  # of a worker's command
-        self._numbers: dict[bytes, int] | None = {} if apart else None
+        self._numbers: dict[bytes, int] | None = {} if separate else None
 
     def once(self, key: Any, compute: Callable[[], T]) -> T:
-        """The envs of a worker have such results in common."""
+        """Computes a result only for the first of a worker's envs that needs it in one command."""
         if key not in self._cache:
             self._cache[key] = compute()
         return self._cache[key]  # type: ignore[no-any-return]
@@ -60,30 +64,29 @@ def _count(obj: Any, depth: int = 4) -> int:
     return len(obj) * _count(first, depth - 1) if obj and depth else 1
 
 
-def _is_bulk(obj: Any) -> bool:
+def _is_large_container(obj: Any) -> bool:
     if type(obj) is np.ndarray:
         return obj.dtype == object and obj.base is None and obj.size >= _MANY_OBJECTS
     return type(obj) in _CONTAINERS and len(obj) >= 32 and _count(obj) >= _MANY_OBJECTS
 
 
 def _large_parts(start: Any) -> Iterator[Any]:
-    """Bulky containers, and a Block for the memory of each large array."""
+    """Large containers, and a Block for the memory of each large array."""
 
     def enters(obj: Any) -> bool:
         cls = type(obj)
         if cls is types.FunctionType:
             return is_users(obj) or "<locals>" in obj.__qualname__
-        return not (issubclass(cls, type) or resources.is_resource_class(cls) or _is_bulk(obj))
+        return not (
+            issubclass(cls, type) or resources.is_resource_class(cls) or _is_large_container(obj)
+        )
 
-    for obj, _ in zip(paths.reachable([start], enters), range(_MOST_SEARCHED), strict=False):
-        array: Any = buffers.array_of_storage(obj) if buffers.is_tensor(obj) else obj
-        if _is_bulk(obj):
+    for obj in itertools.islice(paths.reachable([start], enters), _MOST_SEARCHED):
+        if _is_large_container(obj):
             yield obj
-        elif type(obj) is np.ndarray and obj.dtype == object and _is_bulk(obj.base):
+        elif type(obj) is np.ndarray and obj.dtype == object and _is_large_container(obj.base):
             yield obj.base
-        elif (
-            issubclass(type(array), np.ndarray) and array.nbytes and not buffers.has_pointers(array)
-        ):
+        elif (array := buffers.plain_array_of(obj)) is not None:
             block = buffers.block_of(array)
             if block is not None and len(block.data) >= _LARGE_BYTES:
                 yield block
@@ -94,19 +97,19 @@ def _variables(initial: InitialEnv, external: ExternalState) -> Iterable[tuple[s
         yield from vars(base).items()
         if not is_users(base) and not objects.is_of_library(base):
             yield from objects.dict_of(sys.modules.get(base.__module__)).items()
-    if (code := external.code(initial)) is not None:
-        yield from ((each.name, each.value) for each in code.whole.variables.values())
-        yield from ((each.label, each.value) for each in code.whole.caches)
+    if (scans := external.scans(initial)) is not None:
+        yield from ((each.name, each.value) for each in scans.whole.variables.values())
+        yield from ((each.label, each.value) for each in scans.whole.caches)
 
 
 class SharedData:
-    """What one env may share. `blocks` and `bulk` give keys, by address and size and by id."""
+    """What one env may share. A key finds the same data for an env in another process."""
 
     def __init__(self, initial: InitialEnv, external: ExternalState) -> None:
-        self.blocks: dict[tuple[int, int], Key] = {}
-        self.bulk: dict[int, Key] = {}
+        self.blocks: dict[tuple[int, int], Key] = {}  # by address and size
+        self.containers: dict[int, Key] = {}  # by id
         self.by_key: dict[Key, Any] = {}
-        self.held: set[int] = set()  # the ids of the bulk that the env has been seen to hold
+        self.held: set[int] = set()  # the ids of the containers that the env has been seen to hold
         classes = tuple(initial.layer_classes)
         if classes not in external.searched:
             external.searched[classes] = [
@@ -120,7 +123,7 @@ class SharedData:
         for name, part in *of_factory, *external.searched[classes]:
             is_block = type(part) is buffers.Block
             size = len(part.data) if is_block else -1
-            keys: dict[Any, Key] = self.blocks if is_block else self.bulk
+            keys: dict[Any, Key] = self.blocks if is_block else self.containers
             identity = (buffers.address(part.data), size) if is_block else id(part)
             if identity not in keys:
                 keys[identity] = name, size, alike[name, size]

@@ -16,7 +16,7 @@ import re
 import struct
 import types
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -28,60 +28,55 @@ from ringstep._state import (
     arrays,
     constants,
     definitions,
-    external_state,
     objects,
     paths,
     registry,
     resources,
-    saved_types,
     sets,
     spaces,
 )
+from ringstep._state.external_state import USES_SIMULATOR, simulator_used_by
 from ringstep._state.frozen import Call, fill, filled, make
 from ringstep._state.libraries import itertools_state, mujoco_state
-from ringstep._state.libraries.all_libraries import LIBRARIES
+from ringstep._state.libraries.library import Reducer, all_libraries
 from ringstep._state.paths import MISSING, Path
-from ringstep._state.saved_types import Strategy
+from ringstep._state.resources import is_resource
+from ringstep._state.saved_types import Strategy, strategy_for
 from ringstep._state.shared_data import Attachments
 from ringstep._state.snapshot_context import SnapshotContext
 from ringstep._system import global_generators
 
-Reducer = Callable[["Writer", Any], Any]
-
+_LIBRARIES = all_libraries()
 _UNNAMED_TYPES = {type(None), type(...), type(NotImplemented)}
 _SET, _FROZENSET = pickle.EMPTY_SET + pickle.MEMOIZE, pickle.FROZENSET + pickle.MEMOIZE
 _RENDERERS = {"Renderer", "MujocoRenderer"}
 
 
 class Writer(pickle.Pickler):
-    """For one pickle. Without `attached`, it takes only what can be loaded apart from the env.
+    """For one pickle. If it is `standalone`, it must load without reference to the env."""
 
-    After a failure, `current` is the object that could not be saved.
-    """
+    must_retry = False  # see SharingWriter
 
     def __init__(
         self,
         layers: Sequence[Any],
         context: SnapshotContext,
-        attachments: Attachments,
-        attached: bool = True,
+        attachments: Attachments | None = None,
+        standalone: bool = False,
     ) -> None:
         self._file = io.BytesIO()
         super().__init__(self._file, 5)
-        self.layers, self.context, self.attachments = layers, context, attachments
-        self.current: Any = None
+        self.layers, self.context, self.attachments = layers, context, attachments or Attachments()
+        self.locator = paths.Locator(layers)
+        self.current: Any = None  # after a failure, the object that could not be saved
         self.aliases: dict[int, tuple[Any, ...]] = {}  # by id: the arguments of `make`
-        # By id: the objects of other pickles.
-        self.apart: collections.ChainMap[int, Any] = collections.ChainMap()
-        # What it has met, for the checks that need the whole env.
-        self.graph: Any = None  # a tensor that is the result of others
+        self.in_other_pickles: collections.ChainMap[int, Any] = collections.ChainMap()  # by id
+        # What it has met, for refusals.check_env.
+        self.computed_tensor: Any = None  # one with a gradient that leads to other tensors
         self.rebuilt_model: Any = None
         self.has_renderer = self.has_registered = False
-        self._attached, self._has_set_of_subclass = attached, False
-        self._arrays = arrays.Arrays(context.shared, attachments, self.apart)
-        self._paths: dict[int, tuple[Path, Any]] = {}
-        self._walk: Iterator[tuple[Path, Any]] | None = None
-        self._found: dict[Any, list[Any]] = {}
+        self._standalone, self._has_set_of_subclass = standalone, False
+        self._arrays = arrays.Arrays(context.shared, self.attachments, self.in_other_pickles)
         self._namespaces: dict[int, dict[str, Any]] = {}
         self._simple_namespaces: list[types.SimpleNamespace] = []
         if context.registry_version != (version := registry.version()):
@@ -93,54 +88,23 @@ class Writer(pickle.Pickler):
         self.dump(obj)
         memo: Any = self.memo
         self.saved: dict[int, tuple[int, Any]] = memo.copy()  # by id: its number, and the object
-        if (array := self._arrays.cut_view()) is not None:
+        if (array := self._arrays.overlapping_view()) is not None:
             self.current = array
             raise BadType("it shares a part of its memory with another array or tensor")
         for each in self._simple_namespaces:
             if id(vars(each)) in self.saved:
                 self.current = each
                 raise BadType("its vars() are held apart from it too")
-        layouts = (
-            [
-                sets.layout(each)
-                for _, each in self.saved.values()
-                if isinstance(each, set | frozenset)
-            ]
-            if self._may_have_sets()
-            else []
-        )
+        data = self._file.getvalue()  # A search of the bytes is faster than one of the objects.
+        has_sets = self._has_set_of_subclass or _SET in data or _FROZENSET in data
+        saved = self.saved.values() if has_sets else ()
+        layouts = [sets.layout(each) for _, each in saved if isinstance(each, set | frozenset)]
         self.dump([each for each in layouts if each is not None])
         return self._file.getvalue()
 
-    def _may_have_sets(self) -> bool:
-        data = self._file.getvalue()
-        return self._has_set_of_subclass or _SET in data or _FROZENSET in data
-
-    def _walk_until(self, obj: Any) -> None:
-        """The walk through the env goes only as far as it has to, and only once."""
-        if self._walk is None:
-            self._walk = paths.walk(((at,), each) for at, each in enumerate(self.layers))
-        for found in self._walk:
-            self._paths[id(found[1])] = found
-            if found[1] is obj:
-                return
-
-    def path_of(self, obj: Any) -> Path | None:
-        if id(obj) not in self._paths:
-            self._walk_until(obj)
-        return self._paths[id(obj)][0] if id(obj) in self._paths else None
-
-    def find(self, is_wanted: Callable[[type], bool]) -> list[Any]:
-        """The env's objects of such classes."""
-        if is_wanted not in self._found:
-            self._walk_until(MISSING)
-            self._found[is_wanted] = [
-                each for _, each in self._paths.values() if is_wanted(type(each))
-            ]
-        return self._found[is_wanted]
-
     def place_of(self, obj: Any) -> Path:
-        if not self._attached or (path := self.path_of(obj)) is None:
+        """For an object that is not rebuilt, but found at the same path in the restored env."""
+        if self._standalone or (path := self.locator.path_of(obj)) is None:
             raise BadType("it lies where its counterpart in another env cannot be found")
         return path
 
@@ -172,9 +136,6 @@ class Writer(pickle.Pickler):
         entry: Any = registry.entry_of(type(obj))
         return filled(("existing", self.place_of(obj), type(obj)), "registered", entry[0](obj))
 
-    def _by_own_pickle(self, obj: Any) -> Any:
-        return NotImplemented
-
     def _refused(self, obj: Any) -> Any:
         if objects.is_plain(type(obj)):
             raise BadType("it stands for something outside Python")
@@ -186,18 +147,16 @@ class Writer(pickle.Pickler):
         if (constant := self._constant(obj)) is not None:
             return constant
         own = objects.attributes(obj) if hasattr(cls, "__slots__") else objects.dict_of(obj)
-        if (
-            not resources.unsaved_attributes(cls).isdisjoint(own)
-            and self._attached
-            and (path := self.path_of(obj))
-        ):
+        unsaved = resources.unsaved_attributes(cls)
+        has_unsaved = not self._standalone and not unsaved.isdisjoint(own)
+        if has_unsaved and (path := self.locator.path_of(obj)):  # It is an env inside the env.
             own = own | {
                 name: Call("kept or", (*path, name), own[name] if name == "render_mode" else None)
-                for name in resources.unsaved_attributes(cls) & own.keys()
+                for name in unsaved & own.keys()
             }
         if cls.__hash__ not in (object.__hash__, None):
             # It may be a key in a dict that it holds, and so be hashed before it is complete.
-            fixed = {name: each for name, each in own.items() if constants.is_fixed(each)}
+            fixed = {name: each for name, each in own.items() if constants.is_immutable(each)}
             return filled(("new with", cls, fixed), "dict", own)
         if _takes_a_dict(cls):  # pickle then needs no call into Python to load it.
             return copyreg.__newobj__, (cls,), (None, {"__dict__": own})  # type: ignore[attr-defined]
@@ -205,11 +164,8 @@ class Writer(pickle.Pickler):
 
     def _with_generator(self, obj: Any) -> Any:
         spaces.make_generator(obj)
-        return (
-            self._plain(obj)
-            if saved_types.strategy_for(type(obj)) is Strategy.ATTRIBUTES
-            else self._extended(obj)
-        )
+        is_plain = strategy_for(type(obj)) is Strategy.ATTRIBUTES
+        return self._plain(obj) if is_plain else self._extended(obj)
 
     def _extended(self, obj: Any) -> Any:
         """For a subclass of a listed class, which pickles its own part."""
@@ -224,27 +180,26 @@ class Writer(pickle.Pickler):
         """Its own pickle calls its constructor, which may not take the arguments that it has."""
         base = next(each for each in type(error).__mro__ if objects.package_of(each) == "builtins")
         arguments = base.__reduce__(error)[1]  # type: ignore[call-arg]
-        return filled(
-            ("exception", type(error), base, arguments), "attributes", objects.attributes(error)
-        )
+        own = objects.attributes(error)
+        return filled(("exception", type(error), base, arguments), "attributes", own)
 
     def _constant(self, obj: Any) -> Any:
         for owner in *map(type, self.layers), type(obj):
-            key = self.context.constants.keys(owner).get(id(obj))
-            if key is not None and (value := constants.fingerprint(obj)) is not None:
-                arguments = "constant", owner, key, type(obj), value
+            key = self.context.constants.keys_by_id(owner).get(id(obj))
+            if key is not None and (digest := constants.digest_of(obj)) is not None:
+                arguments = "constant", owner, key, type(obj), digest
                 return filled(arguments, "unless constant", objects.attributes(obj))
         return None
 
     def _sentinel(self, obj: object) -> Any:
         if (constant := self._constant(obj)) is not None:
             return constant
-        place = self.context.constants.sentinel(obj)
+        place = self.context.constants.variable_holding(obj)
         return (make, ("new", object)) if place is None else (make, ("sentinel", *place))
 
     def _refuse_simulator(self, definition: Any) -> None:
-        if self._attached and (name := external_state.simulator_used_by(definition)) is not None:
-            raise BadType(f"it uses {name}, which keeps its state outside the env")
+        if not self._standalone and (name := simulator_used_by(definition)) is not None:
+            raise BadType(USES_SIMULATOR.format(name))
 
     def _module(self, module: types.ModuleType) -> Any:
         self._refuse_simulator(module)
@@ -258,7 +213,7 @@ class Writer(pickle.Pickler):
     def _decorated(self, wrapper: Any) -> Any:
         """A cached or a compiled function, which is code if its module has it."""
         if definitions.is_importable(wrapper):
-            self.context.codes |= {each.__code__: wrapper for each in functions_in(wrapper)}
+            self.context.functions |= {each.__code__: wrapper for each in functions_in(wrapper)}
             return str(wrapper.__qualname__)
         raise BadType("it is a cached or compiled function that no module has by name")
 
@@ -266,31 +221,23 @@ class Writer(pickle.Pickler):
         if function.__module__ == "copyreg":
             return NotImplemented
         self._refuse_simulator(function)
-        self.context.codes[function.__code__] = function
+        self.context.functions[function.__code__] = function
         if definitions.is_importable(function):
             return NotImplemented
         extras = function.__defaults__, function.__kwdefaults__, vars(function)
         if (name := self.context.definitions.code_name(function)) is None:
             return self._function_by_value(function, extras)
-        variables = {}
-        if self._attached and constants.has_own_globals(
-            function, self.context.initial.layer_classes
-        ):
+        variables, classes = {}, self.context.initial.layer_classes
+        if not self._standalone and constants.has_own_globals(function, classes):
             variables = {
                 key: each
                 for key, each in constants.globals_of(function).items()
-                if not issubclass(type(each), type | types.ModuleType)
-                and not resources.is_resource(each)
+                if not issubclass(type(each), type | types.ModuleType) and not is_resource(each)
             }
-        if (
-            not function.__closure__
-            and not vars(function)
-            and constants.has_fixed_defaults(function)
-        ):
+        cells = function.__closure__
+        if not cells and not vars(function) and constants.has_immutable_defaults(function):
             return filled(("plain function", tuple(name), *extras[:2]), "globals", variables)
-        return filled(
-            ("function", tuple(name), function.__closure__), "function", *extras, variables
-        )
+        return filled(("function", tuple(name), cells), "function", *extras, variables)
 
     def _function_by_value(self, function: types.FunctionType, extras: tuple[Any, ...]) -> Any:
         """It came after the env was built, as by set_attr, so a new env will not have its code."""
@@ -331,37 +278,34 @@ class Writer(pickle.Pickler):
 
     def _record(self, record: Any) -> Any:
         """An item of a structured array is a view of it."""
-        if record.base is None or record.dtype.hasobject or not self._attached:
+        if record.base is None or record.dtype.hasobject or self._standalone:
             return NotImplemented
         return make, ("record", np.frombuffer(record, record.dtype, 1), type(record) is np.record)
 
     def _array(self, array: Any) -> Any:
-        if not self._attached:
+        if self._standalone:
             return arrays.copied(array)
         if (owner := arrays.foreign_owner(array)) is not None:
-            if resources.is_resource(array) or registry.entry_of(type(owner)):
+            if is_resource(array) or registry.entry_of(type(owner)):
                 return make, ("kept", self.place_of(array), "shared array")
             if (view := mujoco_state.reduce_view(self, array, owner)) is not None:
                 return view
             arrays.refuse_live_memory(array, owner)
-            if arrays.is_editable(owner) and self.path_of(owner) is not None:
+            if arrays.is_editable(owner) and self.locator.path_of(owner) is not None:
                 raise BadType(f"it shares its memory with a {type(owner).__name__}")
         return self._arrays.reduce(array)
 
     def _array_of_subclass(self, array: Any) -> Any:
-        if resources.is_resource(array):
-            return self._array(array)
         own = objects.attributes(array)
-        if (owner := arrays.foreign_owner(array)) is not None and self._attached:
+        if (owner := arrays.foreign_owner(array)) is not None and not self._standalone:
             arrays.refuse_live_memory(array, owner)
         if isinstance(array, np.memmap):
             own = dict.fromkeys(own)  # They describe the file, which a view of bytes does not have.
-        return filled(
-            ("array as", np.ndarray.view(array, np.ndarray), type(array)), "attributes", own
-        )
+        plain = np.ndarray.view(array, np.ndarray)
+        return filled(("array as", plain, type(array)), "attributes", own)
 
     def _simple_namespace(self, namespace: types.SimpleNamespace) -> Any:
-        """It cannot be given a dict, so nothing else may hold the one that it has."""
+        """Its `__dict__` cannot be replaced, so `dumps` refuses if the env holds that too."""
         self._simple_namespaces.append(namespace)
         return types.SimpleNamespace, (), dict(vars(namespace))
 
@@ -450,40 +394,36 @@ def _reducer_for(cls: type) -> Reducer:
         return reduce
     if issubclass(cls, logging.Logger):
         return _logger
-    if (is_resource := resources.is_resource_class(cls)) is True:
+    if (by_class := resources.is_resource_class(cls)) is True:
         return Writer.resource
-    saving = _saver_for(cls)
-    if is_resource is None:
-        return lambda writer, obj: (
-            writer.resource(obj) if resources.is_resource(obj) else saving(writer, obj)
-        )
+    save = _saver_for(cls)
+    if by_class is None:
+        return lambda writer, obj: writer.resource(obj) if is_resource(obj) else save(writer, obj)
     is_generator = any(type(each) is cls for each in global_generators.instances().values())
-    return _or_global_generator(saving) if is_generator else saving
+    return _or_global_generator(save) if is_generator else save
 
 
 def _saver_for(cls: type) -> Reducer:
-    for library in LIBRARIES:
+    for library in _LIBRARIES:
         if (reduce := library.reducer_for(cls)) is not None:
-            return reduce  # type: ignore[no-any-return]
-    way = saved_types.strategy_for(cls)
-    python_bases = [
-        base for base in cls.__mro__ if objects.package_of(base) not in ("builtins", "numpy")
-    ]
-    adds_attributes_only = not any(map(objects.is_compiled, python_bases))
-    if issubclass(cls, np.number | np.bool_) and way is Strategy.PICKLE:
+            return reduce
+    strategy = strategy_for(cls)
+    added = (base for base in cls.__mro__ if objects.package_of(base) not in ("builtins", "numpy"))
+    adds_attributes_only = not any(map(objects.is_compiled, added))
+    if issubclass(cls, np.number | np.bool_) and strategy is Strategy.PICKLE:
         return Writer._scalar
-    if issubclass(cls, np.ndarray) and adds_attributes_only and way is not Strategy.PICKLE:
+    if issubclass(cls, np.ndarray) and adds_attributes_only and strategy is not Strategy.PICKLE:
         return Writer._array_of_subclass
     if issubclass(cls, BaseException) and adds_attributes_only:
         return Writer._exception
     if hasattr(cls, "cache_clear") or ("numba", "Dispatcher") in objects.lineage(cls):
         return Writer._decorated
-    if issubclass(cls, gym.Space | gym.Env) and way is not Strategy.REFUSED:
+    if issubclass(cls, gym.Space | gym.Env) and strategy is not Strategy.REFUSED:
         return Writer._with_generator
-    by_way: dict[Strategy, Reducer] = {
-        Strategy.PICKLE: Writer._by_own_pickle,
+    by_strategy: dict[Strategy, Reducer] = {
+        Strategy.PICKLE: lambda writer, obj: NotImplemented,
         Strategy.ATTRIBUTES: Writer._plain,
         Strategy.BOTH: Writer._extended,
         Strategy.REFUSED: Writer._refused,
     }
-    return by_way[way]
+    return by_strategy[strategy]

@@ -1,4 +1,4 @@
-"""Tells which calls may change an env. A replacement worker and a Replay must make up for those."""
+"""Tells which calls may change an env. A replacement worker and a Replay must not lose those."""
 
 import types
 from typing import Any
@@ -17,7 +17,7 @@ class Changes:
         self._verdicts: dict[types.CodeType, bool] = {}
 
     def name_of(self, verb: Verb, arguments: tuple[Any, ...]) -> str:
-        """Empty if the call only reads."""
+        """The name of a call that may change the env. Empty if the call only reads."""
         if verb not in (Verb.CALL, Verb.INVOKE, Verb.APPLY):
             return ""
         name, target = verbs.target_of(self._env, verb, arguments)

@@ -1,1 +1,6 @@
-"""The types of other packages that need code of their own to be saved: a file for each."""
+"""The objects of other packages whose own pickles are not exact: a file for each package.
+
+To add a package, write `<package>_state.py` with a `LIBRARY = Library(...)`, and give it a test.
+Files of that name are found by themselves. library.py has the interface, and pandas_state.py is a
+short example. A class whose own pickle is exact needs only a line in saved_types.py.
+"""

@@ -16,9 +16,10 @@ from ringstep._state import objects
 from ringstep._state.frozen import filled
 from ringstep._state.libraries import atari_memory
 from ringstep._state.libraries.atari_memory import MASKS, Memory
+from ringstep._state.libraries.library import Library, Reducer
 
 _TESTED = ("0.12.1",)
-# By the checksum of its ROM. Its saveState writes five numbers as flags.
+# Games, by the checksum of the ROM. This one's saveState writes five numbers as booleans.
 _SAVED_WRONGLY = {"df62a658496ac98a3aa4a6ee5719c251": "Miniature Golf"}
 _STICKY = struct.Struct("iiff")
 _MASK_BYTES = 160  # one line's worth
@@ -29,7 +30,7 @@ _SETTINGS = {
 }
 
 
-def reducer_for(cls: type) -> Any:
+def _reducer_for(cls: type) -> Reducer | None:
     return _reduce if ("ale_py", "ALEInterface") in objects.lineage(cls) else None
 
 
@@ -66,8 +67,8 @@ def _shapes(memory: Memory, masks: list[int]) -> int:
     return zlib.crc32(b"".join(memory.read(each, _MASK_BYTES) for each in masks))
 
 
-def _require_sound_state(ale: Any) -> None:
-    if game := _SAVED_WRONGLY.get(_settings(ale, _as_bytes(_emulator(ale)))["the game's checksum"]):
+def _refuse_game_saved_wrongly(settings: dict[str, Any]) -> None:
+    if game := _SAVED_WRONGLY.get(settings["the game's checksum"]):
         raise BadValue(f"ALE saves the score of {game} wrongly")
 
 
@@ -76,18 +77,18 @@ def save(ale: Any) -> dict[str, Any]:
         raise BadValue(
             f"ringstep has been tested with ale_py {', '.join(_TESTED)}, and not with {release}"
         )
-    _require_sound_state(ale)
+    emulator = _as_bytes(_emulator(ale))
+    _refuse_game_saved_wrongly(settings := _settings(ale, emulator))
     if ale.getBool("sound_obs"):
         raise BadValue("ALE does not save the state of its sound, which sound_obs=True observes")
     with atari_memory.opened() as memory:
         places = atari_memory.places(memory, ale)
-        emulator = _as_bytes(_emulator(ale))
         frame, _, pixel = memory.words(places.frames, 3)
         masks = memory.words(places.masks, MASKS)
         pieces = (memory.read(*each) for each in _pieces(memory, ale, places))
         return {
-            "version": sys.modules["ale_py"].__version__,
-            "settings": _settings(ale, emulator),
+            "version": release,
+            "settings": settings,
             "emulator": emulator,
             "seed": ale.getInt("random_seed"),
             "sticky": _STICKY.unpack(memory.read(places.sticky, _STICKY.size)),
@@ -99,12 +100,12 @@ def save(ale: Any) -> dict[str, Any]:
 
 
 def check(ale: Any, state: dict[str, Any]) -> None:
-    _require_sound_state(ale)
+    emulator, version = _as_bytes(_emulator(ale)), sys.modules["ale_py"].__version__
+    _refuse_game_saved_wrongly(settings := _settings(ale, emulator))
     with atari_memory.opened() as memory:
         atari_memory.places(memory, ale)
         same_shapes = _shapes(memory, _masks(state["masks"])) == state["shapes"]
-    emulator, version = _as_bytes(_emulator(ale)), sys.modules["ale_py"].__version__
-    for key, own in _settings(ale, emulator).items():
+    for key, own in settings.items():
         if (saved := state["settings"][key]) != own:
             raise BadValue(f"{key} was {saved} in the saved emulator, and is {own} in this one")
     if not same_shapes or (state["version"] != version and len(state["emulator"]) != len(emulator)):
@@ -139,5 +140,4 @@ def prepare(reader: Any, ale: Any, state: dict[str, Any]) -> None:
     reader.pending.append(functools.partial(load, ale, state))
 
 
-MAKERS: dict[str, Any] = {}
-FILLERS = {"atari": prepare}
+LIBRARY = Library(_reducer_for, fillers={"atari": prepare})

@@ -14,6 +14,7 @@ from typing import Any
 
 from ringstep._state.frozen import make
 from ringstep._state.libraries.itertools_fields import NAMES, fields_of, items_of
+from ringstep._state.libraries.library import Library, Reducer
 
 _HAD_NO_STATE = {"count", "repeat", "starmap"}
 
@@ -33,7 +34,7 @@ class _Source:
 
 
 def _bare(source: Any) -> Any:
-    """Without this, each restore would add a layer."""
+    """Unwraps a _Source that has no items left of its own, or each restore would nest another."""
     while type(source) is _Source and not source.first:
         source = source.rest
     return source
@@ -152,15 +153,15 @@ def _reduce(writer: Any, iterator: Any) -> Any:
     return make, ("itertools", type(iterator).__name__, *_describe(iterator))
 
 
-def reducer_for(cls: type) -> Any:
+def _reducer_for(cls: type) -> Reducer | None:
     if cls is _Source:
         return lambda _, source: (make, ("itertools source", source.rest, list(source.first)))
     return _reduce if is_named_by_tag(cls) else None
 
 
-MAKERS = {
+_MAKERS = {
     "itertools": lambda _, *description: _rebuild(*description),
     "itertools class": lambda _, name: getattr(itertools, name),
     "itertools source": lambda _, rest, first: _Source(rest, first),
 }
-FILLERS: dict[str, Any] = {}
+LIBRARY = Library(_reducer_for, _MAKERS)

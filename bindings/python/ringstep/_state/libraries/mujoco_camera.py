@@ -1,6 +1,7 @@
 """The point that the free camera of Gymnasium's MuJoCo envs looks at.
 
-The renderer is kept, but it aims that camera by the first frame that it draws.
+A snapshot leaves the renderer out. But that aims the camera by the first frame that it draws, so
+the aim is state.
 """
 
 from typing import Any
@@ -15,8 +16,8 @@ def _offscreen_viewers(renderer: Any) -> list[Any]:
     return [each for mode, each in viewers.items() if mode != "human"]
 
 
-def aim_of(layer: Any) -> list[float] | None:
-    viewers = _offscreen_viewers(objects.dict_of(layer).get("mujoco_renderer"))
+def aim_of(renderer: Any) -> list[float] | None:
+    viewers = renderer and _offscreen_viewers(renderer)
     return viewers[0].cam.lookat.tolist() if viewers else None
 
 

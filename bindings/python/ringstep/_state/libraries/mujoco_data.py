@@ -9,14 +9,18 @@ import ctypes
 import functools
 import importlib
 import sys
-import weakref
 from typing import Any
 
 import numpy as np
 
 from ringstep._codec import digests
 from ringstep._errors import BadValue
-from ringstep._state.libraries.mujoco_models import require_release
+from ringstep._state.libraries.mujoco_models import (
+    OTHER_MODEL,
+    per_struct,
+    require_release,
+    scatter,
+)
 
 _TYPES: dict[str, Any] = {
     "mjtNum": ctypes.c_double,
@@ -49,20 +53,24 @@ def _c_struct(name: str, structs: Any) -> Any:
     return type(name, (ctypes.Structure,), {"_fields_": fields})
 
 
+def struct_definitions() -> Any:
+    try:
+        return importlib.import_module("mujoco.introspect.structs").STRUCTS
+    except ImportError:
+        raise BadValue("snapshots need a release of MuJoCo that has mujoco.introspect") from None
+
+
 @functools.cache
 def _definition() -> tuple[Any, list[str], list[str]]:
     """mjData as a class of ctypes, and the names of its pointers and of its other fields."""
-    try:
-        structs = importlib.import_module("mujoco.introspect.structs").STRUCTS
-    except ImportError:
-        raise BadValue("snapshots need a release of MuJoCo that has mujoco.introspect") from None
+    structs = struct_definitions()
     fields = structs["mjData"].fields
     pointers = [each.name for each in fields if type(each.type).__name__ == "PointerType"]
     others = [each.name for each in fields if each.name not in (*pointers, *_NOT_STATE)]
     return _c_struct("mjData", structs), pointers, others
 
 
-def _memory(start: int, size: int) -> memoryview:
+def memory_view(start: int, size: int) -> memoryview:
     return memoryview((ctypes.c_char * size).from_address(start)).cast("B")
 
 
@@ -71,58 +79,40 @@ class _Layout:
 
     def __init__(self, data: Any) -> None:
         cls, pointers, others = _definition()
-        self.address, struct = data._address, cls.from_address(data._address)
-        if (struct.nbuffer, struct.narena, struct.time) != (
-            data.nbuffer,
-            data.narena,
-            data.time,
-        ) or (data.xpos.ctypes.data != struct.xpos):
+        struct = cls.from_address(data._address)
+        expected = data.nbuffer, data.narena, data.time, data.xpos.ctypes.data
+        if (struct.nbuffer, struct.narena, struct.time, struct.xpos) != expected:
             raise BadValue(
                 "this release of MuJoCo does not lay out its data as mujoco.introspect says"
             )
-        self.regions = {
-            "struct": _memory(self.address, ctypes.sizeof(cls)),
-            "buffer": _memory(struct.buffer, struct.nbuffer),
-            "arena": _memory(struct.arena, struct.narena),
-        }
-        self.starts = {"struct": self.address, "buffer": struct.buffer, "arena": struct.arena}
+        whole = memory_view(data._address, ctypes.sizeof(cls))
+        buffer = memory_view(struct.buffer, struct.nbuffer)
+        self.arena, self.arena_start = memory_view(struct.arena, struct.narena), struct.arena
+        self.regions = {"struct": whole, "buffer": buffer, "arena": self.arena}
         fields = [getattr(cls, name) for name in others]
-        self.pieces = [
-            self.regions["struct"][each.offset : each.offset + each.size] for each in fields
-        ]
+        self.pieces = [whole[each.offset : each.offset + each.size] for each in fields]
         plugins = struct.plugin_data - struct.buffer if struct.nplugin else 0
-        buffer = self.regions["buffer"]
         self.pieces += [buffer[:plugins], buffer[plugins + data.plugin_data.nbytes :]]
-        # The contacts and the constraints lie in the arena, where each step allocates them anew.
-        self.words = np.frombuffer(self.regions["struct"], np.intp)
-        self.in_arena = np.array(
-            [
-                getattr(cls, name).offset // self.words.itemsize
-                for name in pointers
-                if name not in _NOT_STATE
-                and (
-                    name == "contact"
-                    or not 0 <= getattr(struct, name) - struct.buffer <= struct.nbuffer
-                )
-            ]
-        )
+
+        def is_in_arena(name: str) -> bool:
+            """The contacts and the constraints lie there, and each step allocates them anew."""
+            is_in_buffer = 0 <= getattr(struct, name) - struct.buffer <= struct.nbuffer
+            return name == "contact" or not (is_in_buffer or name in _NOT_STATE)
+
+        self.words = np.frombuffer(whole, np.intp)
+        offsets = [getattr(cls, name).offset for name in filter(is_in_arena, pointers)]
+        self.in_arena = np.array(offsets) // self.words.itemsize  # indices in `words`
         self.format = digests.of_repr((pointers, others))
 
 
-_layouts: weakref.WeakKeyDictionary[Any, _Layout] = weakref.WeakKeyDictionary()
-
-
-def layout_of(data: Any) -> _Layout:
-    if (layout := _layouts.get(data)) is None or layout.address != data._address:
-        layout = _layouts[data] = _Layout(data)
-    return layout
+layout_of = per_struct(_Layout)
 
 
 def save(data: Any) -> tuple[Any, ...]:
     layout = layout_of(data)
     pointers = layout.words[layout.in_arena]
-    offsets = np.where(pointers == 0, -1, pointers - layout.starts["arena"]).astype("<i8")
-    arena = bytes(layout.regions["arena"][: data.parena])
+    offsets = np.where(pointers == 0, -1, pointers - layout.arena_start).astype("<i8")
+    arena = bytes(layout.arena[: data.parena])
     release = sys.modules["mujoco"].__version__
     return release, layout.format, b"".join(layout.pieces), arena, offsets.tobytes()
 
@@ -135,13 +125,11 @@ def prepare(data: Any, state: tuple[Any, ...]) -> Any:
     offsets = np.frombuffer(offsets, "<i8")
     fits = len(pieces) == sum(map(len, layout.pieces)) and len(offsets) == len(layout.in_arena)
     if not fits or max(len(arena), offsets.max()) > data.narena:
-        raise BadValue("the saved MuJoCo model has other bodies, joints, geoms or assets")
+        raise BadValue(OTHER_MODEL)
 
     def load() -> None:
-        rest, start = memoryview(pieces), 0
-        for memory in layout.pieces:
-            memory[:] = rest[start : (start := start + len(memory))]
-        layout.regions["arena"][: len(arena)] = arena
-        layout.words[layout.in_arena] = np.where(offsets < 0, 0, offsets + layout.starts["arena"])
+        scatter(pieces, layout.pieces)
+        layout.arena[: len(arena)] = arena
+        layout.words[layout.in_arena] = np.where(offsets < 0, 0, offsets + layout.arena_start)
 
     return load

@@ -8,7 +8,8 @@ import functools
 import sys
 import weakref
 import zlib
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,6 +17,9 @@ from ringstep._codec import digests
 from ringstep._errors import BadValue
 from ringstep._state import objects
 
+T = TypeVar("T")
+
+OTHER_MODEL = "the saved MuJoCo model has other bodies, joints, geoms or assets"
 _LARGE_FIELD_BYTES, _LARGE_MODEL_BYTES = 32 * 1024, 2 * 1024 * 1024
 _MOST_VERSIONS = 4  # of one field, that are kept with their compressed form
 
@@ -42,8 +46,23 @@ def properties(cls: type) -> dict[str, bool]:
     }
 
 
-def memory_of(array: Any) -> memoryview:
-    return memoryview(array.reshape(-1).view(np.uint8))
+def per_struct(make: Callable[[Any], T]) -> Callable[[Any], T]:
+    """Caches a result for each model or data, while that lives and stays at its address."""
+    cache: weakref.WeakKeyDictionary[Any, tuple[int, T]] = weakref.WeakKeyDictionary()
+
+    def cached(struct: Any) -> T:
+        if (found := cache.get(struct)) is None or found[0] != struct._address:
+            found = cache[struct] = struct._address, make(struct)
+        return found[1]
+
+    return cached
+
+
+def scatter(data: bytes, pieces: list[memoryview]) -> None:
+    """The reverse of `b"".join(pieces)`."""
+    rest, start = memoryview(data), 0
+    for memory in pieces:
+        memory[:] = rest[start : (start := start + len(memory))]
 
 
 class Fields:
@@ -51,78 +70,55 @@ class Fields:
 
     def __init__(self, struct: Any) -> None:
         self.arrays: dict[str, memoryview] = {}
-        self.numbers: dict[
-            str, tuple[tuple[str, ...], str]
-        ] = {}  # the way to its struct, and its name
+        self.numbers: dict[tuple[str, ...], list[str]] = {}  # names, by the path to their struct
         self.sizes: dict[str, Any] = {}
         self._add(struct, ())
 
-    def _add(self, struct: Any, way: tuple[str, ...]) -> None:
+    def _add(self, struct: Any, path: tuple[str, ...]) -> None:
         for name, settable in properties(type(struct)).items():
-            value, label = getattr(struct, name), ".".join((*way, name))
-            if type(value) is np.ndarray:
-                if value.size:
-                    self.arrays[label] = memory_of(value)
+            value, label = getattr(struct, name), ".".join((*path, name))
+            is_struct = objects.package_of(type(value)) == "mujoco" and name != "ptr"
+            if type(value) is np.ndarray and value.size:
+                self.arrays[label] = value.reshape(-1).view(np.uint8).data
             elif type(value) in (bool, int, float, bytes):
                 if settable:
-                    self.numbers[label] = way, name
+                    self.numbers.setdefault(path, []).append(name)
                 elif name not in ("signature", "nbuffer", "ngravcomp", "npaths", "paths"):
                     self.sizes[label] = value
-            elif (
-                objects.package_of(type(value)) == "mujoco"
-                and name != "ptr"
-                and not hasattr(value, "__members__")
-            ):
-                self._add(value, (*way, name))
+            elif is_struct and not hasattr(value, "__members__"):  # An enum has those.
+                self._add(value, (*path, name))
 
-    def _owners(self, struct: Any) -> dict[tuple[str, ...], Any]:
-        return {
-            way: functools.reduce(getattr, way, struct)
-            for way in {each[0] for each in self.numbers.values()}
-        }
+    def _places(self, struct: Any) -> list[tuple[Any, str]]:
+        owners = {path: functools.reduce(getattr, path, struct) for path in self.numbers}
+        return [(owners[path], name) for path, names in self.numbers.items() for name in names]
 
     def read_numbers(self, struct: Any) -> list[Any]:
-        owners = self._owners(struct)
-        return [getattr(owners[way], name) for way, name in self.numbers.values()]
+        return [getattr(owner, name) for owner, name in self._places(struct)]
 
     def write_numbers(self, struct: Any, values: list[Any]) -> None:
-        owners = self._owners(struct)
-        for (way, name), value in zip(self.numbers.values(), values, strict=True):
-            setattr(owners[way], name, value)
+        for (owner, name), value in zip(self._places(struct), values, strict=True):
+            setattr(owner, name, value)
 
+    def save(self, struct: Any) -> tuple[list[Any], dict[str, bytes]]:
+        return self.read_numbers(struct), {name: bytes(each) for name, each in self.arrays.items()}
 
-def save_struct(struct: Any) -> tuple[Any, ...]:
-    """For a small one that stands alone, such as an MjvCamera."""
-    fields = Fields(struct)
-    return fields.read_numbers(struct), {name: bytes(each) for name, each in fields.arrays.items()}
-
-
-def load_struct(struct: Any, numbers: list[Any], arrays: dict[str, bytes]) -> None:
-    fields = Fields(struct)
-    fields.write_numbers(struct, numbers)
-    for name, memory in fields.arrays.items():
-        memory[:] = arrays[name]
+    def load(self, struct: Any, numbers: list[Any], arrays: dict[str, bytes]) -> None:
+        self.write_numbers(struct, numbers)
+        for name, memory in self.arrays.items():
+            memory[:] = arrays[name]
 
 
 class _Layout(Fields):
     def __init__(self, model: Any) -> None:
         super().__init__(model)
-        self.address = model._address
-        self.large = {
-            name: each for name, each in self.arrays.items() if len(each) >= _LARGE_FIELD_BYTES
-        }
-        self.small = [each for name, each in self.arrays.items() if name not in self.large]
-        self.format = digests.of_repr((list(properties(type(model))), list(self.numbers)))
-        self.structure = digests.of_repr((self.sizes, [len(each) for each in self.arrays.values()]))
+        arrays = self.arrays.items()
+        self.large = {name: each for name, each in arrays if len(each) >= _LARGE_FIELD_BYTES}
+        self.small = [each for name, each in arrays if name not in self.large]
+        self.format = digests.of_repr((list(properties(type(model))), self.numbers))
+        self.structure = digests.of_repr((self.sizes, [len(each) for _, each in arrays]))
 
 
-_layouts: weakref.WeakKeyDictionary[Any, _Layout] = weakref.WeakKeyDictionary()
-
-
-def layout_of(model: Any) -> _Layout:
-    if (layout := _layouts.get(model)) is None or layout.address != model._address:
-        layout = _layouts[model] = _Layout(model)
-    return layout
+layout_of = per_struct(_Layout)
 
 
 class _Version:
@@ -146,27 +142,26 @@ def _remember(name: str, version: _Version) -> _Version:
     return version
 
 
-def _version_in(name: str, memory: memoryview) -> _Version:
-    known = (each for each in _versions.get((name, len(memory)), ()) if each.raw == memory)
-    return next(known, None) or _remember(name, _Version(bytearray(memory)))
-
-
 class Assets:
-    """The large fields of a large model as it was built."""
+    """The contents of one model's large fields. If it is a large model, also as it was built."""
 
     def __init__(self, model: Any) -> None:
         self.checksums: dict[str, int] = {}
-        self.versions: dict[str, _Version] = {}  # from the first snapshot or restore on
+        self._built: dict[str, _Version] = {}  # from the first snapshot or restore on
         if model.nbuffer >= _LARGE_MODEL_BYTES:
             large = layout_of(model).large
             self.checksums = {name: zlib.crc32(each) for name, each in large.items()}
 
+    def versions(self, name: str, size: int) -> list[_Version]:
+        """The contents that this process has at hand for a field."""
+        built = [self._built[name]] if name in self._built else []
+        return built + _versions.get((name, size), [])
+
     def version_in(self, name: str, memory: memoryview) -> _Version:
-        if (built := self.versions.get(name)) is not None and built.raw == memory:
-            return built
-        version = _version_in(name, memory)
+        equal = (each for each in self.versions(name, len(memory)) if each.raw == memory)
+        version = next(equal, None) or _remember(name, _Version(bytearray(memory)))
         if version.checksum == self.checksums.get(name):
-            self.versions[name] = version
+            self._built[name] = version
         return version
 
 
@@ -179,20 +174,17 @@ class SavedModel(NamedTuple):
     numbers: list[Any]
     small: bytes
     large: dict[str, tuple[int, int, Any]]  # a size, a checksum, and an attachment or None
-    ngravcomp: int | None = None  # Older states lack it.
+    ngravcomp: int
 
 
-def save(model: Any, assets: Assets | None, attach: Any) -> tuple[Any, ...]:
+def save(model: Any, assets: Assets, attach: Any) -> tuple[Any, ...]:
     layout, large = layout_of(model), {}
     for name, memory in layout.large.items():
-        version = assets.version_in(name, memory) if assets else _version_in(name, memory)
-        # A constructor often draws a terrain at random.
-        is_built = assets and assets.versions.get(name) is version and name != "hfield_data"
-        large[name] = (
-            len(memory),
-            version.checksum,
-            None if is_built else attach(*version.attachment),
-        )
+        version = assets.version_in(name, memory)
+        # A constructor often draws a terrain at random, so another env may have built another.
+        is_built = version.checksum == assets.checksums.get(name) and name != "hfield_data"
+        attachment = None if is_built else attach(*version.attachment)
+        large[name] = len(memory), version.checksum, attachment
     release = sys.modules["mujoco"].__version__
     numbers, small = layout.read_numbers(model), b"".join(layout.small)
     form = release, layout.format, layout.structure
@@ -202,12 +194,10 @@ def save(model: Any, assets: Assets | None, attach: Any) -> tuple[Any, ...]:
 def _set_ngravcomp(model: Any, count: int) -> None:
     """Before MuJoCo 3.11 this switches gravity compensation on, and only mj_setConst sets it."""
     mujoco, layout = sys.modules["mujoco"], layout_of(model)
-    numbers, arrays = layout.read_numbers(model), list(map(bytes, layout.arrays.values()))
+    before = layout.save(model)
     model.body_gravcomp[:] = np.arange(model.nbody) >= model.nbody - count
     mujoco.mj_setConst(model, mujoco.MjData(model))
-    for memory, before in zip(layout.arrays.values(), arrays, strict=True):
-        memory[:] = before
-    layout.write_numbers(model, numbers)
+    layout.load(model, *before)
 
 
 def require_release(saved: str, is_same: bool) -> None:
@@ -218,48 +208,41 @@ def require_release(saved: str, is_same: bool) -> None:
         )
 
 
-def prepare(model: Any, assets: Assets | None, state: tuple[Any, ...], attached: Any) -> Any:
+def prepare(model: Any, assets: Assets, state: tuple[Any, ...], attached: Any) -> Any:
     """Changes nothing, and returns what loads the state."""
     layout, saved = layout_of(model), SavedModel(*state)
     require_release(saved.release, saved.format == layout.format)
     if saved.structure != layout.structure:
-        raise BadValue("the saved MuJoCo model has other bodies, joints, geoms or assets")
+        raise BadValue(OTHER_MODEL)
     changed = {}
     for name, (size, checksum, attachment) in saved.large.items():
-        memory = layout.large[name]
-        own = assets.version_in(name, memory) if assets else _version_in(name, memory)
-        if own.checksum == checksum:
+        if assets.version_in(name, layout.large[name]).checksum == checksum:
             continue
-        known = [
-            *_versions.get((name, size), ()),
-            *([assets.versions[name]] if assets and name in assets.versions else []),
-        ]
-        version = next((each for each in known if each.checksum == checksum), None)
+        versions = assets.versions(name, size)
+        version = next((each for each in versions if each.checksum == checksum), None)
         if version is None and attachment is None:
             raise BadValue(
                 f"the saved MuJoCo model was built with another {name} than this one has"
             )
-        packed = None if version else attached(attachment)
-        changed[name] = version or _remember(
-            name, _Version(bytearray(zlib.decompress(packed or b"")), packed)
-        )
+        if version is None:
+            packed = attached(attachment)
+            version = _remember(name, _Version(bytearray(zlib.decompress(packed)), packed))
+        changed[name] = version
 
     def load() -> None:
         for name, version in changed.items():
             layout.large[name][:] = version.raw
         if b"".join(layout.small) != saved.small:
-            small, start = memoryview(saved.small), 0
-            for memory in layout.small:
-                memory[:] = small[start : (start := start + len(memory))]
+            scatter(saved.small, layout.small)
         layout.write_numbers(model, saved.numbers)
-        if saved.ngravcomp not in (None, model.ngravcomp):
-            _set_ngravcomp(model, saved.ngravcomp or 0)
+        if saved.ngravcomp != model.ngravcomp:
+            _set_ngravcomp(model, saved.ngravcomp)
 
     return load
 
 
 def digest_of(model: Any) -> bytes:
-    """Of all that was compiled, but for the paths of its files."""
+    """Of the whole compiled model, except the paths of its files."""
     layout = layout_of(model)
     numbers = repr((layout.sizes, layout.read_numbers(model))).encode()
     arrays = (memory for name, memory in layout.arrays.items() if not name.endswith("pathadr"))

@@ -5,6 +5,7 @@ are built anew.
 """
 
 import ctypes
+import functools
 import importlib
 import sys
 import zlib
@@ -18,6 +19,7 @@ from ringstep._errors import BadType, BadValue
 from ringstep._state import buffers, objects
 from ringstep._state.frozen import filled, make
 from ringstep._state.libraries import mujoco_data, mujoco_models
+from ringstep._state.libraries.library import Library, Reducer
 from ringstep._state.libraries.mujoco_models import is_model
 
 # What a Physics makes from its model, and what it renders with.
@@ -30,6 +32,7 @@ _OF_PHYSICS = {
     "_warnings_before",
     "_new_warnings",
 }
+# By class: the attributes that lead to such a part from its model or data.
 _PARTS = {
     "MjOption": ["opt"],
     "MjStatistic": ["stat"],
@@ -49,7 +52,7 @@ def _is_data(obj: object) -> bool:
     return ("mujoco", "MjData") in objects.lineage(type(obj))
 
 
-def reducer_for(cls: type) -> Any:
+def _reducer_for(cls: type) -> Reducer | None:
     lineage = objects.lineage(cls)
     if ("dm_control", "Physics") in lineage:
         return _reduce_physics
@@ -82,20 +85,20 @@ def _reduce_simulator(writer: Any, obj: Any) -> Any:
 def _reduce_physics(writer: Any, physics: Any) -> Any:
     initial = writer.context.initial
     index = initial.index_of(physics)
-    is_composed = any(
-        base.__module__ == "dm_control.mjcf.physics" for base in type(physics).__mro__
-    )
+    is_composed = "dm_control.mjcf.physics" in (base.__module__ for base in type(physics).__mro__)
     if index is None or is_composed or initial.index_of(physics.data.ptr) is None:
         raise BadType("dm_control compiles its model anew, from parts that cannot be saved")
     own = {name: each for name, each in vars(physics).items() if name not in _OF_PHYSICS}
-    return filled(
-        ("mujoco object", index, type(physics).__name__), "physics", physics.data.ptr, own
-    )
+    built = "mujoco object", index, type(physics).__name__
+    return filled(built, "physics", physics.data.ptr, own)
 
 
 def _owners(writer: Any) -> Iterator[Any]:
     """The env's models and data."""
-    for each in *writer.context.initial.simulators, *writer.find(mujoco_models.is_simulator):
+    for each in (
+        *writer.context.initial.simulators,
+        *writer.locator.instances(mujoco_models.is_simulator),
+    ):
         if _is_data(each):
             yield each
             yield each.model
@@ -107,47 +110,44 @@ def _reduce_part(writer: Any, part: Any) -> Any:
     """Such as `model.opt` or `data.body("torso")`, which only point into a model or its data."""
     name = type(part).__name__
     kind = name.removeprefix("_MjModel").removeprefix("_MjData").removesuffix("Views")
-    way = _PARTS.get(name) or [_ACCESSORS.get(kind, kind.lower())]
+    path = _PARTS.get(name) or [_ACCESSORS.get(kind, kind.lower())]
     number = part.id if name.endswith("Views") else None
     for owner in _owners(writer) if name in _PARTS or number is not None else ():
         try:
-            if _part_of(owner, way, number) is part:
-                return make, ("mujoco part", owner, way, number)
+            if _part_of(owner, path, number) is part:
+                return make, ("mujoco part", owner, path, number)
         except (AttributeError, IndexError):
             continue
     if name not in _STRUCTS:
         raise BadType("it points into a MuJoCo model that the env does not hold")
-    return make, ("mujoco struct", type(part), *mujoco_models.save_struct(part))
+    return make, ("mujoco struct", type(part), *mujoco_models.Fields(part).save(part))
 
 
-def _part_of(owner: Any, way: list[str], number: int | None) -> Any:
-    for name in way:
-        owner = getattr(owner, name)
-    return owner if number is None else owner(number)
+def _part_of(owner: Any, path: list[str], number: int | None) -> Any:
+    part = functools.reduce(getattr, path, owner)
+    return part if number is None else part(number)
 
 
 def _regions(owner: Any) -> dict[str, memoryview]:
-    return (
-        mujoco_models.layout_of(owner).arrays
-        if is_model(owner)
-        else mujoco_data.layout_of(owner).regions
-    )
+    if is_model(owner):
+        return mujoco_models.layout_of(owner).arrays
+    return mujoco_data.layout_of(owner).regions
+
+
+def _places(owner: Any) -> list[tuple[str, int, int]]:
+    """The name, address and size of each region."""
+    regions = _regions(owner).items()
+    return [(name, buffers.address(np.asarray(memory)), len(memory)) for name, memory in regions]
 
 
 def reduce_view(writer: Any, array: Any, owner: object) -> Any:
     """None unless the array is a view of one of the env's models or data."""
-    is_like = type(owner).__name__ == "PyCapsule" or hasattr(owner, "mujoco_object")
-    if "mujoco" not in sys.modules or not is_like:
+    may_be_mujocos = type(owner).__name__ == "PyCapsule" or hasattr(owner, "mujoco_object")
+    if "mujoco" not in sys.modules or not may_be_mujocos:
         return None
     start = buffers.address(array)
     for each in _owners(writer):
-        places = writer.attachments.once(
-            ("regions", id(each)),
-            lambda each=each: [
-                (name, buffers.address(np.asarray(memory)), len(memory))
-                for name, memory in _regions(each).items()
-            ],
-        )
+        places = writer.attachments.once(("regions", id(each)), functools.partial(_places, each))
         for name, first, size in places:
             if 0 <= start - first < size:
                 return make, ("mujoco array", each, name, start - first, *buffers.layout(array))
@@ -167,7 +167,7 @@ def _new_model(reader: Any, release: str, attachment: Any) -> Any:
 
 
 def _new_struct(reader: Any, cls: type, numbers: list[Any], contents: dict[str, bytes]) -> Any:
-    mujoco_models.load_struct(struct := cls(), numbers, contents)
+    mujoco_models.Fields(struct := cls()).load(struct, numbers, contents)
     return struct
 
 
@@ -196,12 +196,13 @@ def _fill_physics(reader: Any, physics: Any, data: Any, own: dict[str, Any]) -> 
     reader.pending.append(lambda: objects.set_attributes(physics, own | parts))
 
 
-MAKERS = {
+_MAKERS = {
     "mujoco object": _built,
     "mujoco model": _new_model,
     "mujoco data": lambda _, model: sys.modules["mujoco"].MjData(model),
-    "mujoco part": lambda _, *way: _part_of(*way),
+    "mujoco part": lambda _, *arguments: _part_of(*arguments),
     "mujoco struct": _new_struct,
     "mujoco array": _view,
 }
-FILLERS = {"mujoco model": _fill_model, "mujoco data": _fill_data, "physics": _fill_physics}
+_FILLERS = {"mujoco model": _fill_model, "mujoco data": _fill_data, "physics": _fill_physics}
+LIBRARY = Library(_reducer_for, _MAKERS, _FILLERS)

@@ -10,6 +10,7 @@ from typing import Any
 from ringstep._errors import BadType
 from ringstep._state import objects
 from ringstep._state.frozen import fill
+from ringstep._state.libraries.library import Library, Reducer
 
 _TESTED = ("2", "3")
 
@@ -18,7 +19,7 @@ def is_frame(cls: type) -> bool:
     return ("pandas", "NDFrame") in objects.lineage(cls)
 
 
-def reducer_for(cls: type) -> Any:
+def _reducer_for(cls: type) -> Reducer | None:
     return _reduce if is_frame(cls) else None
 
 
@@ -36,7 +37,7 @@ def _lasting_block() -> Any:
 
 
 def copy_before_writing(frame: Any, shared: list[bool] | None = None) -> None:
-    """Tells these of its blocks, or all, that another has their memory too."""
+    """Marks the blocks that `shared` selects, or all, as shared, so that a write first copies."""
     for at, block in enumerate(frame._mgr.blocks):
         if shared is None or shared[at]:
             block.refs.add_reference(_lasting_block())
@@ -47,5 +48,4 @@ def _fill(reader: Any, frame: Any, state: Any, shared: list[bool]) -> None:
     copy_before_writing(frame, shared)
 
 
-MAKERS: dict[str, Any] = {}
-FILLERS = {"frame": _fill}
+LIBRARY = Library(_reducer_for, fillers={"frame": _fill})

@@ -7,11 +7,12 @@ from typing import Any
 from ringstep._checks.simulators import READS_PIXELS
 from ringstep._state import objects, resources
 from ringstep._state.frozen import filled, make
+from ringstep._state.libraries.library import Library, Reducer
 
 
-def windows_read(own: dict[str, Any], code: Any) -> dict[str, Any]:
+def windows_read(own: dict[str, Any], scans: Any) -> dict[str, Any]:
     """Copies of the windows among these attributes, if the env's steps may read their pixels."""
-    if code is None or READS_PIXELS.isdisjoint(code.running.names):
+    if scans is None or READS_PIXELS.isdisjoint(scans.running.names):
         return {}
     return {name: each.copy() for name, each in own.items() if resources.is_window(each)}
 
@@ -22,7 +23,7 @@ def show(layer: Any, name: str, picture: Any) -> None:
     getattr(layer, name).blit(picture, (0, 0))
 
 
-def reducer_for(cls: type) -> Any:
+def _reducer_for(cls: type) -> Reducer | None:
     lineage = objects.lineage(cls)
     if ("pygame", "Surface") in lineage:
         return _reduce_surface
@@ -35,15 +36,13 @@ def _reduce_surface(writer: Any, surface: Any) -> Any:
     alpha = surface.get_alpha() if surface.get_alpha() != 255 else None
     settings = surface.get_colorkey(), alpha, tuple(surface.get_clip()), objects.attributes(surface)
     if (parent := surface.get_parent()) is not None:
-        return filled(
-            ("subsurface", parent, surface.get_offset(), surface.get_size()), "surface", *settings
-        )
+        place = surface.get_offset(), surface.get_size()
+        return filled(("subsurface", parent, *place), "surface", *settings)
     palette = list(map(tuple, surface.get_palette())) if surface.get_bitsize() == 8 else None
     masks = [each & 0xFFFFFFFF for each in surface.get_masks()]
     form = type(surface), surface.get_size(), surface.get_bitsize(), masks, palette
-    return filled(
-        ("surface", *form, zlib.compress(surface.get_buffer().raw, 1)), "surface", *settings
-    )
+    pixels = zlib.compress(surface.get_buffer().raw, 1)
+    return filled(("surface", *form, pixels), "surface", *settings)
 
 
 def _surface(
@@ -74,9 +73,9 @@ def _reduce_mask(writer: Any, mask: Any) -> Any:
     return make, ("mask", mask.to_surface(unsetcolor=(0, 0, 0, 0)))
 
 
-MAKERS = {
+_MAKERS = {
     "surface": _surface,
     "subsurface": lambda _, parent, offset, size: parent.subsurface(offset, size),
     "mask": lambda _, surface: importlib.import_module("pygame").mask.from_surface(surface),
 }
-FILLERS = {"surface": _fill_surface}
+LIBRARY = Library(_reducer_for, _MAKERS, {"surface": _fill_surface})

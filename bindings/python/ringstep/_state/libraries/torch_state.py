@@ -7,10 +7,11 @@ from ringstep._errors import BadType
 from ringstep._sharing import shared_objects
 from ringstep._state import buffers, objects
 from ringstep._state.frozen import filled
+from ringstep._state.libraries.library import Library, Reducer
 from ringstep._state.paths import MISSING
 
 
-def reducer_for(cls: type) -> Any:
+def _reducer_for(cls: type) -> Reducer | None:
     return _reduce if ("torch", "Tensor") in objects.lineage(cls) else None
 
 
@@ -18,7 +19,7 @@ def _reduce(writer: Any, tensor: Any) -> Any:
     if tensor._backward_hooks or tensor._post_accumulate_grad_hooks:
         raise BadType("it has a hook for its gradient")
     if not tensor.is_leaf:
-        writer.graph = tensor
+        writer.computed_tensor = tensor
     grad = tensor.grad if tensor.is_leaf or tensor.retains_grad else None
     contents = "tensor", tensor.requires_grad, grad, vars(tensor)
     array = buffers.array_of_storage(tensor)
@@ -29,39 +30,23 @@ def _reduce(writer: Any, tensor: Any) -> Any:
             )
         build, arguments = tensor.detach().__reduce_ex__(5)
         return filled(("tensor of", build, arguments, type(tensor)), *contents)
-    layout = tensor.dtype, tensor.storage_offset(), tuple(tensor.shape), tensor.stride()
-    place = writer.path_of(tensor) if shared_objects.came_by_call(tensor) else None
-    return filled(("tensor view", array, *layout, type(tensor), place), *contents)
+    layout = tensor.storage_offset(), tuple(tensor.shape), tensor.stride()
+    place = writer.locator.path_of(tensor) if shared_objects.came_by_call(tensor) else None
+    return filled(("tensor view", array, tensor.dtype, layout, type(tensor), place), *contents)
 
 
 def _as_class(tensor: Any, cls: type) -> Any:
     return tensor if cls is type(tensor) else tensor.as_subclass(cls)
 
 
-def _view(
-    reader: Any,
-    array: Any,
-    dtype: Any,
-    offset: int,
-    shape: Any,
-    strides: Any,
-    cls: type,
-    place: Any,
-) -> Any:
+def _view(reader: Any, array: Any, dtype: Any, layout: Any, cls: type, place: Any) -> Any:
     torch = importlib.import_module("torch")
     storage = torch.from_numpy(array).untyped_storage()
-    saved = _as_class(
-        torch.empty(0, dtype=dtype, device="cpu").set_(storage, offset, shape, strides), cls
-    )
+    saved = _as_class(torch.empty(0, dtype=dtype, device="cpu").set_(storage, *layout), cls)
     # The caller may go on updating a tensor that it has sent, so the env's own stays if it can.
-    own = MISSING if place is None else reader.finder.follow(place)
-    if (
-        shared_objects.came_by_call(own)
-        and (own.shape, own.dtype) == (saved.shape, dtype)
-        and (reader.is_own or torch.equal(own, saved))
-    ):
-        return own
-    return saved
+    own = MISSING if place is None else reader.locator.follow(place)
+    fits = shared_objects.came_by_call(own) and (own.shape, own.dtype) == (saved.shape, dtype)
+    return own if fits and (reader.options.is_own or torch.equal(own, saved)) else saved
 
 
 def _fill(reader: Any, tensor: Any, requires_grad: bool, grad: Any, own: dict[str, Any]) -> None:
@@ -71,8 +56,8 @@ def _fill(reader: Any, tensor: Any, requires_grad: bool, grad: Any, own: dict[st
         vars(tensor).update(own)
 
 
-MAKERS = {
+_MAKERS = {
     "tensor view": _view,
     "tensor of": lambda _, build, arguments, cls: _as_class(build(*arguments), cls),
 }
-FILLERS = {"tensor": _fill}
+LIBRARY = Library(_reducer_for, _MAKERS, {"tensor": _fill})

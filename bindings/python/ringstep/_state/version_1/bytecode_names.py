@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ringstep._codec import digests
-from ringstep._errors import BadValue
 from ringstep._state import objects, paths
+from ringstep._state.definitions import Found, not_found
 from ringstep._state.registry import module_name
 
 
@@ -47,10 +47,10 @@ def code_name(code: types.CodeType, namespace: dict[str, Any]) -> CodeName:
     return CodeName(module, code.co_qualname, code.co_freevars, outline, python, bytecode)
 
 
-def find_code(name: CodeName, layers: Sequence[Any]) -> tuple[types.CodeType, types.FunctionType]:
+def find_code(name: CodeName, layers: Sequence[Any]) -> Found:
     short = name.qualname.rpartition(".")[2]
     home = objects.dict_of(sys.modules.get(name.module))
-    similar: dict[CodeName, tuple[types.CodeType, types.FunctionType]] = {}
+    similar: dict[CodeName, Found] = {}
     for starts in layers, [each for each in home.values() if type(each) is types.FunctionType]:
         for function in paths.reachable(starts):
             if type(function) is not types.FunctionType:
@@ -70,8 +70,5 @@ def find_code(name: CodeName, layers: Sequence[Any]) -> tuple[types.CodeType, ty
         or (short != "<lambda>" and len(similar) == 1)
     ]
     if len(fitting) != 1:
-        raise BadValue(
-            f"the saved env holds the function {name.module}:{name.qualname}, and this env has "
-            "none with the same code; make both envs alike, or use a def with a name of its own"
-        )
+        raise not_found(name.module, name.qualname)
     return fitting[0]

@@ -2,8 +2,6 @@
 
 import ctypes
 import functools
-import importlib
-import sys
 import weakref
 import zlib
 from typing import Any
@@ -14,6 +12,8 @@ from numpy.typing import NDArray
 from ringstep._codec import digests
 from ringstep._errors import BadValue
 from ringstep._state.buffers import address
+from ringstep._state.libraries.mujoco_data import memory_view, struct_definitions
+from ringstep._state.libraries.mujoco_models import OTHER_MODEL, require_release
 from ringstep._state.objects import per_class
 
 _LARGE_BYTES = 32 * 1024
@@ -22,17 +22,10 @@ _NUMBERS = (bool, int, float)
 _NOT_STATE = {"plugin_data", "threadpool", "signature", "narena", "nbuffer", "nplugin", "_address"}
 
 
-def _memory(start: int, size: int) -> memoryview:
-    return memoryview((ctypes.c_char * size).from_address(start)).cast("B")
-
-
 @functools.cache
 def _pointer_names(struct: str) -> list[str]:
     """The pointers that end the C struct, from `buffer` on."""
-    try:
-        fields = importlib.import_module("mujoco.introspect.structs").STRUCTS[struct].fields
-    except ImportError:
-        raise BadValue("snapshots need a release of MuJoCo that has mujoco.introspect") from None
+    fields = struct_definitions()[struct].fields
     names = [each.name for each in fields if type(each.type).__name__ == "PointerType"]
     return names[names.index("buffer") :]
 
@@ -51,7 +44,7 @@ def _find_pointers(obj: Any, names: list[str]) -> NDArray[np.uint64]:
     start, buffer = obj._address, known[min(known)]
     while ctypes.c_uint64.from_address(start).value != buffer:
         start += 8
-    table = np.frombuffer(_memory(start, 8 * len(names)), np.uint64)
+    table = np.frombuffer(memory_view(start, 8 * len(names)), np.uint64)
     # Some arrays of the arena reach Python as copies.
     if any(table[at] != each for at, each in known.items() if 0 <= each - buffer < obj.nbuffer):
         raise BadValue("this release of MuJoCo lays out its memory in a way that ringstep lacks")
@@ -86,7 +79,7 @@ class _Layout:
                 runs[-1][2] = end
             else:
                 runs.append(["", at, end])
-        self.runs = [(name, _memory(self.start + at, end - at)) for name, at, end in runs]
+        self.runs = [(name, memory_view(self.start + at, end - at)) for name, at, end in runs]
 
         # The numbers and small arrays in the struct itself.
         self.numbers: list[tuple[str, str]] = []
@@ -98,7 +91,7 @@ class _Layout:
                 if name in offsets or name in _NOT_STATE:
                     continue
                 if type(value := getattr(owner, name)) is np.ndarray:
-                    self.arrays.append(_memory(address(value), value.nbytes))
+                    self.arrays.append(memory_view(address(value), value.nbytes))
                 elif type(value) in _NUMBERS and settable:
                     self.numbers.append((part, name))
                 elif type(value) is int and name != "ngravcomp":
@@ -123,9 +116,9 @@ def _layout(obj: Any) -> _Layout:
 def memory_at(obj: Any, offset: int) -> tuple[NDArray[np.uint8], int]:
     """For an offset in its arrays: memory that keeps the object alive, and the offset in that."""
     layout = _layout(obj)
-    for each in _memory(layout.start, layout.size), *layout.arrays:
+    for each in memory_view(layout.start, layout.size), *layout.arrays:
         if offset < len(each):
-            raw: Any = _memory(address(np.asarray(each)), len(each)).obj
+            raw: Any = memory_view(address(np.asarray(each)), len(each)).obj
             raw.mujoco_object = obj
             return np.frombuffer(raw, np.uint8), offset
         offset -= len(each)
@@ -134,13 +127,9 @@ def memory_at(obj: Any, offset: int) -> tuple[NDArray[np.uint8], int]:
 
 def check(obj: Any, state: dict[str, Any]) -> None:
     layout = _layout(obj)
-    if state["format"] != layout.format:
-        raise BadValue(
-            f"it was saved with MuJoCo {state['version']}, whose data has other fields than that "
-            f"of MuJoCo {sys.modules['mujoco'].__version__}; install the same release"
-        )
+    require_release(state["version"], state["format"] == layout.format)
     if state["structure"] != layout.structure:
-        raise BadValue("the saved MuJoCo model has other bodies, joints, geoms or assets")
+        raise BadValue(OTHER_MODEL)
 
 
 def load(obj: Any, state: dict[str, Any]) -> None:
@@ -154,5 +143,5 @@ def load(obj: Any, state: dict[str, Any]) -> None:
         setattr(parts[part], name, value)
     if not layout.is_model:
         arena, offsets = int(layout.pointers[1]), np.frombuffer(state["pointers"], "<i8")
-        _memory(arena, obj.narena)[: len(state["arena"])] = state["arena"]
+        memory_view(arena, obj.narena)[: len(state["arena"])] = state["arena"]
         layout.pointers[layout.in_arena] = np.where(offsets < 0, 0, offsets + arena)

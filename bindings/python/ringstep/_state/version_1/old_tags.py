@@ -7,28 +7,29 @@ from typing import Any
 from ringstep._state import reader
 from ringstep._state.definitions import Found
 from ringstep._state.libraries import atari_state, pandas_state
-from ringstep._state.version_1 import bytecode_names, mujoco_memory
+from ringstep._state.version_1 import mujoco_memory
+from ringstep._state.version_1.bytecode_names import CodeName, find_code
 
 
 class Reader(reader.Reader):
+    version = 1
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._codes: dict[tuple[Any, ...], Found] = {}
+
     def find_code(self, name: tuple[Any, ...]) -> Found:
         if name not in self._codes:
-            self._codes[name] = bytecode_names.find_code(
-                bytecode_names.CodeName(*name), self.layers
-            )
+            self._codes[name] = find_code(CodeName(*name), self.layers)
         return self._codes[name]
 
-    @functools.cached_property
-    def _codes(self) -> dict[tuple[Any, ...], Found]:
-        return {}
-
-    def after_loading(self, unpickler: Any) -> None:
-        """It does not say which frames were lazy copies, so each must copy before it writes."""
-        frames = [
-            each for each in unpickler.memo.copy().values() if pandas_state.is_frame(type(each))
-        ]
+    def unpickle(self, data: bytes) -> tuple[Any, Any]:
+        """Version 1 does not say which frames were lazy copies, so each must copy to write."""
+        obj, memo = super().unpickle(data)
+        frames = [each for each in memo.copy().values() if pandas_state.is_frame(type(each))]
         for frame in frames if len(frames) > 1 else ():
             pandas_state.copy_before_writing(frame)
+        return obj, memo
 
     def _mujoco_view(self, owner: Any, offset: int, *layout: Any) -> Any:
         return self.array(*mujoco_memory.memory_at(owner, offset), *layout)

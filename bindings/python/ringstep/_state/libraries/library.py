@@ -1,0 +1,29 @@
+"""The interface between snapshots and the file for one package."""
+
+import importlib
+import pkgutil
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from ringstep._state import libraries
+
+Reducer = Callable[[Any, Any], Any]
+"""`reduce(writer, obj)` returns `make, (tag, ...)`, or `filled((tag, ...), tag, ...)` if the object
+must exist before its contents do: see frozen.py. It raises BadType, with a reason, to refuse."""
+
+
+class Library(NamedTuple):
+    """How to save and load the objects of one package. Tags are stored, and must be unique."""
+
+    # Asked once for each class. It gives None for those that are not this package's business.
+    reducer_for: Callable[[type], Reducer | None]
+    # By tag: `make(reader, ...)` returns the object.
+    makers: Mapping[str, Any] = {}
+    # By tag: `fill(reader, obj, ...)` gives the object its contents. If it is an object that the
+    # env has already, only check here, and append what changes it to `reader.pending`.
+    fillers: Mapping[str, Any] = {}
+
+
+def all_libraries() -> list[Library]:
+    names = (each.name for each in pkgutil.iter_modules(libraries.__path__, f"{__package__}."))
+    return [importlib.import_module(each).LIBRARY for each in names if each.endswith("_state")]

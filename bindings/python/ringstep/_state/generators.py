@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import importlib
-import importlib.util
 import os
 import random
 import sys
@@ -46,31 +45,6 @@ def _on_return(frame: FrameType, then: Callable[[], None]) -> None:
     sys.setprofile(profile)
 
 
-class _AfterTorchImport:
-    """A finder for sys.meta_path, since an env may import PyTorch just before it draws."""
-
-    def __init__(self, then: Callable[[], None]) -> None:
-        self._then, self._searching = then, False
-
-    def find_spec(self, name: str, path: object = None, target: object = None) -> Any:
-        if name != "torch" or self._searching:
-            return None
-        self._searching = True
-        try:
-            spec: Any = importlib.util.find_spec(name)
-        finally:
-            self._searching = False
-        if spec is not None and spec.loader is not None:
-            execute = spec.loader.exec_module
-
-            def execute_and_tell(module: Any) -> None:
-                execute(module)
-                self._then()
-
-            spec.loader.exec_module = execute_and_tell
-        return spec
-
-
 class Generators:
     """For the envs of one worker. Make it before their modules are imported.
 
@@ -97,7 +71,6 @@ class Generators:
             self._trap()
         self._add_torch()
         if not local:
-            sys.meta_path.insert(0, _AfterTorchImport(self._add_torch))
             global of_worker
             of_worker = self
 
@@ -110,6 +83,12 @@ class Generators:
     def _add_torch(self) -> None:
         if Kind.TORCH not in self._kinds and hasattr(sys.modules.get("torch"), "manual_seed"):
             self._add(Kind.TORCH, generator_layouts.of_torch(), False)
+
+    @contextlib.contextmanager
+    def importing_torch(self, name: str) -> Iterator[None]:
+        """Put it around a worker's import of PyTorch, which an env may do just before it draws."""
+        yield
+        self._add_torch()
 
     def _trap(self) -> None:
         """Makes `random` and NumPy report an env's first draw, so that others need no swap."""

@@ -38,7 +38,7 @@ from ringstep._worker.earlier_files import EarlierFiles
 from ringstep._worker.exceptions import LocalException, describe_exception, exit_at_once
 from ringstep._worker.loading import Heritage, load_factories
 from ringstep._worker.max_concurrency import LimitedEnv
-from ringstep._worker.script import debugging, log_records, prints
+from ringstep._worker.script import debugging, imports, log_records, prints
 from ringstep._worker.worker_hooks import WorkerHooks
 
 Description = tuple[dict[str, Any], space_tree.Node, space_tree.Node]  # the spec, and both trees
@@ -87,6 +87,8 @@ class PythonEnvs:
         self.generators = generators.Generators(
             count, self.local, self.seeds_globals, forked, inherits
         )
+        if not self.local:
+            imports.watch("torch".__eq__, self.generators.importing_torch)
         self._external_state = ExternalState(count == 1, self.local)
         if "id" in config:
             make = functools.partial(gym.make, config["id"], **config["keywords"])

@@ -5,16 +5,14 @@ import types
 from typing import Any
 
 from ringstep._checks.code_uses import ITEM
-from ringstep._checks.fingerprint import Fingerprints
+from ringstep._checks.fingerprint import fingerprint_of
 from ringstep._checks.functions import is_users
 from ringstep._checks.outer_variables import CONTAINERS, Write, items_of
 from ringstep._codec import digests
 
-fingerprints = Fingerprints(is_users, portable=False)
-
 
 class _Pickler(pickle.Pickler):
-    """For comparing only: code goes by its address."""
+    """For comparing only: a class, a function or a module is pickled as its id."""
 
     def reducer_override(self, obj: object) -> Any:
         is_code = isinstance(obj, type | types.FunctionType | types.ModuleType)
@@ -28,14 +26,14 @@ def _pickled(value: Any) -> digests.Checksum | None:
         return None
 
 
-def can_watch(value: Any) -> bool:
+def can_compare(value: Any) -> bool:
     return _pickled(value) is not None
 
 
 def _contents(value: Any) -> Any:
-    """What cannot be looked into, such as a queue, must count as changed."""
+    """An object that cannot be read, such as a queue, gives a result that never equals another."""
     is_open = isinstance(value, CONTAINERS) or is_users(type(value))
-    return _pickled(value) or (fingerprints.of(value) if is_open else object())
+    return _pickled(value) or (fingerprint_of(value) if is_open else object())
 
 
 def _is_data(value: Any) -> bool:
@@ -55,15 +53,18 @@ class ChangeDetector:
         self._value = value = write.variable.value
         self._first = self._read(value)
         is_empty = value is None or (isinstance(value, CONTAINERS) and not value)
+        # Later envs will use what the first has lazily stored, unless they would load the same.
         is_filled = write.only_fills and not is_empty and not (alike and _is_data(value))
         # A cache cannot be read, and nor can a variable whose name the code computes.
-        self._is_past_telling = is_filled or write.variable.is_cache or write.variable.name == ITEM
+        self._counts_as_changed = (
+            is_filled or write.variable.is_cache or write.variable.name == ITEM
+        )
 
     def _read(self, value: Any) -> Any:
-        return fingerprints.of(value) if self._rebinds else _contents(value)
+        return fingerprint_of(value) if self._rebinds else _contents(value)
 
     def has_changed(self) -> bool:
         value = self._variable.value
         if self._rebinds and value is self._value:
-            return self._is_past_telling
-        return self._is_past_telling or bool(self._read(value) != self._first)
+            return self._counts_as_changed
+        return self._counts_as_changed or bool(self._read(value) != self._first)

@@ -8,7 +8,7 @@ import enum
 import functools
 import sys
 import types
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,7 +22,14 @@ _CHANGE_ARGUMENT = {
     *("shuffle", "heappush", "heappop", "heapify", "heapreplace", "heappushpop", "insort"),
     *("copyto", "put", "putmask", "place", "fill_diagonal", "at", "setattr", "delattr", "next"),
 }
-_NEVER_GO_ON = ("RETURN_VALUE", "RETURN_CONST", "RAISE_VARARGS", "RERAISE", "JUMP_FORWARD")
+_NO_FALL_THROUGH = (
+    "RETURN_VALUE",
+    "RETURN_CONST",
+    "RAISE_",
+    "RERAISE",
+    "JUMP_FORWARD",
+    "JUMP_BACK",
+)
 _LEAVE_THE_TOP = ("POP_", "JUMP", "LIST_", "SET_", "DICT_", "MAP_ADD", "END_", "COPY_FREE_VARS")
 _NO_EFFECT = {"PRECALL", "KW_NAMES", "NOP", "RESUME", "EXTENDED_ARG", "MAKE_CELL", "NOT_TAKEN"}
 _LOAD_CONSTANT = ("LOAD_CONST", "LOAD_SMALL_INT", "LOAD_COMMON_CONSTANT")
@@ -42,7 +49,15 @@ class Path(NamedTuple):
     steps: tuple[str, ...] = ()
 
     def then(self, step: str) -> "Path":
-        return self._replace(steps=(*self.steps, step))
+        return Path(self.root, self.name, (*self.steps, step))
+
+    @property
+    def parent(self) -> "Path":
+        return Path(self.root, self.name, self.steps[:-1])
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.name, *self.steps
 
     @property
     def last_name(self) -> str:
@@ -50,20 +65,21 @@ class Path(NamedTuple):
 
 
 class Uses(NamedTuple):
-    reads: frozenset[Path]  # with every beginning of each
-    writes: frozenset[Path]
-    possible_writes: frozenset[Path]  # by `+=`, a ufunc's output and the like
-    changes: frozenset[Path]  # the writes that do not only fill what was None or was missing
-    additions: frozenset[Path]  # those that store a call's result under a missing key
-    calls: frozenset[tuple[Path, tuple[Path, ...]]]  # each function, with its arguments
-    statements: frozenset[Path]  # the results that it drops
-    assignments: frozenset[tuple[str, Path]]  # each attribute's name, with its new value
-    returns: frozenset[Path]
+    reads: set[Path]  # with every prefix of each
+    writes: set[Path]
+    possible_writes: set[Path]  # by `+=`, a ufunc's output and the like, depending on the type
+    changes: set[Path]  # the writes that do more than replace None or add a missing key
+    additions: set[Path]  # the writes that store a call's result under a missing key
+    calls: set[tuple[Path, tuple[Path, ...]]]  # each function, with its arguments
+    statements: set[Path]  # the results of calls that it drops
+    assignments: set[tuple[str, Path]]  # each attribute's name, with its new value
+    returns: set[Path]
 
 
 _UNKNOWN, _LITERAL = Path(Root.UNKNOWN), Path(Root.LITERAL)
-_NOTHING = Path(Root.LITERAL, "nothing")
-# The stack; and the assigned variables by name, with the paths that are known to lead to nothing.
+_ABSENT = Path(Root.LITERAL, "absent")
+# The stack, and the local variables' values by name. The dict also maps a path to _ABSENT where a
+# test has shown that it is None, or a missing key.
 _Frame = tuple[list[Path | None], dict[str | Path, Path]]
 
 
@@ -79,7 +95,7 @@ def is_item(step: str) -> bool:
 
 
 def _constant(value: object) -> Path:
-    """A literal's name is the step that it makes as an index."""
+    """The path's name is the step that the constant makes when it is used as an index."""
     if type(value) is str or (type(value) is int and abs(value) < 2**32):
         return Path(Root.LITERAL, f"[{value!r}]")
     return Path(Root.LITERAL, {slice: SLICE, tuple: ITEM_AT_TUPLE}.get(type(value), ITEM))
@@ -88,23 +104,19 @@ def _constant(value: object) -> Path:
 class _Reader:
     """Runs one code object on paths in place of values."""
 
-    def __init__(self, found: tuple[set[Any], ...], variables: dict[str | Path, Path]) -> None:
-        self._found = found
-        self._reads, self._writes, self._possible = found[:3]
-        self._changes, self._additions, self._calls = found[3:6]
-        self._statements, self._assignments, self._returns = found[6:]
-        self._variables = variables
+    def __init__(self, uses: Uses, variables: dict[str | Path, Path]) -> None:
+        self._uses, self._variables = uses, variables
         self._picked: set[Path] = set()
         self._stack: list[Path | None] = []
 
     def run(self, code: types.CodeType) -> None:
         self._free = code.co_freevars
         jumps: dict[int, list[_Frame]] = {}  # by their target
-        goes_on = True
+        falls_through = True
         for each in dis.get_instructions(code):
             frames = jumps.get(each.offset, [])
-            if frames or not goes_on:
-                self._join([(self._stack, self._variables), *frames] if goes_on else frames)
+            if frames or not falls_through:
+                self._join([(self._stack, self._variables), *frames] if falls_through else frames)
             if each.opcode in dis.hasjrel:
                 effect = dis.stack_effect(each.opcode, each.arg, jump=True)
                 kept = self._stack[: max(len(self._stack) + min(effect, 0), 0)]
@@ -112,28 +124,31 @@ class _Reader:
                 jumps.setdefault(each.argval, []).append(frame)
                 self._note_test(each.opname, frame[1])
             self._step(each)
-            goes_on = not (each.opname in _NEVER_GO_ON or each.opname.startswith("JUMP_BACKWARD"))
+            falls_through = not each.opname.startswith(_NO_FALL_THROUGH)
         for inner in code.co_consts:
             if type(inner) is types.CodeType:
                 own: dict[str | Path, Path] = dict.fromkeys(
                     (*inner.co_varnames, *inner.co_cellvars), _UNKNOWN
                 )
-                _Reader((*self._found[:-1], set()), self._variables | own).run(inner)
+                _Reader(self._uses._replace(returns=set()), self._variables | own).run(inner)
 
     def _note_test(self, op: str, after_jump: dict[str | Path, Path]) -> None:
-        """Of `if TABLE is None` and `if key not in CACHE`, and their opposites."""
-        tested = (self._stack or [None])[-1] or _UNKNOWN
+        """Marks the tested path as absent in the right branch of a test by `is None` or `in`."""
+        tested = self._top()
         if op.endswith("_NONE"):
             if tested.steps and is_item(tested.last_name):
-                tested = tested._replace(steps=(*tested.steps[:-1], ITEM))
-            (self._variables if "NOT" in op else after_jump)[tested] = _NOTHING
+                tested = tested.parent.then(ITEM)
+            (self._variables if "NOT" in op else after_jump)[tested] = _ABSENT
         elif op.startswith("POP_JUMP") and tested.last_name in ("in", "not in"):
             jumps_if_missing = (tested.last_name == "in") == op.endswith("FALSE")
-            item = tested._replace(steps=(*tested.steps[:-1], ITEM))
-            (after_jump if jumps_if_missing else self._variables)[item] = _NOTHING
+            item = tested.parent.then(ITEM)
+            (after_jump if jumps_if_missing else self._variables)[item] = _ABSENT
 
     def _join(self, frames: list[_Frame]) -> None:
-        """Where branches meet, what they do not agree on is unknown. No jump leads to a handler."""
+        """Where branches meet, a value that differs between them becomes unknown.
+
+        `frames` is empty at an exception handler, since no jump leads there.
+        """
         stack, variables = frames[0] if frames else ([], self._variables)
         for other_stack, others in frames[1:]:
             stack = list(map(_either, stack, other_stack))
@@ -143,20 +158,23 @@ class _Reader:
             }
         self._stack, self._variables = stack, variables
 
+    def _top(self) -> Path:
+        return (self._stack[-1] if self._stack else None) or _UNKNOWN
+
     def _pop(self) -> Path:
         return (self._stack.pop() if self._stack else None) or _UNKNOWN
 
     def _push(self, path: Path) -> None:
-        self._reads.add(path)
+        self._uses.reads.add(path)
         self._stack.append(path)
 
     def _write(self, path: Path, value: Path = _UNKNOWN) -> None:
-        self._writes.add(path)
-        to_item, was_empty = path.last_name == ITEM, self._variables.pop(path, None) == _NOTHING
+        self._uses.writes.add(path)
+        to_item, was_empty = path.last_name == ITEM, self._variables.pop(path, None) == _ABSENT
         if not was_empty or (to_item and value.last_name not in (RESULT, COPY, SLICE)):
-            self._changes.add(path)
+            self._uses.changes.add(path)
         elif to_item:
-            self._additions.add(path)
+            self._uses.additions.add(path)
 
     def _step(self, instruction: dis.Instruction) -> None:
         op, value, number = instruction.opname, instruction.argval, instruction.arg
@@ -186,7 +204,7 @@ class _Reader:
             dots = {"[1]": ".", "[2]": "..", "[3]": "..."}.get(level.name, "")
             self._push(Path(Root.IMPORT, dots + value))
         elif op == "IMPORT_FROM":
-            self._push(((self._stack or [None])[-1] or _UNKNOWN).then(value))
+            self._push(self._top().then(value))
         elif op == "BINARY_SUBSCR" or (op == "BINARY_OP" and instruction.argrepr == "[]"):
             index, owner = self._pop(), self._pop()
             is_known = is_item(index.name) and not index.steps
@@ -204,7 +222,7 @@ class _Reader:
         elif op in ("STORE_ATTR", "DELETE_ATTR"):
             self._write(self._pop().then(value))
             if op == "STORE_ATTR":
-                self._assignments.add((value, self._pop()))
+                self._uses.assignments.add((value, self._pop()))
         elif op in ("STORE_SUBSCR", "DELETE_SUBSCR", "STORE_SLICE"):
             self._drop(2 if op == "STORE_SLICE" else 1)
             owner = self._pop()
@@ -242,11 +260,11 @@ class _Reader:
         if function.last_name in _CHANGE_ARGUMENT and arguments:
             self._write(arguments[0].then(ITEM))
         if type(ufunc := vars(np).get(function.last_name)) is np.ufunc:
-            self._possible.update(each.then(ITEM) for each in arguments[ufunc.nin :])
-        self._calls.add((function, tuple(arguments)))
+            self._uses.possible_writes.update(each.then(ITEM) for each in arguments[ufunc.nin :])
+        self._uses.calls.add((function, tuple(arguments)))
         self._push(function.then(RESULT))
         if function.last_name == "copy" and function.steps and not arguments:
-            self._stack[-1] = function._replace(steps=(*function.steps[:-1], COPY))
+            self._stack[-1] = function.parent.then(COPY)
         elif function.last_name in ("copy", "list", "dict") and len(arguments) == 1:
             self._stack[-1] = arguments[0].then(COPY)
 
@@ -258,10 +276,10 @@ class _Reader:
                 return stack.append(stack[-number])
             stack[-1], stack[-number] = stack[-number], stack[-1]
             return
-        if op == "RETURN_VALUE" and stack:
-            self._returns.add(stack[-1] or _UNKNOWN)
-        if op == "POP_TOP" and stack and stack[-1] and stack[-1].last_name == RESULT:
-            self._statements.add(stack[-1])
+        if op == "RETURN_VALUE":
+            self._uses.returns.add(self._top())
+        if op == "POP_TOP" and self._top().last_name == RESULT:
+            self._uses.statements.add(self._top())
         if op == "PUSH_NULL":
             return stack.append(None)
         result = _UNKNOWN
@@ -271,25 +289,27 @@ class _Reader:
             result = _constant(instruction.argval)
         elif op.startswith(("BUILD_", "MAKE_FUNCTION")):
             result = _LITERAL
-        elif op == "CONTAINS_OP" and stack:
-            result = (stack[-1] or _UNKNOWN).then("not in" if number else "in")
+        elif op == "CONTAINS_OP":
+            result = self._top().then("not in" if number else "in")
         elif op == "CALL_FUNCTION_EX":
-            self._reads.update(each.then(RESULT) for each in stack[effect - 1 :][:2] if each)
+            self._uses.reads.update(each.then(RESULT) for each in stack[effect - 1 :][:2] if each)
         elif op == "BINARY_OP" and len(stack) >= 2:
             in_place = instruction.argrepr.endswith("=")
             result = (stack[-2] or _UNKNOWN) if in_place else _LITERAL
             if in_place:
-                self._possible.add(result.then(ITEM))
+                self._uses.possible_writes.add(result.then(ITEM))
                 result = _LITERAL if result.root is Root.LITERAL else _UNKNOWN
         if op.startswith(_LEAVE_THE_TOP):
             return self._drop(max(-effect, 0))
-        self._drop(max(-effect, 0) + (effect <= 0 or op.startswith("UNPACK")))
-        stack += [result] * (max(effect, 0) + (effect <= 0 or op.startswith("UNPACK")))
+        # Only the net effect on the stack is known, so infer whether the top item is replaced.
+        replaces_top = effect <= 0 or op.startswith("UNPACK")
+        self._drop(max(-effect, 0) + replaces_top)
+        stack += [result] * (max(effect, 0) + replaces_top)
 
 
 @functools.lru_cache(4096)
 def uses_in(code: types.CodeType) -> Uses:
-    """With those of the functions and comprehensions inside it."""
-    found: tuple[set[Any], ...] = tuple(set() for _ in Uses._fields)
-    _Reader(found, {}).run(code)
-    return Uses(*map(frozenset, found))
+    """With those of the functions and comprehensions inside it. Callers must not change it."""
+    uses = Uses._make(set() for _ in Uses._fields)
+    _Reader(uses, {}).run(code)
+    return uses

@@ -11,28 +11,22 @@ from typing import Any
 import numpy as np
 
 from ringstep._checks import simulators
-from ringstep._checks.code_uses import RESULT, uses_in
+from ringstep._checks.code_uses import RESULT, Path, Root, Uses, uses_in
 from ringstep._checks.functions import is_users
 from ringstep._system import global_generators
 
-CHANGING_METHODS = {
-    (MutableSequence,): {
+_CHANGING_METHODS: dict[Any, set[str]] = {
+    MutableSequence: {
         *("append", "appendleft", "extend", "extendleft", "insert", "pop", "popleft", "remove"),
         *("clear", "sort", "reverse", "rotate"),
     },
-    (MutableMapping,): {
-        "update",
-        "setdefault",
-        "pop",
-        "popitem",
-        "clear",
-        "move_to_end",
-        "subtract",
-    },
-    (MutableSet,): {"add", "discard", "remove", "pop", "clear", "update", "difference_update"},
-    (np.ndarray,): {"fill", "put", "sort", "partition", "resize"},
+    MutableMapping: {"update", "setdefault", "pop", "popitem", "clear", "move_to_end", "subtract"},
+    MutableSet: {"add", "discard", "remove", "pop", "clear", "update", "difference_update"},
+    np.ndarray: {"fill", "put", "sort", "partition", "resize"},
     (queue.Queue, queue.SimpleQueue): {"put", "put_nowait", "get", "get_nowait"},
 }
+# For an object of unknown type. `get` changes a queue, but nearly always it is a dict's.
+CHANGING_NAMES = set().union(*_CHANGING_METHODS.values()) - {"get"}
 # By package: the methods that change its objects.
 _LIBRARY_CHANGES = {
     "torch": r"[a-z]\w*_|step",
@@ -54,7 +48,7 @@ _HARMLESS_NAMES = re.compile(
 _GENERATORS = (np.random.Generator, np.random.RandomState, np.random.BitGenerator, random.Random)
 LIBRARY_LOADERS = {"CDLL", "PyDLL", "WinDLL", "cdll", "pydll", "windll", "load_library", "dlopen"}
 _COMPILED_LIBRARIES = {("ctypes", "CDLL"), ("_ctypes", "CFuncPtr"), ("_cffi_backend", "Lib")}
-_MAKERS = ("default_rng", "RandomState", "Random")
+_GENERATOR_MAKERS = ("default_rng", "RandomState", "Random")
 _ENV_PARAMETERS = (("self",), ("env",))
 NUMBAS_GENERATOR = "Numba's generator"
 
@@ -76,7 +70,26 @@ def changes(value: Any, name: str) -> bool:
         return is_generator(getattr(value, "random_state", None))
     pattern = _LIBRARY_CHANGES.get(str(cls.__module__).partition(".")[0])
     return bool(pattern and re.fullmatch(pattern, name)) or any(
-        name in names and issubclass(cls, kind) for kind, names in CHANGING_METHODS.items()
+        name in names and issubclass(cls, kind) for kind, names in _CHANGING_METHODS.items()
+    )
+
+
+def changes_argument(code: types.CodeType, parameter: str, value: Any) -> bool:
+    """Whether the code itself changes the value that it is given for this parameter."""
+    uses = uses_in(code)
+    return any(
+        path in uses.changes or changes(value, path.last_name)
+        for path in uses.reads | uses.changes
+        if path.steps and path.parent == Path(Root.VARIABLE, parameter)
+    )
+
+
+def sets_environ(uses: Uses) -> bool:
+    """Whether the code sets an environment variable or the working directory."""
+    return any("environ" in path.names for path in uses.writes) or any(
+        path.last_name in ("chdir", "putenv")
+        or (path.last_name in ("update", "pop") and path.parent.last_name == "environ")
+        for path in uses.reads
     )
 
 
@@ -99,18 +112,20 @@ def is_for_each_env(cached: Any) -> bool:
 
 
 def caches_draws(cached: Any) -> bool:
-    """Any other cache of a function of plain values gives the same results whatever it holds."""
+    """Whether a cached function draws random numbers, so that its cache affects the results."""
     function = inspect.unwrap(cached)
     if type(function) is not types.FunctionType:
         return False
     uses = uses_in(function.__code__)
-    named = {name for path in uses.reads for name in (*path.steps, path.name)}
+    named = {name for path in uses.reads for name in path.names}
     # A generator that it seeds gives the same numbers each time, unless it is handed out.
     seeded = {
-        each.then(RESULT) for each, given in uses.calls if each.last_name in _MAKERS and given
+        each.then(RESULT)
+        for each, given in uses.calls
+        if each.last_name in _GENERATOR_MAKERS and given
     }
     seeds_own = seeded and seeded.isdisjoint(uses.returns)
-    return bool(named & {"random", "np_random", *_MAKERS}) and not seeds_own
+    return bool(named & {"random", "np_random", *_GENERATOR_MAKERS}) and not seeds_own
 
 
 def draws_in_numba(wrapper: Any, function: types.FunctionType) -> bool:
@@ -121,7 +136,7 @@ def draws_in_numba(wrapper: Any, function: types.FunctionType) -> bool:
     used = (function.__globals__.get(each.name) for each in paths)
     owners = (getattr(each, "__self__", each) for each in used)
     is_global = any(map(global_generators.name_of, owners))
-    return is_global or any("random" in (each.name, *each.steps) for each in paths)
+    return is_global or any("random" in each.names for each in paths)
 
 
 def foreign_in_module(module: str) -> Iterator[str]:
@@ -133,15 +148,15 @@ def foreign_in_module(module: str) -> Iterator[str]:
 
 
 def foreign_in(value: Any, name: str) -> Iterator[str]:
-    """The same, if the code uses this value under this name."""
+    """What keeps state outside Python, if the code uses this value under this name."""
     cls = type(value)
     if simulator := simulators.behind(value):
         yield simulator
     definition = value if isinstance(value, type | types.FunctionType) else cls
     home = str(value.__name__ if cls is types.ModuleType else definition.__module__)
-    is_gl = "OpenGL" in foreign_in_module(home)
-    if is_gl:
+    if "OpenGL" in foreign_in_module(home):
         yield "OpenGL"
+        return
     bases = {(base.__module__, base.__name__) for base in cls.__mro__}
-    if not is_gl and (bases & _COMPILED_LIBRARIES or cls.__name__ == "FFILibrary"):
+    if bases & _COMPILED_LIBRARIES or cls.__name__ == "FFILibrary":
         yield f"the compiled library behind {name}"

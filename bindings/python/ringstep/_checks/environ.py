@@ -1,4 +1,4 @@
-"""Environment variables and the working directory, of which a process has one set."""
+"""Noticing envs that set environment variables or the working directory differently."""
 
 import contextlib
 import os
@@ -7,7 +7,7 @@ import sys
 
 from ringstep import _core
 
-_DIRECTORY = b""  # No variable has this name.
+_DIRECTORY = b""  # The key of the working directory. No variable has this name.
 
 
 def _read() -> dict[bytes, bytes]:
@@ -24,15 +24,19 @@ class EnvironTracker:
         self._changed: set[bytes] = set()
 
     @property
-    def has_moved(self) -> bool:
+    def has_changed_directory(self) -> bool:
         return _DIRECTORY in self._changed
 
-    def conflict(self, by_later_factory: bool) -> str | None:
-        """The evidence, if envs have set something differently since the last call."""
+    def conflict(self, by_later_factory: bool = False) -> str | None:
+        """The evidence, if envs have set something differently since the last call.
+
+        `by_later_factory`: a factory other than the worker's first has just run.
+        """
         before, imported = self._values, len(sys.modules) != self._modules
         self._values, self._modules = _read(), len(sys.modules)
         changed = sorted({name for name, _ in before.items() ^ self._values.items()})
-        # One change may be an import's, such as OpenCV's, or what every env would set alike.
+        # A variable's first change may come from an import, such as OpenCV's, or be what every env
+        # sets. So it counts only if a later factory has made it without importing anything.
         suspect = by_later_factory and not imported
         name = next((name for name in changed if suspect or name in self._changed), None)
         self._changed.update(changed)

@@ -11,7 +11,7 @@ from ringstep._errors import warn
 class Finding(enum.Enum):
     """The values are the names that `ringstep check` prints."""
 
-    NEEDS_PROCESSES = "needs-processes"  # as the next, but the pool can start again with more
+    NEEDS_PROCESSES = "needs-processes"  # The pool is to start again with a process for each env.
     OWN_PROCESS = "own-process"
     SHARED_GLOBAL = "shared-global"
     WAITING = "waiting"
@@ -62,7 +62,7 @@ class Findings:
     def add(self, finding: Finding, evidence: str) -> None:
         if finding is Finding.NEEDS_PROCESSES:
             self.needs_processes = evidence
-        elif self._starting and finding is not Finding.WAITING:  # That start-up may never end.
+        elif self._starting and finding is not Finding.WAITING:  # A stalled start may never end.
             self._held.setdefault(finding, evidence)
         else:
             self._warn({finding: evidence})
@@ -77,21 +77,13 @@ class Findings:
         self._warn(found)
 
     def _warn(self, found: dict[Finding, str]) -> None:
+        """The findings all have the same advice, since WAITING is never held with others."""
         if self.collector is not None:
             self.collector.update(found | self.collector)
-            return
-        by_advice: dict[str, list[str]] = {}
-        for finding, evidence in found.items():
-            if ADVICE[finding] not in self._advised:
-                by_advice.setdefault(ADVICE[finding], []).append(evidence)
-        if by_advice:
-            parts = (
-                f"{'; '.join(evidence)}. {advice.format(envs=self._num_envs)}"
-                for advice, evidence in by_advice.items()
-            )
+        elif found and (advice := ADVICE[next(iter(found))]) not in self._advised:
             try:
-                warn("\n".join(parts))
-            except Warning:  # A filter has made it an error, which the user now has.
-                self._advised.update(by_advice)
+                warn(f"{'; '.join(found.values())}. {advice.format(envs=self._num_envs)}")
+            except Warning:  # A filter has made it an error, which tells the user just as well.
+                self._advised.add(advice)
                 raise
-            self._advised.update(by_advice)
+            self._advised.add(advice)

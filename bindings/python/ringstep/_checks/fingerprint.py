@@ -8,10 +8,13 @@ import random
 import types
 import zlib
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+
+from ringstep._checks.functions import is_users
+from ringstep._codec.introspection import dict_of
 
 _MOST_ITEMS, _MOST_DEPTH, _MOST_ELEMENTS = 32, 3, 4096
 _MOST_BYTES = 256 * 1024
@@ -23,13 +26,7 @@ def is_scalar(value: object) -> bool:
 
 
 class Fingerprints:
-    """`is_own`: whether a class is the user's, so that its instances' attributes count.
-
-    `portable` ones can be compared between processes, and the others also tell equal objects apart.
-    """
-
-    def __init__(self, is_own: Callable[[type], bool], portable: bool) -> None:
-        self._is_own, self._portable = is_own, portable
+    """For comparing within one process: an object that cannot be read is known by its id."""
 
     def of(self, value: Any, depth: int = 0) -> Any:
         try:
@@ -51,7 +48,10 @@ class Fingerprints:
             return _of_array(np.asarray(value))
         if depth < _MOST_DEPTH and (parts := self._of_parts(value, depth + 1)) is not None:
             return parts
-        return _portable_name(value) if self._portable else (id(value), _state(value))
+        return self._of_identity(value)
+
+    def _of_identity(self, value: Any) -> Any:
+        return id(value), _state(value)
 
     def _of_parts(self, value: Any, depth: int) -> Any:
         cls = type(value)
@@ -67,13 +67,13 @@ class Fingerprints:
             return len(value), sorted(repr(self.of(item, depth)) for item in small)
         if issubclass(cls, type):
             return None
-        if cls.__name__ in ("SimpleNamespace", "Namespace") or self._is_own(cls):
-            has_dict = cls.__dictoffset__ != 0
-            fields = object.__getattribute__(value, "__dict__") if has_dict else {}
-            fields = dict(_slots(value)) | fields
-            identity = cls.__qualname__ if self._portable else id(value)
-            return {"": identity, **self._of_parts(fields, depth)}
+        if cls.__name__ in ("SimpleNamespace", "Namespace") or is_users(cls):
+            fields = dict(_slots(value)) | dict_of(value)
+            return {"": self._of_identity(value), **self._of_parts(fields, depth)}
         return None
+
+
+fingerprint_of = Fingerprints().of
 
 
 def _slots(value: Any) -> Iterator[tuple[str, Any]]:
@@ -90,14 +90,6 @@ def _of_array(array: Any) -> Any:
         array if array.nbytes <= _MOST_BYTES else array.flat[:: array.size // _MOST_ELEMENTS + 1]
     )
     return array.shape, array.dtype.str, zlib.crc32(sample.tobytes())
-
-
-def _portable_name(value: Any) -> Any:
-    if type(value) in (staticmethod, classmethod):
-        value = value.__func__
-    if type(value) is types.FunctionType:
-        return value.__code__.co_qualname, value.__code__.co_firstlineno
-    return (value if issubclass(type(value), type) else type(value)).__qualname__
 
 
 def _state(value: Any) -> Any:

@@ -14,7 +14,7 @@ from ringstep._codec.introspection import dict_of
 
 
 def functions_in(member: Any) -> Iterator[types.FunctionType]:
-    """Of a function, a method or a property, and of what their decorators have wrapped."""
+    """The functions behind a function, a method or a property, with those that decorators wrap."""
     cls = type(member)
     if member is None:
         return
@@ -37,7 +37,7 @@ def functions_in(member: Any) -> Iterator[types.FunctionType]:
 
 
 def is_users(definition: Any) -> bool:
-    """For a class or a function. One that came by value may have no module here."""
+    """Whether a class or a function is the user's. One pickled by value may lack its module."""
     name = getattr(definition, "__module__", None)
     return isinstance(name, str) and (name not in sys.modules or user_code.is_own_module(name))
 
@@ -51,7 +51,7 @@ def module_named(function: types.FunctionType, name: str) -> str:
 
 @functools.lru_cache(1024)
 def assigned_by(cls: type) -> frozenset[str]:
-    """The attributes that the methods of this very class give to an instance."""
+    """The attributes that the methods of this class, not of its bases, assign on `self`."""
     codes = [each.__code__ for member in vars(cls).values() for each in functions_in(member)]
     return frozenset(
         path.steps[0]

@@ -1,7 +1,7 @@
 """Keeps the envs of one worker from sharing state, and notices those that wait for each other.
 
-Evidence of shared state has the pool start again with a process for each env. A pool that cannot do
-that raises once harm is done. If the user chose the number of workers, it only warns.
+On evidence of shared state, the pool starts again with a process for each env. A pool that cannot
+raises once that state has really changed. If the user chose the number of workers, it only warns.
 """
 
 import contextlib
@@ -12,16 +12,19 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 
 from ringstep import _core
-from ringstep._checks import simulators, waiting
+from ringstep._checks import simulators
 from ringstep._checks.env_writes import BuiltEnv
 from ringstep._checks.environ import EnvironTracker
 from ringstep._checks.findings import ONE_FOR_EACH_PROCESS, Finding
 from ringstep._checks.shared_state import Evidence, SharedState
 from ringstep._checks.uneven_calls import UnevenCalls
+from ringstep._checks.waiting import SleepDetector, StallDetector
 from ringstep._errors import BadState
 from ringstep._sharing import messages
 
-_WATCHED_STEPS = 32
+UNBUILT = object()
+
+_FIRST_STEPS = 32  # of each env, during which the costly checks run
 # A factory that raises one of these has a fault of its own, which another process would not cure.
 _MISTAKES = (
     TypeError,
@@ -41,57 +44,62 @@ class CheckOptions(NamedTuple):
     num_envs: int  # of the pool
     is_chosen: bool  # whether the user gave num_workers
     more_processes: int = 0  # that the pool may start, to give each env its own
-    even_alone: bool = False  # for `ringstep check`: a lone env is watched as if it had company
+    even_alone: bool = False  # for `ringstep check`: also check a worker with only one env
 
 
 class IsolationChecker:
-    """Make it once the factories are loaded. `alike`: they are all the same."""
+    """For the `count` envs from number `first` on. `alike`: their factories are all the same.
+
+    Make it once the factories are loaded.
+    """
 
     def __init__(self, options: CheckOptions, first: int, count: int, alike: bool) -> None:
-        self._options, self._first, self._count = options, first, count
-        self._surroundings = EnvironTracker()
-        self._state = SharedState(alike, lambda: self._surroundings.conflict(False))
-        self._waiting = waiting.SleepDetector()
-        self._blockage: waiting.StallDetector | None = None
-        if count > 1:
-            self._blockage = waiting.StallDetector(lambda text: self._report(Finding.WAITING, text))
+        self._options, self._count = options, count
+        self._environ = EnvironTracker()
+        self._state = SharedState(alike, self._environ.conflict)
+        report_waiting = functools.partial(self._report, Finding.WAITING)
+        self._sleeps = SleepDetector(report_waiting)
+        self._stalls = StallDetector(report_waiting, first, count)
         self._reported: set[Finding] = set()
-        self._watched: list[Evidence] = []
+        self._to_check: list[Evidence] = []  # after each operation, for a real change
         self._calls = UnevenCalls([], count)
-        self._gave_up = self._was_called = False
-        self._is_building = self._is_early = True
-        self._operations, self._next_look = 0, 1
+        self._asked_for_processes = self._was_called = False
+        self._is_building = self._in_first_steps = True
+        self._operations, self._next_check = 0, 1
 
-    def _report(self, finding: Finding, evidence: str | None) -> None:
-        if evidence is not None and finding not in self._reported:
+    def _report(self, finding: Finding, evidence: str) -> None:
+        if finding not in self._reported:
             self._reported.add(finding)
             messages.post(messages.Kind.FINDING, finding, evidence)
 
     def _ask_for_processes(self, evidence: str) -> bool:
-        more = self._options.more_processes if self._is_building else 0
-        if more and not self._gave_up and more * _core.private_memory() < _core.memory_headroom():
+        """Whether the caller will start again with a process for each env."""
+        may_ask = self._is_building and not self._asked_for_processes
+        more = self._options.more_processes if may_ask else 0
+        if more and more * _core.private_memory() < _core.memory_headroom():
             self._report(Finding.NEEDS_PROCESSES, evidence)
-            self._gave_up = True
-        return self._gave_up
+            self._asked_for_processes = True
+        return self._asked_for_processes
 
-    def _weigh(self, evidence: Evidence) -> None:
+    def _act_on(self, evidence: Evidence) -> None:
         if self._ask_for_processes(evidence.text) or evidence.is_doubtful:
             return
         if self._options.is_chosen:
             self._report(evidence.finding, evidence.text)
         else:
-            self._watched.append(evidence)
+            self._to_check.append(evidence)
 
-    def _note(self, text: str | None, finding: Finding = Finding.OWN_PROCESS) -> None:
-        """For harm that is done."""
+    def _act_on_change(self, text: str | None, finding: Finding = Finding.OWN_PROCESS) -> None:
+        """`text`, if any, tells of shared state that has changed already."""
         if text is not None:
-            self._weigh(Evidence(text, finding))
+            self._act_on(Evidence(text, finding))
 
-    def _refuse_harm(self) -> None:
-        for evidence in () if self._gave_up else self._watched:
-            if harm := evidence.has_changed():
-                text = harm if isinstance(harm, str) else evidence.text
-                self._watched = [Evidence(text)]  # The envs' state stays mixed up.
+    def _raise_if_changed(self) -> None:
+        for evidence in () if self._asked_for_processes else self._to_check:
+            if change := evidence.has_changed():
+                text = change if isinstance(change, str) else evidence.text
+                # The envs' state stays mixed up, so every later operation raises too.
+                self._to_check = [Evidence(text)]
                 raise BadState(
                     f"{text}, and envs that share a worker would see each other's state. Pass "
                     f"num_workers={self._options.num_envs} to give each env a process, or a "
@@ -100,14 +108,14 @@ class IsolationChecker:
 
     def build(self, index: int, factory: Callable[[], Any]) -> Any:
         """The env; or UNBUILT, once the caller has been told to start again with more workers."""
-        if self._gave_up:
+        if self._asked_for_processes:
             return UNBUILT
         try:
-            return self._run(index, "factory", factory)
+            return self._stalls.run(index, "factory", factory)
         except Exception as error:
             found = self._state.add(BuiltEnv(factory))
             is_suspect = index > 0 and (
-                self._surroundings.has_moved
+                self._environ.has_changed_directory
                 or self._state.has_writes
                 or not isinstance(error, _MISTAKES)
             )
@@ -120,57 +128,52 @@ class IsolationChecker:
             raise
 
     def add(self, index: int, built: BuiltEnv) -> None:
-        """After `build`."""
-        self._note(simulators.in_use())
-        self._note(self._surroundings.conflict(by_later_factory=index > 0))
+        """Checks the env that `build` has returned."""
+        self._act_on_change(simulators.in_use())
+        self._act_on_change(self._environ.conflict(by_later_factory=index > 0))
         for evidence in self._state.add(built):
-            self._weigh(evidence)
-        # The last look catches what any env in between has left changed.
+            self._act_on(evidence)
+        # This is costly, and the check after the last env also sees what those before it changed.
         if index < 3 or index == self._count - 1:
-            self._note(self._state.surprise(), Finding.SHARED_GLOBAL)
-        self._refuse_harm()
+            self._act_on_change(self._state.unexpected_change(), Finding.SHARED_GLOBAL)
+        self._raise_if_changed()
 
     def calling(
         self, index: int, classes: Iterable[type], target: Any
     ) -> contextlib.AbstractContextManager[None]:
-        """Around a call of the user's. The last two are as for call_may_write."""
+        """A context for a call such as `env_method`. The last two are as for call_may_write."""
         self._was_called = True
         if target is None or not self._calls.may_write(classes, target):
             return contextlib.nullcontext()
         self._steppers[:] = self._wrapped
         return self._calls.calling(index)
 
-    def _run(self, index: int, operation: str, call: Callable[[], Any]) -> Any:
-        if self._blockage is not None:
-            self._blockage.operation = self._first + index, operation
-        try:
-            return call()
-        finally:
-            if self._blockage is not None:
-                self._blockage.operation = None
-
     def check_steps(self, steppers: list[Any]) -> None:
-        """Wraps the items of the list that the engine steps. After the first steps it puts them
-        back, unless their code may write a variable that they share."""
+        """Wraps the envs in the list that the engine steps.
+
+        After the first steps it puts the bare envs back, so that the checks cost nothing, unless
+        their steps may write a variable that they share.
+        """
         self._is_building = False
         self._calls = UnevenCalls(self._state.end_of_building(), self._count)
-        lasting = (each for each in self._watched if each.is_in_steps())
-        self._watched = [Evidence(*each[:3]) for each in lasting]  # Without all that envs held.
+        # Copied without `is_in_steps`, which keeps alive every object that the envs have held.
+        self._to_check = [Evidence(*each[:3]) for each in self._to_check if each.is_in_steps()]
         self._steppers, self._bare = steppers, list(steppers)
-        self._wrapped = [_Watched(self, index, each) for index, each in enumerate(steppers)]
+        self._wrapped = [_CheckedEnv(self, index, each) for index, each in enumerate(steppers)]
         steppers[:] = self._wrapped
 
     def operate(
         self, index: int, operation: str, call: Callable[..., Any], /, *args: Any, **kwargs: Any
     ) -> Any:
-        if self._calls.left:
-            self._note(self._calls.take_evidence(), Finding.SHARED_GLOBAL)
-        if self._is_early:
+        """Runs a reset or a step, with the checks that are due."""
+        if self._calls.values_by_env:
+            self._act_on_change(self._calls.take_evidence(), Finding.SHARED_GLOBAL)
+        if self._in_first_steps:
             result = self._operate_early(index, operation, functools.partial(call, *args, **kwargs))
         else:
             result = call(*args, **kwargs)
-        self._refuse_harm()
-        if not self._is_early and not self._watched:
+        self._raise_if_changed()
+        if not self._in_first_steps and not self._to_check:
             self._steppers[:] = self._bare
         return result
 
@@ -178,28 +181,23 @@ class IsolationChecker:
         if self._was_called:
             self._was_called = False
             self._state.accept_changes()
-        start = waiting.clocks()
-        result = self._run(index, operation, call)
-        if operation == "step":
-            self._report(Finding.WAITING, self._waiting.add_step(start))
+        timed = functools.partial(self._sleeps.run_step, call) if operation == "step" else call
+        result = self._stalls.run(index, operation, timed)
         self._operations += 1
-        self._is_early = self._operations < (_WATCHED_STEPS + 1) * self._count
-        # Ever more rarely: a look costs as much as many steps, and sees all since the one before.
-        if self._operations >= self._next_look or not self._is_early:
-            self._next_look = self._operations + max(self._operations // 2, 1)
-            self._note(simulators.in_use() or self._surroundings.conflict(False))
-            self._note(self._state.surprise(), Finding.SHARED_GLOBAL)
-        if not self._is_early and self._blockage is not None:
-            self._blockage.stop()
+        self._in_first_steps = self._operations < (_FIRST_STEPS + 1) * self._count
+        # The gaps grow, since a check costs as much as many steps and sees all earlier changes.
+        if self._operations >= self._next_check or not self._in_first_steps:
+            self._next_check = self._operations + max(self._operations // 2, 1)
+            self._act_on_change(simulators.in_use() or self._environ.conflict())
+            self._act_on_change(self._state.unexpected_change(), Finding.SHARED_GLOBAL)
+        if not self._in_first_steps:
+            self._stalls.stop()
         return result
 
 
-UNBUILT = object()
-
-
-class _Watched:
-    def __init__(self, watcher: IsolationChecker, index: int, env: Any) -> None:
-        self._checker, self._index, self._env = watcher, index, env
+class _CheckedEnv:
+    def __init__(self, checker: IsolationChecker, index: int, env: Any) -> None:
+        self._checker, self._index, self._env = checker, index, env
 
     def reset(self, **keywords: Any) -> Any:
         return self._checker.operate(self._index, "reset", self._env.reset, **keywords)

@@ -1,4 +1,4 @@
-"""Variables that lie outside an env, and the places that a path through its code leads to."""
+"""Variables that lie outside an env, and the objects that paths in its code refer to."""
 
 import ast
 import collections
@@ -28,7 +28,28 @@ class Variable(NamedTuple):
 
     @classmethod
     def for_object(cls, label: str, obj: Any) -> "Variable":
+        """Stands for the object itself, wherever that is kept."""
         return cls(label, {"": obj}, "")
+
+    @classmethod
+    def of_global(cls, function: types.FunctionType, name: str) -> "Variable":
+        return cls(f"{function.__module__}.{name}", function.__globals__, name)
+
+    @classmethod
+    def of_cell(cls, function: types.FunctionType, name: str) -> "Variable":
+        cell = (function.__closure__ or ())[function.__code__.co_freevars.index(name)]
+        return cls(f"the variable {name} of {function.__code__.co_qualname}", cell, name)
+
+    @classmethod
+    def of_attribute(cls, owner: Any, name: str) -> "Variable":
+        """`owner`: a module, a class or a function."""
+        if type(owner) is types.ModuleType:
+            return cls(f"{owner.__name__}.{name}", vars(owner), name)
+        return cls(f"{owner.__qualname__}.{name}", owner, name)
+
+    @classmethod
+    def of_cache(cls, function: types.FunctionType, cached: Any) -> "Variable":
+        return cls.for_object(f"the cache of {function.__qualname__}", cached)
 
     def get(self, default: Any) -> Any:
         if type(self.owner) is types.CellType:
@@ -50,27 +71,27 @@ class Variable(NamedTuple):
 class Write(NamedTuple):
     variable: Variable
     rebinds: bool = False  # or else it changes the variable's value in place
-    only_fills: bool = False  # what is None, or a key that is missing
+    only_fills: bool = False  # It only replaces None, or adds a key that is missing.
 
 
-class Place(NamedTuple):
-    """Where a path has led."""
+class Target(NamedTuple):
+    """What a path refers to."""
 
-    value: Any
-    variable: Variable | None = None  # that it lies in
+    value: Any  # None or MISSING if it is unknown
+    variable: Variable | None = None  # the outer variable that the value is, or is a part of
     is_instance: bool = False  # `value` is a class, and stands for one of its instances
 
-    def item(self, step: str) -> "Place":
+    def item(self, step: str) -> "Target":
         value = self.value
         if type(value) is np.ndarray and step != COPY:
             is_row = step != ITEM_AT_TUPLE and value.ndim > 1 and len(value) > 0
             return self if step == SLICE else self._replace(value=value[0] if is_row else None)
         if step in (SLICE, COPY):
-            return Place(value if isinstance(value, CONTAINERS) else MISSING)
+            return Target(value if isinstance(value, CONTAINERS) else MISSING)
         if isinstance(value, CONTAINERS) and not self.is_instance:
             return self._replace(value=_item_at(value, step))
         # A library's table, such as a DataFrame, gives a copy.
-        return Place(None, self.variable if value is None or is_users(type(value)) else None)
+        return Target(None, self.variable if value is None or is_users(type(value)) else None)
 
 
 def items_of(container: Any) -> Iterator[Any]:

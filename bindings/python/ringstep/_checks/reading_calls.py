@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ringstep._checks.code_uses import COPY, ITEM, RESULT, Path, Root, is_item, uses_in
-from ringstep._checks.effects import CHANGING_METHODS
+from ringstep._checks.effects import CHANGING_NAMES
 from ringstep._checks.functions import functions_in
 
 # Trainers call these at every step.
@@ -27,8 +27,7 @@ _MAKE_NEW = {
     *("list", "dict", "set", "sorted", "float", "int"),
 }
 _READING_METHODS = {name for cls in (np.ndarray, dict, list, set, str) for name in dir(cls)}
-_READING_METHODS -= {"setflags", "setfield", "byteswap"}.union(*CHANGING_METHODS.values())
-_READING_METHODS.add("get")  # It changes a queue, but nearly always it is a dict's.
+_READING_METHODS -= {"setflags", "setfield", "byteswap", *CHANGING_NAMES}
 _READING_METHODS = {name for name in _READING_METHODS if "__" not in name and "update" not in name}
 _NOT_ONLY_READING = {"exec", "eval", "vars", "map", "filter", "apply_along_axis", "vectorize"}
 
@@ -39,8 +38,7 @@ def _is_new(path: Path) -> bool:
         return True
     if path.root is Root.LITERAL:
         return not path.steps
-    called = path._replace(steps=path.steps[:-1])
-    return path.steps[-1:] == (RESULT,) and called.last_name in _MAKE_NEW
+    return path.last_name == RESULT and path.parent.last_name in _MAKE_NEW
 
 
 def _global_at(function: types.FunctionType, path: Path) -> Any:
@@ -60,7 +58,10 @@ def _is_pure_library_function(function: Any, path: Path) -> bool:
 
 
 def only_reads(target: Any, classes: Iterable[type]) -> bool:
-    """`classes`: those of the env's objects, among which methods are looked up by name."""
+    """Whether calling `target` leaves the env as it is.
+
+    `classes`: those of the env's objects. A method that the code names may be that of any of them.
+    """
     members: dict[str, list[Any]] = {}
     for base in {base for cls in classes for base in cls.__mro__}:
         for name, member in vars(base).items():
@@ -73,16 +74,17 @@ def only_reads(target: Any, classes: Iterable[type]) -> bool:
             continue
         seen.add(function)
         uses = uses_in(function.__code__)
+        # A tuple with "out" is the keywords of a call such as `np.add(a, b, out=a)`.
         if len(seen) > _MOST_FUNCTIONS or any(
             type(each) is tuple and "out" in each for each in function.__code__.co_consts
         ):
             return False
         for path in uses.writes | uses.possible_writes:
-            if path.steps[-1:] != (ITEM,) or not _is_new(path._replace(steps=path.steps[:-1])):
+            if path.last_name != ITEM or not _is_new(path.parent):
                 return False
         for path in uses.reads:
-            is_call = path.steps[-1:] == (RESULT,)
-            path = path._replace(steps=path.steps[:-1]) if is_call else path
+            is_call = path.last_name == RESULT
+            path = path.parent if is_call else path
             named = members.get(path.last_name, []) if path.steps else []
             waiting += [
                 each.fget
@@ -90,7 +92,7 @@ def only_reads(target: Any, classes: Iterable[type]) -> bool:
                 if isinstance(each, property) and type(each.fget) is types.FunctionType
             ]
             is_method = bool(path.steps) and not is_item(path.last_name)
-            if not is_call or (is_method and _is_new(path._replace(steps=path.steps[:-1]))):
+            if not is_call or (is_method and _is_new(path.parent)):
                 continue
             if (found := _global_at(function, path)) is not None:
                 if _is_pure_library_function(found, path):

@@ -60,7 +60,7 @@ def among_names(names: Set[str]) -> str | None:
 
 @functools.lru_cache(1024)
 def named(module: str) -> str | None:
-    """The simulator's module that is this one, or has it inside."""
+    """The simulator's module, if this module is that one or a submodule of it."""
     return next(
         (each for each in _ONE_FOR_EACH_PROCESS if f"{module}.".startswith(f"{each}.")), None
     )

@@ -4,8 +4,8 @@ import contextlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ringstep._checks.change_detection import fingerprints
 from ringstep._checks.env_writes import call_may_write
+from ringstep._checks.fingerprint import fingerprint_of
 from ringstep._checks.outer_variables import Variable
 
 
@@ -15,11 +15,11 @@ class UnevenCalls:
     def __init__(self, variables: list[Variable], count: int) -> None:
         self._variables, self._count = variables, count
         self._may_write: dict[Any, bool] = {}
-        # For each env, the values as its latest call left them. It is empty once they have stepped.
-        self.left: list[list[Any]] = []
+        # The variables' values after each env's latest call. A reset or a step empties it.
+        self.values_by_env: list[list[Any]] = []
 
     def may_write(self, classes: Iterable[type], target: Any) -> bool:
-        """As call_may_write."""
+        """As call_may_write, but cached."""
         if not self._variables:
             return False
         key = target if isinstance(target, str) else getattr(target, "__code__", type(target))
@@ -28,19 +28,19 @@ class UnevenCalls:
         return self._may_write[key]
 
     def _values(self) -> list[Any]:
-        return [fingerprints.of(each.value) for each in self._variables]
+        return [fingerprint_of(each.value) for each in self._variables]
 
     @contextlib.contextmanager
     def calling(self, index: int) -> Iterator[None]:
-        self.left = self.left or [self._values()] * self._count
+        self.values_by_env = self.values_by_env or [self._values()] * self._count
         try:
             yield
         finally:
-            self.left[index] = self._values()
+            self.values_by_env[index] = self._values()
 
     def take_evidence(self) -> str | None:
-        left, self.left = self.left, []
-        for variable, values in zip(self._variables, zip(*left, strict=True), strict=False):
+        by_env, self.values_by_env = self.values_by_env, []
+        for variable, values in zip(self._variables, zip(*by_env, strict=True), strict=False):
             if any(each != values[0] for each in values):
                 return f"calls have changed {variable.label} for only some envs, or differently"
         return None

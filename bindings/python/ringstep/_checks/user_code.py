@@ -1,7 +1,8 @@
-"""The user's own modules, as opposed to installed ones, and the variables that they hold."""
+"""The user's own modules, as opposed to installed ones."""
 
 import functools
 import importlib.metadata
+import importlib.util
 import os
 import site
 import sys
@@ -41,6 +42,17 @@ def is_own_module(name: str) -> bool:
         return False
     path = vars(module).get("__file__")
     return name in module_paths.SCRIPT or (isinstance(path, str) and is_own_file(path, package))
+
+
+def is_yet_to_import(module: str) -> bool:
+    """Whether it is one of the user's, whose code cannot be read since it has not been loaded."""
+    package = module.partition(".")[0]
+    if module in sys.modules or not package:
+        return False
+    if package in sys.modules:
+        return is_own_module(package)
+    spec = importlib.util.find_spec(package)
+    return bool(spec and spec.origin and is_own_file(spec.origin, package))
 
 
 def is_own_class(cls: type) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ringstep._checks import simulators
 from ringstep._checks.code_scan import CodeScan
 from ringstep._checks.effects import is_generator
-from ringstep._checks.fingerprint import Fingerprints, has_changed
+from ringstep._checks.fingerprint import fingerprint_of, has_changed
 from ringstep._checks.functions import functions_in, is_users
 from ringstep._checks.outer_variables import Variable
 from ringstep._state import constants, paths, registry
@@ -56,7 +56,6 @@ class ExternalState:
         self.is_alone, self._local = is_alone, local
         self.searched: dict[Any, Any] = {}  # for SharedData: what the envs' classes hold
         self._scans: dict[Any, Scans] = {}
-        self._fingerprints = Fingerprints(is_users, portable=False)
         self._first_values: dict[tuple[str, int], tuple[Variable, Any]] = {}
 
     def scans(
@@ -106,14 +105,14 @@ class ExternalState:
     def note_first_values(self) -> None:
         """Call it once all the envs are built."""
         for key, (variable, _) in self._first_values.items():
-            self._first_values[key] = variable, self._fingerprints.of(variable.value)
+            self._first_values[key] = variable, fingerprint_of(variable.value)
 
     def _changed(self, labels: Container[str], growing: Container[str]) -> Iterable[str]:
         """Of these variables. A dict that has only gained keys counts if it is in `growing`."""
         for key, (variable, first) in self._first_values.items():
             if key[0] not in labels:
                 continue
-            now = self._fingerprints.of(variable.value)
+            now = fingerprint_of(variable.value)
             if first in (None, "None"):  # A variable that gets its first value is a lazy constant.
                 self._first_values[key] = variable, now
             elif has_changed(first, now) or (key[0] in growing and first != now):

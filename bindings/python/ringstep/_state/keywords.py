@@ -12,7 +12,6 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import load_env_creator
 
-from ringstep._checks import functions
 from ringstep._checks.fingerprint import Fingerprints
 from ringstep._codec import digests
 from ringstep._state import objects, spaces
@@ -40,9 +39,16 @@ class _Portable(Fingerprints):
         found = super()._of(value, depth)
         return sorted(found.items()) if type(found) is dict else found
 
+    def _of_identity(self, value: Any) -> Any:
+        if type(value) in (staticmethod, classmethod):
+            value = value.__func__
+        if type(value) is types.FunctionType:
+            return value.__code__.co_qualname, value.__code__.co_firstlineno
+        return (value if issubclass(type(value), type) else type(value)).__qualname__
+
 
 def _describe(value: Any) -> tuple[bytes, str]:
-    summary = _Portable(functions.is_users, portable=True).of(value)
+    summary = _Portable().of(value)
     is_short = type(value) in objects.ATOMS or isinstance(value, numbers.Real)
     text = reprlib.repr(value) if is_short else f"<{type(value).__name__}>"
     return digests.of_repr(summary), text

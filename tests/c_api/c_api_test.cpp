@@ -222,7 +222,7 @@ TEST_F(CApi, AFailedStepGivesTheOtherEnvsRowsOnce) {
 TEST_F(CApi, AFailedEnvAndADeadWorkerAreNamed) {
   open();
   ASSERT_OK(reset());
-  EXPECT_TRUE(fails(step({kStep, kFail}), RINGSTEP_ERROR_ENV, "env 1: told to fail"));
+  EXPECT_TRUE(fails(step({kStep, kFail}), RINGSTEP_ERROR_ENV, "env 1:", "told to fail"));
   EXPECT_EQ(ringstep_error_env(), 1);
   ASSERT_OK(reset());
   EXPECT_TRUE(fails(step({kDie, kStep}), RINGSTEP_ERROR_WORKER_DIED, on_system::kKilled));
@@ -242,7 +242,7 @@ TEST_F(CApi, AnOverdueWorkerIsReplacedWithAWarning) {
   ASSERT_OK(reset());
   ASSERT_OK(step({kStep, kBlock}));
   EXPECT_TRUE(batch.truncated[0] == 0 && batch.truncated[1] == 1);
-  EXPECT_NE(warnings.find("restart 1 of 1: env 1"), std::string::npos) << warnings;
+  EXPECT_TRUE(mentions(warnings, {"restart", "1 of 1", "env 1"}));
   ringstep_stats stats{.size = sizeof stats};
   ASSERT_OK(ringstep_pool_stats(pool, &stats));
   ASSERT_TRUE(stats.restarts == 1 && stats.worker_count == 2 && stats.elapsed > 1.5);

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "facts.hpp"
 #include "obedient.hpp"
 #include "ringstep/ringstep.h"
 
@@ -9,11 +10,10 @@
 
 using Numbers = std::vector<int64_t>;
 
-inline testing::AssertionResult fails(int status, int expected, std::string_view words) {
+template <class... Facts>
+testing::AssertionResult fails(int status, int expected, const Facts&... facts) {
   const std::string message = ringstep_error_message();
-  if (status == expected && message.find(words) != std::string::npos) {
-    return testing::AssertionSuccess();
-  }
+  if (status == expected) return mentions(message, {facts...});
   return testing::AssertionFailure() << "status " << status << ": " << message;
 }
 

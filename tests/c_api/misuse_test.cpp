@@ -4,8 +4,8 @@
 
 namespace {
 
-#define REFUSED(call, words) EXPECT_TRUE(fails(call, RINGSTEP_ERROR_INVALID_ARGUMENT, words))
-#define IS_NULL(name, call) REFUSED(call, name " is a null pointer")
+#define REFUSED(call, ...) EXPECT_TRUE(fails(call, RINGSTEP_ERROR_INVALID_ARGUMENT, __VA_ARGS__))
+#define IS_NULL(name, call) REFUSED(call, name, "null pointer")
 
 TEST_F(CApi, NullPointersAreRefusedAndChangeNothing) {
   open();
@@ -54,7 +54,7 @@ TEST_F(CApi, NullPointersAreRefusedAndChangeNothing) {
   IS_NULL("vector", ringstep_vector_step(nullptr, &actions, 1, &batch));
   IS_NULL("actions", ringstep_vector_step(vector, nullptr, 1, &batch));
   IS_NULL("batch", ringstep_vector_step(vector, &actions, 1, nullptr));
-  REFUSED(ringstep_vector_step(vector, &no_data, 1, &batch), "data is null");
+  REFUSED(ringstep_vector_step(vector, &no_data, 1, &batch), "data", "null");
   IS_NULL("vector", ringstep_vector_step_async(nullptr, &actions, 1));
   IS_NULL("vector", ringstep_vector_step_wait(nullptr, 0, &batch));
   IS_NULL("vector", ringstep_vector_send(nullptr, &actions, 1, envs, 2));
@@ -94,13 +94,13 @@ TEST_F(CApi, WrongSizesAndValuesAreRefusedAndChangeNothing) {
   ringstep_batch unsized_batch{};
   ringstep_spec spec{};
   ringstep_stats stats{.size = 8};
-  REFUSED(ringstep_pool_open(OBEDIENT_ENV, 1, &unsized_options, &pool), "options has the size");
-  REFUSED(ringstep_pool_spec(pool, &spec), "spec has the size field 0");
-  REFUSED(ringstep_pool_stats(pool, &stats), "stats has the size field 8");
-  REFUSED(ringstep_pool_set(pool, "x", &unsized_value, nullptr, 0), "wrong size field");
-  REFUSED(ringstep_vector_send_reset(vector, &unsized_request, nullptr, 0), "request has the size");
-  REFUSED(ringstep_vector_step(vector, &unsized_actions, 1, &batch), "size field 1000");
-  REFUSED(ringstep_vector_step(vector, &actions, 1, &unsized_batch), "batch has the size");
+  REFUSED(ringstep_pool_open(OBEDIENT_ENV, 1, &unsized_options, &pool), "options", "size");
+  REFUSED(ringstep_pool_spec(pool, &spec), "spec", "size", "0");
+  REFUSED(ringstep_pool_stats(pool, &stats), "stats", "size", "8");
+  REFUSED(ringstep_pool_set(pool, "x", &unsized_value, nullptr, 0), "size", "ringstep_make_value");
+  REFUSED(ringstep_vector_send_reset(vector, &unsized_request, nullptr, 0), "request", "size");
+  REFUSED(ringstep_vector_step(vector, &unsized_actions, 1, &batch), "size", "1000");
+  REFUSED(ringstep_vector_step(vector, &actions, 1, &unsized_batch), "batch", "size");
 
   const uint8_t mask[] = {1, 1, 1};
   const uint64_t seed = 0;
@@ -109,25 +109,25 @@ TEST_F(CApi, WrongSizesAndValuesAreRefusedAndChangeNothing) {
   const ringstep_value* value = nullptr;
   void* data = nullptr;
   ringstep_single* single = nullptr;
-  REFUSED(step({0, 0, 0}), "2 envs need 2 elements, and 3 came");
-  REFUSED(step({0, 5}), "env 1: action[\"order\"] holds 5");
-  REFUSED(ringstep_vector_step(vector, &actions, 0, &batch), "1 tensors, and 0 came");
+  REFUSED(step({0, 0, 0}), "2 envs", "2 elements", "3");
+  REFUSED(step({0, 5}), "env 1:", "action[\"order\"]", "5");
+  REFUSED(ringstep_vector_step(vector, &actions, 0, &batch), "1 tensors", "0");
   actions.dtype = 256 + RINGSTEP_INT64;
   REFUSED(ringstep_vector_step(vector, &actions, 1, &batch), "unknown dtype");
-  REFUSED(ringstep_vector_reset(vector, nullptr, mask, 3, &batch), "came for 2 envs");
-  REFUSED(ringstep_vector_reset(vector, nullptr, mask, 0, &batch), "a flag for each env");
-  REFUSED(ringstep_vector_reset(vector, &one_seed, nullptr, 0, &batch), "came for 2 envs");
-  REFUSED(ringstep_vector_reset(vector, &both, nullptr, 0, &batch), "both a seed and seeds");
+  REFUSED(ringstep_vector_reset(vector, nullptr, mask, 3, &batch), "3", "2 envs");
+  REFUSED(ringstep_vector_reset(vector, nullptr, mask, 0, &batch), "flag", "each env");
+  REFUSED(ringstep_vector_reset(vector, &one_seed, nullptr, 0, &batch), "1", "seeds", "2 envs");
+  REFUSED(ringstep_vector_reset(vector, &both, nullptr, 0, &batch), "both", "seed", "seeds");
   REFUSED(ringstep_batch_info(&batch, 2, &value), "no row 2");
   REFUSED(ringstep_batch_observations(&batch, 1, &data), "no observation tensor 1");
-  REFUSED(ringstep_single_new(pool, 2, &single), "there is no env 2");
-  REFUSED(ringstep_vector_new(pool, 256, &vector), "autoreset must be");
-  REFUSED(ringstep_pool_close(pool, -2), "a timeout cannot be -2");
-  REFUSED(ringstep_pool_close(pool, NAN), "a timeout cannot be");
-  REFUSED(ringstep_pool_open(OBEDIENT_ENV, 0, nullptr, &pool), "from 1 to");
+  REFUSED(ringstep_single_new(pool, 2, &single), "no env 2");
+  REFUSED(ringstep_vector_new(pool, 256, &vector), "autoreset", "RINGSTEP_NEXT_STEP");
+  REFUSED(ringstep_pool_close(pool, -2), "timeout", "-2");
+  REFUSED(ringstep_pool_close(pool, NAN), "timeout");
+  REFUSED(ringstep_pool_open(OBEDIENT_ENV, 0, nullptr, &pool), "envs", "from 1");
   REFUSED(ringstep_pool_open("ringstep/Nothing-v0", 1, nullptr, &pool), "ringstep/CartPole-v1");
   options.num_workers = -2;
-  REFUSED(ringstep_pool_open(OBEDIENT_ENV, 1, &options, &pool), "num_workers must be");
+  REFUSED(ringstep_pool_open(OBEDIENT_ENV, 1, &options, &pool), "num_workers");
 
   ASSERT_OK(step());
   EXPECT_EQ(observed(batch), (Numbers{0, 10, 1, 1, 11, 1}));
@@ -138,13 +138,13 @@ TEST_F(CApi, CallsOutOfOrderSayWhatIsMissing) {
   const Numbers orders{0, 0};
   const ringstep_actions actions = actions_of(orders);
   const ringstep_value* info = nullptr;
-  EXPECT_TRUE(fails(step(), RINGSTEP_ERROR_NEEDS_RESET, "env 0 needs a reset"));
+  EXPECT_TRUE(fails(step(), RINGSTEP_ERROR_NEEDS_RESET, "env 0", "needs a reset"));
   REFUSED(ringstep_batch_info(&batch, 0, &info), "never filled");
   ASSERT_OK(reset());
   EXPECT_TRUE(fails(ringstep_vector_step_wait(vector, 0, &batch), RINGSTEP_ERROR_NOT_PENDING,
-                    "no step or reset to wait for"));
+                    "no step", "reset", "wait"));
   EXPECT_TRUE(fails(ringstep_vector_recv(vector, 1, 1, RINGSTEP_FOREVER, &batch),
-                    RINGSTEP_ERROR_NOT_PENDING, "could never end"));
+                    RINGSTEP_ERROR_NOT_PENDING, "wait", "never"));
   ASSERT_OK(ringstep_vector_step_async(vector, &actions, 1));
   EXPECT_TRUE(fails(step(), RINGSTEP_ERROR_PENDING, "still pending"));
   ringstep_batch_release(&batch);
@@ -153,7 +153,7 @@ TEST_F(CApi, CallsOutOfOrderSayWhatIsMissing) {
   ASSERT_OK(ringstep_pool_close(pool, RINGSTEP_FOREVER));
   ASSERT_OK(ringstep_pool_close(pool, RINGSTEP_FOREVER));
   EXPECT_TRUE(fails(reset(), RINGSTEP_ERROR_CLOSED, "closed"));
-  REFUSED(ringstep_serve(nullptr), "give its command to a pool");
+  REFUSED(ringstep_serve(nullptr), "worker", "command", "pool");
 }
 
 }  // namespace

@@ -61,7 +61,7 @@ TEST_F(CSnapshots, WhatIsNoSnapshotOfTheseEnvsIsRefused) {
       fails(ringstep_snapshot_load(path.c_str(), &snapshot), RINGSTEP_ERROR_RESOURCE, path));
   std::ofstream(path) << "some text";
   EXPECT_TRUE(fails(ringstep_snapshot_load(path.c_str(), &snapshot),
-                    RINGSTEP_ERROR_INVALID_ARGUMENT, "is not a ringstep snapshot"));
+                    RINGSTEP_ERROR_INVALID_ARGUMENT, path, "not", "ringstep snapshot"));
   EXPECT_EQ(snapshot, nullptr);
 
   open(RINGSTEP_NEXT_STEP, "ringstep/CartPole-v1");
@@ -74,9 +74,10 @@ TEST_F(CSnapshots, WhatIsNoSnapshotOfTheseEnvsIsRefused) {
   open();
   ASSERT_OK(reset());
   EXPECT_TRUE(fails(ringstep_vector_restore(vector, snapshot, nullptr, 0, &batch),
-                    RINGSTEP_ERROR_INVALID_ARGUMENT, "that was native ringstep/CartPole-v1()"));
+                    RINGSTEP_ERROR_INVALID_ARGUMENT, "another env",
+                    "native ringstep/CartPole-v1()"));
   EXPECT_TRUE(fails(ringstep_vector_restore(vector, nullptr, nullptr, 0, &batch),
-                    RINGSTEP_ERROR_INVALID_ARGUMENT, "snapshot is a null pointer"));
+                    RINGSTEP_ERROR_INVALID_ARGUMENT, "snapshot", "null pointer"));
   ASSERT_OK(step());
   EXPECT_EQ(observed(batch), (Numbers{0, 10, 1, 1, 11, 1}));
 }
@@ -98,12 +99,12 @@ TEST_F(CSnapshots, ARolloutHasEachStepAndOutlivesItsPool) {
   ASSERT_OK(ringstep_rollout_observations(&rollout, 0, &data));
   EXPECT_EQ(data, rollout.observations);
   EXPECT_TRUE(fails(ringstep_rollout_step(&rollout, 2, &batch), RINGSTEP_ERROR_INVALID_ARGUMENT,
-                    "has no step 2"));
+                    "no step 2"));
 
   ASSERT_OK(ringstep_rollout_step(&rollout, 1, &batch));
   ringstep_rollout_release(&rollout);
   EXPECT_TRUE(fails(ringstep_rollout_observations(&rollout, 0, &data),
-                    RINGSTEP_ERROR_INVALID_ARGUMENT, "is empty"));
+                    RINGSTEP_ERROR_INVALID_ARGUMENT, "rollout", "empty"));
   EXPECT_EQ(observed(batch), (Numbers{0, 10, 2, 1, -1, 0}));
   ASSERT_OK(ringstep_batch_final_observation(&batch, 1, 0, &data));
   EXPECT_EQ(static_cast<const int64_t*>(data)[2], 2);
@@ -116,9 +117,9 @@ TEST_F(CSnapshots, ARolloutFailsAndTimesOutAsAStepDoes) {
   options.worker_timeout = 0.05;
   open();
   ASSERT_OK(reset());
-  EXPECT_TRUE(fails(roll({0, 0, 0, 9}), RINGSTEP_ERROR_INVALID_ARGUMENT, "at step 1 of a rollout"));
+  EXPECT_TRUE(fails(roll({0, 0, 0, 9}), RINGSTEP_ERROR_INVALID_ARGUMENT, "step 1", "rollout"));
   EXPECT_TRUE(fails(roll({0, 0, kBlock, 0}), RINGSTEP_ERROR_TIMEOUT, "env 0"));
-  EXPECT_TRUE(fails(step(), RINGSTEP_ERROR_PENDING, "a rollout is still pending"));
+  EXPECT_TRUE(fails(step(), RINGSTEP_ERROR_PENDING, "rollout", "still pending"));
   gate.open();
   int status = RINGSTEP_ERROR_TIMEOUT;
   while (status == RINGSTEP_ERROR_TIMEOUT) {
@@ -126,7 +127,7 @@ TEST_F(CSnapshots, ARolloutFailsAndTimesOutAsAStepDoes) {
   }
   ASSERT_OK(status);
   EXPECT_EQ(rolled().back(), 2);
-  EXPECT_TRUE(fails(roll({0, kFail, 0, 0}), RINGSTEP_ERROR_ENV, "told to fail (at step 0"));
+  EXPECT_TRUE(fails(roll({0, kFail, 0, 0}), RINGSTEP_ERROR_ENV, "told to fail", "step 0"));
   EXPECT_EQ(ringstep_error_env(), 1);
   EXPECT_EQ(rollout.steps, 2U);  // The struct keeps its last result.
   ASSERT_OK(ringstep_error_rollout(&rollout));

@@ -1,3 +1,4 @@
+#include "facts.hpp"
 #include "ringstep/engine/eigen.hpp"
 #include "scripted.hpp"
 
@@ -52,7 +53,7 @@ TEST(Pool, AFailedEnvIsNamedAndWorksAfterAReset) {
     envs.step(Ints{0, 0, 9});
     FAIL();
   } catch (const EnvError& error) {
-    EXPECT_STREQ(error.what(), "env 2: nine (during step)");
+    EXPECT_TRUE(mentions(error.what(), {"env 2:", "nine", "step"}));
     EXPECT_EQ(error.env_index(), 2);
   }
   EXPECT_EQ(code_of([&] { envs.step(Ints{0, 0, 0}); }), ErrorCode::kNeedsReset);

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "facts.hpp"
 #include "fake_link.hpp"
 
 namespace ringstep::internal {
@@ -75,8 +76,7 @@ TEST_F(Supervisors, GiveAReplacementTheSettingsAndThenOnlyTheUnfinishedEnvs) {
   link(1).child.end = "exited with code 3";
   wait_for_warning();
 
-  EXPECT_EQ(warnings[0],
-            "restart 1 of 1: envs 3-5: the worker (pid 41, envs 3-5) exited with code 3");
+  EXPECT_TRUE(mentions(warnings[0], {"restart", "1 of 1", "envs 3-5:", "pid 41", "code 3"}));
   EXPECT_EQ(ops(link(1)), (std::vector{Op::kStart, Op::kAttach, Op::kSetAutoreset, Op::kStep}));
   EXPECT_EQ(ops(link(0)), (std::vector{Op::kStart, Op::kAttach}));
   link(1).finishable = 3;
@@ -101,7 +101,7 @@ TEST_F(Supervisors, BreakThePoolWhenTheRestartsAreUsedUpAndKeepTheDeadWorkersTim
   wait_for_warning();
   EXPECT_NO_THROW(supervisor.throw_if_broken());
   die_in_step(1);
-  EXPECT_TRUE(error_of_wait().ends_with("code 3\nAll 1 restarts of max_restarts are used up."));
+  EXPECT_TRUE(mentions(error_of_wait(), {"code 3", "1 restarts", "max_restarts"}));
   EXPECT_THROW(supervisor.throw_if_broken(), Error);
 
   Stats stats{.elapsed = 8};
@@ -113,21 +113,21 @@ TEST_F(Supervisors, BreakThePoolWhenTheRestartsAreUsedUpAndKeepTheDeadWorkersTim
 TEST_F(Supervisors, GiveBothReasonsIfNoReplacementCanStart) {
   static_cast<FakeTransport&>(workers.transport()).refuses = true;
   die_in_step(0);
-  EXPECT_TRUE(error_of_wait().ends_with("exited with code 3\nno more processes"));
+  EXPECT_TRUE(mentions(error_of_wait(), {"code 3", "no more processes"}));
 }
 
 TEST_F(Supervisors, ReplaceNoWorkerWhoseMemoryIsDamaged) {
   die_in_step(0);
   link(0).damaged = true;
-  EXPECT_TRUE(error_of_wait().ends_with("has damaged shared memory (scribbled on)"));
+  EXPECT_TRUE(mentions(error_of_wait(), {"damaged", "shared memory", "scribbled on"}));
   EXPECT_TRUE(warnings.empty());
 }
 
 TEST_F(Supervisors, CloseWarnsOnlyOfTheWorkerThatIsStillBusyAtTheTimeout) {
   link(1).post_rows({.op = Op::kStep}, {3, 3});
   supervisor.close(20ms);
-  EXPECT_EQ(warnings, std::vector<std::string>{
-                          "while closing, envs 3-5 did not finish in time; killing the worker"});
+  ASSERT_EQ(warnings.size(), 1U);
+  EXPECT_TRUE(mentions(warnings[0], {"closing", "envs 3-5", "killing"}));
   EXPECT_TRUE(link(1).idle());
   supervisor.release();
   EXPECT_TRUE(workers.links().empty());

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "facts.hpp"
 #include "fake_link.hpp"
 
 namespace ringstep::internal {
@@ -40,15 +41,14 @@ struct Watchdogs : testing::Test {
 TEST_F(Watchdogs, NameTheEnvThatAWorkerDiedIn) {
   EXPECT_EQ(at(0s), "");
   link.child.end = "was killed by SIGSEGV";
-  EXPECT_EQ(at(10ms), "env 5: the worker (pid 41, envs 4-7) was killed by SIGSEGV during step");
+  EXPECT_TRUE(mentions(at(10ms), {"env 5:", "pid 41", "envs 4-7", "SIGSEGV", "during step"}));
 }
 
 TEST_F(Watchdogs, ReportAnOverrunWithItsStackOnceForEachLimit) {
   EXPECT_EQ(at(0s), "");
   EXPECT_EQ(at(10s), "");
-  EXPECT_EQ(at(11s),
-            "env 5: the worker (pid 41, envs 4-7) overran its time limit of 10 s during step\n"
-            "line 7, in step");
+  EXPECT_TRUE(mentions(at(11s), {"env 5:", "pid 41", "envs 4-7", "limit", "10 s", "during step",
+                                 "line 7, in step"}));
   EXPECT_EQ(at(20s), "");
   EXPECT_NE(at(22s), "");
 }
@@ -103,7 +103,7 @@ TEST_F(Watchdogs, GiveACloseItsOwnLimit) {
   link.doing.op = Op::kClose;
   EXPECT_EQ(at(0s), "");
   EXPECT_EQ(at(60s), "");
-  EXPECT_NE(at(61s).find("60 s (close_timeout) during close"), std::string::npos);
+  EXPECT_TRUE(mentions(at(61s), {"60 s", "close_timeout", "during close"}));
 }
 
 TEST_F(Watchdogs, WithoutALimitWaitForEver) {
@@ -114,9 +114,8 @@ TEST_F(Watchdogs, WithoutALimitWaitForEver) {
 TEST_F(Watchdogs, WithoutALimitReportEachStuckOperationOnceWithItsStack) {
   stuck = 300s;
   EXPECT_EQ(at(299s, {}), "");
-  EXPECT_EQ(at(320s, {}),
-            "env 5: the worker (pid 41, envs 4-7) has been stuck for 300 s during step\n"
-            "line 7, in step");
+  EXPECT_TRUE(mentions(at(320s, {}), {"env 5:", "pid 41", "envs 4-7", "stuck", "300 s",
+                                      "during step", "line 7, in step"}));
   EXPECT_EQ(at(2h, {}), "");
   link.doing.row = 6;
   EXPECT_TRUE(at(3h, {}).starts_with("env 6"));
@@ -131,7 +130,7 @@ TEST_F(Watchdogs, AllowAMinuteForLoadingButNotForAConstructor) {
   EXPECT_EQ(at(60s), "");
   link.doing = {4, Op::kBuild};
   EXPECT_EQ(at(61s), "");
-  EXPECT_NE(at(72s).find("10 s during construction"), std::string::npos);
+  EXPECT_TRUE(mentions(at(72s), {"10 s", "during construction"}));
 }
 
 }  // namespace

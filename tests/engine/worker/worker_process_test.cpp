@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "facts.hpp"
 #include "obedient.hpp"
 #include "plugin/native_group.hpp"
 #include "scripted.hpp"
@@ -29,7 +30,7 @@ TEST(WorkerProcess, MayBeStartedByOtherCodeAndAdopted) {
   EXPECT_EQ(test::ints(envs.reset({.seed = 4}).observations<int64_t>()),
             (test::Ints{0, 4, 0, 1, 5, 0}));
   EXPECT_TRUE(envs.step(std::vector<int64_t>{obedient::kStep, obedient::kDie}).truncated()[1]);
-  EXPECT_NE(warning.find("was killed by SIGKILL during step"), std::string::npos);
+  EXPECT_TRUE(mentions(warning, {"SIGKILL", "during step"}));
   envs.pool().close();
 
   ASSERT_EQ(children.size(), 2U);

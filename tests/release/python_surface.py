@@ -9,6 +9,8 @@ import subprocess
 import sys
 from typing import NamedTuple
 
+from ringstep._pool.options import PoolOptions
+
 MODULES = ["ringstep", "ringstep.sb3", "ringstep.pettingzoo", "ringstep.ray", "ringstep.tianshou"]
 SPECIAL_METHODS = {
     f"__{name}__" for name in ["enter", "exit", "len", "getitem", "getattr", "copy", "deepcopy"]
@@ -111,10 +113,8 @@ def of_modules(released=()):
                     yield from of_class(subject, value)
                 elif callable(value):
                     yield Fact(subject, "takes", signature(value))
-            elif isinstance(value, int | float | str):
-                yield Fact(subject, "equals", repr(value), ours=False)
     # Nothing else shows a default such as "no time limit". The class itself is not promised.
-    for option in inspect.signature(sys.modules["ringstep.sb3"].PoolOptions).parameters.values():
+    for option in inspect.signature(PoolOptions).parameters.values():
         yield Fact(f"pool option {option.name}", "defaults-to", repr(option.default))
 
 

@@ -8,17 +8,11 @@ import samples
 
 import ringstep
 
-EXCEPTIONS = {
-    "ringstep.ray.RayCore": "it stood in for a private class",
-    "ringstep.ray.RayView": "it stood in for a private class",
-}
-
 
 @pytest.fixture(scope="module")
 def breaks(release):
     """Gives a function that compares the release with the package as it is at that moment."""
     released = python_surface.read(release / "python.txt")
-    released = [fact for fact in released if fact.subject not in EXCEPTIONS]
     errors, command = samples.raised_errors(), list(python_surface.of_command())
     with samples.returned_objects() as objects:
         yield lambda: python_surface.breaks(

@@ -9,6 +9,16 @@ namespace ringstep::python {
 using internal::Decoder;
 using internal::RecordKind;
 
+namespace {
+
+nb::object ids_of(const internal::BatchData& batch) {
+  nb::object ids = empty_array(DType::kInt64, BatchShape(batch.env_ids.size(), {}));
+  std::ranges::copy(batch.env_ids, data_of<int64_t>(ids));
+  return ids;
+}
+
+}  // namespace
+
 BatchReader::BatchReader(Batch batch, const SpaceTree& space, ObjectReader& reader)
     : data_(batch.internals()),
       layout_(*data_.layout),
@@ -25,10 +35,13 @@ nb::handle BatchReader::owner() {
   return owner_;
 }
 
-nb::object BatchReader::env_ids() const {
-  nb::object ids = empty_array(DType::kInt64, BatchShape(rows(), {}));
-  std::ranges::copy(data_.env_ids, data_of<int64_t>(ids));
-  return ids;
+nb::object env_ids_of(const Batch& batch) { return ids_of(batch.internals()); }
+
+nb::tuple BatchReader::read(Format format, nb::handle reset_infos) {
+  if (format == Format::kGymnasium) return for_gymnasium();
+  if (format == Format::kListed) return with_infos(listed_infos());
+  if (format == Format::kSingle) return for_single();
+  return for_sb3(reset_infos, format == Format::kSb3Float32 ? DType::kFloat32 : DType::kFloat64);
 }
 
 nb::object BatchReader::array(const internal::Field& which, DType dtype, Shape shape) {
@@ -70,7 +83,7 @@ nb::object BatchReader::reshaped_rewards() {
   const nb::handle hooks = reader_.hooks();
   if (given.empty() && hooks.attr("reward_shape").is_none()) return {};
   return hooks.attr("reshape_rewards")(
-      array(layout_.rewards(), DType::kFloat64, spec_.reward_shape), given, env_ids());
+      array(layout_.rewards(), DType::kFloat64, spec_.reward_shape), given, ids_of(data_));
 }
 
 template <class Locate>
@@ -104,15 +117,13 @@ nb::tuple BatchReader::for_gymnasium() {
     infos.add_final(each.row, final_observation(data_.text(each)),
                     record(each.row, RecordKind::kFinalInfo));
   }
-  return nb::make_tuple(observations(), wide_rewards(),
-                        array(layout_.terminated(), DType::kBool, {}),
-                        array(layout_.truncated(), DType::kBool, {}), infos.finish());
+  return with_infos(infos.finish());
 }
 
-nb::tuple BatchReader::listed() {
-  return nb::make_tuple(env_ids(), observations(), wide_rewards(),
+nb::tuple BatchReader::with_infos(nb::handle infos) {
+  return nb::make_tuple(observations(), wide_rewards(),
                         array(layout_.terminated(), DType::kBool, {}),
-                        array(layout_.truncated(), DType::kBool, {}), infos());
+                        array(layout_.truncated(), DType::kBool, {}), infos);
 }
 
 nb::object BatchReader::wide_rewards() {
@@ -121,7 +132,7 @@ nb::object BatchReader::wide_rewards() {
   return array(layout_.rewards(), DType::kFloat64, spec_.reward_shape);
 }
 
-nb::list BatchReader::infos() {
+nb::list BatchReader::listed_infos() {
   nb::list list;
   for (uint32_t row = 0; row < rows(); ++row) {
     list.append(reader_.read_dict(record(row, RecordKind::kInfo)));

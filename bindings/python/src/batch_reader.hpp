@@ -13,28 +13,38 @@ inline bool is_worth_leasing(size_t bytes, size_t whole_bytes) {
   return bytes >= size_t{32} * 1024 && bytes >= whole_bytes / 8;
 }
 
+/// The forms of a result.
+enum class Format : uint8_t {
+  kGymnasium,   ///< (observations, rewards, terminated, truncated, infos), with batched infos
+  kListed,      ///< The same with a list of each env's info, and no final observations.
+  kSb3Float32,  ///< (observations, rewards, dones, infos), with rewards as DummyVecEnv has them
+  kSb3Float64,  ///< The same with SubprocVecEnv's rewards.
+  kSingle,      ///< (observation, reward, terminated, truncated, info) of the only row
+};
+
+inline bool is_sb3(Format format) {
+  return format == Format::kSb3Float32 || format == Format::kSb3Float64;
+}
+
 /// Turns one Batch into what Python's callers expect. Small arrays are copies; large ones
 /// view the batch, and keep it alive.
 class BatchReader {
  public:
   BatchReader(Batch batch, const SpaceTree& space, ObjectReader& reader);
 
-  nb::object env_ids() const;
-  nb::object observations();
-  /// (observations, rewards, terminated, truncated, infos)
-  nb::tuple for_gymnasium();
-  /// The envs' ids, and then the same but with `infos()`. It has no final observations.
-  nb::tuple listed();
-  /// (observations, rewards, dones, infos). An automatic reset's info goes into `reset_infos`.
-  nb::tuple for_sb3(nb::handle reset_infos, DType reward_dtype);
-  /// (observation, reward, terminated, truncated, info) of the only row.
-  nb::tuple for_single();
-  /// Each row's info.
-  nb::list infos();
+  /// In SB3's formats, an automatic reset's info goes into the list `reset_infos`.
+  nb::tuple read(Format format, nb::handle reset_infos);
   /// From a record of that kind.
   nb::object final_observation(std::string_view bytes);
 
  private:
+  nb::tuple for_gymnasium();
+  nb::tuple with_infos(nb::handle infos);
+  nb::tuple for_sb3(nb::handle reset_infos, DType reward_dtype);
+  nb::tuple for_single();
+  nb::object observations();
+  nb::list listed_infos();
+
   size_t rows() const { return data_.env_ids.size(); }
   std::byte* field(const internal::Field& which, size_t row = 0) const {
     return which.row(data_.base, row);
@@ -59,5 +69,7 @@ class BatchReader {
   const SpaceTree& space_;
   ObjectReader& reader_;
 };
+
+nb::object env_ids_of(const Batch& batch);
 
 }  // namespace ringstep::python

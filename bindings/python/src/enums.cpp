@@ -1,4 +1,5 @@
 // The engine's enums, so that Python names their members and never repeats their numbers.
+#include "batch_reader.hpp"
 #include "bind.hpp"
 #include "protocol/command.hpp"
 #include "protocol/failure.hpp"
@@ -60,6 +61,13 @@ void bind_enums(nb::module_& module) {
   // With NumPy's names.
   nb::enum_<DType> dtype(module, "DType");
   for (uint8_t code = 0; code < kDTypeCount; ++code) dtype.value(name_of(DType{code}), DType{code});
+
+  nb::enum_<Format>(module, "Format")
+      .value("GYMNASIUM", Format::kGymnasium)
+      .value("LISTED", Format::kListed)
+      .value("SB3_FLOAT32", Format::kSb3Float32)
+      .value("SB3_FLOAT64", Format::kSb3Float64)
+      .value("SINGLE", Format::kSingle);
 
   nb::enum_<TensorKind>(module, "TensorKind")
       .value("BOX", TensorKind::kBox)

@@ -11,7 +11,9 @@
 namespace ringstep::python {
 namespace {
 
-/// A ringstep._errors.Failure.
+nb::module_ engine_errors() { return nb::module_::import_("ringstep._codec.engine_errors"); }
+
+/// The fields of a _Failure in that module.
 nb::tuple failure_of(const EnvError& error, size_t envs) {
   const EnvFailure& failure = error.failure();
   return nb::make_tuple(error.env_index(), envs, to_bytes(error.operation()), error.kind(),
@@ -38,7 +40,7 @@ void translate(const std::exception_ptr& thrown, void* /*unused*/) {
 }
 
 nb::object own_exception(const Error& error) {
-  const nb::module_ errors = nb::module_::import_("ringstep._errors");
+  const nb::module_ errors = engine_errors();
   if (const auto* env = dynamic_cast<const EnvError*>(&error)) {
     nb::list failures;
     if (const auto* several = dynamic_cast<const internal::EnvErrors*>(env)) {
@@ -51,8 +53,9 @@ nb::object own_exception(const Error& error) {
     return errors.attr("from_envs")(to_bytes(error.what()), failures);
   }
   if (const auto* pending = dynamic_cast<const internal::PendingError*>(&error)) {
-    return errors.attr("AlreadyPending")(
-        error.what(), pending->op == internal::Op::kCall ? "call" : name_of(pending->op));
+    return nb::module_::import_("ringstep._errors")
+        .attr("AlreadyPending")(error.what(),
+                                pending->op == internal::Op::kCall ? "call" : name_of(pending->op));
   }
   return errors.attr("from_engine")(error.code(), to_bytes(error.what()), error.env_index());
 }
@@ -63,11 +66,11 @@ nb::object to_exception(const Error& error) {
   nb::object exception = own_exception(error);
   const nb::object stop = take_stop();
   if (stop.is_none()) return exception;
-  return nb::module_::import_("ringstep._errors").attr("stopped")(stop, exception);
+  return engine_errors().attr("stopped")(stop, exception);
 }
 
 void attach_results(nb::handle exception, const char* name, nb::handle results) {
-  nb::module_::import_("ringstep._errors").attr("env_error_in")(exception).attr(name) = results;
+  engine_errors().attr("env_error_in")(exception).attr(name) = results;
 }
 
 void raise_stop() {

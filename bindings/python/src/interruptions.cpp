@@ -22,6 +22,11 @@ int raise_as_pending_call(void* /*unused*/) {
 
 }  // namespace
 
+bool is_interruption(const nb::python_error& error) {
+  const nb::module_ rule = nb::module_::import_("ringstep._system.interruptions");
+  return nb::cast<bool>(rule.attr("is_interruption")(error.value()));
+}
+
 void postpone(nb::python_error error) {
   if (postponed == nullptr) postponed = new nb::python_error(std::move(error));
 }

@@ -1,17 +1,16 @@
 // Exceptions that signal handlers raise inside ringstep's own Python code.
 //
-// A handler can raise anything at any line, so its exception looks like one of that code's. The
-// difference is that it does not come again when the code is run again.
+// A handler can raise anything at any line, so its exception looks like one of that code's. Only
+// its traceback tells them apart.
 #pragma once
 
 #include "numpy.hpp"
+#include "supervise/on_exit.hpp"
 
 namespace ringstep::python {
 
-/// Whether its type alone says that it is no verdict on the work in hand.
-inline bool is_interruption(const nb::python_error& error) {
-  return !error.matches(PyExc_Exception) || error.matches(PyExc_MemoryError);
-}
+/// Whether it is no verdict on the work in hand; see ringstep._system.interruptions.
+bool is_interruption(const nb::python_error& error);
 
 /// Keeps an exception that cannot be raised just now, for this thread's raise_postponed().
 void postpone(nb::python_error error);
@@ -27,27 +26,16 @@ bool keep_if_stop(const nb::python_error& error);
 nb::object take_stop();
 void set_closed_by_handler(bool closed);
 
-/// Runs `work`, which can be run twice. If it raises the first time only, that exception is
-/// postponed.
+/// Runs `work`, which has no side effects. If it is interrupted, it starts again, and the
+/// interruption is postponed.
 template <class Work>
 std::invoke_result_t<Work> despite_interruption(Work&& work) {
-  std::optional<nb::python_error> first;
   try {
     return work();
   } catch (nb::python_error& error) {
-    first.emplace(std::move(error));
-  }
-  const struct Finally {
-    std::optional<nb::python_error>& first;
-    ~Finally() {
-      if (first) postpone(std::move(*first));
-    }
-  } finally{first};
-  try {
+    if (!is_interruption(error)) throw;
+    const internal::OnExit later([&] { postpone(std::move(error)); });
     return work();
-  } catch (const nb::python_error& second) {
-    if (second.type().is(first->type())) first.reset();
-    throw;
   }
 }
 

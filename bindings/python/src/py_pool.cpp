@@ -18,7 +18,7 @@ using internal::Verb;
 
 void log_warning(const std::string& message) {
   const HeldGil lock;
-  nb::module_::import_("ringstep._errors").attr("log_warning")(to_bytes(message));
+  nb::module_::import_("ringstep._codec.engine_errors").attr("log_warning")(to_bytes(message));
 }
 
 void raise_for_signals() {
@@ -57,7 +57,8 @@ void init_pool(PyPool* self,
         try {
           (*call)(to_bytes(message));
         } catch (const nb::python_error& error) {
-          if (is_interruption(error)) (*call)(to_bytes(message));  // Better twice than never.
+          // The message may have been handled in part. To repeat a print is better than to lose it.
+          if (is_interruption(error)) (*call)(to_bytes(message));
           throw;
         }
       };

@@ -1,5 +1,6 @@
 #include "bind.hpp"
 #include "errors.hpp"
+#include "pool/caller_rollout.hpp"
 #include "py_view.hpp"
 
 namespace ringstep::python {
@@ -12,14 +13,11 @@ class PyRollout {
  public:
   explicit PyRollout(PyView& view) : view_(view), pool_(view.pool_) {}
 
-  void require_room(uint64_t steps) {
-    pool_.drive([&](const Turn& turn) { turn->deliveries.rollouts().require_room(steps); });
-  }
   void require_ready() {
     pool_.drive([&](const Turn& turn) { view_.view_->require_ready(turn); });
   }
 
-  // One of these two comes first. Neither changes the pool.
+  // One of these three comes first. None changes the pool.
 
   /// False unless each leaf of `actions` is an array with all the steps.
   bool stage_arrays(uint64_t steps, nb::handle actions, bool infos) {
@@ -60,27 +58,44 @@ class PyRollout {
     return all;
   }
 
-  /// `plan` stays with the view while the rollout is pending.
-  void start(nb::object plan) {
+  /// For a policy in the caller. The engine first makes a rollout of no steps.
+  void stage_policy(uint32_t steps, bool infos) {
+    pool_.drive([&](const Turn& turn) {
+      turn->deliveries.rollouts().require_room(steps);
+      const auto no_actions = [](uint32_t /*step*/) { return internal::StepActions{}; };
+      staged_ = view_.view_->stage_rollout(turn, {.actions_of = no_actions, .infos = infos});
+    });
+    policy_steps_ = steps;
+    policy_infos_ = infos;
+  }
+
+  void start() {
     view_.start([&](const Turn& turn) {
       view_.view_->start_rollout(turn, staged_.value());
-      view_.rollout_plan_ = std::move(plan);
       staged_.reset();
     });
   }
 
-  nb::object pending_plan() const {
-    const bool pending = view_.rollout_plan_.is_valid() && view_.pending() == "rollout";
-    return pending ? view_.rollout_plan_ : nb::none();
+  /// Whether wait() can finish it.
+  bool is_pending() const {
+    return pool_.peek([&](const internal::PoolParts& parts) {
+      if (caller_) return caller_->can_go_on(parts);
+      return !staged_ && view_.view_->pending(parts) == internal::Op::kRollout;
+    });
   }
 
-  /// For the view's pending rollout, whichever object has started it. What follows reads it.
-  void wait(std::optional<double> timeout) {
-    data_ = pool_.drive([&](const Turn& turn) {
-      return pool_.unlocked([&] { return view_.view_->wait_rollout(turn, to_timeout(timeout)); });
-    });
+  /// `policy` is None, or a ringstep._session.rollout_call.CallerPolicy. What follows reads the
+  /// result.
+  void wait(std::optional<double> timeout, nb::handle policy) {
+    if (!caller_) {
+      data_ = pool_.drive([&](const Turn& turn) {
+        return pool_.unlocked([&] { return view_.view_->wait_rollout(turn, to_timeout(timeout)); });
+      });
+      note_failure();
+      if (!policy.is_none() && !failed()) begin_policy();
+    }
+    if (caller_) run_policy(policy, timeout);
     view_.holds_.clear();
-    if (data_->failed()) error_ = to_exception(data_->errors());
   }
   bool failed() const { return error_.is_valid(); }
   /// If it has `failed`: hands over, and raises the exception, whose EnvError gets `result`.
@@ -94,75 +109,11 @@ class PyRollout {
     data_.reset();
   }
 
-  // A policy in the caller goes on from a rollout of no steps, one step at a time. Each step is
-  // copied in here, so that the methods further down read them all, but without infos.
-
-  void begin_steps(uint32_t steps) {
-    const internal::RolloutData& start = data();
-    internal::DataLayout layout(start.owner->spec(), (steps + 1) * start.envs());
-    // NumPy asks for huge pages, which are much quicker to fill.
-    const nb::object memory = empty_array(DType::kUInt8, BatchShape(layout.bytes(1), {}));
-    auto whole = std::make_shared<internal::RolloutData>(internal::RolloutData{
-        .owner = start.owner,
-        .steps = steps,
-        .layout = std::move(layout),
-        .records = internal::RolloutRecords(1),
-        .memory = {std::make_shared<nb::object>(memory), data_of<std::byte>(memory)},
-        .rests_after_ending = start.rests_after_ending});
-    whole->put(0, start.batch(0).internals(), is_plain());
-    moves_ = pool_.peek(moves_of);
-    data_ = growing_ = std::move(whole);
-  }
-
-  /// Whether nothing else has stepped or reset the envs, or taken a step's result.
-  bool can_go_on() const {
-    return pool_.peek(moves_of) == moves_ && is_stepping_ == (view_.pending() == "step");
-  }
-
-  void start_step(uint32_t step, nb::handle actions) {
-    view_.start([&](const Turn& turn) {
-      require_sole_runner(step == made_ && step < data().steps && !is_stepping_);
-      nb::list parts;
-      const internal::StepActions split = view_.split(turn, actions, pool_.core().all(), &parts);
-      for (size_t i = 0; i < parts.size(); ++i) parts[i] = copy_of(parts[i]);
-      chosen_.resize(made_ + 1);
-      view_.view_->start_step(turn, split);
-      chosen_.back() = std::move(parts);
-      moves_ = moves_of(*turn);
-      is_stepping_ = true;
-    });
-  }
-
-  /// Calls the vector class's `step_wait`, and gives its result, which also becomes latest(). If an
-  /// env has failed, its row is blank, and the step is the last.
-  nb::object wait_step(nb::handle step_wait, nb::handle envs, std::optional<double> timeout) {
-    require_sole_runner(is_stepping_ && view_.policy_step_ == nullptr);
-    const PyView::PolicyStep step{timeout, [this](Batch batch) { return keep(std::move(batch)); }};
-    view_.policy_step_ = &step;
-    const internal::OnExit end([this] { view_.policy_step_ = nullptr; });
-    try {
-      latest_ = step_wait(envs);
-    } catch (const nb::python_error&) {
-      if (!failed() || view_.pending() == "step") throw;
-      // The step could not be read with its blank row, and that must not hide the env's failure.
-      growing_->steps = made_;
-      chosen_.pop_back();
-      is_stepping_ = false;
-      return nb::none();
-    }
-    ++made_;
-    is_stepping_ = false;
-    return latest_;
-  }
-
-  uint32_t steps() const { return data().steps; }
-  uint32_t steps_made() const { return made_; }
-  bool is_stepping() const { return is_stepping_; }
-  nb::object latest() const { return latest_; }
-  /// For each step that was started: its actions' parts, as from stage_steps.
+  /// Of a policy: how many steps it has made, and their actions' parts as from stage_steps.
+  uint32_t steps_made() const { return caller_ ? caller_->steps_made() : 0; }
   nb::list chosen() const {
     nb::list all;
-    for (const nb::object& parts : chosen_) all.append(parts);
+    for (uint32_t step = 0; step < steps_made(); ++step) all.append(chosen_[step]);
     return all;
   }
 
@@ -211,30 +162,99 @@ class PyRollout {
     return finals;
   }
 
-  nb::object observations(uint32_t index) {
-    return read(index, [](BatchReader& rows) { return nb::make_tuple(rows.observations()); })[0];
-  }
-
-  // One step, as the view's wait of the same name gives it.
-  nb::tuple step(uint32_t index) {
-    return read(index, [&](BatchReader& rows) { return view_.for_gymnasium(rows); });
-  }
-  nb::tuple sb3_step(uint32_t index, nb::handle reset_infos, DType rewards) {
-    return read(index,
-                [&](BatchReader& rows) { return view_.for_sb3_step(rows, reset_infos, rewards); });
-  }
-  nb::tuple sb3_reset() {
-    return read(0, [&](BatchReader& rows) { return view_.for_sb3_reset(rows); });
+  /// One step, as the view's wait gives it.
+  nb::tuple step(uint32_t index, Format format, nb::handle reset_infos) {
+    if (index > data().steps) throw nb::index_error();
+    return view_.convert(data().batch(index), format, reset_infos, known_holds());
   }
 
  private:
-  /// How often the pool's envs have been given anything but a call.
-  static uint64_t moves_of(const internal::PoolParts& parts) {
-    return parts.sender.posted() - parts.calls.started();
+  void note_failure() {
+    if (data_->failed() && !failed()) error_ = to_exception(data_->errors());
   }
 
-  static void require_sole_runner(bool is_sole) {
-    if (!is_sole) throw Error(ErrorCode::kConcurrent, "another call has gone on with this rollout");
+  /// A policy's steps are converted as they come, and again for a result that has their infos.
+  PyView::HoldsById* known_holds() { return policy_infos_ ? &holds_ : nullptr; }
+
+  void begin_policy() {
+    const auto allocate = [](size_t bytes) {
+      // NumPy asks for huge pages, which are much quicker to fill.
+      const nb::object memory = empty_array(DType::kUInt8, BatchShape(bytes, {}));
+      return std::shared_ptr<std::byte>(std::make_shared<nb::object>(memory),
+                                        data_of<std::byte>(memory));
+    };
+    pool_.drive([&](const Turn& turn) {
+      caller_.emplace(*view_.view_, *turn, data(), policy_steps_, policy_infos_, allocate);
+      view_.view_->take(turn);
+      data_ = caller_->data();
+    });
+  }
+
+  void run_policy(nb::handle policy, std::optional<double> timeout) {
+    using Clock = std::chrono::steady_clock;
+    const Clock::time_point began = Clock::now();
+    const auto time_left = [&]() -> Timeout {
+      if (!timeout) return std::nullopt;
+      return std::max<Seconds>(Seconds(*timeout) - (Clock::now() - began), Seconds(0));
+    };
+    const nb::object act = policy.attr("act");
+    const nb::object env_ids = policy.attr("env_ids");
+    const nb::object convert_actions = policy.attr("convert_actions");
+    const nb::object observe = policy.attr("observe");
+    const nb::object reset_infos = policy.attr("reset_infos");
+    const auto format = nb::cast<Format>(policy.attr("format"));
+    nb::object observations;
+    while (!caller_->finished()) {
+      const uint32_t step = caller_->steps_made();
+      if (!caller_->is_stepping()) {
+        if (answered_ != step) {  // A policy with a state must not be asked twice.
+          if (!observations.is_valid()) observations = policy.attr("observations_at")(step);
+          answer_ = act(observations, env_ids);
+          answered_ = step;
+        }
+        start_step(step, convert_actions(answer_));
+      }
+      const Timeout left = time_left();
+      observations = finish_step(left, format, reset_infos, observe);
+      if (left == Seconds(0) && !caller_->finished()) {
+        throw Error(ErrorCode::kTimeout,
+                    "the rollout has not finished in time; it is still pending");
+      }
+    }
+  }
+
+  void start_step(uint32_t step, nb::handle actions) {
+    view_.start([&](const Turn& turn) {
+      nb::list parts;
+      const internal::StepActions split = view_.split(turn, actions, pool_.core().all(), &parts);
+      for (size_t i = 0; i < parts.size(); ++i) parts[i] = copy_of(parts[i]);
+      chosen_.resize(std::max<size_t>(chosen_.size(), step + 1));
+      caller_->start_step(turn, step, split);
+      chosen_[step] = std::move(parts);
+    });
+  }
+
+  /// `observe(result)` hands the step over, and gives its observations.
+  nb::object finish_step(Timeout timeout, Format format, nb::handle reset_infos,
+                         nb::handle observe) {
+    internal::require_sole_runner(!is_finishing_);
+    is_finishing_ = true;
+    const internal::OnExit end([this] { is_finishing_ = false; });
+    Batch batch = pool_.drive([&](const Turn& turn) {
+      return pool_.unlocked([&] { return caller_->wait_step(turn, timeout); });
+    });
+    note_failure();
+    try {
+      nb::object observations =
+          observe(view_.convert_pending(std::move(batch), format, reset_infos, known_holds()));
+      caller_->end_step();
+      return observations;
+    } catch (const nb::python_error&) {
+      if (!failed() || view_.pending_op() == internal::Op::kStep) throw;
+      // The step could not be read with its blank row, and that must not hide the env's failure.
+      caller_->drop_step();
+      return {};
+    }
   }
 
   /// A policy may write its next actions into the same buffer.
@@ -243,27 +263,9 @@ class PyRollout {
     return nb::module_::import_("copy").attr("deepcopy")(part);
   }
 
-  Batch keep(Batch batch) {
-    const internal::BatchData& step = batch.internals();
-    growing_->put(made_ + 1, step, is_plain());
-    if (!step.failed) return batch;
-    if (!failed()) {
-      nb::object error = to_exception(step.errors());
-      nb::module_::import_("ringstep._errors").attr("name_step")(error, made_);
-      error_ = std::move(error);
-    }
-    return growing_->batch(made_ + 1);
-  }
-
   const internal::RolloutData& data() const {
     if (!data_) throw std::logic_error("the rollout has not been waited for");
     return *data_;
-  }
-
-  template <class Convert>
-  nb::tuple read(uint32_t step, Convert&& convert) {
-    if (step > data().steps) throw nb::index_error();
-    return view_.convert_batch(data().batch(step), convert);
   }
 
   nb::object array(const internal::Field& field, uint32_t first, DType dtype, Shape shape) const {
@@ -294,36 +296,31 @@ class PyRollout {
   nb::object error_;
 
   // For a policy in the caller.
-  std::shared_ptr<internal::RolloutData> growing_;  // the same as `data_`
+  uint32_t policy_steps_ = 0;
+  bool policy_infos_ = false;
+  std::optional<internal::CallerRollout> caller_;
+  std::optional<uint32_t> answered_;  // the latest step for which the policy has given `answer_`
+  nb::object answer_;
   std::vector<nb::object> chosen_;
-  nb::object latest_ = nb::none();
-  uint64_t moves_ = 0;
-  uint32_t made_ = 0;
-  bool is_stepping_ = false;
+  PyView::HoldsById holds_;
+  bool is_finishing_ = false;
 };
 
 void bind_rollout(nb::module_& module) {
   using namespace nb::literals;
   nb::class_<PyRollout>(module, "Rollout")
       .def(nb::init<PyView&>(), nb::keep_alive<1, 2>())
-      .def("require_room", &PyRollout::require_room)
       .def("require_ready", &PyRollout::require_ready)
       .def("stage_arrays", &PyRollout::stage_arrays)
       .def("stage_steps", &PyRollout::stage_steps)
+      .def("stage_policy", &PyRollout::stage_policy)
       .def("start", &PyRollout::start)
-      .def_prop_ro("pending_plan", &PyRollout::pending_plan)
-      .def("wait", &PyRollout::wait, "timeout"_a.none())
+      .def_prop_ro("is_pending", &PyRollout::is_pending)
+      .def("wait", &PyRollout::wait, "timeout"_a.none(), "policy"_a.none())
       .def_prop_ro("failed", &PyRollout::failed)
       .def("raise_error", &PyRollout::raise_error, "result"_a.none(), "handover"_a)
       .def("drop", &PyRollout::drop)
-      .def("begin_steps", &PyRollout::begin_steps)
-      .def("can_go_on", &PyRollout::can_go_on)
-      .def("start_step", &PyRollout::start_step, "step"_a, "actions"_a.none())
-      .def("wait_step", &PyRollout::wait_step, "step_wait"_a, "envs"_a, "timeout"_a.none())
-      .def_prop_ro("steps", &PyRollout::steps)
       .def_prop_ro("steps_made", &PyRollout::steps_made)
-      .def_prop_ro("is_stepping", &PyRollout::is_stepping)
-      .def_prop_ro("latest", &PyRollout::latest)
       .def_prop_ro("is_plain", &PyRollout::is_plain)
       .def_prop_ro("holds_actions", &PyRollout::holds_actions)
       .def("actions", &PyRollout::actions)
@@ -331,10 +328,7 @@ void bind_rollout(nb::module_& module) {
       .def("arrays", &PyRollout::arrays)
       .def("final_observations", &PyRollout::final_observations)
       .def("chosen", &PyRollout::chosen)
-      .def("observations", &PyRollout::observations)
-      .def("step", &PyRollout::step)
-      .def("sb3_step", &PyRollout::sb3_step)
-      .def("sb3_reset", &PyRollout::sb3_reset);
+      .def("step", &PyRollout::step, "index"_a, "format"_a, "reset_infos"_a.none());
 }
 
 }  // namespace ringstep::python

@@ -45,6 +45,13 @@ void write_bytes(const internal::StepActions& actions, std::string& out) {
   for (const std::string& values : actions.values) out += values;
 }
 
+nb::object amend_with(nb::handle amend, Format format, nb::handle result, nb::handle reset_infos) {
+  if (format == Format::kGymnasium) return amend.attr("gymnasium")(result);
+  if (format == Format::kListed) return amend.attr("listed")(result);
+  if (format == Format::kSingle) return amend.attr("single")(result);
+  return amend.attr("sb3")(result, reset_infos);
+}
+
 }  // namespace
 
 PyView::PyView(PyPool& pool, AutoresetMode mode, nb::handle observation, nb::handle action,
@@ -57,8 +64,12 @@ PyView::PyView(PyPool& pool, AutoresetMode mode, nb::handle observation, nb::han
       observation_(observation, core_.spec().observations),
       splitter_(action, core_.spec(), pool.writer()) {}
 
+internal::Op PyView::pending_op() const {
+  return pool_.peek([&](auto& parts) { return view_->pending(parts); });
+}
+
 std::optional<std::string> PyView::pending() const {
-  const internal::Op op = pool_.peek([&](auto& parts) { return view_->pending(parts); });
+  const internal::Op op = pending_op();
   if (op == internal::Op::kIdle) return std::nullopt;
   return name_of(op);
 }
@@ -84,7 +95,7 @@ void PyView::send_reset(const EnvIdList& ids, nb::handle call) {
   });
 }
 
-void PyView::plan(const EnvIdList& ids, nb::handle call, bool once) {
+void PyView::set_autoreset(const EnvIdList& ids, nb::handle call, bool once) {
   pool_.drive([&](const Turn& turn) {
     view_->plan(turn, pool_.rows(ids), ResetCall(pool_, call).arguments(), once);
   });
@@ -107,33 +118,28 @@ nb::tuple PyView::step(nb::handle actions) {
     splitter_.release();
     return pool_.unlocked([&] { return view_->wait(turn, std::nullopt); });
   });
-  return read(std::move(batch), [&](BatchReader& rows) { return for_gymnasium(rows); });
+  return read(std::move(batch), Format::kGymnasium);
 }
 
-nb::tuple PyView::wait(std::optional<double> timeout) {
-  return read(wait_for(timeout), [&](BatchReader& rows) { return for_gymnasium(rows); });
-}
-
-nb::tuple PyView::wait_sb3_step(nb::handle reset_infos, DType rewards) {
-  if (const auto under_way = pending(); under_way == "reset" || under_way == "restore") {
-    throw Error(ErrorCode::kNotPending, "a " + *under_way + " was interrupted: " + *under_way);
-  }
-  return read(wait_for({}),
-              [&](BatchReader& rows) { return for_sb3_step(rows, reset_infos, rewards); });
-}
-
-nb::tuple PyView::wait_sb3_reset() {
-  return read(wait_for({}), [&](BatchReader& rows) { return for_sb3_reset(rows); });
-}
-
-nb::tuple PyView::receive(size_t least, size_t most, std::optional<double> timeout) {
-  return read(wait_for_any(least, most, timeout), [&](BatchReader& rows) {
-    return nb::make_tuple(rows.env_ids(), for_gymnasium(rows));
+nb::tuple PyView::wait(Format format, std::optional<double> timeout, nb::handle reset_infos) {
+  Batch batch = pool_.drive([&](const Turn& turn) {
+    // SB3's formats are those of a step.
+    const internal::Op op = view_->pending(*turn);
+    if (is_sb3(format) && (op == internal::Op::kReset || op == internal::Op::kRestore)) {
+      const std::string name = name_of(op);
+      throw Error(ErrorCode::kNotPending, "a " + name + " was interrupted: " + name);
+    }
+    return pool_.unlocked([&] { return view_->wait(turn, to_timeout(timeout)); });
   });
+  return read(std::move(batch), format, reset_infos);
 }
 
-nb::tuple PyView::receive_listed(size_t least, size_t most, std::optional<double> timeout) {
-  return read(wait_for_any(least, most, timeout), [](BatchReader& rows) { return rows.listed(); });
+nb::tuple PyView::receive(Format format, size_t least, size_t most, std::optional<double> timeout) {
+  Batch batch = pool_.drive([&](const Turn& turn) {
+    return pool_.unlocked([&] { return view_->receive(turn, least, most, to_timeout(timeout)); });
+  });
+  const nb::object ids = env_ids_of(batch);
+  return nb::make_tuple(ids, read(std::move(batch), format));
 }
 
 nb::list PyView::queued() const {
@@ -168,21 +174,6 @@ void PyView::take(bool unread) {
   for (size_t i = 0; !unread && i < holds_.size(); ++i)
     nb::inst_ptr<RemoteHold>(holds_[i])->begin();
   holds_.clear();
-  rollout_plan_.reset();
-}
-
-Batch PyView::wait_for(std::optional<double> timeout) {
-  if (policy_step_ != nullptr) timeout = policy_step_->timeout;
-  Batch batch = pool_.drive([&](const Turn& turn) {
-    return pool_.unlocked([&] { return view_->wait(turn, to_timeout(timeout)); });
-  });
-  return policy_step_ == nullptr ? std::move(batch) : policy_step_->keep(std::move(batch));
-}
-
-Batch PyView::wait_for_any(size_t least, size_t most, std::optional<double> timeout) {
-  return pool_.drive([&](const Turn& turn) {
-    return pool_.unlocked([&] { return view_->receive(turn, least, most, to_timeout(timeout)); });
-  });
 }
 
 template <class Start>
@@ -191,8 +182,7 @@ nb::tuple PyView::single(Start&& start) {
     start(turn);
     return pool_.unlocked([&] { return view_->wait_single(turn); });
   });
-  return read(std::move(batch),
-              [&](BatchReader& rows) { return amended("single", rows.for_single()); });
+  return read(std::move(batch), Format::kSingle);
 }
 
 void PyView::let_carriers_send(const Turn& turn) {
@@ -201,46 +191,53 @@ void PyView::let_carriers_send(const Turn& turn) {
   without_gil([&] { transport.wait_until_sent(); });
 }
 
-template <class Convert>
-bool PyView::is_unreadable(Convert& convert) {
-  if (core_.closed()) return false;
-  std::optional<Batch> again = pool_.drive(
-      [&](const Turn& turn) { return pool_.unlocked([&] { return view_->again(turn); }); });
-  try {
-    holds_.clear();
-    if (again) convert_batch(std::move(*again), convert);
-  } catch (const nb::python_error& error) {
-    if (is_interruption(error)) throw;
-    return true;
+nb::tuple PyView::convert(Batch batch, Format format, nb::handle reset_infos, HoldsById* known) {
+  const internal::OnExit forget([this] { reader_.remotes.clear(); });
+  nb::tuple result = BatchReader(std::move(batch), observation_, reader_).read(format, reset_infos);
+  if (!amend_.is_none()) result = nb::tuple(amend_with(amend_, format, result, reset_infos));
+  for (const auto& [id, remote] : reader_.remotes) {
+    nb::object hold = nb::cast(RemoteHold(pool_.remotes(), id));
+    if (known != nullptr) hold = known->try_emplace(id, hold).first->second;
+    remote.attr("_hold") = holds_.emplace_back(std::move(hold));
   }
-  return false;
+  return result;
 }
 
-std::optional<nb::object> PyView::read_survivors(const Batch& batch) {
-  const auto convert = [&] {
-    holds_.clear();
-    return convert_batch(batch.internals().survivors(), [&](BatchReader& rows) {
-      const nb::object type = nb::module_::import_("ringstep").attr("Batch");
-      const nb::object ids = rows.env_ids();
-      return nb::borrow<nb::tuple>(type(ids, *for_gymnasium(rows)));
-    });
-  };
+nb::tuple PyView::convert_pending(Batch batch, Format format, nb::handle reset_infos,
+                                  HoldsById* known) {
   try {
-    return convert();
-  } catch (const nb::python_error& first) {
-    if (is_interruption(first)) throw;
-    try {
-      // A warning that is made an error comes only once, and must not hide the env's failure.
-      nb::object second = convert();
-      if (first.matches(PyExc_Warning)) return second;
-    } catch (const nb::python_error& again) {
-      if (is_interruption(again)) throw;
-      return std::nullopt;
-    }
+    holds_.clear();
+    return convert(std::move(batch), format, reset_infos, known);
+  } catch (const nb::python_error& error) {
+    if (!is_interruption(error)) take(true);
     throw;
   } catch (const Error&) {
     take();  // It is corrupt, so its Remotes cannot be found.
     throw;
+  }
+}
+
+nb::tuple PyView::read(Batch batch, Format format, nb::handle reset_infos) {
+  if (batch.internals().failed) raise_failure(batch);
+  return convert_pending(std::move(batch), format, reset_infos);
+}
+
+std::optional<nb::object> PyView::read_survivors(const Batch& batch) {
+  // ringstep's warnings come only once. If one is made an error, the rows can be read after it.
+  for (bool has_warned = false;; has_warned = true) {
+    try {
+      holds_.clear();
+      Batch rows = batch.internals().survivors();
+      const nb::object ids = env_ids_of(rows);
+      const nb::object type = nb::module_::import_("ringstep").attr("Batch");
+      return type(ids, *convert(std::move(rows), Format::kGymnasium, {}));
+    } catch (const nb::python_error& error) {
+      if (is_interruption(error)) throw;
+      if (has_warned || !error.matches(PyExc_Warning)) return std::nullopt;
+    } catch (const Error&) {
+      take();  // It is corrupt, so its Remotes cannot be found.
+      throw;
+    }
   }
 }
 
@@ -250,24 +247,6 @@ void PyView::raise_failure(const Batch& batch) {
   if (survivors) attach_results(exception, "batch", *survivors);
   take(!survivors);
   raise_exception(exception);
-}
-
-template <class Convert>
-nb::tuple PyView::read(Batch batch, Convert&& convert) {
-  if (batch.internals().failed && policy_step_ == nullptr) raise_failure(batch);
-  try {
-    holds_.clear();
-    return convert_batch(std::move(batch), convert);
-  } catch (const nb::python_error& error) {
-    // A warning that is made an error comes only once, and is no interruption.
-    if (!is_interruption(error) && (error.matches(PyExc_Warning) || is_unreadable(convert))) {
-      take(true);
-    }
-    throw;
-  } catch (const Error&) {
-    take();  // It is corrupt, so its Remotes cannot be found.
-    throw;
-  }
 }
 
 internal::StepActions PyView::split(const Turn& turn, nb::handle actions, const Rows& rows,
@@ -289,15 +268,12 @@ void bind_view(nb::module_& module) {
       .def("start_reset", &PyView::start_reset)
       .def("start_step", &PyView::start_step, "actions"_a.none())
       .def("step", &PyView::step, "actions"_a.none())
-      .def("wait", &PyView::wait, "timeout"_a.none())
-      .def("wait_sb3_step", &PyView::wait_sb3_step)
-      .def("wait_sb3_reset", &PyView::wait_sb3_reset)
+      .def("wait", &PyView::wait, "format"_a, "timeout"_a.none(), "reset_infos"_a.none())
       .def("send", &PyView::send, "env_ids"_a.none(), "actions"_a.none())
       .def("send_reset", &PyView::send_reset, "env_ids"_a.none(), "call"_a)
-      .def("receive", &PyView::receive, "least"_a, "most"_a, "timeout"_a.none())
-      .def("receive_listed", &PyView::receive_listed, "least"_a, "most"_a, "timeout"_a.none())
+      .def("receive", &PyView::receive, "format"_a, "least"_a, "most"_a, "timeout"_a.none())
       .def("queued", &PyView::queued)
-      .def("plan", &PyView::plan, "env_ids"_a.none(), "call"_a, "once"_a)
+      .def("set_autoreset", &PyView::set_autoreset, "env_ids"_a.none(), "call"_a, "once"_a)
       .def("reset_single", &PyView::reset_single)
       .def("step_single", &PyView::step_single);
 }

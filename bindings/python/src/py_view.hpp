@@ -1,6 +1,8 @@
 // Python's arguments and results around internal::View, which has the rules.
 #pragma once
 
+#include <unordered_map>
+
 #include "action_splitter.hpp"
 #include "batch_reader.hpp"
 #include "pool/view.hpp"
@@ -11,7 +13,7 @@ namespace ringstep::python {
 /// Each method that gives a result leaves it pending, until take().
 class PyView {
  public:
-  /// `amend`: None, or an object with a method for each kind of result, which may change it.
+  /// `amend`: None, or a ringstep._session.overflow.OverflowMerger, which completes each result.
   PyView(PyPool& pool, AutoresetMode mode, nb::handle observation, nb::handle action,
          nb::object amend);
 
@@ -23,17 +25,16 @@ class PyView {
   // `call` is a ringstep._pool.reset.ResetCall.
   void start_reset(nb::handle call);
   void send_reset(const EnvIdList& ids, nb::handle call);
-  void plan(const EnvIdList& ids, nb::handle call, bool once);
+  void set_autoreset(const EnvIdList& ids, nb::handle call, bool once);
   void start_step(nb::handle actions);
   void send(const EnvIdList& ids, nb::handle actions);
 
+  /// start_step() and wait() in one call, in Gymnasium's format.
   nb::tuple step(nb::handle actions);
-  nb::tuple wait(std::optional<double> timeout);
-  nb::tuple wait_sb3_step(nb::handle reset_infos, DType rewards);
-  nb::tuple wait_sb3_reset();
-  nb::tuple receive(size_t least, size_t most, std::optional<double> timeout);
-  /// As receive, but flat, and with a list that has each env's own info.
-  nb::tuple receive_listed(size_t least, size_t most, std::optional<double> timeout);
+  /// `reset_infos` is as for BatchReader::read.
+  nb::tuple wait(Format format, std::optional<double> timeout, nb::handle reset_infos);
+  /// (the envs' ids, their result)
+  nb::tuple receive(Format format, size_t least, size_t most, std::optional<double> timeout);
   /// The envs that were sent, and have not been received.
   nb::list queued() const;
 
@@ -48,12 +49,8 @@ class PyView {
   friend class PyRollout;
   friend struct PySnapshot;
 
-  /// A step of a policy's rollout, while the vector class waits for it.
-  struct PolicyStep {
-    std::optional<double> timeout;
-    /// Gets the step's batch, and returns the one to read, in which rows may have failed.
-    std::function<Batch(Batch)> keep;
-  };
+  /// For a batch that is converted more than once: the RemoteHold of each Remote, by its id.
+  using HoldsById = std::unordered_map<uint64_t, nb::object>;
 
   template <class Start>
   void start(Start&& start) {
@@ -69,47 +66,21 @@ class PyView {
   internal::StepActions split(const Turn& turn, nb::handle actions, const internal::Rows& rows,
                               nb::list* parts = nullptr);
 
-  Batch wait_for(std::optional<double> timeout);
-  Batch wait_for_any(size_t least, size_t most, std::optional<double> timeout);
+  internal::Op pending_op() const;
   template <class Start>
   nb::tuple single(Start&& start);
 
-  template <class... More>
-  nb::tuple amended(const char* kind, nb::tuple result, More... more) const {
-    return amend_.is_none() ? result : nb::tuple(amend_.attr(kind)(result, more...));
-  }
-  nb::tuple for_gymnasium(BatchReader& rows) const {
-    return amended("gymnasium", rows.for_gymnasium());
-  }
-  nb::tuple for_sb3_step(BatchReader& rows, nb::handle reset_infos, DType rewards) const {
-    return amended("sb3_step", rows.for_sb3(reset_infos, rewards), reset_infos);
-  }
-  nb::tuple for_sb3_reset(BatchReader& rows) const {
-    return amended("sb3_reset", nb::make_tuple(rows.observations(), rows.infos()));
-  }
-
   /// Makes Python objects of a batch, and adds to `holds_`.
-  template <class Convert>
-  nb::tuple convert_batch(Batch batch, Convert&& convert) {
-    const internal::OnExit forget([this] { reader_.remotes.clear(); });
-    BatchReader rows(std::move(batch), observation_, reader_);
-    nb::tuple result = convert(rows);
-    for (const auto& [id, remote] : reader_.remotes) {
-      remote.attr("_hold") = holds_.emplace_back(nb::cast(RemoteHold(pool_.remotes(), id)));
-    }
-    return result;
-  }
-  /// Whether what has just gone wrong with the pending batch would go wrong each time.
-  template <class Convert>
-  bool is_unreadable(Convert& convert);
+  nb::tuple convert(Batch batch, Format format, nb::handle reset_infos, HoldsById* known = nullptr);
+  /// The same for the pending batch. If it can never be read it is taken, so that the pool goes on.
+  nb::tuple convert_pending(Batch batch, Format format, nb::handle reset_infos,
+                            HoldsById* known = nullptr);
+  /// As convert_pending(), but a batch in which rows have failed raises their exception.
+  nb::tuple read(Batch batch, Format format, nb::handle reset_infos = {});
   /// A ringstep.Batch of the rows that have not failed, if they can be read.
   std::optional<nb::object> read_survivors(const Batch& batch);
   /// Takes a batch in which rows have failed, and raises their exception.
   [[noreturn]] void raise_failure(const Batch& batch);
-  /// Makes Python objects of a batch, outside the turn. One that failed, or cannot be read, is
-  /// taken here, so that the pool can go on.
-  template <class Convert>
-  nb::tuple read(Batch batch, Convert&& convert);
 
   PyPool& pool_;
   internal::PoolCore& core_;
@@ -120,8 +91,6 @@ class PyView {
   ActionSplitter splitter_;
   std::string asked_action_, sent_action_;  // of a single env
   std::vector<nb::object> holds_;           // a RemoteHold for each Remote in the latest result
-  nb::object rollout_plan_;                 // what Python has noted of the pending rollout
-  const PolicyStep* policy_step_ = nullptr;
 };
 
 }  // namespace ringstep::python

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <utility>
 
 #include "pool/pool_core.hpp"
 
@@ -23,8 +24,7 @@ class RemoteHold {
   /// Called once the batch is handed over. Before that the batch may be read again, so it still
   /// owns the object.
   void begin() {
-    begun_ = true;
-    ++book_->held;
+    if (!std::exchange(begun_, true)) ++book_->held;
   }
 
   ~RemoteHold() {

@@ -171,7 +171,7 @@ Batch Deliveries::wait_any(size_t least, size_t most, Timeout timeout) {
   const auto done = [&] { return table_.ready() >= least || table_.has_failure(); };
   latency_.measure([&] { supervisor_.workers().wait(done, deadline, Wake::kOnAny); });
   table_.list_ready(most, ready_rows_);
-  return ready_rows_again();
+  return batch_of(data_->gather(ready_rows_));
 }
 
 void Deliveries::wait_for_all() {

@@ -62,8 +62,6 @@ class Deliveries {
   Batch wait_any(size_t least, size_t most, Timeout timeout);
   /// Waits for all that is under way.
   void wait_for_all();
-  /// What the latest wait_any gave.
-  Batch ready_rows_again() { return batch_of(data_->gather(ready_rows_)); }
 
   // Each ends what the wait of its name has given. `unread`: nobody has its Remotes.
   void retire_lock_step(bool unread);

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "protocol/rollout.hpp"
 #include "shm/channel.hpp"
 
 namespace ringstep::internal {
@@ -68,22 +69,27 @@ void RolloutData::find_valid(uint8_t* valid) const {
   }
 }
 
-void RolloutData::put(uint32_t step, const BatchData& batch, bool observations) {
+void RolloutData::put(uint32_t step, const BatchData& batch, bool infos) {
   if (std::exchange(steps_put, step + 1) > step) records.forget(0, step);
-  const size_t first = observations || batch.failed ? 0 : owner->spec().observations.size();
-  for (size_t i = first; i < layout.slot.fields.size(); ++i) {
+  for (size_t i = 0; i < layout.slot.fields.size(); ++i) {
     const Field& from = batch.layout->fields[i];
     std::memcpy(rows(layout.slot.fields[i], step), from.row(batch.base, 0),
                 from.row_bytes * envs());
   }
   bool has_records = false;
   for (const BatchData::RecordPlace& place : batch.places) {
-    if (place.kind == RecordKind::kFailure) sat_out[place.row] = step;
-    if (batch.failed || place.kind == RecordKind::kFinalObservation ||
-        place.kind == RecordKind::kRestarted) {
-      records.add(0, {{place.bytes, place.row, place.kind, 0}, batch.text(place)});
-      has_records = true;
+    if (place.kind == RecordKind::kFailure) {
+      const EnvError error = decode_failure(place.row, batch.text(place));
+      EnvFailure failure = error.failure();
+      failure.message += at_step(step - 1);
+      failures.try_emplace(place.row, place.row, error.operation(), std::move(failure),
+                           error.kind());
+      sat_out[place.row] = step;
     }
+    const bool is_info = place.kind == RecordKind::kInfo || place.kind == RecordKind::kFinalInfo;
+    if (is_info && !infos && !batch.failed) continue;
+    records.add(0, {{place.bytes, place.row, place.kind, 0}, batch.text(place)});
+    has_records = true;
   }
   if (has_records) records.add(0, {{.kind = RecordKind::kEndOfStep}, bytes_of(step)});
   if (!batch.failed) return;

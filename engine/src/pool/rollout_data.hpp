@@ -57,10 +57,9 @@ struct RolloutData {
   Batch batch(uint32_t step) const;
   /// Writes a flag for each row from step 1 on; see Rollout::valid.
   void find_valid(uint8_t* valid) const;
-  /// For a rollout whose steps the caller makes: copies one in. Steps come in order, and the latest
-  /// may come again. Infos are left out, and observations unless `observations`; but a step in
-  /// which an env failed is kept whole, and becomes the last.
-  void put(uint32_t step, const BatchData& batch, bool observations);
+  /// For a CallerRollout: copies a step in. Steps come in order, and the latest may come again. A
+  /// step in which an env failed becomes the last.
+  void put(uint32_t step, const BatchData& batch, bool infos);
   /// Zeroes the rows that no env has written.
   void clear_missing_rows() const;
   bool sits_out(uint32_t env, uint32_t step) const {

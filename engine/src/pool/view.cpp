@@ -157,12 +157,6 @@ bool View::is_still_shown(const Turn& turn) const {
   return shown_ == Delivery::kQueue;  // If its rows were dropped, it is empty now.
 }
 
-std::optional<Batch> View::again(const Turn& turn) {
-  if (!is_still_shown(turn)) return std::nullopt;
-  if (shown_ == Delivery::kQueue) return turn->deliveries.ready_rows_again();
-  return shown_ == Delivery::kBatch ? wait(turn, std::nullopt) : wait_single(turn);
-}
-
 void View::take(const Turn& turn, bool unread) {
   if (!is_still_shown(turn)) return;
   const Delivery delivery = std::exchange(shown_, Delivery::kNone);

@@ -20,9 +20,10 @@ struct RestoreRequest {
 struct RolloutRequest {
   uint64_t steps = 0;
   // One of these three gives the actions.
-  std::span<const Actions> tensors;                      // with one step after another
-  std::function<StepActions(uint32_t step)> actions_of;  // called for each step in turn, from 0
-  std::string_view policy;                               // for MakePolicy
+  std::span<const Actions> tensors;  // with one step after another
+  /// Called for each step in turn, from 0. So it knows the step of an error, which has no number.
+  std::function<StepActions(uint32_t step)> actions_of;
+  std::string_view policy;  // for MakePolicy
   bool infos = false;
 };
 
@@ -74,8 +75,6 @@ class View {
   bool single_step_pending(const Turn& turn) const;
   Batch wait_single(const Turn& turn);
 
-  /// The batch of the latest wait once more, unless it has been taken or dropped.
-  std::optional<Batch> again(const Turn& turn);
   /// Ends the batch of the latest wait, if that is still pending. `unread`: nobody has its Remotes.
   void take(const Turn& turn, bool unread = false);
   /// Takes the batch that a wait has just given. If rows of it failed, throws their EnvError.

@@ -1,4 +1,5 @@
 #include "pool/view.hpp"
+#include "protocol/rollout.hpp"
 #include "worker/action_writer.hpp"
 
 namespace ringstep::internal {
@@ -96,9 +97,8 @@ View::Staged View::stage_rollout(const Turn& turn, const RolloutRequest& request
     try {
       write_actions(target, core_.all(), actions.tensors, dtypes_);
     } catch (const Error& error) {
-      throw Error(error.code(),
-                  error.what() + (" (at step " + std::to_string(step) + " of a rollout)"),
-                  error.env_index());
+      if (request.actions_of) throw;
+      throw Error(error.code(), error.what() + at_step(step), error.env_index());
     }
     extras.add(step, dtypes_, actions.values);
   }

@@ -15,6 +15,11 @@ namespace ringstep::internal {
 /// The most rows, step 0 included.
 inline constexpr uint64_t kMostRolloutRows = UINT32_MAX;
 
+/// Ends an error's message. Here steps count as users count them, from 0 for the first actions.
+inline std::string at_step(uint32_t step) {
+  return " (at step " + std::to_string(step) + " of a rollout)";
+}
+
 /// For a segment that has the rows of so many envs.
 inline DataLayout rollout_layout(const Spec& spec, const Command& command, uint32_t envs) {
   if (uint64_t{command.count} * envs > kMostRolloutRows) throw shm::Corrupt("a bad rollout");

@@ -1,5 +1,7 @@
 #include "worker/reporter.hpp"
 
+#include "protocol/rollout.hpp"
+
 namespace ringstep::internal {
 namespace {
 
@@ -22,7 +24,7 @@ EnvRaised current_failure() {
 void Reporter::send_failure(uint32_t row, RecordKind kind, uint16_t serial) {
   EnvRaised raised = current_failure();
   if (rollout_step_ != 0) {
-    raised.failure.message += " (at step " + std::to_string(rollout_step_ - 1) + " of a rollout)";
+    raised.failure.message += at_step(rollout_step_ - 1);
   }
   send(row, kind, encode_failure(op_, raised), serial);
 }

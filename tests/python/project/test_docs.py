@@ -40,7 +40,7 @@ def test_pettingzoo_steps_every_agent():
 
 @pytest.mark.parametrize("module", ["", ".sb3", ".pettingzoo", ".ray", ".tianshou"])
 def test_the_reference_has_every_public_name(module):
-    source = (ROOT / f"bindings/python/ringstep/{module[1:] or '_public'}.py").read_text()
+    source = (ROOT / f"bindings/python/ringstep/{module[1:] or '_api/public'}.py").read_text()
     names = set(ast.literal_eval(re.search(r"__all__ = (\[.*?\])", source, re.DOTALL)[1]))
     listed = re.findall(rf"^::: ringstep{module}\.(\w+)$", REFERENCE, re.MULTILINE)
     assert set(listed) == names - {"__version__"}

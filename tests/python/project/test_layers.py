@@ -3,6 +3,7 @@
 import ast
 import graphlib
 import re
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -69,18 +70,50 @@ def test_each_folder_of_the_engine_includes_only_those_before_it():
 
 
 def imports(path):
-    """Also those inside functions, and those for type checkers."""
-    for node in ast.walk(ast.parse(path.read_text())):
-        if isinstance(node, ast.ImportFrom) and node.module.partition(".")[0] == "ringstep":
-            yield from (f"{node.module}.{alias.name}".split(".")[1:] for alias in node.names)
+    """The package's modules, as paths. Also those inside functions, and for type checkers."""
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            prefix = [node.module] if isinstance(node, ast.ImportFrom) else []
+            for alias in node.names:
+                top, *parts = ".".join([*prefix, alias.name]).split(".")
+                while parts and parts[0] != "_core" and not is_module(parts):
+                    parts.pop()
+                if top == "ringstep" and parts:
+                    yield tuple(parts)
 
 
-@pytest.mark.parametrize("depth", [1, 2], ids=["packages", "modules"])
-def test_python_has_no_import_cycle(depth):
-    graph = {}
-    for path in PACKAGE.rglob("*.py"):
-        name = path.relative_to(PACKAGE).with_suffix("").parts[:depth]
-        targets = {tuple(to[: depth if (PACKAGE / to[0]).is_dir() else 1]) for to in imports(path)}
-        graph.setdefault(name, set()).update(targets - {name})
-    order = [name[0] for name in graphlib.TopologicalSorter(graph).static_order()]
-    assert order.index("_pool") < order.index("sb3")
+def is_module(parts):
+    return PACKAGE.joinpath(*parts).with_suffix(".py").exists()
+
+
+def name_of(path):
+    return path.relative_to(PACKAGE).with_suffix("").parts
+
+
+MODULES = sorted(PACKAGE.rglob("*.py"))
+
+
+def test_python_imports_only_from_the_layers_that_the_docs_list_below():
+    page = (ROOT / "docs/architecture.md").read_text("utf-8")
+    table = page[page.index("| Layer |") :].partition("\n\n")[0]
+    layers = [*re.findall(r"^\| `(_\w+)(?:/|\.py)`", table, re.MULTILINE), "_core"]
+    private = {top for top, *_ in map(name_of, MODULES) if re.match("_[a-z]", top)}
+    assert private == set(layers[:-1])
+    rank = {layer: place for place, layer in enumerate(layers)}  # The public modules come first.
+    assert [
+        (name, target)
+        for name in map(name_of, MODULES)
+        for target in imports(PACKAGE.joinpath(*name).with_suffix(".py"))
+        if rank.get(target[0], -1) < rank.get(name[0], -1)
+    ] == []
+
+
+def test_python_has_no_import_cycle():
+    graph = {name_of(path): set(imports(path)) - {name_of(path)} for path in MODULES}
+    order = list(graphlib.TopologicalSorter(graph).static_order())
+    assert order.index(("_pool", "pool")) < order.index(("sb3",))
+
+
+def test_no_two_python_modules_share_a_name():
+    names = Counter(path.stem for path in MODULES if not path.stem.startswith("__"))
+    assert [name for name, count in names.items() if count > 1] == []

@@ -12,13 +12,14 @@ import pytest
 import ringstep
 from faulty import kill
 from on_system import QUICKEST, USER_SIGNAL
+from ringstep._system.interruptions import unless_it_fails
 from script_pools import Holder, open_pool, step
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork")
 
 
 class Once:
-    """Raises the first time that it is called, as a handler that runs in that place would."""
+    """Raises the first time that it is called."""
 
     def __init__(self, kind, then=lambda *_: None):
         self.errors, self._then = [kind("interrupted")], then
@@ -29,12 +30,45 @@ class Once:
         return self._then(*arguments)
 
 
+@pytest.fixture
+def signalled(request):
+    """Wraps a function, so that a signal comes in each call. Its handler raises the first time."""
+
+    def wrap(kind, function):
+        before = signal.signal(USER_SIGNAL, Once(kind))
+        request.addfinalizer(lambda: signal.signal(USER_SIGNAL, before))
+        return lambda *arguments: signal.raise_signal(USER_SIGNAL) or function(*arguments)
+
+    return wrap
+
+
+def deletes_its_arguments(number, frame):
+    del number, frame
+    raise TimeoutError
+
+
+@pytest.mark.parametrize(
+    "handler",
+    [Once(TimeoutError), lambda *_: Once(TimeoutError)(), deletes_its_arguments],
+    ids=["object", "any arguments", "deleted arguments"],
+)
+def test_work_that_may_fail_lets_it_through(handler, request):
+    before = signal.signal(USER_SIGNAL, handler)
+    request.addfinalizer(lambda: signal.signal(USER_SIGNAL, before))
+    with pytest.raises(TimeoutError):
+        unless_it_fails(lambda: signal.raise_signal(USER_SIGNAL), "failed")
+
+
+def test_work_that_fails_by_itself_is_run_once():
+    assert unless_it_fails(Once(TimeoutError, lambda: "second try"), "failed") == "failed"
+
+
 @pytest.mark.parametrize("kind", [TimeoutError, ValueError, AttributeError])
-def test_in_a_workers_print(kind, monkeypatch):
+def test_in_a_workers_print(kind, monkeypatch, signalled):
     monkeypatch.setattr(sys, "stdout", stream := type("Stream", (io.StringIO,), {})())
     with open_pool("fast", [lambda: Holder(on_step=lambda env: print("said") or 3)]) as envs:
         envs.reset()
-        stream.write = Once(kind, stream.write)
+        stream.write = signalled(kind, stream.write)
         with pytest.raises(kind, match="interrupted"):
             step(envs)
         assert envs.step_wait()[4]["value"] == 3 and stream.getvalue() == "said\n"
@@ -60,14 +94,14 @@ def test_in_a_workers_log_record(wrap, monkeypatch, request):
 
 @pytest.mark.parametrize("kind", [TimeoutError, KeyboardInterrupt, SystemExit])
 @pytest.mark.parametrize("place", ["start", "exitcode"])
-def test_in_the_restart_of_a_drop_in(kind, place, monkeypatch):
+def test_in_the_restart_of_a_drop_in(kind, place, monkeypatch, signalled):
     with open_pool(QUICKEST, [Holder], max_restarts=1) as envs:
         envs.reset()
         kill(envs.worker_pids[0])
         process = multiprocessing.process.BaseProcess
         original = getattr(process, place)
-        once = Once(kind, getattr(original, "fget", original))
-        raising = property(once) if place == "exitcode" else lambda self: once(self)
+        once = signalled(kind, getattr(original, "fget", original))
+        raising = property(once) if place == "exitcode" else once
         monkeypatch.setattr(process, place, raising)
         with pytest.raises(kind, match="interrupted"):
             step(envs)

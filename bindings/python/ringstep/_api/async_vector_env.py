@@ -10,25 +10,20 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_differing_spaces, batch_space
 
-from ringstep import _core
-from ringstep._api.members import Members
-from ringstep._api.vector_env import (
-    ObservationMode,
-    ShmVectorEnv,
-    Step,
-    check_observation_mode,
-    check_spaces,
-)
+from ringstep._api.vector_base import with_assignable_members
+from ringstep._api.vector_env import ShmVectorEnv, Step, refuse_worker
 from ringstep._codec import space_tree
 from ringstep._codec.passthrough import Preserved
 from ringstep._core import NodeKind
 from ringstep._errors import BadType, BadValue, WorkerTimeout
-from ringstep._pool.factories import EnvFactory, check_factories
-from ringstep._pool.launchers.processes import Processes
+from ringstep._pool.factories import EnvFactory
+from ringstep._pool.launchers.processes import ProcessLauncher
+from ringstep._pool.opening import open_pool
 from ringstep._pool.options import PoolKeywords, autoreset_mode_of, seconds
 from ringstep._pool.reset import Seeds
-from ringstep._pool.sources.drop_in import DropInPool, drop_in_options
-from ringstep._session.rollout import Rollout
+from ringstep._pool.sources.drop_in import DropInSource, drop_in_options
+from ringstep._pool.space_checks import ObservationMode, check_observation_mode
+from ringstep._session.converter import Converted, Raw
 from ringstep._worker.envs import check_env
 
 
@@ -39,7 +34,8 @@ def _write_into(leaf: space_tree.Node, target: Any, values: Any) -> Any:
     return target
 
 
-class AsyncVectorEnv(Members, ShmVectorEnv, gym.vector.AsyncVectorEnv):  # type: ignore[misc]
+@with_assignable_members
+class AsyncVectorEnv(ShmVectorEnv, gym.vector.AsyncVectorEnv):  # type: ignore[misc]
     """A drop-in for Gymnasium's `AsyncVectorEnv`: it has the same arguments and the same results.
 
     Each env has a process of its own, which `multiprocessing` starts. The class is a subclass of
@@ -54,8 +50,6 @@ class AsyncVectorEnv(Members, ShmVectorEnv, gym.vector.AsyncVectorEnv):  # type:
     worker inherits your process as it is by then.
     """
 
-    _pool: DropInPool
-
     def __init__(
         self,
         env_fns: Sequence[EnvFactory],
@@ -69,37 +63,35 @@ class AsyncVectorEnv(Members, ShmVectorEnv, gym.vector.AsyncVectorEnv):  # type:
         max_concurrency: int | None = None,
         **pool_options: Unpack[PoolKeywords],
     ) -> None:
-        if worker is not None:
-            raise BadValue("a custom worker= cannot run in ringstep's loop; wrap the env instead")
+        refuse_worker(worker)
         if max_concurrency is not None and not (
             isinstance(max_concurrency, int | np.integer) and max_concurrency > 0
         ):
             raise BadValue(f"max_concurrency must be a positive integer, not {max_concurrency!r}")
         check_observation_mode(observation_mode)
         mode = autoreset_mode_of(autoreset_mode)
-        factories = check_factories(env_fns)
-        options = drop_in_options(pool_options, len(factories))
-        site = Processes(
-            multiprocessing.get_context(context), daemon, f"Worker<{type(self).__name__}>"
-        )
-        self.env_fns, self.shared_memory, self.copy = env_fns, shared_memory, copy
-        self.context, self.daemon, self.worker = context, daemon, worker
-        self.max_concurrency = max_concurrency
-
-        described = self._describe_here(factories, observation_mode)
         preserved = Preserved(types=False, final=mode == AutoresetMode.SAME_STEP)
-        pool = DropInPool(factories, options, site, preserved, int(max_concurrency or 0))
+        source = DropInSource(env_fns, preserved, int(max_concurrency or 0))
+        options = drop_in_options(pool_options, source.num_envs)
+        name = f"Worker<{type(self).__name__}>"
+        self._launcher = ProcessLauncher(multiprocessing.get_context(context), daemon, name)
+        described = self._describe_here(source.factories, observation_mode)
+        pool = open_pool(source, options, observation_mode, self._launcher)
         with pool.close_on_error():
-            check_spaces(pool, observation_mode)
-            self._adopt(pool, mode, observation_mode)
-            vars(self).update(described)
-            self.metadata["autoreset_mode"] = mode
-            self._view.step_in_any_state()
-            self._tree = space_tree.tree_of(pool.observation_space, "observation")
-            self.observations = self._tree.blank(self.num_envs)
+            super().__init__(pool, observation_mode=observation_mode, autoreset_mode=mode)
+            self._session.view.step_in_any_state()
+            self.observations = pool.observation_tree.blank(self.num_envs)
+        self.env_fns, self.shared_memory, self.copy = env_fns, shared_memory, copy
+        self.context, self.daemon, self.max_concurrency = context, daemon, max_concurrency
+        vars(self).update(described)
+        self.metadata["autoreset_mode"] = mode
+
+    @property
+    def processes(self) -> list[Any]:  # type: ignore[override]
+        return self._launcher.processes
 
     @staticmethod
-    def _describe_here(factories: list[EnvFactory], mode: ObservationMode) -> dict[str, Any]:
+    def _describe_here(factories: Sequence[EnvFactory], mode: ObservationMode) -> dict[str, Any]:
         """Builds the envs that Gymnasium builds in the caller. Programs rely on their side effects,
         and forks inherit their imports."""
         env, count = factories[0](), len(factories)
@@ -124,13 +116,17 @@ class AsyncVectorEnv(Members, ShmVectorEnv, gym.vector.AsyncVectorEnv):  # type:
             env.close()
         return described
 
-    def _keep(self, result: Step) -> Step:
+    def _convert_step(self, raw: Raw, tracked: Any) -> Converted:
         """Gymnasium has one buffer, `observations`, which it returns itself without `copy`."""
-        if self._tree.kind == NodeKind.TENSOR:
-            self.observations[...] = result[0]
+        tree = self._session.pool.observation_tree
+        if tree.kind == NodeKind.TENSOR:
+            self.observations[...] = raw[0]
         else:
-            self.observations = self._tree.map(_write_into, self.observations, result[0])
-        return result if self.copy else (self.observations, *result[1:])
+            self.observations = tree.map(_write_into, self.observations, raw[0])
+        return raw if self.copy else (self.observations, *raw[1:]), tracked
+
+    def _convert_reset(self, raw: Raw, tracked: Any, env_ids: Any, saved: Any) -> Converted:
+        return super()._convert_reset(*self._convert_step(raw, tracked), env_ids, saved)
 
     def reset_async(self, seed: Seeds = None, options: dict[str, Any] | None = None) -> None:
         super().reset_async(seed, options)
@@ -140,27 +136,20 @@ class AsyncVectorEnv(Members, ShmVectorEnv, gym.vector.AsyncVectorEnv):  # type:
     def step(self, actions: Any) -> Step:
         if type(self).step_async is not _STEP_ASYNC or type(self).step_wait is not _STEP_WAIT:
             # A subclass expects to be called, as by the original.
-            return self._pool.in_one(lambda: self.step_async(actions), self.step_wait)
-        if self._pool.copies:
-            self._pool.copies.check()
-        return self._handover[self._keep(self._view.step(actions))]
-
-    def _wait(self, operation: str, timeout: float | None) -> Step:
-        return self._keep(super()._wait(operation, timeout))
-
-    def _read_rollout(self, done: _core.Rollout, infos: bool) -> tuple[Rollout, _core.Handover]:
-        result, handover = super()._read_rollout(done, infos)
-        last = self._tree.map(lambda _, steps: steps[-1], result.observations)
-        self.observations = self._tree.map(_write_into, self.observations, last)
-        return result, handover
+            return self._session.pool.start_and_wait(
+                lambda: self.step_async(actions), self.step_wait
+            )
+        return self._session.step(self, actions)
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
-        return self._pool.in_one(lambda: self.call_async(name, *args, **kwargs), self.call_wait)
+        return self._session.pool.start_and_wait(
+            lambda: self.call_async(name, *args, **kwargs), self.call_wait
+        )
 
     def close_extras(self, timeout: float | None = None, terminate: bool = False) -> None:
         """As in Gymnasium, the timeout is for what is pending, and not for the envs' close."""
-        pending = "call" if self._pool.core.call_pending else self._view.pending
-        if pending and not self._view.interrupted:
+        pending = self._session.pending
+        if pending and not self._session.view.interrupted:
             warnings.warn(f"close() was called while a {pending} was pending", stacklevel=4)
         if pending and not terminate and seconds("timeout", timeout) is not None:
             try:
@@ -168,8 +157,8 @@ class AsyncVectorEnv(Members, ShmVectorEnv, gym.vector.AsyncVectorEnv):  # type:
             except Exception as error:  # Any other result is dropped, as by every close.
                 terminate = isinstance(error, WorkerTimeout)
         if terminate:
-            self._pool.processes.terminate()
-        self._pool.close(0.0 if terminate else None)
+            self._launcher.terminate()
+        self._session.pool.close(0.0 if terminate else None)
 
 
 _STEP_ASYNC, _STEP_WAIT = AsyncVectorEnv.step_async, AsyncVectorEnv.step_wait

@@ -17,18 +17,16 @@ from gymnasium.vector import AutoresetMode
 
 from ringstep import _vector_spec
 from ringstep._api.async_vector_env import AsyncVectorEnv
-from ringstep._api.vector_env import (
-    ObservationMode,
-    ShmVectorEnv,
-    check_observation_mode,
-    check_spaces,
-)
+from ringstep._api.vector_env import ShmVectorEnv
 from ringstep._built_in import specs
 from ringstep._errors import BadType, BadValue
 from ringstep._pool.factories import EnvFactory
+from ringstep._pool.opening import open_pool
 from ringstep._pool.options import PoolOptions, autoreset_mode_of, whole_number
-from ringstep._pool.sources.hosted import HostedPool
-from ringstep._pool.sources.native import NativeName, native_name
+from ringstep._pool.sources.hosted import HostedSource
+from ringstep._pool.sources.native import NativeName, NativeSource, native_name
+from ringstep._pool.sources.source import Source
+from ringstep._pool.space_checks import ObservationMode, check_observation_mode
 from ringstep._system.interruptions import unless_it_fails
 from ringstep._vector_spec import Call
 from ringstep._worker.loading import make_wrapped
@@ -106,9 +104,27 @@ def _mode_name(mode: Any) -> str | None:
 def _vector_class(mode: str | None) -> type[ShmVectorEnv]:
     if mode != "ray":
         return ShmVectorEnv if mode is None else AsyncVectorEnv
-    from ringstep.ray import RayVectorEnv
+    from ringstep._api.ray_env import RayVectorEnv
 
     return RayVectorEnv
+
+
+def _of_source(source: Source, on_ray: bool, options: dict[str, Any]) -> ShmVectorEnv:
+    """For native and hosted envs, which have no factories for a vector class to take."""
+    keywords: Any = dict(options)
+    spaces, asked = keywords.pop("observation_mode", "same"), keywords.pop("autoreset_mode", None)
+    check_observation_mode(spaces)
+    mode = None if asked is None else autoreset_mode_of(asked)
+    if on_ray:
+        from ringstep._api.ray_env import open_on_ray
+
+        pool = open_on_ray(source, spaces, **keywords)
+    else:
+        pool = open_pool(source, PoolOptions.from_keywords(keywords), spaces)
+    with pool.close_on_error():
+        mode = mode or source.own_mode or AutoresetMode.NEXT_STEP
+        cls = _vector_class("ray" if on_ray else None)
+        return cls(pool, observation_mode=spaces, autoreset_mode=mode)
 
 
 def _with_vector_kwargs(given: dict[str, Any], more: Any) -> dict[str, Any]:
@@ -148,15 +164,13 @@ def _make_native(name: NativeName, call: Call) -> ShmVectorEnv:
         )
     if call.mode == _HOSTED:
         call.mode = None  # The pool is its vector_entry_point.
-    vector_class, options = _vector_class(call.mode), _DEFAULTS | call.options
-    if call.mode == "async":
-        vector_class, options = ShmVectorEnv, {"num_workers": call.count} | options
+    options = ({"num_workers": call.count} if call.mode == "async" else {}) | call.options
     config = dict(call.keywords)
     # gym.make_vec spells out the default limit, which would make a snapshot's kind another.
     given = config.get("max_episode_steps")
     if type(given) is int and given == specs.time_limit(name):
         del config["max_episode_steps"]
-    return vector_class._of_native(name, call.count, config, **options)
+    return _of_source(NativeSource(name, call.count, config), call.mode == "ray", options)
 
 
 def _make_registered_native(spec: EnvSpec, call: Call) -> ShmVectorEnv:
@@ -184,15 +198,9 @@ def _make_hosted(env: Any, call: Call) -> ShmVectorEnv:
         raise BadValue("a vector env takes no wrappers of envs; put vector wrappers on the result")
     if isinstance(env, gym.Env) or not (callable(env) or isinstance(env, str | EnvSpec)):
         raise BadType(f"make_vec needs an id or a function that takes num_envs, not {env!r}")
-    keywords: Any = dict(call.options)
-    observation_mode = keywords.pop("observation_mode", "same")
-    check_observation_mode(observation_mode)
-    asked = keywords.pop("autoreset_mode", None)
+    asked = call.options.get("autoreset_mode")
     mode = None if asked is None else autoreset_mode_of(asked)
-    pool = HostedPool(env, call.count, call.keywords, mode, PoolOptions.from_keywords(keywords))
-    with pool.close_on_error():
-        check_spaces(pool, observation_mode)
-        return ShmVectorEnv._of_pool(pool, mode or pool.mode, observation_mode)
+    return _of_source(HostedSource(env, call.count, call.keywords, mode), False, call.options)
 
 
 def _make_python(env: Any, call: Call) -> ShmVectorEnv:
@@ -207,7 +215,7 @@ def _make_python(env: Any, call: Call) -> ShmVectorEnv:
         envs = _vector_class(call.mode)([factory] * call.count, **call.options)
     if spec is None and isinstance(env, str):
         # Only the workers have imported what registers it. Its spec may be unable to travel.
-        with envs._pool.close_on_error():
+        with envs._session.pool.close_on_error():
             ids = None if call.mode == _HOSTED else 0
             ask = functools.partial(envs.apply, registries.find_spec_for, env, env_ids=ids)
             spec = unless_it_fails(ask, [None])[0]

@@ -10,14 +10,13 @@ from ringstep import _core
 from ringstep._api.single_env import SingleEnv
 from ringstep._built_in.specs import time_limit
 from ringstep._errors import BadType
-from ringstep._pool.launchers.launcher import HERE
 from ringstep._pool.options import PoolOptions
-from ringstep._pool.sources.native import NativePool, native_name
-from ringstep._session.proxy import EnvProxy
-from ringstep._session.snapshot import Snapshot, start_restore, take_snapshot
+from ringstep._pool.pool import Pool
+from ringstep._pool.sources.native import NativeSource, native_name
+from ringstep._session.snapshot import Snapshot
 from ringstep._state import registry
 
-_OF_THE_POOL = ("_pool", "_view", "_handover", "_is_open")
+_OF_THE_POOL = ("_session", "_is_open")
 
 
 # skrl looks for Gymnasium among the direct bases.
@@ -43,8 +42,8 @@ class NativeEnv(SingleEnv, gym.Env[Any, Any]):
         self._name, self._keywords, self._was_reset = name, kwargs, False
         config = {"max_episode_steps": -1} | kwargs if time_limit(name) else kwargs
         self._assigned: dict[str, Any] = {}  # before the first reset, when no snapshot holds them
-        super().__init__(NativePool(name, 1, config, PoolOptions(num_workers=0), HERE), 0)
-        self._view.step_past_endings()  # as any Gymnasium env can
+        super().__init__(Pool(NativeSource(name, 1, config), PoolOptions(num_workers=0)), 0)
+        self._open().view.step_past_endings()  # as any Gymnasium env can
         self._is_open = True
 
     def reset(
@@ -55,10 +54,10 @@ class NativeEnv(SingleEnv, gym.Env[Any, Any]):
         return result
 
     def close(self) -> None:
-        pool, self._is_open = self._pool, False
+        session, self._is_open = self._session, False
         super().close()
-        if pool is not None:
-            pool.close(None)
+        if session is not None:
+            session.pool.close(None)
 
     def _has_parameter(self, name: str) -> bool:
         if not self._is_open or name.startswith("__"):
@@ -68,7 +67,7 @@ class NativeEnv(SingleEnv, gym.Env[Any, Any]):
     def __getattr__(self, name: str) -> Any:
         if not self._has_parameter(name):
             raise AttributeError(f"'NativeEnv' object has no attribute {name!r}")
-        return getattr(EnvProxy(self._open_pool(check=False), 0), name)
+        return getattr(self._proxy(), name)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in vars(self) or hasattr(type(self), name) or not self._has_parameter(name):
@@ -78,12 +77,8 @@ class NativeEnv(SingleEnv, gym.Env[Any, Any]):
             if not self._was_reset:
                 self._assigned[name] = copy.deepcopy(value)
 
-    def _snapshot(self) -> Snapshot:
-        return take_snapshot(self._open_pool(), self._view, None)
-
     def _restore(self, snapshot: Snapshot) -> None:
-        start_restore(self._open_pool(), self._view, snapshot, None)
-        self._handover[self._view.wait(None)]
+        super()._restore(snapshot)
         self._was_reset = True
 
     def __getstate__(self) -> tuple[dict[str, Any], Snapshot | None]:

@@ -5,11 +5,12 @@ from ringstep._api.c_paths import get_include, get_library
 from ringstep._api.episodes import Episode, run_episodes
 from ringstep._api.make import make_vec
 from ringstep._api.native_env import NativeEnv
-from ringstep._api.vector_env import Batch, ShmVectorEnv
+from ringstep._api.vector_env import ShmVectorEnv
 from ringstep._api.wrapped import restore, snapshot
 from ringstep._core import version as __version__
 from ringstep._errors import EnvError, Error, WorkerDied, WorkerTimeout
 from ringstep._pool.remote import Remote
+from ringstep._session.batch import Batch
 from ringstep._session.rollout import Rollout
 from ringstep._session.snapshot import Snapshot
 from ringstep._state.registry import register_state

@@ -1,4 +1,4 @@
-"""The Stable-Baselines3 face of a pool. Importing this module imports SB3 and PyTorch."""
+"""The vector class for Stable-Baselines3. Importing this module imports SB3 and PyTorch."""
 
 import base64
 import copy
@@ -18,23 +18,21 @@ from stable_baselines3.common.vec_env.base_vec_env import (
     VecEnvStepReturn,
 )
 
-from ringstep import _core
+from ringstep._api.by_env import ActionsByEnv
+from ringstep._api.vector_base import VectorBase
 from ringstep._api.vector_env import ShmVectorEnv
-from ringstep._codec import pickling, space_tree
+from ringstep._codec import pickling
 from ringstep._codec.values import importable_name
-from ringstep._core import DType, Handover, Verb
+from ringstep._core import Format, Handover, Verb
 from ringstep._errors import BadType, BadValue, Error
-from ringstep._pool.factories import EnvFactory, check_factories
-from ringstep._pool.options import EnvIds, PoolKeywords, PoolOptions, autoreset_mode_of
+from ringstep._pool.opening import Envs, open_pool
+from ringstep._pool.options import PoolKeywords, PoolOptions, autoreset_mode_of
 from ringstep._pool.pool import Pool
-from ringstep._pool.reset import reset_call
-from ringstep._pool.sources.python_envs import PythonPool
-from ringstep._session.conventions import DummyConvention
-from ringstep._session.rollout import Rollout, read_sb3
-from ringstep._session.session import PoolAccess
-from ringstep._session.snapshot import Keywords, Snapshot, restored_envs, start_restore
+from ringstep._pool.sources.python_envs import PythonSource
+from ringstep._session.converter import Converted, Converter, Raw
+from ringstep._session.rollout import Rollout
+from ringstep._session.session import Session
 
-_FLOAT32 = DType.float32
 PASS_BY_WRAPPERS = ("snapshot", "restore", "rollout", "rollout_wait")
 
 
@@ -61,7 +59,7 @@ def _sb3_mode(autoreset_mode: str | AutoresetMode) -> AutoresetMode:
     return mode
 
 
-class ShmVecEnv(PoolAccess, VecEnv):
+class ShmVecEnv(VectorBase, VecEnv):
     """The fast replacement for SB3's `SubprocVecEnv` and `DummyVecEnv`.
 
     Its envs share worker processes. With SB3's `make_vec_env`, pass `vec_env_cls=ShmVecEnv`, and
@@ -69,6 +67,7 @@ class ShmVecEnv(PoolAccess, VecEnv):
 
     As in every `VecEnv`, `seed(seed)` and `set_options(options)` apply once, at the next `reset()`.
     `step(actions)` returns `obs, rewards, dones, infos`, and `render()` tiles the envs' frames.
+    Like `reset`, `restore` returns the observations and fills `reset_infos`.
 
     Args:
         env_fns: For each env, a function that makes it.
@@ -77,11 +76,12 @@ class ShmVecEnv(PoolAccess, VecEnv):
         **pool_options: The [pool options](api.md#pool-options).
     """
 
-    _reads_infos = True
+    _step_format, _reset_format = Format.SB3_FLOAT32, Format.LISTED
+    _saved_as = "next reset"
 
     def __init__(
         self,
-        env_fns: Sequence[EnvFactory],
+        env_fns: Envs,
         start_method: str | None = None,
         *,
         autoreset_mode: str | AutoresetMode = AutoresetMode.SAME_STEP,
@@ -89,19 +89,12 @@ class ShmVecEnv(PoolAccess, VecEnv):
     ) -> None:
         if start_method not in (None, *multiprocessing.get_all_start_methods()):
             raise BadValue(f"there is no start method {start_method!r}")
-        mode = _sb3_mode(autoreset_mode)
-        options = PoolOptions.from_keywords(pool_options)
-        pool = PythonPool(check_factories(env_fns), options, for_sb3=True)
-        with pool.close_on_error():
-            pool.check_spaces(pool.observation_space, exactly=False, exact_actions=False)
-            self._adopt(pool, mode)
-
-    def _adopt(self, pool: Pool, mode: AutoresetMode) -> None:
-        self._open_view(pool, mode)
-        self.autoreset_mode = mode
-        actions = space_tree.tree_of(pool.action_space, "action")
-        by_env = bool(actions.children or actions.has_own_batch)
-        self._convention = DummyConvention(pool.action_space.shape == (), by_env)
+        self.autoreset_mode, pool = _sb3_mode(autoreset_mode), env_fns
+        if not isinstance(pool, Pool):
+            options = PoolOptions.from_keywords(pool_options)
+            pool = open_pool(PythonSource(env_fns, for_sb3=True), options, None)
+        self._session = Session(pool, self.autoreset_mode, resets_at_once=True)
+        self._actions = ActionsByEnv(pool.action_tree)
         # A copy, since VecNormalize edits a Dict space in place and other views need the true one.
         observation_space = copy.deepcopy(pool.observation_space)
         VecEnv.__init__(self, pool.num_envs, observation_space, pool.action_space)
@@ -109,66 +102,56 @@ class ShmVecEnv(PoolAccess, VecEnv):
 
     def reset(self) -> VecEnvObs:
         """Resets every env, returns the observations, and fills `reset_infos`."""
-        observations, self.reset_infos[:], handover = self._reset()
-        return handover[_as_dummy_gives(observations)]
+        return self._reset(self, self._session.handover)
 
-    def _reset(self) -> tuple[Any, list[Any], Handover]:
+    def _reset(self, converter: Converter, handover: Handover) -> Any:
         """The seeds and options are used up only with the handover."""
-        self._pool.copies.check()
         keywords = [
             {"seed": None, "options": options} if options else {"seed": None}
             for options in self._options
         ]
-        call = reset_call(self._seeds, keywords, range(self.num_envs))
-        self._view.start_reset(self._pool.for_workers(call))
-        observations, infos = self._view.wait_sb3_reset()
+        self._session.start_reset_with(self._seeds, keywords)
         unseeded = [None] * self.num_envs
-        plain: list[dict[str, Any]] = [{} for _ in keywords]
-        return observations, infos, self._handover.setting(self, _seeds=unseeded, _options=plain)
+        handover = handover.setting(self, _seeds=unseeded, _options=[{} for _ in keywords])
+        return self._session.wait_reset(converter, range(self.num_envs), handover=handover)
 
-    def snapshot(self, env_ids: EnvIds = None) -> Snapshot:
-        """The [states](snapshots.md) of these envs, or all, for `restore`. It changes nothing."""
-        snapshot = super().snapshot(env_ids)
-        if all(seed is None for seed in self._seeds) and not any(self._options):
-            return snapshot
+    @property
+    def _autoreset_infos(self) -> list[Any]:
+        return self.reset_infos
 
-        def stored(options: Any) -> Any:
-            if not self._pool.saves_python_envs:  # A snapshot of native envs has no pickle.
-                return options
-            return base64.b64encode(pickling.Pickler(()).dumps(options)).decode()
+    def _convert_actions(self, actions: Any, ahead: bool = False) -> Any:
+        return self._actions.convert(actions)
 
-        held = [(self._seeds[env], stored(self._options[env])) for env in snapshot.env_ids]
-        return snapshot._with(**{"next reset": held})
-
-    def restore(
-        self, snapshot: Snapshot, env_ids: EnvIds = None, *, keywords: Keywords = "same"
-    ) -> VecEnvObs:
-        """As `ShmVectorEnv.restore`, but it returns the observations, and fills `reset_infos`."""
-        observations, self.reset_infos[:] = self._restore(snapshot, env_ids, keywords)
-        return self._handover[_as_dummy_gives(observations)]
-
-    def _restore(self, snapshot: Snapshot, env_ids: EnvIds, keywords: Keywords) -> tuple[Any, ...]:
-        """Gives the observations, and what `reset_infos` is to be."""
-        given = env_ids if env_ids is None else self._ids(env_ids)
-        restored = restored_envs(self._pool, snapshot, given)
-        start_restore(self._pool, self._view, snapshot, given, keywords)
-        for env, (seed, options) in snapshot._by_env("next reset", restored).items():
-            is_pickled = self._pool.saves_python_envs
+    def _convert_reset(self, raw: Raw, tracked: Any, env_ids: Any, saved: Any) -> Converted:
+        reset_infos, is_pickled = self._autoreset_infos, self._session.pool.source.has_python_states
+        for env in env_ids:
+            reset_infos[env] = raw[4][env]
+        for env, (seed, options) in saved.items():
             self._seeds[env] = seed
             self._options[env] = (
                 pickling.loads(base64.b64decode(options)) if is_pickled else options
             )
-        observations, infos = self._view.wait_sb3_reset()
-        latest = list(self.reset_infos)
-        for env in restored:
-            latest[env] = infos[env]
-        return observations, latest
+        return _as_dummy_gives(raw[0]), tracked
 
-    def _read_rollout(self, done: _core.Rollout, infos: bool) -> tuple[Rollout, Handover]:
-        same_step = self.autoreset_mode is AutoresetMode.SAME_STEP
-        result = read_sb3(done, self._pool.observation_tree, same_step, self.reset_infos, _FLOAT32)
-        result.observations = _as_dummy_gives(result.observations)
-        return result, self._handover
+    def _convert_step(self, raw: Raw, tracked: Any) -> Converted:
+        return (_as_dummy_gives(raw[0]), *raw[1:]), tracked
+
+    def _convert_rollout(self, rollout: Rollout, first: Any, steps: Sequence[Any]) -> Rollout:
+        rollout.observations = _as_dummy_gives(rollout.observations)
+        rollout.rewards = rollout.rewards.astype(np.float32, copy=False)
+        return rollout
+
+    def _save(self, env_ids: list[int]) -> Any:
+        """What `seed` and `set_options` have left for the next reset."""
+        if all(seed is None for seed in self._seeds) and not any(self._options):
+            return None
+
+        def stored(options: Any) -> Any:
+            if not self._session.pool.source.has_python_states:  # Their snapshots have no pickle.
+                return options
+            return base64.b64encode(pickling.Pickler(()).dumps(options)).decode()
+
+        return [(self._seeds[env], stored(self._options[env])) for env in env_ids]
 
     def getattr_depth_check(self, name: str, already_found: bool) -> str | None:
         """SB3 calls this when a VecEnvWrapper looks for an attribute that it does not have."""
@@ -179,34 +162,33 @@ class ShmVecEnv(PoolAccess, VecEnv):
 
     def step_async(self, actions: np.ndarray) -> None:
         """Starts a step and returns. `step_wait` finishes it."""
-        if self._pool.copies:
-            self._pool.copies.check()
-        self._view.start_step(self._convention.actions(actions))
+        session = self._session  # This and step_wait are the Session's, with fewer calls.
+        if session.copies:
+            session.copies.check()
+        session.view.start_step(self._actions.convert(actions))
 
     def step_wait(self) -> VecEnvStepReturn:
         """Returns `obs, rewards, dones, infos`."""
-        return self._handover[self._wait_for_step()]
-
-    def _wait_for_step(self) -> VecEnvStepReturn:
-        observations, rewards, dones, infos = self._view.wait_sb3_step(self.reset_infos, _FLOAT32)
-        return _as_dummy_gives(observations), rewards, dones, infos
+        session = self._session
+        batch, rewards, dones, infos = session.view.wait(self._step_format, None, self.reset_infos)
+        return session.handover[_as_dummy_gives(batch), rewards, dones, infos]
 
     def close(self) -> None:
         """Closes the envs and ends the workers, for every view of the pool."""
-        self._pool.close(None)
+        self._session.pool.close(None)
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         """A copy of each env's attribute. A method is not called."""
-        return self._pool.call(Verb.GET, attr_name, env_ids=self._ids(indices))
+        return self._session.pool.call(Verb.GET, attr_name, env_ids=self._session.ids(indices))
 
     def has_attr(self, attr_name: str) -> bool:
         """Whether every env has the attribute."""
-        return all(self._pool.call(Verb.HAS, attr_name))
+        return all(self._session.pool.call(Verb.HAS, attr_name))
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         """Gives one value to all these envs, in the outermost layer that has the name."""
-        ids = self._ids(indices)
-        self._pool.set(attr_name, [value] * len(ids), ids)
+        ids = self._session.ids(indices)
+        self._session.pool.set(attr_name, [value] * len(ids), ids)
 
     def env_method(
         self,
@@ -216,17 +198,21 @@ class ShmVecEnv(PoolAccess, VecEnv):
         **method_kwargs: Any,
     ) -> list[Any]:
         """Calls a method of these envs, and returns the results."""
-        ids = self._ids(indices)
-        return self._pool.call(Verb.INVOKE, (method_name,), method_args, method_kwargs, env_ids=ids)
+        ids = self._session.ids(indices)
+        return self._session.pool.call(
+            Verb.INVOKE, (method_name,), method_args, method_kwargs, env_ids=ids
+        )
 
     def env_is_wrapped(
         self, wrapper_class: type[gym.Wrapper[Any, Any, Any, Any]], indices: VecEnvIndices = None
     ) -> list[bool]:
+        """Whether each of these envs has a wrapper of this class."""
         # By name if it has one: evaluate_policy asks about Monitor, and loading that class would
         # make every worker import PyTorch.
-        """Whether each of these envs has a wrapper of this class."""
         name = importable_name(wrapper_class) if isinstance(wrapper_class, type) else None
-        return self._pool.call(Verb.IS_WRAPPED, name or wrapper_class, env_ids=self._ids(indices))
+        return self._session.pool.call(
+            Verb.IS_WRAPPED, name or wrapper_class, env_ids=self._session.ids(indices)
+        )
 
     def get_images(self) -> Sequence[np.ndarray | None]:
         """Each env's frame."""
@@ -241,7 +227,7 @@ class ShmVecEnv(PoolAccess, VecEnv):
         self, autoreset_mode: str | AutoresetMode = AutoresetMode.NEXT_STEP
     ) -> ShmVectorEnv:
         """The same envs as a Gymnasium vector env. Reset it before stepping, and this one after."""
-        return ShmVectorEnv._of_pool(self._pool, autoreset_mode_of(autoreset_mode), "same")
+        return ShmVectorEnv(self._session.pool, autoreset_mode=autoreset_mode)
 
 
 def _as_dummy_gives(observations: Any) -> VecEnvObs:
@@ -261,6 +247,4 @@ def as_sb3(
             f"as_sb3 needs a ShmVectorEnv, not {envs!r}. Vector wrappers cannot come along: pass "
             "envs.unwrapped, and use SB3's own on the result."
         )
-    venv = ShmVecEnv.__new__(ShmVecEnv)
-    venv._adopt(envs._pool, _sb3_mode(autoreset_mode))
-    return venv
+    return ShmVecEnv(envs._session.pool, autoreset_mode=autoreset_mode)

@@ -1,10 +1,10 @@
-"""The Tianshou face of a pool. Importing this module imports Tianshou and PyTorch."""
+"""The vector class for Tianshou. Importing this module imports Tianshou and PyTorch."""
 
 import copy
 import itertools
 import operator
 from collections.abc import Sequence
-from typing import Any, Self, Unpack, cast
+from typing import Any, Unpack, cast
 
 import gymnasium as gym
 import numpy as np
@@ -13,23 +13,20 @@ from gymnasium.vector.utils import batch_space, iterate
 from numpy.typing import NDArray
 from tianshou.env import BaseVectorEnv
 
-from ringstep._api.vector_env import Batch, ShmVectorEnv
-from ringstep._core import Verb
-from ringstep._errors import BadState, BadType, BadValue, env_error_in
-from ringstep._pool.factories import EnvFactory, check_factories
-from ringstep._pool.options import (
-    EnvIds,
-    PoolKeywords,
-    PoolOptions,
-    env_id_list,
-    seconds,
-    whole_number,
-)
+from ringstep._api.by_env import ActionsByEnv
+from ringstep._api.vector_base import VectorBase
+from ringstep._api.vector_env import ShmVectorEnv
+from ringstep._codec.engine_errors import env_error_in
+from ringstep._core import Format, Verb
+from ringstep._errors import BadState, BadType, BadValue
+from ringstep._pool.opening import Envs, open_pool
+from ringstep._pool.options import EnvIds, PoolKeywords, PoolOptions, seconds, whole_number
 from ringstep._pool.pool import Pool
 from ringstep._pool.reset import reset_call
-from ringstep._pool.sources.native import NativePool
-from ringstep._pool.sources.python_envs import PythonPool
-from ringstep._session.conventions import DummyConvention
+from ringstep._pool.sources.python_envs import PythonSource
+from ringstep._session.batch import Batch
+from ringstep._session.converter import Converted, Raw
+from ringstep._session.session import Session
 
 Array = NDArray[Any]
 
@@ -42,6 +39,12 @@ def _stack(items: Sequence[Any]) -> Array:
     return np.fromiter(items, object, len(items))
 
 
+def _with_ids(env_ids: Sequence[int], results: Sequence[Array]) -> tuple[Array, ...]:
+    for info, env in zip(results[-1], env_ids, strict=True):
+        info["env_id"] = env
+    return tuple(results)
+
+
 def _checked_wait(wait_num: Any, timeout: Any, count: int) -> tuple[int, float | None]:
     least = whole_number("wait_num", wait_num or count, least=1)
     if least > count:
@@ -52,9 +55,10 @@ def _checked_wait(wait_num: Any, timeout: Any, count: int) -> tuple[int, float |
     return least, limit
 
 
-class TianshouVectorEnv(BaseVectorEnv):  # type: ignore[misc]
+class TianshouVectorEnv(VectorBase, BaseVectorEnv):  # type: ignore[misc]
     """The fast replacement for Tianshou's `DummyVectorEnv`, `SubprocVectorEnv` and
     `ShmemVectorEnv`. It has their methods, and like them it never resets an env by itself.
+    It also has the [members of all vector classes](api.md#members-of-all-vector-classes).
 
     Args:
         env_fns: For each env, a function that makes it.
@@ -64,65 +68,75 @@ class TianshouVectorEnv(BaseVectorEnv):  # type: ignore[misc]
             default, since Tianshou keeps infos in its buffer.
     """
 
+    _step_format = _reset_format = Format.LISTED
+
     def __init__(
         self,
-        env_fns: Sequence[EnvFactory],
+        env_fns: Envs,
         wait_num: int | None = None,
         timeout: float | None = None,
         **pool_options: Unpack[PoolKeywords],
     ) -> None:
-        factories = check_factories(env_fns)
-        waiting = _checked_wait(wait_num, timeout, len(factories))
-        options = PoolOptions.from_keywords({"opaque_info": "copy", **pool_options})
-        pool = PythonPool(factories, options, for_sb3=False)
-        with pool.close_on_error():
-            pool.check_spaces(pool.observation_space, exactly=False, exact_actions=False)
-            self._adopt(pool, *waiting)
-
-    def _adopt(self, pool: Pool, wait_num: int, timeout: float | None) -> None:
+        # BaseVectorEnv's constructor would start Tianshou's own workers.
+        pool = env_fns
+        source = pool.source if isinstance(pool, Pool) else PythonSource(env_fns)
+        self.env_num = source.num_envs
+        self.wait_num, self.timeout = _checked_wait(wait_num, timeout, self.env_num)
+        self.is_async = self.wait_num != self.env_num or self.timeout is not None
+        if not isinstance(pool, Pool):
+            pool = open_pool(
+                source, PoolOptions.from_keywords({"opaque_info": "copy", **pool_options}), None
+            )
         if isinstance(pool.observation_space, gym.spaces.Tuple):
+            if pool is not env_fns:
+                pool.close(None)
             raise BadType("Tianshou takes no Tuple observation space; use a Dict")
-        self.env_num, self.wait_num, self.timeout = pool.num_envs, wait_num, timeout
-        self.is_async = wait_num != pool.num_envs or timeout is not None
-        self._pool, self._view = pool, pool.view(AutoresetMode.DISABLED)
-        self._view.step_past_endings()
-        self._handover = self._view.handover()
-        actions = pool.action_tree
-        by_env = bool(actions.children or actions.has_own_batch)
-        self._convention = DummyConvention(pool.action_space.shape == (), by_env)
+        self._session = Session(pool, AutoresetMode.DISABLED, resets_at_once=True)
+        self._session.view.step_past_endings()
+        self._actions = ActionsByEnv(pool.action_tree)
         # Collectors sample their random actions from these, so seed() must reach them.
         self._action_spaces = [copy.deepcopy(each) for each in pool.call(Verb.GET, "action_space")]
 
     @property
     def is_closed(self) -> bool:
-        return self._pool.core.closed
+        return self._session.pool.core.closed
 
     @property
     def waiting_id(self) -> list[int]:
         """The envs whose step has begun, and has not been returned."""
-        return list(self._view.queued())
+        return list(self._session.view.queued())
 
     @property
     def ready_id(self) -> list[int]:
         return sorted(set(range(self.env_num)) - set(self.waiting_id))
 
-    def _ids(self, given: EnvIds) -> list[int]:
-        return env_id_list(given, self.env_num, negative=True)
-
     def _observations(self, batch: Any, count: int) -> Array:
         if isinstance(batch, np.ndarray):
             return batch
-        return _stack(list(iterate(batch_space(self._pool.observation_space, count), batch)))
+        return _stack(
+            list(iterate(batch_space(self._session.pool.observation_space, count), batch))
+        )
+
+    def _convert_actions(self, actions: Any, ahead: bool = False) -> Any:
+        return self._actions.convert(actions)
+
+    def _convert_reset(self, raw: Raw, tracked: Any, env_ids: Any, saved: Any) -> Converted:
+        return (self._observations(raw[0], self.env_num), _stack(raw[4])), tracked
+
+    def _convert_step(self, raw: Raw, tracked: Any) -> Converted:
+        """Only for rollouts. `step` takes any of the envs, so it works by send and receive."""
+        return _with_ids(range(self.env_num), self._as_arrays(raw)), tracked
+
+    def _as_arrays(self, raw: Raw) -> tuple[Array, ...]:
+        return self._observations(raw[0], len(raw[4])), *raw[1:4], _stack(raw[4])
 
     def _receive(self, least: int, timeout: float | None) -> tuple[Array, ...]:
-        """The ids of all the envs that are ready, and then what `step` returns for them."""
+        """The ids of all the envs that are ready, and then their results."""
         ids: Any = ()
         while len(ids) == 0:
-            ids, observations, *numbers, infos = self._view.receive_listed(
-                least, self.env_num, timeout
-            )
+            ids, raw = self._session.view.receive(Format.LISTED, least, self.env_num, timeout)
             least, timeout = 1, None
-        return ids, self._observations(observations, len(ids)), *numbers, _stack(infos)
+        return ids, *self._as_arrays(raw)
 
     def _receive_in_order(self, env_ids: list[int]) -> tuple[Array, ...]:
         """Only these envs may be waiting."""
@@ -140,8 +154,10 @@ class TianshouVectorEnv(BaseVectorEnv):  # type: ignore[misc]
         """A failure comes at once, and alone. This waits for the rest of its step or reset."""
         while True:
             try:
-                env_ids, results = self._view.receive(len(self.waiting_id), self.env_num, None)
-                return self._handover[Batch(env_ids, *results)]
+                env_ids, results = self._session.view.receive(
+                    Format.GYMNASIUM, len(self.waiting_id), self.env_num, None
+                )
+                return self._session.handover[Batch(env_ids, *results)]
             except Exception as exception:
                 if (error := env_error_in(exception)) is None:
                     raise
@@ -149,22 +165,23 @@ class TianshouVectorEnv(BaseVectorEnv):  # type: ignore[misc]
 
     def reset(self, env_id: EnvIds = None, **kwargs: Any) -> tuple[Array, Array]:
         """Calls `reset(**kwargs)` of these envs, or of all: each gets the same seed, if any."""
-        ids = self._ids(env_id)
+        ids = self._session.ids(env_id)
         return self._reset(ids, [kwargs.get("seed")] * len(ids), kwargs)
 
     def _reset(self, ids: list[int], seeds: list[Any], keywords: Any) -> tuple[Array, Array]:
-        self._pool.copies.check()
         if ids == list(range(self.env_num)):  # This drops any step that is under way.
-            self._view.start_reset(self._pool.for_workers(reset_call(seeds, keywords, ids)))
-            batch, infos = self._view.wait_sb3_reset()
-            return self._handover[self._observations(batch, len(ids)), _stack(infos)]
+            self._session.start_reset_with(seeds, keywords)
+            return self._session.wait_reset(self, ids)
+        self._session.copies.check()
         if ids and not self.waiting_id:
-            self._view.send_reset(ids, reset_call(seeds, keywords, ids))
+            self._session.view.send_reset(ids, reset_call(seeds, keywords, ids))
             results = self._receive_in_order(ids)
-            return self._handover[results[1], results[-1]]
+            return self._session.handover[results[1], results[-1]]
         # One by one, so that the steps of the other envs stay where `step` will find them.
         singles = [
-            self._handover[self._view.reset_single(env, reset_call([seed], keywords, [env]))]
+            self._session.handover[
+                self._session.view.reset_single(env, reset_call([seed], keywords, [env]))
+            ]
             for env, seed in zip(ids, seeds, strict=True)
         ]
         return _stack([each[0] for each in singles]), _stack([each[-1] for each in singles])
@@ -175,28 +192,25 @@ class TianshouVectorEnv(BaseVectorEnv):  # type: ignore[misc]
         With `wait_num` or `timeout`, the results are those of the envs that have finished, and an
         action of `None` only waits for more.
         """
-        ids = self._ids(id)
+        ids = self._session.ids(id)
         if not self.is_async and (late := self.waiting_id):
             raise BadState(f"a step of env {late[0]} was cut short, so reset all envs")
-        self._pool.copies.check()
         if action is not None or not self.is_async:
-            self._view.send(ids, self._convention.actions(action))
+            self._session.send(self._actions.convert(action), ids)
         if not (waiting := len(self.waiting_id)):
             raise BadValue("no env is stepping: give step an action for at least one")
         if self.is_async:
             envs, *results = self._receive(min(self.wait_num, waiting), self.timeout)
         else:
             envs, *results = self._receive_in_order(ids)
-        for info, env in zip(results[-1], envs.tolist(), strict=True):
-            info["env_id"] = env
-        return self._handover[tuple(results)]
+        return self._session.handover[_with_ids(envs.tolist(), results)]
 
     def seed(self, seed: int | Sequence[int | None] | None = None) -> list[Any]:
         """Seeds the envs and their action spaces. Env i gets an int plus i.
 
         As in Tianshou, an env that has no `seed` method is reset with its seed.
         """
-        ids = self._ids(None)
+        ids = self._session.ids(None)
         if np.iterable(seed):
             seeds = [each if each is None else operator.index(each) for each in cast(Any, seed)]
         else:
@@ -205,8 +219,8 @@ class TianshouVectorEnv(BaseVectorEnv):  # type: ignore[misc]
             raise BadValue(f"{len(seeds)} seeds came for {len(ids)} envs")
         for space, each in zip(self._action_spaces, seeds, strict=True):
             space.seed(each)
-        pool, results = self._pool, {}
-        if not isinstance(pool, NativePool):
+        pool, results = self._session.pool, {}
+        if not pool.source.is_native:
             for env in itertools.compress(ids, pool.call(Verb.APPLY, hasattr, ("seed",), {})):
                 [results[env]] = pool.call(Verb.INVOKE, ("seed",), (seeds[env],), {}, env_ids=[env])
         if rest := [env for env in ids if env not in results]:
@@ -216,26 +230,20 @@ class TianshouVectorEnv(BaseVectorEnv):  # type: ignore[misc]
     def get_env_attr(self, key: str, id: EnvIds = None) -> list[Any]:
         """A copy of each env's attribute, from the outermost layer that has it."""
         if key == "action_space":
-            return [self._action_spaces[env] for env in self._ids(id)]
-        return self._pool.call(Verb.GET, key, env_ids=self._ids(id))
+            return [self._action_spaces[env] for env in self._session.ids(id)]
+        return self._session.pool.call(Verb.GET, key, env_ids=self._session.ids(id))
 
     def set_env_attr(self, key: str, value: Any, id: EnvIds = None) -> None:
         """Sets the attribute of `env.unwrapped`, as Tianshou does."""
-        ids = self._ids(id)
-        self._pool.set(key, [value] * len(ids), ids, ("unwrapped",))
+        ids = self._session.ids(id)
+        self._session.pool.set(key, [value] * len(ids), ids, ("unwrapped",))
 
     def render(self, **kwargs: Any) -> list[Any]:
-        return self._pool.call(Verb.CALL, "render", (), kwargs)
+        return self._session.pool.call(Verb.CALL, "render", (), kwargs)
 
     def close(self) -> None:
         """Closes the envs and ends the workers, for every view of the pool."""
-        self._pool.close(None)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+        self._session.pool.close(None)
 
 
 def as_tianshou(
@@ -246,12 +254,10 @@ def as_tianshou(
     This is how Tianshou trains on native envs, or on several machines. No env is built or copied.
     `wait_num` and `timeout` are as for `TianshouVectorEnv`.
     """
-    if not isinstance(envs, ShmVectorEnv) or envs._pool.results_in_infos:
+    if not isinstance(envs, ShmVectorEnv) or envs._session.pool.source.preserved is not None:
         raise BadType(
             f"as_tianshou needs a ShmVectorEnv that is no drop-in and has no vector wrapper, not "
             f"{envs!r}. For a process for each env, pass num_workers."
         )
-    envs._pool.require_single_envs("as_tianshou")
-    venv = TianshouVectorEnv.__new__(TianshouVectorEnv)
-    venv._adopt(envs._pool, *_checked_wait(wait_num, timeout, envs.num_envs))
-    return venv
+    envs._session.pool.require_single_envs("as_tianshou")
+    return TianshouVectorEnv(envs._session.pool, wait_num, timeout)

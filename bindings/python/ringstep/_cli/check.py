@@ -19,7 +19,8 @@ from ringstep._checks import findings
 from ringstep._cli.check_wrapper import CheckWrapper
 from ringstep._cli.measure import short
 from ringstep._cli.runs import Runs, env_error_of
-from ringstep._errors import EnvError, Error, warning_listeners
+from ringstep._codec.engine_errors import warning_listeners
+from ringstep._errors import EnvError, Error
 from ringstep._pool.remote import Remote
 from ringstep._pool.sources.native import native_name
 

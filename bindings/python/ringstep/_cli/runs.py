@@ -7,7 +7,7 @@ from typing import Any
 from ringstep._api.single_env import SingleEnv
 from ringstep._codec import digests
 from ringstep._errors import EnvError, Error, WorkerDied
-from ringstep._session.snapshot import Snapshot, start_restore, take_snapshot
+from ringstep._session.snapshot import Snapshot
 
 
 def env_error_of(error: BaseException) -> BaseException:
@@ -61,7 +61,7 @@ class Runs:
 
     def _save(self, single: SingleEnv, step: int) -> None:
         try:
-            self.snapshots[step] = take_snapshot(single._open_pool(), single._view, None)
+            self.snapshots[step] = single._snapshot()
         except Error as error:
             if isinstance(error, WorkerDied):
                 raise
@@ -70,8 +70,7 @@ class Runs:
     def play_restored(self, env: Any, single: SingleEnv, start: int) -> str | None:
         """The steps after a snapshot, then those before it. Says how they differ, if they do."""
         try:
-            start_restore(single._open_pool(), single._view, self.snapshots[start], None)
-            single._handover[single._view.wait(None)]
+            single._restore(self.snapshots[start])
             later = [self._step(env, step) for step in range(start, len(self._actions))]
             step = self.first_difference(self.play(env, start) + later)
         except Exception as error:

@@ -9,6 +9,7 @@ from typing import Any
 
 from ringstep._checks.findings import Findings
 from ringstep._codec import infos, pickling
+from ringstep._codec.passthrough import OnePickle
 from ringstep._codec.values import Hooks
 from ringstep._errors import BadType, warn
 from ringstep._pool.remote import Remote, RemoteOwner
@@ -24,7 +25,6 @@ class CallerHooks(Hooks):
         super().__init__(known)
         self.merge_column: Callable[[Any, list[int]], Any] = infos.merge_column
         self.findings = Findings(pool.num_envs)
-        self.shares_tensors = False  # whether any tensor that is sent becomes a shared one
         self.names_scripts_classes = False  # whether workers have imported the script themselves
         self._lends = lends
         # What the latest calls have lent, which the user need not keep alive.
@@ -50,7 +50,8 @@ class CallerHooks(Hooks):
                 # A worker that has fetched a class of this name may have an older definition.
                 fetched = any(each.__qualname__ == part.__qualname__ for each in [*self.sent])
                 return None if fetched else main_module.reduce_to_name(part)
-            if self.shares_tensors and shared_objects.is_cpu_tensor(part):
+            # The originals' pipes move a tensor to shared memory, so envs see its later updates.
+            if isinstance(obj, OnePickle) and shared_objects.is_cpu_tensor(part):
                 part.share_memory_()
             if not shared_objects.is_handle(part):
                 return None

@@ -76,7 +76,7 @@ def _sets_a_global_for_a_class(obj: Any) -> bool:
     return any(not stored.isdisjoint(each.__code__.co_names) for each in own)
 
 
-class Reach(NamedTuple):
+class WorkerAccess(NamedTuple):
     """What a pool's workers can have of the caller's, other than by copying."""
 
     classes: bool = False  # They run in the caller.
@@ -84,7 +84,7 @@ class Reach(NamedTuple):
     inheritance: bool = False  # multiprocessing starts them.
 
 
-class _Parcel(NamedTuple):
+class _Pickled(NamedTuple):
     data: bytes
     buffers: list[int]  # by their indices in CapturedArrays
     classes: set[type]
@@ -98,38 +98,38 @@ class Factories:
         self,
         factories: Sequence[EnvFactory],
         initializer: Callable[[], object] | None,
-        reach: Reach,
+        access: WorkerAccess,
         with_registry: bool,
     ) -> None:
         """`with_registry`: workers get the script's env ids, and its modules' variables."""
-        self._reach = reach
+        self._access = access
         self._has_no_file = functools.cache(module_paths.has_no_file)
         self._lent: list[Any] = []  # A replacement for a worker will ask for them too.
         self.arrays = CapturedArrays()
         self._order = [id(factory) for factory in factories]
-        self._parcels: dict[int, _Parcel] = {}
+        self._pickles: dict[int, _Pickled] = {}
         for index, factory in enumerate(factories):
-            if id(factory) not in self._parcels:
-                self._parcels[id(factory)] = self._pack(factory, f"env {index}: its factory")
-        classes = [parcel.classes for parcel in self._parcels.values()]
+            if id(factory) not in self._pickles:
+                self._pickles[id(factory)] = self._pack(factory, f"env {index}: its factory")
+        classes = [pickled.classes for pickled in self._pickles.values()]
         # Every worker has these, and its replacement will too.
         self.known: Container[Any] = (
-            pickling.AllClasses() if reach.classes else set.intersection(*classes)
+            pickling.AllClasses() if access.classes else set.intersection(*classes)
         )
         self._initializer = initializer and self._pack(initializer, "initializer")
-        self._specs: list[_Parcel] = []
+        self._specs: list[_Pickled] = []
         self._registries = (
             registries.capture(self._with_entry_point, self._pack_spec) if with_registry else None
         )
-        self._variable_capture = variable_capture.VariableCapture(reach.memory)
+        self._variable_capture = variable_capture.VariableCapture(access.memory)
         self._variables = (
             (self._variable_capture.capture(), variable_capture.open_files())
             if with_registry
             else None
         )
-        self._places = {} if reach.classes else module_paths.capture(user_code.own_modules())
-        parcels = [*self._parcels.values(), *self._specs, *filter(None, [self._initializer])]
-        self.sent: set[Any] = set().union(*(parcel.classes for parcel in parcels))
+        self._places = {} if access.classes else module_paths.capture(user_code.own_modules())
+        pickles = [*self._pickles.values(), *self._specs, *filter(None, [self._initializer])]
+        self.sent: set[Any] = set().union(*(pickled.classes for pickled in pickles))
         self.arrays.store()
 
     def _with_entry_point(self, spec: Any) -> Any:
@@ -146,26 +146,26 @@ class Factories:
         self._specs.append(self._pack(spec, f"the registered {spec.id}"))
         return len(self._specs) - 1
 
-    def _pack(self, obj: Any, role: str) -> _Parcel:
+    def _pack(self, obj: Any, role: str) -> _Pickled:
         buffers: list[int] = []
         inherited: dict[int, Any] = {}
 
         def keep_in_pickle(buffer: pickle.PickleBuffer) -> bool:
-            index = self.arrays.add(buffer) if self._reach.memory else None
+            index = self.arrays.add(buffer) if self._access.memory else None
             buffers.extend(() if index is None else [index])
             return index is None
 
-        known = pickling.AllClasses() if self._reach.classes else ()
+        known = pickling.AllClasses() if self._access.classes else ()
         reducer = functools.partial(self._reduce, inherited=inherited)
-        by_value = None if self._reach.classes else self._has_no_file
+        by_value = None if self._access.classes else self._has_no_file
         picklers: list[pickling.Pickler] = []
 
-        def attempt() -> _Parcel:
+        def attempt() -> _Pickled:
             pickler = pickling.Pickler(
-                known, reducer, keep_in_pickle, 5, by_value, self._reach.inheritance
+                known, reducer, keep_in_pickle, 5, by_value, self._access.inheritance
             )
             picklers.append(pickler)
-            return _Parcel(pickler.dumps(obj), buffers, set(pickler.sent.values()), inherited)
+            return _Pickled(pickler.dumps(obj), buffers, set(pickler.sent.values()), inherited)
 
         if not isinstance(outcome := result_or_error(attempt), Exception):
             return outcome
@@ -177,30 +177,30 @@ class Factories:
         ) from outcome
 
     def _reduce(self, obj: Any, inherited: dict[int, Any]) -> Any:
-        if self._reach.classes and _sets_a_global_for_a_class(obj):
+        if self._access.classes and _sets_a_global_for_a_class(obj):
             self._lent.append(obj)  # The script's classes read the real globals, not a copy's.
             return pickling.class_of, (pickling.token_of(obj),)
-        if not self._reach.inheritance and type(obj) in (random.Random, np.random.RandomState):
+        if not self._access.inheritance and type(obj) in (random.Random, np.random.RandomState):
             # As after `from random import random`. A copy would be one stream for all envs.
             name = global_generators.name_of(obj)
             if name is not None:
                 return global_generators.named, (name,)
-        has_script = self._reach.classes or self._reach.inheritance
+        has_script = self._access.classes or self._access.inheritance
         spec = self._with_entry_point(obj) if type(obj) is EnvSpec and not has_script else obj
         if spec is not obj:
             return copy.copy, (spec,)
-        if shared_objects.needs_inheritance(obj) and not self._reach.inheritance:
+        if shared_objects.needs_inheritance(obj) and not self._access.inheritance:
             raise TypeError("multiprocessing passes it only to a process that it starts")
         # A manager's proxy can be pickled, but takes its manager's key only to a new process.
         if shared_objects.needs_inheritance(obj) or (
-            self._reach.inheritance and shared_objects.is_managers_proxy(obj)
+            self._access.inheritance and shared_objects.is_managers_proxy(obj)
         ):
             inherited[id(obj)] = obj
             return shared_objects.find_inherited, (id(obj),)
         # A drop-in that does not fork copies such an array, as its original does.
-        is_view = not self._reach.inheritance and shared_arrays.is_shared(obj)
+        is_view = not self._access.inheritance and shared_arrays.is_shared(obj)
         if is_view or shared_objects.is_handle(obj):
-            if not self._reach.memory:
+            if not self._access.memory:
                 raise TypeError(
                     "processes share it, and another machine can have only a copy; capture a "
                     "copy if that will do"
@@ -208,24 +208,24 @@ class Factories:
             self._lent.append(obj)
             return (
                 shared_arrays.reduce(obj)
-                if is_view and not self._reach.classes
+                if is_view and not self._access.classes
                 else object_server.reduce(obj)
             )
-        return self.arrays.reduce(obj) if self._reach.memory else None
+        return self.arrays.reduce(obj) if self._access.memory else None
 
-    def _for_envs(self, first: int, count: int) -> dict[int, _Parcel]:
-        return {key: self._parcels[key] for key in self._order[first : first + count]}
+    def _for_envs(self, first: int, count: int) -> dict[int, _Pickled]:
+        return {key: self._pickles[key] for key in self._order[first : first + count]}
 
     def inherited(self, first: int, count: int) -> dict[int, Any]:
         """What multiprocessing must pass to the worker of these envs."""
-        parcels = [*self._for_envs(first, count).values(), *filter(None, [self._initializer])]
-        return {key: obj for parcel in parcels for key, obj in parcel.inherited.items()}
+        pickles = [*self._for_envs(first, count).values(), *filter(None, [self._initializer])]
+        return {key: obj for pickled in pickles for key, obj in pickled.inherited.items()}
 
     def config(self, first: int, count: int) -> dict[str, Any]:
         """For ringstep._worker.loading in the worker of these envs."""
 
-        def plain(parcel: _Parcel) -> tuple[bytes, list[tuple[int, int]]]:
-            return parcel.data, [self.arrays.places[index] for index in parcel.buffers]
+        def plain(pickled: _Pickled) -> tuple[bytes, list[tuple[int, int]]]:
+            return pickled.data, [self.arrays.places[index] for index in pickled.buffers]
 
         return {
             "factories": {key: plain(each) for key, each in self._for_envs(first, count).items()},

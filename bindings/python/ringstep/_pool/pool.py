@@ -1,26 +1,23 @@
-"""What the pools of Python envs and of native envs have in common."""
+"""The engine's pool, with the spaces of its envs and the calls into them."""
 
 import contextlib
-import functools
 import weakref
-from collections.abc import Callable, Sequence
-from typing import Any, NoReturn, TypeVar
-
-import gymnasium as gym
-from gymnasium.vector import AutoresetMode
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NoReturn, TypeVar, final
 
 from ringstep import _core
 from ringstep._codec import space_tree
-from ringstep._codec.large_spaces import outline, packed
 from ringstep._core import Verb
-from ringstep._errors import BadState, BadType, Error
+from ringstep._errors import BadType, Error
 from ringstep._pool.caller_hooks import CallerHooks
 from ringstep._pool.copies import Copies
-from ringstep._pool.launchers.launcher import MakeProgram, Site
+from ringstep._pool.launchers.launcher import LOCAL, Launcher, MakeProgram
 from ringstep._pool.options import PoolOptions
-from ringstep._pool.reset import ResetCall
+from ringstep._pool.sources.source import Ids, Source
 from ringstep._state import registry
 
+RUNS_CODE = (Verb.CALL, Verb.INVOKE, Verb.APPLY)  # These take (subject, args, kwargs).
+WITHOUT_HOSTING = "Leave out vectorization_mode, and each worker steps single envs"
 T = TypeVar("T")
 
 _pools: weakref.WeakSet["Pool"] = weakref.WeakSet()
@@ -33,20 +30,23 @@ def let_go_of_parents_pools() -> None:
             pool.core.close(None)
 
 
+@final
 class Pool:
-    """Every Python class is a view of one of these. It closes when the last is collected."""
+    """A set of envs with their workers. It closes when its last Session is collected."""
 
-    observation_space: gym.Space[Any]
-    action_space: gym.Space[Any]
-    metadata: dict[str, Any]
-    render_mode: str | None
-    results_in_infos = False  # whether parts of other results travel in the infos
-    saves_python_envs = True
+    core: _core.Pool
 
-    def __init__(self, num_envs: int) -> None:
-        self.num_envs = num_envs
+    def __init__(self, source: Source, options: PoolOptions, launcher: Launcher = LOCAL) -> None:
+        self.source, self.options, self.launcher = source, options, launcher
+        self.num_envs = source.num_envs
         self.copies = Copies()
         self._registered: dict[str, registry.Entry] = {}
+        with self.close_on_error():
+            description = source.open(self)
+            self.observation_space, self.action_space, self.metadata, self.render_mode = description
+            # Made now: the user may edit the spaces later, and workers keep the first keys.
+            self.observation_tree = space_tree.tree_of(self.observation_space, "observation")
+            self.action_tree = source.action_tree(self.action_space)
 
     def __reduce__(self) -> NoReturn:
         raise BadType(
@@ -54,92 +54,89 @@ class Pool:
             "another from the same factories, or copy the envs with apply(lambda env: env)."
         )
 
-    def _open(
+    def start(
         self,
-        site: Site,
         make_program: MakeProgram,
         config: Callable[[int, int], bytes],
         hooks: CallerHooks,
         options: PoolOptions,
     ) -> None:
-        self.site, self._hooks, self._restarts = site, hooks, options.max_restarts > 0
-        with site.prepare(make_program) as where:
+        """For the source. `config(first, count)` is for the worker that has those envs.
+
+        The workers of an earlier attempt end first.
+        """
+        if hasattr(self, "core"):
+            self.core.close(None)
+        self._hooks = hooks
+        with self.launcher.prepare(make_program) as where:
             self.core = _core.Pool(where, config, self.num_envs, hooks, options)
-        site.close_with(self, self.core)
+        self.launcher.close_with(self, self.core)
         _pools.add(self)
 
     def close(self, timeout: float | None) -> None:
-        self.core.close(timeout)
-        self.copies.check(last=True)
+        try:
+            self.core.close(timeout)
+            self.copies.check(last=True)
+        finally:
+            if self.core.closed:
+                self.source.close()
 
-    def view(self, mode: AutoresetMode) -> _core.View:
-        return _core.View(
-            self.core, _core.AutoresetMode[mode.name], self.observation_tree, self.action_tree
-        )
-
-    @functools.cached_property
-    def observation_tree(self) -> space_tree.Node:
-        """Made once: the user may edit the spaces later, and workers keep the first keys."""
-        return space_tree.tree_of(self.observation_space, "observation")
-
-    @functools.cached_property
-    def action_tree(self) -> space_tree.Node:
-        return space_tree.tree_of(self.action_space, "action")
+    @contextlib.contextmanager
+    def close_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            with contextlib.suppress(Exception):  # It may not even have started.
+                self.core.close(1.0)
+            raise
 
     def require_single_envs(self, feature: str) -> None:
-        """Raises if the envs are the rows of vector envs, which cannot have this feature."""
+        if not self.source.has_single_envs:
+            raise BadType(f"a vector env in a worker has no {feature}. {WITHOUT_HOSTING}")
 
-    def for_workers(self, call: ResetCall) -> ResetCall:
-        """A reset of all envs, as the workers need it."""
-        return call
-
-    def call(self, verb: Verb, *arguments: Any, env_ids: Sequence[int] | None = None) -> list[Any]:
+    def call(self, verb: Verb, *arguments: Any, env_ids: Ids = None) -> list[Any]:
         return self.core.handover()[self.ask(verb, *arguments, env_ids=env_ids)]
 
-    def ask(self, verb: Verb, *arguments: Any, env_ids: Sequence[int] | None = None) -> list[Any]:
+    def ask(self, verb: Verb, *arguments: Any, env_ids: Ids = None) -> list[Any]:
         """A call whose replies stay pending until they are handed over."""
-        if self.copies and verb != Verb.PEEK:
-            self.copies.forget(arguments)
-        self._send_registered(verb)
-        return self.core.call(env_ids, verb, arguments)
+        if (replies := self.source.answer(self, verb, arguments, env_ids)) is not None:
+            return replies
+        return self.core.call(env_ids, *self._prepare(verb, arguments, env_ids))
 
     def start_call(self, verb: Verb, *arguments: Any) -> None:
-        self.copies.forget(arguments)
-        self._send_registered(verb)
-        self.core.start_call(verb, arguments)
+        self.core.start_call(*self._prepare(verb, arguments, None))
 
-    def _send_registered(self, verb: Verb) -> None:
-        """With restarts, a worker saves an env that a call has changed, and must know how."""
-        if not (self._restarts and self.saves_python_envs) or verb not in (
-            Verb.CALL,
-            Verb.INVOKE,
-            Verb.APPLY,
-        ):
-            return
-        if (entries := registry.registered()) != self._registered:
+    def _prepare(self, verb: Verb, arguments: Any, env_ids: Ids) -> tuple[Verb, Any]:
+        call = self.source.prepare_call(self, verb, arguments, env_ids)
+        if self.copies and verb != Verb.PEEK:
+            self.copies.forget(arguments)
+        # With restarts, a worker saves an env that a call has changed, and must know how.
+        saves = self.options.max_restarts and self.source.has_python_states and verb in RUNS_CODE
+        if saves and (entries := registry.registered()) != self._registered:
             name = registry.SETTING
             self.core.set(None, (name, ()), [entries] * self.num_envs, name)
             self._registered = entries
+        return call
 
     def set(
-        self,
-        name: str,
-        values: Sequence[Any],
-        env_ids: Sequence[int] | None = None,
-        path: tuple[str, ...] = (),
+        self, name: str, values: Sequence[Any], env_ids: Ids = None, path: tuple[str, ...] = ()
     ) -> None:
+        """Assigns an attribute of each env, or of the object that `path` leads to from it."""
+        sent = self.source.prepare_values(self, name, values, env_ids)
         self.copies.forget(values)
         key = ".".join((*path, name))
-        self.lasting(f".{key}", env_ids, lambda: self.core.set(env_ids, (name, path), values, key))
+        self.send_setting(
+            f".{key}", env_ids, lambda: self.core.set(env_ids, (name, path), sent, key)
+        )
 
-    def lasting(self, key: str, env_ids: Sequence[int] | None, send: Callable[[], None]) -> None:
-        """Sends a setting, which a replacement for a worker will get too."""
-        if not self._restarts:
+    def send_setting(self, key: str, env_ids: Ids, send: Callable[[], None]) -> None:
+        """A replacement for a worker will get it too, so shared objects in it must stay alive."""
+        if not self.options.max_restarts:
             return send()
         envs = frozenset(range(self.num_envs) if env_ids is None else env_ids)
         return self._hooks.keeping_lent(key, envs, send)
 
-    def in_one(self, start: Callable[[], object], wait: Callable[[], T]) -> T:
+    def start_and_wait(self, start: Callable[[], object], wait: Callable[[], T]) -> T:
         """Both halves of an operation. An interruption between them counts as one of the wait."""
         posted = self.core.posted
         try:
@@ -150,35 +147,3 @@ class Pool:
         except BaseException:
             self.core.mark_interrupted(posted)
             raise
-
-    def check_spaces(
-        self, observation_space: gym.Space[Any], exactly: bool, exact_actions: bool = True
-    ) -> None:
-        """Raises unless each env's spaces equal the expected ones, or have their shapes."""
-        outlines = outline(observation_space, exactly), outline(self.action_space, exact_actions)
-        replies = self.call(Verb.COMPARE, *outlines, exactly, exact_actions)
-        for env in [env for env, difference in enumerate(replies) if difference]:
-            # An outline tells apart bounds that are equal but for rounding.
-            whole = packed(observation_space), packed(self.action_space)
-            [difference] = self.call(Verb.COMPARE, *whole, exactly, exact_actions, env_ids=[env])
-            if difference is None:
-                continue
-            role, found = difference
-            expected = self.action_space if role == "action" else observation_space
-            hint = exactly and role == "observation"
-            raise BadState(
-                f"env {env}: its {role} space is {found}, and {expected} was expected"
-                + ('. If only the bounds differ, pass observation_mode="different".' * hint)
-            )
-
-    def close_on_error(self) -> contextlib.ExitStack:
-        """A context that closes the pool if it ends with an exception."""
-
-        def close(kind: object, error: object, traceback: object) -> None:
-            if error is not None:
-                with contextlib.suppress(Exception):
-                    self.core.close(1.0)
-
-        stack = contextlib.ExitStack()
-        stack.push(close)
-        return stack

@@ -1,109 +1,222 @@
-"""What every vector class offers beyond the interface that it replaces."""
+"""The Session, through which every vector class works."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Callable, Mapping
+from typing import Any, final
 
-import gymnasium as gym
 from gymnasium.vector import AutoresetMode
 
 from ringstep import _core
-from ringstep._api.single_env import SingleEnv
-from ringstep._errors import AlreadyPending, BadType, BadValue
-from ringstep._pool.options import EnvIds, env_id_list
-from ringstep._pool.pool import Pool
-from ringstep._pool.reset import Seeds, reset_call
-from ringstep._session.proxy import EnvProxies
-from ringstep._session.rollouts import Rollouts
-from ringstep._session.snapshot import Snapshot, take_snapshot
+from ringstep._codec.engine_errors import env_error_in
+from ringstep._core import Format, Handover, Verb
+from ringstep._errors import (
+    AlreadyPending,
+    BadType,
+    BadValue,
+    Closed,
+    NotPending,
+    warn,
+)
+from ringstep._pool.options import EnvIds, env_id_list, seconds, whole_number
+from ringstep._pool.pool import WITHOUT_HOSTING, Pool
+from ringstep._pool.reset import Seeds, reset_call, take_mask
+from ringstep._session.batch import Batch
+from ringstep._session.converter import Converter, tracking
+from ringstep._session.overflow import OverflowMerger
+from ringstep._session.proxy import refuse_stepping
+from ringstep._session.rollout import Rollout
+from ringstep._session.rollout_call import RolloutCall, own_step_of
+from ringstep._session.snapshot import Keywords, Snapshot, require_snapshot
+from ringstep._state import registry
+from ringstep._worker.parallel_adapter import on_parallel_env
 
 
-class PoolAccess(Rollouts):
-    # A method's result is pending until `return self._handover[result]`.
+@final
+class Session:
+    """One view of a pool, with all that a vector class can do through it.
 
-    def _open_view(self, pool: Pool, mode: AutoresetMode) -> None:
-        self._pool, self._view = pool, pool.view(mode)
-        self._handover = self._view.handover()
-        self._reads_infos |= pool.results_in_infos
+    A method with results takes the vector class as `envs`, to convert them. The Session does not
+    hold it, so that dropping the vector class closes the pool at once.
+
+    A result is pending until `return handover[result]`: see "Calls that are cut short" in
+    docs/architecture.md.
+
+    `resets_at_once`: a reset or restore drops a pending step, where Gymnasium would refuse.
+    """
+
+    def __init__(self, pool: Pool, mode: AutoresetMode, resets_at_once: bool = False) -> None:
+        source, tree, merger = pool.source, pool.observation_tree, None
+        if source.own_mode not in (None, mode):
+            raise BadValue(
+                f"these envs reset themselves in {AutoresetMode(source.own_mode).value} mode, and "
+                f"{mode.value} is needed. If their vector env has a choice, give make_vec that "
+                f"autoreset_mode. If not, {WITHOUT_HOSTING.lower()}"
+            )
+        if source.preserved is not None:
+            merger = OverflowMerger(mode, pool.observation_space, source.preserved)
+            tree = merger.tree
+        self.pool, self.copies, self.mode = pool, pool.copies, mode
+        self.view = _core.View(
+            pool.core, _core.AutoresetMode[mode.name], tree, pool.action_tree, merger
+        )
+        self.handover = self.view.handover()
+        self._resets_at_once = resets_at_once
+        self._rollout: RolloutCall | None = None  # the latest, until the user has its result
+
+    def ids(self, env_ids: Any) -> list[int]:
+        return env_id_list(env_ids, self.pool.num_envs, negative=True)
+
+    # What is pending
 
     @property
-    def envs(self) -> Sequence[Any]:
-        """A proxy for each env, which reads, assigns and calls through to its worker.
+    def pending(self) -> str | None:
+        """The name of the operation that has been started, and not waited for."""
+        return "call" if self.pool.core.call_pending else self.view.pending
 
-        `envs.envs[3].unwrapped.gravity = 3.7` changes env 3. What a proxy reads is
-        [a copy](processes.md#proxies). It refuses `reset`, `step` and `close`.
-        """
-        return EnvProxies(self._pool)
+    def require_no_pending(self, operation: str) -> None:
+        """Refuses while anything is pending, as Gymnasium does, unless its wait was interrupted."""
+        self.pool.core.require_no_call()
+        pending = self.view.pending
+        if pending and not self.view.interrupted and not self.pool.core.closed:
+            raise AlreadyPending(
+                f"{operation} cannot start while a {pending} is pending: call {pending}_wait first",
+                pending,
+            )
 
-    @functools.cached_property
-    def reward_space(self) -> gym.Space[Any]:
-        """The space of one env's rewards. It exists only if the envs have a `reward_space`."""
-        ask = functools.partial(self._pool.call, env_ids=[0])
-        if self._pool.core.closed or not ask(_core.Verb.HAS, "reward_space")[0]:
-            raise AttributeError("the envs have no reward_space, or are closed")
-        space: gym.Space[Any] = ask(_core.Verb.GET, "reward_space")[0]
-        return space
+    def _require_started(self, operation: str, started: bool) -> None:
+        if self.pool.core.closed:
+            raise Closed("the pool is closed")
+        if not started:
+            raise NotPending(f"{operation}_wait needs a {operation}_async first", operation)
 
-    @property
-    def num_workers(self) -> int:
-        """How many workers the pool has."""
-        return self._pool.core.num_workers
+    def close(self, timeout: Any) -> None:
+        """Closes the pool. Like Gymnasium, it warns of an operation that is still pending."""
+        pending = None if self.pool.core.closed else self.pending
+        self.pool.close(seconds("timeout", timeout))
+        if pending and self.pool.core.closed and not self.view.interrupted:
+            warn(f"close() was called while a {pending} was pending")
 
-    @property
-    def worker_pids(self) -> list[int]:
-        """The workers' process ids."""
-        return self._pool.core.worker_pids()
+    # Resets and steps
 
-    def stats(self) -> dict[str, Any]:
-        """[Counts and times](first-ready.md#statistics) since the pool opened."""
-        return self._pool.core.stats()
+    def start_reset(self, seed: Seeds, options: Any) -> None:
+        """With Gymnasium's arguments."""
+        rest, mask = take_mask(options, self.pool.num_envs)
+        self.start_reset_with(seed, {"seed": None, "options": rest}, mask)
 
-    def apply(
-        self, function: Callable[..., Any], /, *args: Any, env_ids: EnvIds = None, **kwargs: Any
-    ) -> list[Any]:
-        """Runs `function(env, *args, **kwargs)` in the workers, and returns its results."""
+    def start_reset_with(self, seed: Seeds, keywords: Any, mask: bytes = b"") -> None:
+        """`seed` and `keywords` are as for `reset_call`."""
+        call = reset_call(seed, keywords, range(self.pool.num_envs))
+        call.mask = mask
+        if not self._resets_at_once:
+            self.require_no_pending("reset")
+        self.copies.check()
+        self.view.start_reset(self.pool.source.prepare_reset(self.pool, call))
+
+    def wait_reset(
+        self, envs: Converter, env_ids: Any, timeout: Any = None, handover: Handover | None = None
+    ) -> Any:
+        """`handover` is this Session's own, with further settings."""
+        raw = self._wait(envs, "reset", envs._reset_format, timeout)
+        result, tracked = envs._convert_reset(raw, envs._tracked, env_ids, {})
+        return tracking(handover or self.handover, envs, tracked)[result]
+
+    def step(self, envs: Converter, actions: Any) -> Any:
+        """For a class in Gymnasium's format."""
+        if self.copies:
+            self.copies.check()
+        raw = self._read(envs, self.view.step, envs._convert_actions(actions))
+        result, tracked = envs._convert_step(raw, envs._tracked)
+        return tracking(self.handover, envs, tracked)[result]
+
+    def start_step(self, envs: Converter, actions: Any) -> None:
+        if self.copies:
+            self.copies.check()
+        self.view.start_step(envs._convert_actions(actions))
+
+    def wait_step(self, envs: Converter, timeout: Any = None) -> Any:
+        raw = self._wait(envs, "step", envs._step_format, timeout)
+        result, tracked = envs._convert_step(raw, envs._tracked)
+        return tracking(self.handover, envs, tracked)[result]
+
+    def _wait(self, envs: Converter, operation: str, format: Format, timeout: Any) -> Any:
+        self._require_started(operation, self.view.pending == operation)
+        limit = seconds("timeout", timeout)
+        return self._read(envs, self.view.wait, format, limit, envs._autoreset_infos)
+
+    def _read(self, envs: Converter, wait: Callable[..., Any], *arguments: Any) -> Any:
+        """If an env has failed, its EnvError has the other envs' results, which count as given."""
+        try:
+            return wait(*arguments)
+        except BaseException as exception:
+            if (error := env_error_in(exception)) is not None and error.batch is not None:
+                env_ids, *raw = error.batch
+                result, envs._tracked = envs._convert_rows(tuple(raw), envs._tracked, env_ids)
+                error.batch = Batch(env_ids, *result)
+            raise
+
+    # First-ready stepping
+
+    def send(self, actions: Any, env_ids: EnvIds) -> None:
+        self.pool.require_single_envs("first-ready stepping")
+        if self.copies:
+            self.copies.check()
+        self.view.send(
+            None if env_ids is None else env_id_list(env_ids, self.pool.num_envs), actions
+        )
+
+    def send_reset(self, env_ids: EnvIds, seed: Seeds, options: Any) -> None:
+        self.pool.require_single_envs("first-ready stepping")
+        if options is not None and "reset_mask" in options:
+            raise BadValue("send_reset selects envs by env_ids, not by reset_mask")
+        ids = env_id_list(env_ids, self.pool.num_envs)
+        call = reset_call(seed, {"seed": None, "options": options}, ids)
+        self.copies.check()
+        self.view.send_reset(ids, call)
+
+    def receive(self, envs: Converter, min_envs: Any, max_envs: Any, timeout: Any) -> Batch:
+        least, size = whole_number("min_envs", min_envs), self.pool.num_envs
+        most = max(least, size) if max_envs is None else whole_number("max_envs", max_envs)
+        limit = seconds("timeout", timeout)
+        env_ids, raw = self._read(envs, self.view.receive, envs._step_format, least, most, limit)
+        result, tracked = envs._convert_rows(raw, envs._tracked, env_ids)
+        return tracking(self.handover, envs, tracked)[Batch(env_ids, *result)]
+
+    # Calls, by Gymnasium's rules
+
+    def call(self, name: str, args: Any, kwargs: Any) -> tuple[Any, ...]:
+        refuse_stepping(name)
+        self.require_no_pending("call")
+        return self.pool.core.handover()[tuple(self.pool.ask(Verb.CALL, name, args, kwargs))]
+
+    def start_call(self, name: str, args: Any, kwargs: Any) -> None:
+        refuse_stepping(name)
+        self.require_no_pending("call")
+        self.pool.start_call(Verb.CALL, name, args, kwargs)
+
+    def wait_call(self, timeout: Any) -> tuple[Any, ...]:
+        core = self.pool.core
+        self._require_started("call", core.can_wait_for_call)
+        return core.handover()[tuple(core.wait_call(seconds("timeout", timeout)))]
+
+    def set_attr(self, name: str, values: Any) -> None:
+        if not isinstance(values, list | tuple):
+            values = [values] * self.pool.num_envs
+        if len(values) != self.pool.num_envs:
+            raise BadValue(f"{len(values)} values came for {self.pool.num_envs} envs")
+        self.require_no_pending("set_attr")
+        self.pool.set(name, values)
+
+    def apply(self, function: Any, args: Any, kwargs: Any, env_ids: EnvIds) -> list[Any]:
         if not callable(function):
             raise BadType(f"apply needs a function that takes an env, not {function!r}")
-        self._require_no_pending("apply")
-        return self._pool.call(_core.Verb.APPLY, function, args, kwargs, env_ids=self._ids(env_ids))
+        if self.pool.source.has_agents:
+            function, args = on_parallel_env, (function, *args)
+        self.require_no_pending("apply")
+        return self.pool.call(Verb.APPLY, function, args, kwargs, env_ids=self.ids(env_ids))
 
-    def as_single(self, index: int) -> gym.Env[Any, Any]:
-        """One env as a `gymnasium.Env`; see [conversions](semantics.md#conversions).
-
-        Its `get_wrapper_attr` and `set_wrapper_attr` reach the env in its worker. Afterwards this
-        vector env must reset that env before stepping it again.
-        """
-        self._pool.require_single_envs("as_single")
-        return SingleEnv(self._pool, self._ids([index])[0])
-
-    def set_autoreset(
-        self,
-        *,
-        seed: Seeds = None,
-        options: Mapping[str, Any] | Sequence[Mapping[str, Any] | None] | None = None,
-        env_ids: EnvIds = None,
-        once: bool = False,
-    ) -> None:
-        """Gives automatic resets a seed and options. Explicit resets are not affected.
-
-        Each env has one setting for its next reset (`once=True`), and one for all its resets. A
-        call replaces one of the two, and a call with no seed and no options clears it.
-
-        Args:
-            seed: An int, which env i gets plus i, or a list with a seed for each env. Unless
-                `once` is set, every episode of an env then starts from the same state.
-            options: One dict for all the envs, or a list with a dict for each.
-            env_ids: The envs that it applies to. The default is all.
-            once: Whether it applies only to each env's next automatic reset.
-
-        Example:
-            ```python
-            envs.set_autoreset(options={"difficulty": 2})
-            envs.set_autoreset(seed=[123], env_ids=[0], once=True)
-            ```
-        """
-        self._pool.require_single_envs("set_autoreset")
-        ids = self._ids(env_ids)
+    def set_autoreset(self, seed: Seeds, options: Any, env_ids: EnvIds, once: bool) -> None:
+        self.pool.require_single_envs("set_autoreset")
+        ids = self.ids(env_ids)
         keywords: dict[str, Any] | list[dict[str, Any]]
         if options is None or isinstance(options, Mapping):
             keywords = {} if options is None else {"options": options}
@@ -115,27 +228,82 @@ class PoolAccess(Rollouts):
             keywords = [{} if each is None else {"options": each} for each in options]
         call = reset_call(seed, keywords, ids)
         key = "once" if once else "standing"
-        self._pool.lasting(key, ids, lambda: self._view.plan(ids, call, bool(once)))
+        self.pool.send_setting(key, ids, lambda: self.view.set_autoreset(ids, call, once))
 
-    def snapshot(self, env_ids: EnvIds = None) -> Snapshot:
-        """The [states](snapshots.md) of these envs, or all, for `restore`. It changes nothing."""
-        return take_snapshot(self._pool, self._view, env_ids)
+    # Snapshots and rollouts
 
-    def __enter__(self) -> Self:
-        return self
+    def _context(self, keywords: Keywords) -> Any:
+        """Checks that the envs can be saved and restored. Gives what _worker/states.py needs."""
+        self.pool.require_single_envs("snapshots")
+        if keywords not in ("same", "saved"):
+            raise BadValue(f'keywords must be "same" or "saved", not {keywords!r}')
+        self.copies.check()
+        registered = registry.registered()
+        is_needed = self.pool.source.has_python_states and (registered or keywords == "saved")
+        return {"registered": registered, "keywords": keywords} if is_needed else None
 
-    def __exit__(self, *exception: object) -> None:
-        self.close()  # type: ignore[attr-defined]
+    def snapshot(self, envs: Converter, env_ids: EnvIds = None) -> Snapshot:
+        context = self._context("same")
+        ids = None if env_ids is None else self.ids(env_ids)
+        snapshot = Snapshot._of(_core.Snapshot.take(self.view, ids, context))
+        own = envs._save(snapshot.env_ids) if envs._saved_as else None
+        return snapshot if own is None else snapshot._with(**{envs._saved_as: own})
 
-    def _ids(self, env_ids: Any) -> list[int]:
-        return env_id_list(env_ids, self._pool.num_envs, negative=True)
+    def restore(
+        self,
+        envs: Converter,
+        snapshot: Snapshot,
+        env_ids: EnvIds = None,
+        keywords: Keywords = "same",
+    ) -> Any:
+        if not self._resets_at_once:
+            self.require_no_pending("restore")
+        require_snapshot(snapshot)
+        context = self._context(keywords)
+        ids = None if env_ids is None else self.ids(env_ids)
 
-    def _require_no_pending(self, operation: str) -> None:
-        """Refuses while anything is pending, as Gymnasium does, unless its wait was interrupted."""
-        self._pool.core.require_no_call()
-        pending = self._view.pending
-        if pending and not self._view.interrupted and not self._pool.core.closed:
-            raise AlreadyPending(
-                f"{operation} cannot start while a {pending} is pending: call {pending}_wait first",
-                pending,
+        def wait() -> Any:
+            raw = self._wait(envs, "restore", envs._reset_format, None)
+            restored, saved = snapshot._targets(ids, self.pool.num_envs, envs._saved_as)
+            result, tracked = envs._convert_reset(raw, envs._tracked, restored, saved)
+            return tracking(self.handover, envs, tracked)[result]
+
+        start = functools.partial(snapshot._data.start_restore, self.view, ids, context)
+        return self.pool.start_and_wait(start, wait)
+
+    def rollout(
+        self, envs: Any, actions: Any, policy: Any, steps: Any, start: Any, infos: bool
+    ) -> Rollout:
+        if (actions is None) == (policy is None):
+            raise BadType("a rollout takes either actions, or policy= and steps=")
+        if self.copies:
+            self.copies.check()
+        if (method := own_step_of(type(envs))) is not None:  # type: ignore[arg-type]
+            raise BadType(
+                f"a rollout does not call {method}. Call step in a loop; or, if that method "
+                "changes no result, give the class a rollout method that calls super().rollout"
             )
+        call = RolloutCall(self.pool, self.view, self.mode, infos)
+        if start is None:
+            call.job.require_ready()
+        else:
+            require_snapshot(start)
+        if policy is None:
+            call.stage_actions(envs, actions, steps)
+        else:
+            call.stage_policy(policy, steps)
+        if start is not None:
+            envs.restore(start, range(self.pool.num_envs) if len(start) == 1 else None)
+        self._rollout = call
+        return self.pool.start_and_wait(lambda: call.start(envs), lambda: self._finish(call, envs))
+
+    def wait_rollout(self, envs: Converter, timeout: Any) -> Rollout:
+        call, limit = self._rollout, seconds("timeout", timeout)
+        if self.pool.core.closed:
+            raise Closed("the pool is closed")
+        if call is None or not call.job.is_pending:
+            raise NotPending("there is no rollout to wait for", "rollout")
+        return self.pool.start_and_wait(lambda: None, lambda: self._finish(call, envs, limit))
+
+    def _finish(self, call: RolloutCall, envs: Converter, timeout: float | None = None) -> Rollout:
+        return call.finish(envs, timeout, self.handover.setting(self, _rollout=None))

@@ -5,10 +5,7 @@ import os
 from typing import Any, Literal, Self
 
 from ringstep import _core
-from ringstep._errors import BadType, BadValue
-from ringstep._pool.options import EnvIds, env_id_list
-from ringstep._pool.pool import Pool
-from ringstep._state import registry
+from ringstep._errors import BadType
 
 Keywords = Literal["same", "saved"]
 
@@ -40,10 +37,14 @@ class Snapshot:
         part = json.dumps(self._callers_part | more, default=lambda array: array.tolist())
         return self._of(self._data.with_callers_part(part.encode()))
 
-    def _by_env(self, name: str, env_ids: list[int]) -> dict[int, Any]:
-        """Of a list in the caller's part with an item for each state: what these envs get."""
-        items = self._callers_part.get(name, [])
-        return dict(zip(env_ids, items * len(env_ids) if len(items) == 1 else items, strict=False))
+    def _targets(self, env_ids: list[int] | None, size: int, name: str) -> tuple[Any, Any]:
+        """The envs that a restore gives a state, and their items of the caller's list `name`."""
+        own = self.env_ids
+        if env_ids is None:
+            env_ids = own if len(own) > 1 and self._data.pool_size == size else list(range(size))
+        items = self._callers_part.get(name, []) if name else []
+        items = items * len(env_ids) if len(items) == 1 else items
+        return env_ids, dict(zip(env_ids, items, strict=False))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -78,40 +79,7 @@ def _checked(path: Any) -> str:
     return os.path.expanduser(os.fsdecode(path))
 
 
-def _arguments(
-    pool: Pool, env_ids: EnvIds, keywords: Keywords = "same"
-) -> tuple[list[int] | None, Any]:
-    """The envs, and the context for ringstep._worker.states."""
-    pool.require_single_envs("snapshots")
-    if keywords not in ("same", "saved"):
-        raise BadValue(f'keywords must be "same" or "saved", not {keywords!r}')
-    pool.copies.check()
-    ids = None if env_ids is None else env_id_list(env_ids, pool.num_envs, negative=True)
-    registered = registry.registered()
-    is_needed = pool.saves_python_envs and (registered or keywords == "saved")
-    return ids, {"registered": registered, "keywords": keywords} if is_needed else None
-
-
-def take_snapshot(pool: Pool, view: _core.View, env_ids: EnvIds) -> Snapshot:
-    return Snapshot._of(_core.Snapshot.take(view, *_arguments(pool, env_ids)))
-
-
 def require_snapshot(snapshot: Any) -> None:
     if not isinstance(snapshot, Snapshot):
         hint = ": use Snapshot.load(path)" * isinstance(snapshot, str | os.PathLike)
         raise BadType(f"a ringstep.Snapshot is needed, not {snapshot!r}{hint}")
-
-
-def start_restore(
-    pool: Pool, view: _core.View, snapshot: Snapshot, env_ids: EnvIds, keywords: Keywords = "same"
-) -> None:
-    require_snapshot(snapshot)
-    snapshot._data.start_restore(view, *_arguments(pool, env_ids, keywords))
-
-
-def restored_envs(pool: Pool, snapshot: Snapshot, env_ids: EnvIds) -> list[int]:
-    """Those that get a state, if the restore is not refused."""
-    require_snapshot(snapshot)
-    if env_ids is None and len(snapshot) > 1 and snapshot._data.pool_size == pool.num_envs:
-        return snapshot.env_ids
-    return env_id_list(env_ids, pool.num_envs, negative=True)

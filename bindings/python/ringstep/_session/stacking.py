@@ -122,16 +122,6 @@ def _stack_extra(parts: list[Any]) -> Any:
     return np.stack(parts) if alike else tuple(parts)
 
 
-def first_step(tree: Node | None, stacked: Any) -> Any:
-    """The first of the batches that `stack` was given."""
-    if tree is None or _is_whole(tree) or isinstance(stacked, np.ndarray):
-        return stacked[0]
-    if tree.kind == NodeKind.TUPLE:
-        return tuple(map(first_step, tree.children, stacked))
-    children = dict(zip(tree.keys, tree.children, strict=True))
-    return type(stacked)((key, first_step(children.get(key), stacked[key])) for key in stacked)
-
-
 def stack_numbers(steps: Sequence[Any], like: Any) -> Any:
     """Rewards or flags. A step in which every env reset has scalars, whatever the others have."""
     if isinstance(like, dict):  # By agent. A key that is no agent's is zero in steps that lack it.

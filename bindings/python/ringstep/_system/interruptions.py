@@ -1,46 +1,49 @@
 """Telling a signal handler's exception, which can come at any line, from the code's own."""
 
 import contextlib
-import itertools
+import inspect
+import signal
 import traceback
 from collections.abc import Callable, Iterator
+from types import FrameType
 from typing import TypeVar
 
 T = TypeVar("T")
 
 
-def result_or_error(work: Callable[[], T]) -> T | Exception:
-    """`work()`, or its exception if it raises each time. It must be safe to run twice.
+def is_interruption(error: BaseException) -> bool:
+    """Whether it is no verdict on the work in hand: Ctrl-C, no memory, or a signal handler's."""
+    if not isinstance(error, Exception) or isinstance(error, MemoryError):
+        return True
+    return any(_is_handlers(frame) for frame, _ in traceback.walk_tb(error.__traceback__))
 
-    An exception that comes only once is an interruption, and is raised.
-    """
+
+def _is_handlers(frame: FrameType) -> bool:
+    """Python passes a handler the frame that it interrupts, which is also the one below it."""
+    names, rest, _ = inspect.getargs(frame.f_code)
+    given = frame.f_locals
+    if not given.keys() >= set(names):  # A handler may delete the arguments that it does not use.
+        handlers = map(signal.getsignal, signal.valid_signals())
+        return any(getattr(each, "__code__", None) is frame.f_code for each in handlers)
+    more = given.get(rest or "")
+    arguments = (*(given[name] for name in names), *(more if type(more) is tuple else ()))
+    return frame.f_back is not None and any(each is frame.f_back for each in arguments)
+
+
+def result_or_error(work: Callable[[], T]) -> T | Exception:
+    """`work()`, or the exception that it fails with. An interruption is raised."""
     try:
         return work()
-    except Exception as first:
-        try:
-            work()
-        except Exception as second:
-            if type(second) is type(first):
-                return first
-        raise
+    except Exception as error:
+        if is_interruption(error):
+            raise
+        return error
 
 
 def unless_it_fails(work: Callable[[], T], default: T) -> T:
     """The same, with `default` in the exception's place."""
-    results: list[T] = []
-    result_or_error(lambda: results.append(work()))
-    return results[0] if results else default
-
-
-def is_signal_handlers(error: Exception) -> bool:
-    """For work that may fail just once. A handler is known by its argument: its caller's frame."""
-    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-    return any(
-        argument is caller
-        for caller, called in itertools.pairwise(frames)
-        for value in called.f_locals.values()
-        for argument in (value if type(value) is tuple else [value])
-    )
+    outcome = result_or_error(lambda: [work()])
+    return default if isinstance(outcome, Exception) else outcome[0]
 
 
 @contextlib.contextmanager

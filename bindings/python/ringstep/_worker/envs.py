@@ -36,7 +36,7 @@ from ringstep._worker import verbs
 from ringstep._worker.changes import Changes
 from ringstep._worker.earlier_files import EarlierFiles
 from ringstep._worker.exceptions import LocalException, describe_exception, exit_at_once
-from ringstep._worker.loading import Heritage, load_factories
+from ringstep._worker.loading import Inherited, load_factories
 from ringstep._worker.max_concurrency import LimitedEnv
 from ringstep._worker.script import debugging, imports, log_records, prints
 from ringstep._worker.worker_hooks import WorkerHooks
@@ -63,11 +63,11 @@ class PythonEnvs:
     in_order = staticmethod(key_order.in_order)
     repeat_overflow = staticmethod(passthrough.repeat_overflow)
 
-    def __init__(self, local: bool, may_exit: bool, heritage: Heritage | None = None) -> None:
+    def __init__(self, local: bool, may_exit: bool, inherited: Inherited | None = None) -> None:
         self.hooks = WorkerHooks(local)
         self.steppers: list[Any] = []
         self.preserved: passthrough.Preserved | None = None
-        self.local, self._may_exit, self._heritage = local, may_exit, heritage or Heritage()
+        self.local, self._may_exit, self._inherited = local, may_exit, inherited or Inherited()
         self._pid = os.getpid()
         self._envs: list[Any] = []
         self._cores: set[int] = set()
@@ -82,7 +82,7 @@ class PythonEnvs:
     def load(self, config: dict[str, Any], first: int, count: int) -> None:
         self._earlier_files = EarlierFiles(config["pool_age"]) if "pool_age" in config else None
         self.hooks.first_env, self._pool = first, config.get("pool", "")
-        forked = self._heritage.factories is not None
+        forked = self._inherited.factories is not None
         inherits = "preserved" in config and count == 1
         self.generators = generators.Generators(
             count, self.local, self.seeds_globals, forked, inherits
@@ -104,7 +104,7 @@ class PythonEnvs:
             self._permits = config["permits"]
             self.hooks.pickles_deep_infos, self.hooks.sends_handles = True, not self.local
             self.hooks.protocol = pickle.DEFAULT_PROTOCOL
-        self._factories = load_factories(config, self.hooks.received, self._heritage)
+        self._factories = load_factories(config, self.hooks.received, self._inherited)
         checks = CheckOptions(*config["checks"]) if "checks" in config else None
         if checks is not None and (count > 1 or checks.even_alone) and not self.hosted:
             sent = list(config.get("factories", {}).values())
@@ -140,7 +140,7 @@ class PythonEnvs:
             initial = self._contexts[index].initial
             held = functools.partial(reachable_sample, [env], False)
             self._checker.add(index, BuiltEnv(make, initial.classes, initial.functions, held))
-        if (permits := self._heritage.permits) is not None:
+        if (permits := self._inherited.permits) is not None:
             env = LimitedEnv(
                 env, self.hooks.first_env + index, permits, self._permits, self.set_queued
             )

@@ -19,7 +19,7 @@ from ringstep._worker.script import (
 )
 
 
-class Heritage(NamedTuple):
+class Inherited(NamedTuple):
     """What a drop-in's worker has been given with its process."""
 
     factories: list[Callable[[], Any]] | None = None  # by a fork; or else they come pickled
@@ -27,6 +27,7 @@ class Heritage(NamedTuple):
     known: Iterable[Any] = ()  # see pickling.inherited_by_fork
     arrays: int | None = None  # the handle of the captured arrays, under its number here
     permits: int | None = None  # see ringstep._worker.max_concurrency
+    objects: dict[int, Any] | None = None  # such as locks, which only multiprocessing can pass on
 
 
 def make_wrapped(
@@ -51,20 +52,20 @@ def _become_like_script(config: dict[str, Any], received: set[Any]) -> None:
 
 
 def load_factories(
-    config: dict[str, Any], received: set[Any], heritage: Heritage
+    config: dict[str, Any], received: set[Any], inherited: Inherited
 ) -> list[Callable[..., Any]]:
     """`received` gains the classes that come with them."""
     if "script" in config:
         _become_like_script(config, received)
-    if heritage.factories is not None:
-        received.update(heritage.known)
-        if heritage.initializer is not None:
-            heritage.initializer()
-        return heritage.factories
+    if inherited.factories is not None:
+        received.update(inherited.known)
+        if inherited.initializer is not None:
+            inherited.initializer()
+        return inherited.factories
 
     handle, size = config["arrays"]
     if handle is not None:
-        handles.stop_inheritance(handle := heritage.arrays or handle)
+        handles.stop_inheritance(handle := inherited.arrays or handle)
 
     initialized: dict[str, dict[str, Any]] = {}  # by module
     set_on_classes: list[tuple[type, str, Any]] = []

@@ -9,7 +9,7 @@ from ringstep import _core
 from ringstep._system import handles
 from ringstep._worker import max_concurrency
 from ringstep._worker.envs import PythonEnvs
-from ringstep._worker.loading import Heritage
+from ringstep._worker.loading import Inherited
 
 
 def main(serves: str = "") -> None:
@@ -42,13 +42,13 @@ def _report_stacks(process: _core.WorkerProcess) -> None:
 
 def serve(
     process: _core.WorkerProcess,
-    heritage: Heritage | None = None,
+    inherited: Inherited | None = None,
     cls: type[PythonEnvs] = PythonEnvs,
 ) -> None:
     _report_stacks(process)
-    if heritage is not None and heritage.permits is not None:
-        max_concurrency.adopt(heritage.permits)
-    envs = cls(local=False, may_exit=True, heritage=heritage)
+    if inherited is not None and inherited.permits is not None:
+        max_concurrency.adopt(inherited.permits)
+    envs = cls(local=False, may_exit=True, inherited=inherited)
     try:
         process.serve(envs)
     except BaseException:  # An env's signal handler may raise while the worker is idle.

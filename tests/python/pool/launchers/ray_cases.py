@@ -260,7 +260,7 @@ def test_stats_have_a_local_pools_keys(pair):
 
 
 def test_the_pool_and_its_views_are_the_engines_own(envs):
-    assert type(envs._pool.core) is _core.Pool and type(envs._view) is _core.View
+    assert type(envs._session.pool.core) is _core.Pool and type(envs._session.view) is _core.View
 
 
 def test_stats_count_as_a_local_pools_and_do_not_wait_for_a_step(pair, tmp_path):
@@ -455,7 +455,7 @@ def test_lost_workers_and_actors_share_max_restarts(caplog):
         frozen = actor_of(envs, 0)
         os.kill(frozen, signal.SIGSTOP)
         envs.send(actions(1), [1])
-        envs._pool.site.actors[0].patience = 1  # In place of a wait of 330 s.
+        envs._session.pool.launcher.actors[0].patience = 1  # In place of a wait of 330 s.
         batch = envs.recv()
         assert batch.env_ids.tolist() == [1] and batch.truncated[0] and batch.infos["restarted"][0]
         assert_ended([frozen])
@@ -535,7 +535,7 @@ class Unreliable:
 
 
 def make_unreliable(monkeypatch, envs, failures):
-    actor = envs._pool.site.actors[0]
+    actor = envs._session.pool.launcher.actors[0]
     unreliable = Unreliable(actor._handle.exchange, failures)
     monkeypatch.setattr(actor, "_call", lambda _, *given: Actor._call(actor, unreliable, *given))
 
@@ -567,7 +567,7 @@ SUSPENDED = """if True:
 
     ray.init(sys.argv[1], log_to_driver=False)
     with RayVectorEnv([lambda: Varied(0)], num_workers=0) as envs:
-        envs._pool.site.actors[0].patience = 3
+        envs._session.pool.launcher.actors[0].patience = 3
         [actor] = envs.apply(lambda _: os.getpid())
         os.kill(actor, signal.SIGSTOP)
         envs.reset_async()

@@ -20,7 +20,7 @@ from faulty import kill
 from hosted_envs import Odd, walks
 from hosted_support import PONG, SHORT, alone, assert_same_numbers, hosted, sorted_keys
 from on_system import CRASHED
-from ringstep._pool.sources.hosted import HostedPool
+from ringstep._pool.pool import Pool
 from ringstep.sb3 import as_sb3
 from snapshot_support import MODES, assert_rollout_is, lean, random_actions, step_and_unpark
 
@@ -198,10 +198,10 @@ def test_infos_in_another_librarys_arrays_are_split():
 
 def test_a_value_that_may_be_one_for_each_env_is_refused_by_default(monkeypatch):
     # Two workers, on any machine, though the user has not asked for them.
-    start = HostedPool._start
+    start = Pool.start
     monkeypatch.setattr(
-        HostedPool,
-        "_start",
+        Pool,
+        "start",
         lambda *args: start(*args[:-1], dataclasses.replace(args[-1], num_workers=2)),
     )
     with pytest.raises(ValueError, match=naming("'flaw'", "4 items", "num_workers=1")):

@@ -2,9 +2,9 @@
 
 import copy
 
-import gymnasium as gym
 import numpy as np
 
+import ringstep
 from compare import assert_same
 
 MODES = ("NextStep", "SameStep", "Disabled")
@@ -12,7 +12,7 @@ MODES = ("NextStep", "SameStep", "Disabled")
 
 def in_mode(envs, mode):
     """Another view of the same envs, which saves starting a pool."""
-    return envs._of_pool(envs._pool, gym.vector.AutoresetMode(mode), "same")
+    return ringstep.ShmVectorEnv(envs._session.pool, autoreset_mode=mode)
 
 
 def lean(observations, env_ids):

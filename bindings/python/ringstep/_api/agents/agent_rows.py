@@ -1,6 +1,5 @@
 """Parallel envs as an SB3 VecEnv, with a row for each agent of each env."""
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any, cast
 
@@ -15,13 +14,17 @@ from stable_baselines3.common.vec_env.base_vec_env import (
 )
 
 from ringstep._api.agents.results import Results
-from ringstep._api.sb3_env import as_sb3, refuse_passing_wrappers
-from ringstep._api.vector_env import Batch, ShmVectorEnv
+from ringstep._api.sb3_env import PASS_BY_WRAPPERS, ShmVecEnv, refuse_passing_wrappers
+from ringstep._api.vector_base import VectorBase
 from ringstep._codec import space_tree
-from ringstep._core import Handover, NodeKind
-from ringstep._errors import BadState, BadValue, env_error_in
-from ringstep._pool.options import EnvIds, env_id_list
-from ringstep._session.snapshot import Keywords, Snapshot
+from ringstep._core import Format, NodeKind
+from ringstep._errors import BadState, BadValue
+from ringstep._pool.options import env_id_list
+from ringstep._pool.pool import Pool
+from ringstep._session.converter import Converted, Raw
+from ringstep._session.rollout import Rollout
+from ringstep._session.rollout_call import finals_in
+from ringstep._session.stacking import stack
 from ringstep._worker.extras import EXTRAS
 from ringstep._worker.parallel_adapter import PRESENT, STATUS, TERMINATED, TRUNCATED
 
@@ -44,20 +47,27 @@ def _shared_space(spaces: Any, agents: list[Any], role: str) -> Any:
     return first
 
 
-class AgentRows(VecEnv):
-    """Row `env * len(agents) + place` is done exactly when its agent leaves."""
+class AgentRows(VectorBase, VecEnv):
+    """Row `env * len(agents) + place` is done exactly when its agent leaves.
 
-    def __init__(self, envs: ShmVectorEnv, agents: list[Any], absent: str) -> None:
+    SB3's `indices` count rows. The `env_ids` of ringstep's own methods count envs.
+    """
+
+    _step_format, _reset_format = Format.SB3_FLOAT32, Format.LISTED
+    _saved_as = ShmVecEnv._saved_as
+    _tracked: NDArray[np.bool_] | None  # which rows' agents are present, once it has been reset
+
+    def __init__(self, pool: Pool, agents: list[Any], absent: str) -> None:
         if absent not in ("raise", "pad"):
             raise BadValue(f'absent must be "raise" or "pad", not {absent!r}')
-        self._pads, self._refusal = absent == "pad", ""
-        observation_space = _shared_space(envs.single_observation_space, agents, "observation")
-        action_space = _shared_space(envs.single_action_space, agents, "action")
-        self._venv, self._agents = as_sb3(envs), agents
+        self._pads = absent == "pad"
+        observation_space = _shared_space(pool.observation_space, agents, "observation")
+        action_space = _shared_space(pool.action_space, agents, "action")
+        self._venv, self._agents = ShmVecEnv(pool), agents  # It has a row for each env.
+        self._session = self._venv._session
         self._observation = space_tree.tree_of(observation_space, "observation")
         self._action = space_tree.tree_of(action_space, "action")
-        self.num_envs = envs.num_envs * len(agents)
-        self._present = np.zeros(self.num_envs, bool)
+        self.num_envs = pool.num_envs * len(agents)
         self._usual_keys = {*agents, "TimeLimit.truncated", "terminal_observation", "restarted"}
         super().__init__(self.num_envs, observation_space, action_space)
         self.metadata = self._venv.metadata
@@ -65,7 +75,7 @@ class AgentRows(VecEnv):
     @property
     def agent_mask(self) -> NDArray[np.bool_]:
         """The rows whose agent is present, and so acts in the next step."""
-        return self._present.copy()
+        return np.zeros(self.num_envs, bool) if self._tracked is None else self._tracked.copy()
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
         """Env i gets the seed plus i."""
@@ -73,68 +83,78 @@ class AgentRows(VecEnv):
 
     def reset(self) -> VecEnvObs:
         self._venv.set_options(self._options[:: len(self._agents)])
-        observations, self._venv.reset_infos[:], handover = self._wait(self._venv._reset)
-        plain: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
-        return self._begin(observations, handover.setting(self, _options=plain))
+        handover = self._session.handover.setting(self, _options=[{} for _ in self._options])
+        return self._venv._reset(self, handover)
 
-    def snapshot(self, env_ids: EnvIds = None) -> Snapshot:
-        """`env_ids` are of envs and not of rows, here and in `restore`."""
-        self._venv.set_options(self._options[:: len(self._agents)])
-        return self._venv.snapshot(env_ids)
+    def step_async(self, actions: np.ndarray) -> None:
+        self._session.start_step(self, actions)
+
+    def step_wait(self) -> VecEnvStepReturn:
+        return self._session.wait_step(self)
 
     def getattr_depth_check(self, name: str, already_found: bool) -> str | None:
-        if name not in ("snapshot", "restore"):
+        if name not in PASS_BY_WRAPPERS:
             return super().getattr_depth_check(name, already_found)
         refuse_passing_wrappers(name, already_found)
         return None
 
-    def restore(
-        self, snapshot: Snapshot, env_ids: EnvIds = None, *, keywords: Keywords = "same"
-    ) -> VecEnvObs:
-        restore = functools.partial(self._venv._restore, snapshot, env_ids, keywords)
-        observations, self._venv.reset_infos[:] = self._wait(restore)
-        if any(self._venv._options):
+    @property
+    def _autoreset_infos(self) -> list[Any]:
+        return self._venv.reset_infos
+
+    def _save(self, env_ids: list[int]) -> Any:
+        self._venv.set_options(self._options[:: len(self._agents)])
+        return self._venv._save(env_ids)
+
+    def _convert_reset(self, raw: Raw, tracked: Any, env_ids: Any, saved: Any) -> Converted:
+        self._venv._convert_reset(raw, None, env_ids, saved)
+        if saved:
             self._options = [each for each in self._venv._options for _ in self._agents]
-        return self._begin(observations, self._venv._handover)
-
-    def _wait(self, wait: Callable[[], Any]) -> Any:
-        """If an env fails, the other envs' results go by agent, as in ParallelVectorEnv."""
-        try:
-            return wait()
-        except BaseException as exception:
-            error = env_error_in(exception)
-            if error is not None and error.batch is not None:
-                results = Results(self._agents, AutoresetMode.SAME_STEP)
-                seen = results.nothing_seen(self._venv.num_envs)
-                seen.present[:] = self._present.reshape(-1, len(self._agents)).T
-                env_ids, *pending = error.batch
-                result, _ = results.of_rows(seen, env_ids, tuple(pending))
-                error.batch = Batch(env_ids, *cast(Any, result))
-            raise
-
-    def _begin(self, observations: Any, handover: Handover) -> VecEnvObs:
-        for env in range(self._venv.num_envs):
+        for env in env_ids:
             self._take_reset_infos(env)
-        rows, present = self._rows(observations)
-        return self._handover_with(handover, present)[rows]
+        return self._rows(raw[0])
 
-    def _handover_with(self, handover: Handover, present: NDArray[np.bool_]) -> Handover:
-        """Raises in place of a result that has a made-up row, and that result is dropped."""
-        refusal = ""
-        if not (self._pads or present.all()):
-            env, place = divmod(int(present.argmin()), len(self._agents))
-            refusal = (
-                f"env {env}: its agent {self._agents[place]!r} is absent, and SB3 would learn from "
-                'a made-up row. To have rows of zeros for absent agents, use as_sb3(absent="pad")'
-            )
-        handover = handover.setting(self, _present=present, _refusal=refusal)
-        if refusal:
-            raise BadState(handover[refusal])
-        return handover
+    def _convert_rows(self, raw: Raw, tracked: Any, env_ids: Any) -> Converted:
+        """If an env fails, the other envs' results go by agent, as in ParallelVectorEnv."""
+        results = Results(self._agents, AutoresetMode.SAME_STEP)
+        seen = results.nothing_seen(self._venv.num_envs)
+        seen.present[:] = self.agent_mask.reshape(-1, len(self._agents)).T
+        return results.of_rows(seen, env_ids, raw)[0], tracked
 
-    def step_async(self, actions: np.ndarray) -> None:
-        if self._refusal:
-            raise BadState(self._refusal)
+    def _convert_rollout(self, rollout: Rollout, first: Any, steps: Sequence[Any]) -> Rollout:
+        shape = len(steps), self.num_envs
+        dones = np.array([each[2] for each in steps], bool).reshape(shape)
+        cut = [info["TimeLimit.truncated"] for each in steps for info in each[3]]
+        truncated = np.array(cut, bool).reshape(shape)
+        present = rollout.observations[STATUS][:-1].reshape(shape) & PRESENT != 0
+
+        def interleave(leaf: space_tree.Node, *parts: NDArray[Any]) -> NDArray[Any]:
+            return np.stack(parts, axis=2).reshape(*shape, *leaf.space.shape)
+
+        return Rollout(
+            stack(self._observation, [first, *(each[0] for each in steps)]),
+            self._action.map(interleave, *(rollout.actions[agent] for agent in self._agents)),
+            rollout.rewards.astype(np.float32).reshape(shape),
+            dones & ~truncated,
+            truncated,
+            finals_in(list(steps), dones),
+            rollout.infos,
+            rollout.valid.repeat(len(self._agents), axis=1) & present,
+        )
+
+    def _absence(self, present: NDArray[np.bool_] | None) -> BadState | None:
+        """The refusal of a result that would have a made-up row."""
+        if self._pads or present is None or present.all():
+            return None
+        env, place = divmod(int(present.argmin()), len(self._agents))
+        return BadState(
+            f"env {env}: its agent {self._agents[place]!r} is absent, and SB3 would learn from "
+            'a made-up row. To have rows of zeros for absent agents, use as_sb3(absent="pad")'
+        )
+
+    def _convert_actions(self, actions: Any, ahead: bool = False) -> Any:
+        if not ahead and (refusal := self._absence(self._tracked)):
+            raise refusal
         if len(actions) != self.num_envs:
             raise BadValue(f"{len(actions)} actions came for {self.num_envs} rows")
         count = len(self._agents)
@@ -144,11 +164,10 @@ class AgentRows(VecEnv):
                 agent: self._action.map(lambda _, *values: list(values), *rows)
                 for agent, rows in by_agent.items()
             }
-        self._venv.step_async(by_agent)
+        return by_agent
 
-    def step_wait(self) -> VecEnvStepReturn:
-        observations: Any
-        observations, rewards, env_dones, env_infos = self._wait(self._venv._wait_for_step)
+    def _convert_step(self, raw: Raw, tracked: Any) -> Converted:
+        observations, rewards, env_dones, env_infos = raw
         count = len(self._agents)
         status = observations[STATUS].copy()
         infos = [
@@ -163,11 +182,11 @@ class AgentRows(VecEnv):
             self._take_reset_infos(env)
             status[env] = env_infos[env]["terminal_observation"][STATUS]
             if env_infos[env].get("restarted"):
-                status[env] = self._present.reshape(-1, count)[env] * TRUNCATED
+                status[env] = tracked.reshape(-1, count)[env] * TRUNCATED
                 for info in infos[env * count : (env + 1) * count]:
                     info["restarted"] = True
         # Some envs go on flagging an agent that has left.
-        dones = (status.ravel() & (TERMINATED | TRUNCATED) != 0) & self._present
+        dones = (status.ravel() & (TERMINATED | TRUNCATED) != 0) & tracked
         for row in dones.nonzero()[0].tolist():
             env, place = divmod(row, count)
             agent = self._agents[place]
@@ -178,8 +197,7 @@ class AgentRows(VecEnv):
                 else self._observation.row(observations[agent], env)
             )
         rows, present = self._rows(observations)
-        handover = self._handover_with(self._venv._handover, present)
-        return handover[rows, rewards.ravel(), dones, infos]
+        return (rows, rewards.ravel(), dones, infos), present
 
     def _take_reset_infos(self, env: int) -> None:
         info, count = self._venv.reset_infos[env], len(self._agents)
@@ -202,8 +220,10 @@ class AgentRows(VecEnv):
                 row[EXTRAS] = extras
 
     def _rows(self, observations: Any) -> tuple[VecEnvObs, NDArray[np.bool_]]:
-        """Also gives which rows' agents are present."""
+        """Also gives which rows' agents are present. A result that is refused is dropped."""
         present = observations[STATUS].ravel() & PRESENT != 0
+        if refusal := self._absence(present):
+            raise self._session.handover.setting(self, _tracked=present)[refusal]
 
         def interleave(leaf: space_tree.Node, *batches: NDArray[Any]) -> NDArray[Any]:
             rows = np.stack(batches, axis=1).reshape(self.num_envs, *leaf.space.shape)

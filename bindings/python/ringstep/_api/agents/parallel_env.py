@@ -1,40 +1,43 @@
-"""The PettingZoo face of a pool."""
+"""The vector class for PettingZoo's parallel envs."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, Self, Unpack, cast
+import reprlib
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode
+from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from ringstep import _core
-from ringstep._api.agents.convention import AgentsConvention, completed, require_agent
-from ringstep._api.agents.results import ByAgent as ByAgent
-from ringstep._api.agents.results import Results
-from ringstep._api.vector_env import Batch, ShmVectorEnv
-from ringstep._errors import BadState, env_error_in
+from ringstep._api.agents.results import ByAgent, Results, Seen
+from ringstep._api.vector_base import VectorBase
+from ringstep._errors import BadState, BadType, BadValue
 from ringstep._pool.factories import EnvFactory, check_factories
-from ringstep._pool.options import EnvIds, PoolKeywords, env_id_list
+from ringstep._pool.opening import open_pool
+from ringstep._pool.options import EnvIds, PoolKeywords, PoolOptions, autoreset_mode_of, env_id_list
 from ringstep._pool.reset import Seeds
+from ringstep._pool.sources.python_envs import PythonSource
+from ringstep._session.batch import Batch
+from ringstep._session.converter import Converted, Raw
 from ringstep._session.rollout import Rollout
-from ringstep._session.rollouts import Rollouts
-from ringstep._session.snapshot import Keywords, Snapshot, restored_envs
+from ringstep._session.session import Session
+from ringstep._session.stacking import stack_numbers
 from ringstep._worker import extras
-from ringstep._worker.parallel_adapter import ParallelAdapter, blank, on_parallel_env
+from ringstep._worker.parallel_adapter import ParallelAdapter, blank
 
 if TYPE_CHECKING:
     from stable_baselines3.common.vec_env import VecEnv
 
 
-class ParallelVectorEnv(Rollouts):
+class ParallelVectorEnv(VectorBase):
     """Batches [parallel envs](pettingzoo.md). Each value maps agents to arrays over envs.
 
     Each possible agent has a fixed place, with zeros while it is absent. An env's episode ends when
     it has no agent left. The class has the attributes `num_envs`, `possible_agents`, `metadata`,
-    `render_mode`, `autoreset_mode` and `closed`. Its `step_async`, `render`, `stats`, `worker_pids`
-    and `close` are as in `ShmVectorEnv`.
+    `render_mode`, `autoreset_mode` and `closed`. Its `step_async`, `render` and `close` are as in
+    `ShmVectorEnv`, and it has the [members of all classes](api.md#members-of-all-vector-classes).
 
     Args:
         env_fns: For each env, a function that makes it.
@@ -42,7 +45,8 @@ class ParallelVectorEnv(Rollouts):
         **pool_options: The [pool options](api.md#pool-options).
     """
 
-    _reads_infos = True
+    _tracked: Seen
+    _saved_as = "env_done"
 
     def __init__(
         self,
@@ -53,55 +57,58 @@ class ParallelVectorEnv(Rollouts):
     ) -> None:
         factories = check_factories(env_fns)
         adapters = {id(each): functools.partial(ParallelAdapter, each) for each in factories}
-        self._envs = envs = ShmVectorEnv(
-            [adapters[id(each)] for each in factories],
-            autoreset_mode=autoreset_mode,
-            **pool_options,
-        )
-        with envs._pool.close_on_error():
-            agents = [list(each) for each in envs.get_attr("possible_agents")]
+        source = PythonSource([adapters[id(each)] for each in factories], has_agents=True)
+        self.autoreset_mode = mode = autoreset_mode_of(autoreset_mode)
+        pool = open_pool(source, PoolOptions.from_keywords(pool_options), "same")
+        self._session = Session(pool, mode)
+        with pool.close_on_error():
+            agents = [list(each) for each in self.get_attr("possible_agents")]
             for env, own in enumerate(agents):
                 if own != agents[0]:
                     raise BadState(f"env {env}: its possible_agents are {own}, not {agents[0]}")
         self.possible_agents: list[Any] = agents[0]
-        self.num_envs, self.autoreset_mode = envs.num_envs, envs.autoreset_mode
-        self.metadata, self.render_mode = envs.metadata, envs.render_mode
-        self._no_actions = blank(envs._pool.action_tree, self.num_envs)
-        self._results = Results(self.possible_agents, self.autoreset_mode)
-        self._seen = self._results.nothing_seen(self.num_envs)
-        self._pool, self._view, self._handover = envs._pool, envs._view, envs._handover
-        self._convention = AgentsConvention(envs.single_action_space)
+        self.num_envs, self.render_mode = pool.num_envs, pool.render_mode
+        self.metadata = {**pool.metadata, "autoreset_mode": mode}
+        self._observation_spaces = batch_space(pool.observation_space, self.num_envs)
+        self._action_spaces = batch_space(pool.action_space, self.num_envs)
+        self._no_actions = blank(pool.action_tree, self.num_envs)
+        self._results = Results(self.possible_agents, mode)
+        self._tracked = self._results.nothing_seen(self.num_envs)
 
     def single_observation_space(self, agent: Any) -> gym.Space[Any]:
         """The agent's observation space in one env."""
-        return self._space(self._envs.single_observation_space, agent)
+        return self._space(self._session.pool.observation_space, agent)
 
     def single_action_space(self, agent: Any) -> gym.Space[Any]:
         """The agent's action space in one env."""
-        return self._space(self._envs.single_action_space, agent)
+        return self._space(self._session.pool.action_space, agent)
 
     def observation_space(self, agent: Any) -> gym.Space[Any]:
         """The agent's space, batched over the envs."""
-        return self._space(self._envs.observation_space, agent)
+        return self._space(self._observation_spaces, agent)
 
     def action_space(self, agent: Any) -> gym.Space[Any]:
         """The agent's space, batched over the envs."""
-        return self._space(self._envs.action_space, agent)
+        return self._space(self._action_spaces, agent)
 
     def _space(self, spaces: Any, agent: Any) -> gym.Space[Any]:
-        require_agent(agent, self._no_actions)
+        self._require_agent(agent)
         space: gym.Space[Any] = spaces[agent]
         return space
+
+    def _require_agent(self, agent: Any) -> None:
+        if agent not in self._no_actions:
+            raise BadValue(f"there is no agent {agent!r}; the envs have {list(self._no_actions)}")
 
     @property
     def agent_mask(self) -> dict[Any, NDArray[np.bool_]]:
         """For each agent, the envs in which it is present, and so acts in the next step."""
-        return self._results.by_agent(self._seen.present.copy())
+        return self._results.by_agent(self._tracked.present.copy())
 
     @property
     def env_done(self) -> NDArray[np.bool_]:
         """The envs whose episode ended in the last step, or that are parked."""
-        return self._seen.done.copy()
+        return self._tracked.done.copy()
 
     def reset(
         self, *, seed: Seeds = None, options: dict[str, Any] | None = None
@@ -110,74 +117,24 @@ class ParallelVectorEnv(Rollouts):
 
         Env i gets an int seed plus i. `options["reset_mask"]` selects the envs to reset.
         """
-        return self._pool.in_one(
-            lambda: self._envs.reset_async(seed, options),
-            lambda: self._begin("reset", (options or {}).get("reset_mask", slice(None))),
+        session, env_ids = self._session, (options or {}).get("reset_mask", slice(None))
+        return session.pool.start_and_wait(
+            lambda: session.start_reset(seed, options), lambda: session.wait_reset(self, env_ids)
         )
-
-    def snapshot(self, env_ids: EnvIds = None) -> Snapshot:
-        """The states of all envs, or of these, for `restore`. It changes nothing."""
-        snapshot = self._envs.snapshot(env_ids)
-        done = self._seen.done[snapshot.env_ids]
-        # In the other modes, the envs themselves know that they have just ended.
-        is_needed = self.autoreset_mode is AutoresetMode.SAME_STEP and done.any()
-        return snapshot._with(env_done=done) if is_needed else snapshot
-
-    def restore(
-        self, snapshot: Snapshot, env_ids: EnvIds = None, *, keywords: Keywords = "same"
-    ) -> tuple[ByAgent, ByAgent]:
-        """As in ShmVectorEnv. It returns what `reset` does."""
-        given = env_ids if env_ids is None else self._envs._ids(env_ids)
-        picked = restored_envs(self._pool, snapshot, given)
-        return self._pool.in_one(
-            lambda: self._envs._start_restore(snapshot, given, keywords),
-            lambda: self._begin("restore", picked, snapshot._by_env("env_done", picked)),
-        )
-
-    def _begin(
-        self, operation: str, picked: Any, done: dict[int, bool] | None = None
-    ) -> tuple[ByAgent, ByAgent]:
-        pending = self._wait(self._envs._wait, operation, None)
-        result, seen = self._results.of_reset(self._seen, pending, picked)
-        if done and self.autoreset_mode is AutoresetMode.SAME_STEP:
-            seen.done[list(done)] = list(done.values())
-        return self._handover.setting(self, _seen=seen)[result]
 
     def step(self, actions: Mapping[Any, Any]) -> tuple[ByAgent, ...]:
         """Returns `observations, rewards, terminated, truncated, infos`.
 
         An action is dropped where its agent is absent. One absent everywhere needs none.
         """
-        self._envs._pool.copies.check()
-        return self._stepped(self._wait(self._view.step, self._actions_for_step(actions)))
+        return self._session.step(self, actions)
 
     def step_async(self, actions: Mapping[Any, Any]) -> None:
-        self._envs.step_async(self._actions_for_step(actions))
+        self._session.start_step(self, actions)
 
     def step_wait(self, timeout: float | None = None) -> tuple[ByAgent, ...]:
         """After a timeout or Ctrl-C the step is still pending: wait again, or reset."""
-        return self._stepped(self._wait(self._envs._wait, "step", timeout))
-
-    def _wait(self, wait: Callable[..., Any], *arguments: Any) -> Any:
-        """If an env fails, the other envs' results go by agent too, and count as seen."""
-        try:
-            return wait(*arguments)
-        except BaseException as exception:
-            error = env_error_in(exception)
-            if error is not None and error.batch is not None:
-                env_ids, *pending = error.batch
-                result, self._seen = self._results.of_rows(self._seen, env_ids, tuple(pending))
-                error.batch = Batch(env_ids, *cast(Any, result))
-            raise
-
-    def _actions_for_step(self, actions: Mapping[Any, Any]) -> Mapping[Any, Any]:
-        if isinstance(actions, Mapping) and actions.keys() == self._no_actions.keys():
-            return actions
-        return completed(actions, self._no_actions, self.agent_mask)
-
-    def _stepped(self, pending: tuple[Any, ...]) -> tuple[ByAgent, ...]:
-        result, seen = self._results.of_step(self._seen, pending)
-        return self._handover.setting(self, _seen=seen)[result]
+        return self._session.wait_step(self, timeout)
 
     def send(self, actions: Mapping[Any, Any], env_ids: EnvIds = None) -> None:
         """Starts a step of these envs, or of all, and returns at once. `recv` gives the results.
@@ -186,26 +143,23 @@ class ParallelVectorEnv(Rollouts):
         those envs needs none.
         """
         ids = env_id_list(env_ids, self.num_envs)
-        if not (isinstance(actions, Mapping) and actions.keys() == self._no_actions.keys()):
-            named = np.zeros(self.num_envs, bool)
-            named[ids] = True
-            present = self._results.by_agent(self._seen.present & named)
-            actions = completed(actions, blank(self._pool.action_tree, len(ids)), present)
-        self._envs.send(actions, ids)
-        self._forget_extras([env for env in ids if not self._seen.done[env]])
+        self._session.send(self._completed(actions, ids), ids)
+        self._forget_extras([env for env in ids if not self._tracked.done[env]])
 
     def send_reset(
         self, env_ids: EnvIds = None, *, seed: Seeds = None, options: dict[str, Any] | None = None
     ) -> None:
         """Starts a reset of these envs, or of all. `recv` gives their rows, with reward 0."""
         ids = env_id_list(env_ids, self.num_envs)
-        self._envs.send_reset(ids, seed=seed, options=options)
+        self._session.send_reset(ids, seed, options)
         self._forget_extras(ids)
 
     def _forget_extras(self, env_ids: list[int]) -> None:
         """If these envs' results are dropped, a masked reset must not repeat their older extras."""
-        if self._seen.extras:
-            self._seen = self._seen._replace(extras=extras.without(self._seen.extras, env_ids))
+        if self._tracked.extras:
+            self._tracked = self._tracked._replace(
+                extras=extras.without(self._tracked.extras, env_ids)
+            )
 
     def recv(
         self, min_envs: int = 1, max_envs: int | None = None, timeout: float | None = None
@@ -214,15 +168,62 @@ class ParallelVectorEnv(Rollouts):
 
         It updates `agent_mask` and `env_done` for the envs that it gives.
         """
-        env_ids, pending = self._wait(self._envs._receive, min_envs, max_envs, timeout)
-        result, seen = self._results.of_rows(self._seen, env_ids, pending)
-        batch = Batch(env_ids, *cast(Any, result))
-        return self._handover.setting(self, _seen=seen)[batch]
+        return self._session.receive(self, min_envs, max_envs, timeout)
 
-    def _read_rollout(self, done: _core.Rollout, infos: bool) -> tuple[Rollout, _core.Handover]:
-        tree = self._pool.observation_tree
-        result, seen = self._results.of_rollout(self._seen, done, tree)
-        return result, self._handover.setting(self, _seen=seen)
+    def _convert_actions(self, actions: Any, ahead: bool = False) -> Any:
+        if not ahead:
+            return self._completed(actions, None)
+        # Nobody knows yet who will be absent, so the view refuses actions that leave an agent out.
+        for agent in actions if isinstance(actions, Mapping) else ():
+            self._require_agent(agent)
+        return actions
+
+    def _completed(self, actions: Any, env_ids: list[int] | None) -> Any:
+        """`actions` for these envs, with blanks for the agents that are present in none of them."""
+        if not isinstance(actions, Mapping):
+            raise BadType(
+                f"actions must be a dict from agent to a batch, not {reprlib.repr(actions)}"
+            )
+        if actions.keys() == self._no_actions.keys():
+            return actions
+        for agent in actions:
+            self._require_agent(agent)
+        blanks, present = self._no_actions, self._tracked.present
+        if env_ids is not None:
+            blanks = blank(self._session.pool.action_tree, len(env_ids))
+            present = present & np.isin(np.arange(self.num_envs), env_ids)
+        for agent, envs in self._results.by_agent(present).items():
+            if agent not in actions and envs.any():
+                raise BadValue(f"env {envs.argmax()}: {agent!r} is present and has no action")
+        return {**blanks, **actions}
+
+    def _convert_reset(self, raw: Raw, tracked: Seen, env_ids: Any, saved: Any) -> Converted:
+        result, seen = self._results.of_reset(tracked, raw, env_ids)
+        if saved and self.autoreset_mode is AutoresetMode.SAME_STEP:
+            seen.done[list(saved)] = list(saved.values())
+        return result, seen
+
+    def _convert_step(self, raw: Raw, tracked: Seen) -> Converted:
+        return self._results.of_step(tracked, raw)
+
+    def _convert_rows(self, raw: Raw, tracked: Seen, env_ids: Any) -> Converted:
+        return self._results.of_rows(tracked, env_ids, raw)
+
+    def _convert_rollout(self, rollout: Rollout, first: Any, steps: Sequence[Any]) -> Rollout:
+        """The observations are by agent already, since Results edits them in place."""
+        shape = len(self.possible_agents), 0, self.num_envs
+        rollout.rewards, rollout.terminated, rollout.truncated = (
+            stack_numbers(
+                [each[place] for each in steps], self._results.by_agent(np.zeros(shape, dtype))
+            )
+            for place, dtype in ((1, np.float64), (2, bool), (3, bool))
+        )
+        return rollout
+
+    def _save(self, env_ids: list[int]) -> Any:
+        done = self._tracked.done[env_ids]
+        # In the other modes, the envs themselves know that they have just ended.
+        return done if self.autoreset_mode is AutoresetMode.SAME_STEP and done.any() else None
 
     def as_sb3(self, *, absent: Literal["raise", "pad"] = "raise") -> "VecEnv":
         """The same envs as an SB3 VecEnv with a row for each agent of each, to share a policy.
@@ -235,54 +236,30 @@ class ParallelVectorEnv(Rollouts):
         """
         from ringstep._api.agents.agent_rows import AgentRows
 
-        return AgentRows(self._envs, self.possible_agents, absent)
+        return AgentRows(self._session.pool, self.possible_agents, absent)
 
     def state(self) -> NDArray[Any]:
         """Each env's global state, stacked. It costs a round trip of its own."""
         return np.stack(self.call("state"))
 
     def render(self) -> tuple[Any, ...]:
-        return self._envs.render()
+        return self.call("render")
 
     def call(self, name: str, /, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Each env's attribute, from the outermost layer that has it; called, if callable."""
-        return self._envs.call(name, *args, **kwargs)
+        return self._session.call(name, args, kwargs)
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
         """The same as `call(name)`."""
-        return self._envs.get_attr(name)
+        return self.call(name)
 
     def set_attr(self, name: str, values: Any) -> None:
         """A list or a tuple has a value for each env; anything else goes to all."""
-        self._envs.set_attr(name, values)
-
-    def apply(
-        self, function: Callable[..., Any], /, *args: Any, env_ids: EnvIds = None, **kwargs: Any
-    ) -> list[Any]:
-        """Runs `function(env, *args, **kwargs)` in the workers, and returns its results."""
-        return self._envs.apply(on_parallel_env, function, *args, env_ids=env_ids, **kwargs)
-
-    @property
-    def envs(self) -> Sequence[Any]:
-        """A proxy for each env, which reads, writes and calls through to its worker."""
-        return self._envs.envs
-
-    @property
-    def worker_pids(self) -> list[int]:
-        return self._envs.worker_pids
-
-    def stats(self) -> dict[str, Any]:
-        return self._envs.stats()
+        self._session.set_attr(name, values)
 
     @property
     def closed(self) -> bool:
-        return self._envs.closed
+        return self._session.pool.core.closed
 
     def close(self, timeout: float | None = None) -> None:
-        self._envs.close(timeout)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+        self._session.close(timeout)

@@ -6,10 +6,6 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
 
-from ringstep import _core
-from ringstep._codec.space_tree import Node
-from ringstep._session.rollout import Rollout, finals_in
-from ringstep._session.stacking import stack, stack_numbers
 from ringstep._worker import extras
 from ringstep._worker.parallel_adapter import OBSERVED, PRESENT, STATUS, TERMINATED, TRUNCATED
 
@@ -110,24 +106,3 @@ class Results:
         latest = extras.without(seen.extras, ids)
         latest |= {ids[row]: each for row, each in part.extras.items()}
         return result, Seen(present, endings, done, latest)
-
-    def of_rollout(self, seen: Seen, done: _core.Rollout, tree: Node) -> tuple[Rollout, Seen]:
-        """`tree` is of the adapters' observations. The actions are left out."""
-        count, envs = done.arrays()[2].shape
-        (first, _), seen = self.of_reset(seen, done.step(0), [])
-        steps = []
-        for step in range(count):
-            result, seen = self.of_step(seen, done.step(1 + step))
-            steps.append(result)
-
-        observations = stack(tree, [first, *(each[0] for each in steps)])
-        infos = [each[4] for each in steps]
-        finals = finals_in(infos) if self._mode == AutoresetMode.SAME_STEP else {}
-        rewards, terminated, truncated = (
-            stack_numbers(
-                [each[place] for each in steps],
-                self.by_agent(np.zeros((len(self._agents), 0, envs), dtype)),
-            )
-            for place, dtype in ((1, np.float64), (2, bool), (3, bool))
-        )
-        return Rollout(observations, None, rewards, terminated, truncated, finals, infos), seen

@@ -1,4 +1,4 @@
-"""Where a pool's workers run."""
+"""The launcher that starts workers on this machine, and the base of the others."""
 
 import contextlib
 import multiprocessing.util
@@ -21,8 +21,8 @@ def close_unattended(core: _core.Pool) -> None:
         resource_tracking.leave_tracker_running()
 
 
-class Site:
-    """This machine. A transport to other machines is a subclass."""
+class Launcher:
+    """Decides where a pool's workers run, and sees to its closing."""
 
     is_local = True
 
@@ -41,4 +41,4 @@ class Site:
         close_unattended(core)
 
 
-HERE = Site()
+LOCAL = Launcher()

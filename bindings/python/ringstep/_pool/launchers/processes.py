@@ -18,19 +18,16 @@ from gymnasium.vector.utils import clear_mpi_env_vars
 
 from ringstep import _core
 from ringstep._errors import BadState, OutOfResources
-from ringstep._pool.launchers.launcher import Site
+from ringstep._pool.launchers.launcher import Launcher
 from ringstep._pool.pool import let_go_of_parents_pools
 from ringstep._sharing import shared_objects
 from ringstep._system.handles import raise_limit_if_near
 from ringstep._system.handles import reduce as reduce_handle
-from ringstep._worker.loading import Heritage
+from ringstep._worker.loading import Inherited
 from ringstep._worker.process import serve
 from ringstep._worker.script.interpreter import hash_seed
 
 _TERMINATE_PATIENCE = 1.0
-
-Bequest = Callable[[int, int], tuple[Heritage, dict[int, Any]]]
-"""For the worker of `count` envs from `first`: its heritage, and its `handles.inherited`."""
 
 
 class Descriptor(int):
@@ -44,15 +41,14 @@ def _work(
     invitation: list[int],
     caller: int,
     directory: bytes | None,
-    heritage: Heritage,
-    inherited: dict[int, Any],
+    inherited: Inherited,
 ) -> None:
     if directory is not None:
         os.chdir(directory)
     process = _core.WorkerProcess([int(each) for each in invitation], caller)
     let_go_of_parents_pools()
-    shared_objects.inherited.update(inherited)
-    serve(process, heritage)
+    shared_objects.inherited.update(inherited.objects or {})
+    serve(process, inherited)
 
 
 def _terminate(process: Any) -> None:
@@ -129,7 +125,7 @@ def _fork_server_is_out_of_reach() -> bool:
     return bool(address) and address[0] != "\0" and not os.path.exists(address)
 
 
-class Processes(Site):
+class ProcessLauncher(Launcher):
     """`name`: how Gymnasium names a worker before its number. It hides MPI's variables too."""
 
     def __init__(self, context: Any, daemon: bool, name: str | None) -> None:
@@ -151,14 +147,14 @@ class Processes(Site):
 
     def start(
         self,
-        bequest: Bequest,
+        inherited: Callable[[int, int], Inherited],
         invitation: list[int],
         caller: int,
         first: int,
         count: int,
         directory: bytes,
     ) -> tuple[int, Callable[[], int | None]]:
-        """For Program.started_by, once `bequest` is bound.
+        """For Program.started_by, once `inherited(first, count)` is bound.
 
         A replacement gets the directory and the environment that the first workers got.
         """
@@ -178,7 +174,7 @@ class Processes(Site):
                 list(map(Descriptor, invitation)),
                 caller,
                 directory if replaces else None,
-                *bequest(first, count),
+                inherited(first, count),
             ),
             daemon=self._daemon,
         )

@@ -15,7 +15,7 @@ import ray
 
 from ringstep import _core
 from ringstep._errors import BadValue, OutOfResources
-from ringstep._pool.launchers.launcher import MakeProgram, Site, close_unattended
+from ringstep._pool.launchers.launcher import Launcher, MakeProgram, close_unattended
 from ringstep._pool.launchers.ray_actor import GRACE, Actor
 from ringstep._pool.options import PoolOptions
 
@@ -54,7 +54,7 @@ def _close_collected(core: _core.Pool) -> None:
         threading.Thread(target=close_unattended, args=(core,)).start()
 
 
-class Cluster(Site):
+class RayLauncher(Launcher):
     """One actor on each of `num_nodes` nodes, with an equal share of the envs."""
 
     is_local = False

@@ -1,14 +1,13 @@
-"""The drop-ins' pool: a process for each env, which multiprocessing starts."""
+"""The drop-ins' envs: a process for each env, which multiprocessing starts."""
 
-import contextlib
 import functools
 import pickle
 import tempfile
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, cast
 
-from gymnasium.vector import AutoresetMode
+import gymnasium as gym
 
 from ringstep import _core
 from ringstep._checks.isolation import CheckOptions
@@ -17,15 +16,15 @@ from ringstep._codec.passthrough import OnePickle, Preserved, action_tree
 from ringstep._codec.space_tree import Node
 from ringstep._core import Verb
 from ringstep._pool.caller_hooks import CallerHooks
-from ringstep._pool.factories import EnvFactory, Factories, Reach
-from ringstep._pool.launchers.processes import Descriptor, Processes
+from ringstep._pool.factories import Factories, WorkerAccess, check_factories
+from ringstep._pool.launchers.processes import Descriptor, ProcessLauncher
 from ringstep._pool.options import PoolKeywords, PoolOptions
-from ringstep._pool.pool import Pool
-from ringstep._pool.sources.python_envs import PythonPool, script_settings
-from ringstep._session.set_aside import AsGiven
+from ringstep._pool.pool import RUNS_CODE, Pool
+from ringstep._pool.sources.python_envs import script_settings, start_python_workers
+from ringstep._pool.sources.source import Call, Description, Ids, Source
 from ringstep._system.handles import handle_of
 from ringstep._worker.envs import PythonEnvs
-from ringstep._worker.loading import Heritage
+from ringstep._worker.loading import Inherited
 
 
 def drop_in_options(keywords: PoolKeywords, num_envs: int) -> PoolOptions:
@@ -36,50 +35,44 @@ def drop_in_options(keywords: PoolKeywords, num_envs: int) -> PoolOptions:
     return options
 
 
-class DropInPool(PythonPool):
-    """`permits`: how many envs may reset or step at once, or 0 for all."""
+class DropInSource(Source):
+    """It needs a ProcessLauncher. `permits`: how many envs may reset or step at once, or 0."""
 
-    results_in_infos = True
+    preserved: Preserved
 
-    def __init__(
-        self,
-        env_fns: Sequence[EnvFactory],
-        options: PoolOptions,
-        site: Processes,
-        preserved: Preserved,
-        permits: int = 0,
-    ) -> None:
-        Pool.__init__(self, len(env_fns))
-        self._preserved = preserved
-        # The engine gets them through a weak reference, since they may refer to the pool's owner.
-        self._heritage = Heritage(list(env_fns), options.initializer)
-        alive = weakref.proxy(self)
+    def __init__(self, env_fns: Any, preserved: Preserved, permits: int = 0) -> None:
+        self.factories = check_factories(env_fns)
+        self.num_envs, self.preserved, self._permits = len(self.factories), preserved, permits
+
+    def open(self, pool: Pool) -> Description:
+        options, launcher = pool.options, cast(ProcessLauncher, pool.launcher)
+        # The engine gets the factories by a weak reference, since they may refer to the vector env.
+        alive = weakref.proxy(pool)
         local = options.num_workers == 0
-        # As in the originals, a fork pickles nothing.
-        pickled = None
+        pickled = None  # As in the originals, a fork pickles nothing.
         known: Any = pickling.AllClasses() if local else frozenset()
-        if not local and site.start_method == "fork":
+        if not local and launcher.start_method == "fork":
             known = weakref.WeakSet(pickling.inherited_by_fork())
         elif not local:
-            reach = Reach(memory=True, inheritance=True)
-            pickled = Factories(env_fns, options.initializer, reach, with_registry=False)
+            access = WorkerAccess(memory=True, inheritance=True)
+            pickled = Factories(self.factories, options.initializer, access, with_registry=False)
             known = pickled.known
-        hooks = CallerHooks(self, known, lends=True)
+        hooks = CallerHooks(pool, known, lends=True)
         hooks.protocol = pickle.DEFAULT_PROTOCOL
         hooks.merge_column = functools.partial(infos.merge_column, loosely=True)
         if pickled is not None:
             hooks.sent |= pickled.sent
             hooks.names_scripts_classes = True
         lock = None
-        if 0 < permits < cast(int, options.num_workers):
+        if 0 < self._permits < cast(int, options.num_workers):
             lock_file = tempfile.TemporaryFile()  # noqa: SIM115
-            weakref.finalize(self, lock_file.close)
+            weakref.finalize(pool, lock_file.close)
             lock = Descriptor(handle_of(lock_file))
         settings: dict[str, Any] = {
             "opaque_info": options.opaque_info,
-            "for_sb3": preserved.types,
-            "preserved": tuple(preserved),
-            "permits": permits,
+            "for_sb3": self.preserved.types,
+            "preserved": tuple(self.preserved),
+            "permits": self._permits,
         }
         if not local:
             settings["script"] = script_settings(same_machine=True, forked=pickled is None)
@@ -88,65 +81,33 @@ class DropInPool(PythonPool):
         def config(first: int, count: int) -> dict[str, Any]:
             return settings | (pickled.config(first, count) if pickled else {})
 
-        def bequest(first: int, count: int) -> tuple[Heritage, dict[int, Any]]:
+        def inherited(first: int, count: int) -> Inherited:
             if pickled is None:
-                factories, initializer, *_ = alive._heritage
-                own = factories[first : first + count]
-                return Heritage(own, initializer, known, permits=lock), {}
+                own = alive.source.factories[first : first + count]
+                return Inherited(
+                    own, alive.options.initializer, () if local else known, permits=lock
+                )
             arrays = pickled.arrays.handle and Descriptor(pickled.arrays.handle)
-            return Heritage(arrays=arrays, permits=lock), pickled.inherited(first, count)
+            return Inherited(arrays=arrays, permits=lock, objects=pickled.inherited(first, count))
 
         def make_envs() -> PythonEnvs:
-            return PythonEnvs(local=True, may_exit=False, heritage=alive._heritage)
+            return PythonEnvs(local=True, may_exit=False, inherited=inherited(0, alive.num_envs))
 
         def make_program() -> _core.Program:
-            return _core.Program.started_by(functools.partial(site.start, bequest), make_envs)
+            return _core.Program.started_by(functools.partial(launcher.start, inherited), make_envs)
 
-        self._start(site, make_program, config, hooks, options)
-        with self.close_on_error():
-            hooks.findings.announce()
+        description = start_python_workers(pool, make_program, config, hooks, options)
+        hooks.findings.announce()
+        return description
 
-    @property
-    def processes(self) -> Processes:
-        return cast(Processes, self.site)
+    def action_tree(self, space: gym.Space[Any]) -> Node:
+        return action_tree(space, self.preserved)
 
-    def view(self, mode: AutoresetMode) -> _core.View:
-        amend = AsGiven(mode, self.observation_space, self._preserved)
-        return _core.View(
-            self.core, _core.AutoresetMode[mode.name], amend.tree, self.action_tree, amend
-        )
+    def prepare_call(self, pool: Pool, verb: Verb, arguments: Any, ids: Ids) -> Call:
+        return verb, tuple(map(OnePickle, arguments)) if verb in RUNS_CODE else arguments
 
-    @functools.cached_property
-    def action_tree(self) -> Node:
-        return action_tree(self.action_space, self._preserved)
-
-    @contextlib.contextmanager
-    def _as_through_a_pipe(self, sent: Any) -> Iterator[None]:
-        """The originals' pipes move a tensor to shared memory, so envs see its later updates."""
-        self.copies.forget(sent)
-        self._hooks.shares_tensors = True
-        try:
-            yield
-        finally:
-            self._hooks.shares_tensors = False
-
-    def ask(self, verb: Verb, *arguments: Any, env_ids: Sequence[int] | None = None) -> list[Any]:
-        if verb not in (Verb.CALL, Verb.INVOKE, Verb.APPLY):
-            return super().ask(verb, *arguments, env_ids=env_ids)
-        with self._as_through_a_pipe(arguments):
-            return super().ask(verb, *map(OnePickle, arguments), env_ids=env_ids)
-
-    def start_call(self, verb: Verb, *arguments: Any) -> None:
-        with self._as_through_a_pipe(arguments):
-            super().start_call(verb, *map(OnePickle, arguments))
-
-    def set(
-        self,
-        name: str,
-        values: Sequence[Any],
-        env_ids: Sequence[int] | None = None,
-        path: tuple[str, ...] = (),
-    ) -> None:
-        with self._as_through_a_pipe(values):
-            wholes = {id(each): OnePickle(each) for each in values}  # One value travels once.
-            super().set(name, [wholes[id(each)] for each in values], env_ids, path)
+    def prepare_values(
+        self, pool: Pool, name: str, values: Sequence[Any], ids: Ids
+    ) -> Sequence[Any]:
+        wrapped = {id(each): OnePickle(each) for each in values}  # One value travels once.
+        return [wrapped[id(each)] for each in values]

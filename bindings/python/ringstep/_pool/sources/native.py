@@ -1,9 +1,8 @@
-"""A pool of envs written in C or C++."""
+"""Envs written in C or C++."""
 
 import functools
 import os
 import weakref
-from collections.abc import Callable, Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -15,11 +14,10 @@ from ringstep._built_in.drawing.renderer import Renderer
 from ringstep._built_in.physics import Physics
 from ringstep._codec.tensor_specs import space_of
 from ringstep._core import Verb
-from ringstep._errors import BadState, BadType, BadValue, EnvAttributeError
+from ringstep._errors import BadType, BadValue, EnvAttributeError
 from ringstep._pool.caller_hooks import NativeHooks
-from ringstep._pool.launchers.launcher import Site
-from ringstep._pool.options import PoolOptions
 from ringstep._pool.pool import Pool
+from ringstep._pool.sources.source import Call, Description, Ids, Source
 from ringstep._system.libraries import PLUGIN_SUFFIX
 from ringstep._worker.script import interpreter
 
@@ -61,99 +59,68 @@ def _for_mujoco(config: dict[str, Any]) -> dict[str, Any]:
     return config
 
 
-def _parameter(verb: Verb, arguments: tuple[Any, ...]) -> Any:
-    """The parameter's name. A call can only read a native env's parameter, so all else raises."""
-    if verb not in (Verb.GET, Verb.CALL) or any(arguments[1:]):
-        raise BadType(
-            "a native env has parameters to get and set, but no methods and no Python object"
-        )
-    return arguments[0]
-
-
-def _last(path: str | tuple[str, ...]) -> str:
-    return path if isinstance(path, str) else path[-1]
-
-
-class NativePool(Pool):
+class NativeSource(Source):
     """Native envs have parameters and no Python object, so some calls are answered here."""
 
-    _OWN = ("observation_space", "action_space", "metadata", "render_mode", "spec")
-    spec = None
-    saves_python_envs = False
+    is_native = True
+    has_python_states = False
 
-    def __init__(
-        self,
-        env: NativeName,
-        num_envs: int,
-        config: dict[str, Any],
-        options: PoolOptions,
-        site: Site,
-    ) -> None:
-        if options.initializer is not None:
+    def __init__(self, env: NativeName, num_envs: int, config: dict[str, Any]) -> None:
+        self._env, self.num_envs, self._renderer = env, num_envs, Renderer(env, config)
+
+    def open(self, pool: Pool) -> Description:
+        if pool.options.initializer is not None:
             raise BadValue("a native env's workers run no Python, so they take no initializer")
-        super().__init__(num_envs)
-        hooks = NativeHooks(self)
-        self._renderer = Renderer(env, config)
-        config = self._renderer.config
+        env, config, hooks = self._env, self._renderer.config, NativeHooks(pool)
         program = functools.partial(_program, env)
         if uses_mujoco := isinstance(env, str) and env in mujoco_tasks.MODEL_FILES:
-            program = functools.partial(_mujoco_program, str(env), options.num_workers == 0)
+            program = functools.partial(_mujoco_program, str(env), pool.options.num_workers == 0)
             config = _for_mujoco(config)
         encoded = _core.encode(config, hooks)
-        self._open(site, program, lambda *_: encoded, hooks, options)
-        with self.close_on_error():
-            spec = self.core.spec()
-            self.observation_space = space_of(spec["observations"])
-            self.action_space = actions = space_of(spec["actions"])
-            self.metadata = self._renderer.metadata(self._reader([0]))
+        pool.start(program, lambda *_: encoded, hooks, pool.options)
+        spec = pool.core.spec()
+        actions = space_of(spec["actions"])
         if uses_mujoco and isinstance(actions, gym.spaces.Box):
             # As in Gymnasium, the space is of float32, though no action is rounded to that.
-            bounds = actions.low.astype(np.float32), actions.high.astype(np.float32)
-            self.action_space = gym.spaces.Box(*bounds)
-        self.render_mode = self._renderer.mode
-        if self.render_mode is not None:  # OpenGL cannot be released once Python is shutting down.
-            weakref.finalize(self, self._renderer.close)
+            actions = gym.spaces.Box(
+                actions.low.astype(np.float32), actions.high.astype(np.float32)
+            )
+        if self._renderer.mode is not None:  # OpenGL cannot be released once Python is exiting.
+            weakref.finalize(pool, self._renderer.close)
+        metadata = self._renderer.metadata(functools.partial(pool.call, Verb.GET, env_ids=[0]))
+        return Description(space_of(spec["observations"]), actions, metadata, self._renderer.mode)
 
-    def _reader(self, env_ids: Sequence[int] | None) -> Callable[[str], list[Any]]:
-        return functools.partial(self.call, Verb.GET, env_ids=env_ids)
-
-    def close(self, timeout: float | None) -> None:
-        super().close(timeout)
+    def close(self) -> None:
         self._renderer.close()
 
-    def start_call(self, verb: Verb, *arguments: Any) -> None:
-        super().start_call(Verb.GET, _parameter(verb, arguments))
-
-    def ask(self, verb: Verb, *arguments: Any, env_ids: Sequence[int] | None = None) -> list[Any]:
-        subject = arguments[0]
-        count = self.num_envs if env_ids is None else len(env_ids)
-        if verb == Verb.IS_WRAPPED:
-            return [False] * count
-        if verb in (Verb.GET, Verb.CALL) and subject in self._OWN:
-            return [getattr(self, subject)] * count
-        if verb in (Verb.CALL, Verb.INVOKE) and _last(subject) == "render":
-            ids = range(count) if env_ids is None else env_ids
-            return self._renderer.frames(self._reader(env_ids), ids)
-        if verb == Verb.PEEK:
-            if subject[-1] == "render":
-                return [("method", None)] * count
-            if subject[-1] == "unwrapped":
-                return [("env", None)] * count
-            return [("value", each) for each in self.call(Verb.GET, subject[-1], env_ids=env_ids)]
-        if verb != Verb.HAS:
-            return super().ask(Verb.GET, _parameter(verb, arguments), env_ids=env_ids)
-        try:
-            self.call(Verb.GET, subject, env_ids=env_ids)
-        except EnvAttributeError:
-            return [False] * count
-        return [True] * count
-
-    def check_spaces(
-        self, observation_space: gym.Space[Any], exactly: bool, exact_actions: bool = True
-    ) -> None:
-        if not gym.spaces.utils.is_space_dtype_shape_equiv(
-            self.observation_space, observation_space
-        ):
-            raise BadState(
-                f"the envs have the space {self.observation_space}, not {observation_space}"
+    def prepare_call(self, pool: Pool, verb: Verb, arguments: Any, ids: Ids) -> Call:
+        """A call can only read a parameter."""
+        if verb not in (Verb.GET, Verb.CALL) or any(arguments[1:]):
+            raise BadType(
+                "a native env has parameters to get and set, but no methods and no Python object"
             )
+        return Verb.GET, arguments[:1]
+
+    def answer(self, pool: Pool, verb: Verb, arguments: Any, ids: Ids) -> list[Any] | None:
+        envs = range(self.num_envs) if ids is None else ids
+        read = functools.partial(pool.call, Verb.GET, env_ids=ids)
+        match verb, arguments[0]:
+            case Verb.IS_WRAPPED, _:
+                return [False] * len(envs)
+            case Verb.GET | Verb.CALL, name if name in (*Description._fields, "spec"):
+                return [getattr(pool, name, None)] * len(envs)
+            case Verb.CALL | Verb.INVOKE, "render" | (*_, "render"):
+                return self._renderer.frames(read, envs)
+            case Verb.PEEK, (*_, "render"):
+                return [("method", None)] * len(envs)
+            case Verb.PEEK, (*_, "unwrapped"):
+                return [("env", None)] * len(envs)
+            case Verb.PEEK, (*_, name):
+                return [("value", each) for each in read(name)]
+            case Verb.HAS, name:
+                try:
+                    read(name)
+                except EnvAttributeError:
+                    return [False] * len(envs)
+                return [True] * len(envs)
+        return None

@@ -21,7 +21,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ringstep._sharing import messages
-from ringstep._system.interruptions import is_signal_handlers
+from ringstep._system.interruptions import is_interruption
 
 _scripts_loggers: list[str] = []  # the names of those that have handlers
 _left_to_caller: list[logging.Handler] = []  # in a fork: the copied handlers that don't work there
@@ -190,7 +190,7 @@ def _printing_errors(work: Callable[[logging.LogRecord], Any], record: logging.L
     try:
         return work(record)
     except Exception as error:
-        if not is_signal_handlers(error):
+        if not is_interruption(error):
             traceback.print_exc()
             return False
         _printing_errors(work, record)

@@ -23,7 +23,7 @@ from ringstep._codec import module_paths
 from ringstep._codec.introspection import subclasses_of
 from ringstep._sharing import shared_objects
 from ringstep._state.objects import ATOMS
-from ringstep._system.interruptions import is_signal_handlers, system_errors_ignored
+from ringstep._system.interruptions import is_interruption, system_errors_ignored
 from ringstep._worker.script import hidden_state
 from ringstep._worker.script.object_fields import Fields, fields_of, label_of
 from ringstep._worker.script.pickled_values import SMALL_BYTES, PickledValue, ValuePickler
@@ -179,7 +179,7 @@ class VariableCapture:
             try:
                 fields[name] = self._of(value, level)
             except Exception as error:  # It is too deep, or too odd to take apart.
-                if is_signal_handlers(error):
+                if is_interruption(error):
                     raise
                 fields[name] = self._pickled(self._add(value), value)
         self._count = count

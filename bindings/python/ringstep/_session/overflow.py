@@ -1,4 +1,4 @@
-"""Puts back into a view's results what workers have set aside (see ringstep._codec.passthrough)."""
+"""Merges a drop-in's overflow back into its results; see ringstep._codec.passthrough."""
 
 from typing import Any
 
@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from ringstep._codec import passthrough, space_tree
 from ringstep._codec.passthrough import OVERFLOW
 
-Asides = dict[int, dict[str, Any]]  # by row
+Overflows = dict[int, dict[str, Any]]  # by row
 
 
-def _take_column(infos: Any) -> Asides:
+def _take_column(infos: Any) -> Overflows:
     """From Gymnasium's batched infos."""
     if not isinstance(infos, dict) or OVERFLOW not in infos:
         return {}
@@ -27,11 +27,11 @@ def _take(info: Any) -> dict[str, Any]:
     return dict(info.pop(OVERFLOW, ()))
 
 
-def _with_numbers(columns: list[NDArray[Any]], asides: Asides) -> list[list[Any]]:
-    """The rewards and the two flags as lists, with the values that envs have set aside."""
+def _with_numbers(columns: list[NDArray[Any]], overflows: Overflows) -> list[list[Any]]:
+    """The rewards and the two flags as lists, with the values from the overflow."""
     lists = [list(column) for column in columns]
-    for row, aside in asides.items():
-        for values, value in zip(lists, aside.get("numbers", ()), strict=False):
+    for row, overflow in overflows.items():
+        for values, value in zip(lists, overflow.get("numbers", ()), strict=False):
             values[row] = value
     return lists
 
@@ -48,8 +48,8 @@ def _as_array(values: list[Any], dtype: type) -> NDArray[Any]:
     )
 
 
-class AsGiven:
-    """A `_core.View`'s `amend`, with a method for each kind of result."""
+class OverflowMerger:
+    """A `_core.View`'s `amend`, with a method for each format."""
 
     def __init__(
         self,
@@ -63,9 +63,9 @@ class AsGiven:
 
     def single(self, result: tuple[Any, ...]) -> tuple[Any, ...]:
         observation, *numbers, info = result
-        aside = _take(info)
-        observation, info = aside.get("observation", observation), aside.get("info", info)
-        return observation, *aside.get("numbers", numbers), info
+        overflow = _take(info)
+        observation, info = overflow.get("observation", observation), overflow.get("info", info)
+        return observation, *overflow.get("numbers", numbers), info
 
     def gymnasium(self, result: tuple[Any, ...]) -> tuple[Any, ...]:
         infos = result[4]
@@ -75,24 +75,26 @@ class AsGiven:
         observations, *numbers, _ = result
         current = _take_column(infos)
         final = _take_column(infos.get("final_info")) if ended else {}
-        if self._preserved.types and any("observation" in aside for aside in current.values()):
+        if self._preserved.types and any(
+            "observation" in overflow for overflow in current.values()
+        ):
             rows = self._rows(observations, current, len(numbers[0]))
             out: Any = create_empty_array(self._space, len(rows))
             observations = concatenate(self._space, rows, out)
-        if any("numbers" in aside for aside in (*current.values(), *final.values())):
+        if any("numbers" in overflow for overflow in (*current.values(), *final.values())):
             lists = _with_numbers(numbers, current | final)
             numbers = list(map(_as_array, lists, (np.float64, np.bool_, np.bool_)))
         if ended:
-            for row, aside in final.items():
-                if "observation" in aside:
-                    infos["final_obs"][row] = aside["observation"]
+            for row, overflow in final.items():
+                if "observation" in overflow:
+                    infos["final_obs"][row] = overflow["observation"]
             infos = _final_info_first(infos)
         return observations, *numbers, infos
 
-    def _rows(self, batch: Any, asides: Asides, count: int) -> list[Any]:
+    def _rows(self, batch: Any, overflows: Overflows, count: int) -> list[Any]:
         return [
-            asides[row]["observation"]
-            if "observation" in asides.get(row, ())
+            overflows[row]["observation"]
+            if "observation" in overflows.get(row, ())
             else self._row(batch, row)
             for row in range(count)
         ]
@@ -100,22 +102,22 @@ class AsGiven:
     def _row(self, batch: Any, row: int) -> Any:
         if self.tree.space is self._space:
             return self.tree.row(batch, row)
-        # Every observation is set aside, so this is the row of an env that failed in a rollout.
+        # Every observation overflows, so this is the row of an env that failed in a rollout.
         return space_tree.tree_of(self._space, "observation").blank()
 
-    def _for_sb3(self, observations: Any, asides: Asides, count: int) -> Any:
-        if not any("observation" in aside for aside in asides.values()):
+    def _for_sb3(self, observations: Any, overflows: Overflows, count: int) -> Any:
+        if not any("observation" in overflow for overflow in overflows.values()):
             return observations
-        return passthrough.stack(self._space, self._rows(observations, asides, count))
+        return passthrough.stack(self._space, self._rows(observations, overflows, count))
 
-    def sb3_reset(self, result: tuple[Any, ...]) -> tuple[Any, ...]:
-        observations, infos = result
-        asides = {row: _take(info) for row, info in enumerate(infos) if OVERFLOW in info}
-        for row, aside in asides.items():
-            infos[row] = aside.get("info", infos[row])
-        return self._for_sb3(observations, asides, len(infos)), infos
+    def listed(self, result: tuple[Any, ...]) -> tuple[Any, ...]:
+        observations, *numbers, infos = result
+        overflows = {row: _take(info) for row, info in enumerate(infos) if OVERFLOW in info}
+        for row, overflow in overflows.items():
+            infos[row] = overflow.get("info", infos[row])
+        return self._for_sb3(observations, overflows, len(infos)), *numbers, infos
 
-    def sb3_step(self, result: tuple[Any, ...], reset_infos: Any) -> tuple[Any, ...]:
+    def sb3(self, result: tuple[Any, ...], reset_infos: Any) -> tuple[Any, ...]:
         observations, rewards, dones, infos = result
         stepped = {row: _take(info) for row, info in enumerate(infos) if OVERFLOW in info}
         current = dict(stepped)
@@ -126,16 +128,16 @@ class AsGiven:
         if not stepped:
             return observations, rewards, dones, infos
         rewards, dones = list(rewards), list(dones)
-        for row, aside in stepped.items():
+        for row, overflow in stepped.items():
             info = infos[row]
-            if "info" in aside:
-                infos[row] = aside["info"]
+            if "info" in overflow:
+                infos[row] = overflow["info"]
                 infos[row].update(info)
-            rewards[row], terminated, truncated = aside["numbers"]
+            rewards[row], terminated, truncated = overflow["numbers"]
             dones[row] = terminated or truncated
             infos[row]["TimeLimit.truncated"] = truncated and not terminated
-            if dones[row] and "observation" in aside:
-                infos[row]["terminal_observation"] = aside["observation"]
+            if dones[row] and "observation" in overflow:
+                infos[row]["terminal_observation"] = overflow["observation"]
         return observations, np.stack(rewards), np.stack(dones), infos
 
 

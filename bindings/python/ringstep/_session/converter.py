@@ -1,0 +1,69 @@
+"""What a vector class tells its Session: how its trainer wants actions and results."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ringstep._core import Format, Handover
+from ringstep._session.rollout import Rollout
+
+Raw = tuple[Any, ...]  # a result in one of the view's formats
+Converted = tuple[Any, Any]  # the class's own result, and its new `_tracked`
+
+
+class Converter:
+    """The defaults are Gymnasium's. The names are private, since the class is one that users see.
+
+    A call may be interrupted and its result converted again, and a rollout converts many steps
+    before the user has any. So a class keeps what it must know of earlier results in `_tracked`,
+    which each conversion gets and gives anew. The Session stores it as the user gets the result.
+    """
+
+    _step_format = Format.GYMNASIUM
+    _reset_format = Format.GYMNASIUM
+    _tracked: Any = None
+    _saved_as = ""  # the name of its part in snapshots
+
+    @property
+    def _autoreset_infos(self) -> list[Any] | None:
+        """In SB3's formats: the list that gets the infos of automatic resets."""
+        return None
+
+    def _convert_actions(self, actions: Any, ahead: bool = False) -> Any:
+        """What the view takes. `ahead`: they are for a rollout, and given before its first step."""
+        return actions
+
+    def _convert_reset(
+        self, raw: Raw, tracked: Any, env_ids: Any, saved: dict[int, Any]
+    ) -> Converted:
+        """Of a reset or restore. `env_ids` are the envs that began anew, and `raw` has all rows.
+
+        `saved` has, by env, what `_save` gave for the snapshot.
+        """
+        return (raw[0], raw[4]), tracked
+
+    def _convert_step(self, raw: Raw, tracked: Any) -> Converted:
+        return raw, tracked
+
+    def _convert_rows(self, raw: Raw, tracked: Any, env_ids: Any) -> Converted:
+        """The fields of a Batch, from Gymnasium's format: for `recv`, and for an EnvError."""
+        return raw, tracked
+
+    def _convert_rollout(self, rollout: Rollout, first: Any, steps: Sequence[Any]) -> Rollout:
+        """`rollout` is stacked from the raw results, and `first` and `steps` are converted ones.
+
+        Those are missing if the engine's arrays hold everything and no infos are needed.
+        """
+        return rollout
+
+    def _save(self, env_ids: list[int]) -> Any:
+        """For a snapshot: None, or a list with this class's own state of each env, fit for JSON."""
+        return None
+
+
+def is_sb3(envs: Converter) -> bool:
+    """Whether its steps give `dones` for both flags, and its resets give only observations."""
+    return envs._step_format in (Format.SB3_FLOAT32, Format.SB3_FLOAT64)
+
+
+def tracking(handover: Handover, envs: Converter, tracked: Any) -> Handover:
+    return handover if tracked is envs._tracked else handover.setting(envs, _tracked=tracked)

@@ -5,10 +5,11 @@ namespace ringstep::internal {
 /// For StepLoop: the envs that have not failed, with their arguments for one step.
 class RolloutLoop::StepRows {
  public:
-  /// Reads the step's values, so there must be exactly one for each step.
+  /// Consumes this step's values, so make only one StepRows for each step.
   StepRows(RolloutLoop& rollout, const Command& command, uint32_t step) : rollout_(rollout) {
-    for (Values& values : rollout.values_)
+    for (Values& values : rollout.values_) {
       values.current = values.all_steps.next(Tag::kBytes).bytes;
+    }
     if (rollout.dtypes_.empty()) return;
     const size_t tensors = rollout.dtypes_.size() / (command.count - 1);
     dtypes_ = rollout.dtypes_.substr((step - 1) * tensors, tensors);
@@ -44,10 +45,10 @@ void RolloutLoop::abort_on_failure(uint32_t step, Work&& work) {
 
 void RolloutLoop::abort_before(uint32_t step) {
   aborted_ = true;
-  for (uint32_t env = 0; env < parts_.writer.size(); ++env) report_skipped(env, step);
+  for (uint32_t env = 0; env < parts_.writer.size(); ++env) report_sat_out(env, step);
 }
 
-void RolloutLoop::report_skipped(uint32_t env, uint32_t step) {
+void RolloutLoop::report_sat_out(uint32_t env, uint32_t step) {
   parts_.reporter.send(parts_.writer.envs().first + env, RecordKind::kSatOut, bytes_of(step));
 }
 
@@ -134,7 +135,7 @@ void RolloutLoop::run_step(const Command& command, uint32_t step) {
   for (uint32_t env = 0; env < writer.size(); ++env) {
     if (!autoreset.fresh(env) || failed_[env] != 0) continue;
     failed_[env] = 1;
-    report_skipped(env, step);
+    report_sat_out(env, step);
     if (!aborted_) writer.repeat_observation(env);
   }
 }

@@ -7,8 +7,8 @@ namespace ringstep::internal {
 
 /// Runs a kRollout command: the steps of a lock-step command, over and over, with no barrier.
 ///
-/// An env that fails skips the remaining steps, and the others go on. So their results do not
-/// depend on which worker has which env.
+/// An env that fails sits out (skips) the remaining steps, and the others go on. So their results
+/// do not depend on which worker has which env.
 class RolloutLoop {
  public:
   /// The objects that it shares with its Stepper.
@@ -44,7 +44,7 @@ class RolloutLoop {
   void abort_on_failure(uint32_t step, Work&& work);
   void abort_before(uint32_t step);
   /// Tells the caller that the env has no row for this step, or for any later one.
-  void report_skipped(uint32_t env, uint32_t step);
+  void report_sat_out(uint32_t env, uint32_t step);
   void run_step(const Command& command, uint32_t step);
 
   Parts parts_;

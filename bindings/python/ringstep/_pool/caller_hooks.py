@@ -38,15 +38,15 @@ class CallerHooks(Hooks):
         self.sent: set[type] = set()  # Replies may name these, so they must not be collected.
 
     def dumps(self, obj: object) -> bytes:
-        return self._dumps(obj, self.known, self.names_scripts_classes)
+        return self._dumps(obj, self.known, in_a_call=True)
 
-    def _dumps(self, obj: object, known: Container[Any], by_name: bool = False) -> bytes:
+    def _dumps(self, obj: object, known: Container[Any], in_a_call: bool = False) -> bytes:
         lent: list[Any] = []
 
         def reduce(part: Any) -> Any:
             if not self._lends:
                 return None
-            if by_name and isinstance(part, type):
+            if in_a_call and self.names_scripts_classes and isinstance(part, type):
                 # A worker that has fetched a class of this name may have an older definition.
                 fetched = any(each.__qualname__ == part.__qualname__ for each in [*self.sent])
                 return None if fetched else main_module.reduce_to_name(part)
@@ -56,7 +56,7 @@ class CallerHooks(Hooks):
             if not shared_objects.is_handle(part):
                 return None
             lent.append(part)
-            return object_server.reduce(part)
+            return object_server.reduce(part, in_a_call)
 
         pickler = pickling.Pickler(known, reduce, None, self.protocol)
         data = pickler.dumps(obj)

@@ -8,14 +8,12 @@ Most pools need none of that, so the thread starts only when it is needed.
 """
 
 import contextlib
-import contextvars
 import itertools
 import os
 import secrets
 import threading
 import time
 import weakref
-from collections.abc import Iterator
 from multiprocessing import AuthenticationError
 from multiprocessing.connection import Client, Listener
 from multiprocessing.reduction import ForkingPickler
@@ -27,7 +25,6 @@ from ringstep._system import sockets
 
 _objects: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
 _serials = itertools.count()
-_in_a_call = contextvars.ContextVar("in_a_call", default=False)
 
 
 class _Server:
@@ -110,25 +107,18 @@ def share(obj: Any) -> Reference:
     return Reference(_server().address, _server().authkey, key)
 
 
-def reduce(obj: Any) -> Any:
-    """A reducer for an object that must stay shared: see `shared_objects.is_handle`."""
+def reduce(obj: Any, in_a_call: bool = False) -> Any:
+    """A reducer for an object that must stay shared: see `shared_objects.is_handle`.
+
+    `in_a_call`: it is an argument of a call, and no part of a factory or of the script.
+    """
     start()
-    return _fetch, (share(obj),)
+    return _fetch, (share(obj), in_a_call)
 
 
-def _fetch(reference: Reference) -> Any:
+def _fetch(reference: Reference, in_a_call: bool) -> Any:
     if (obj := _objects.get(reference.key)) is None:  # The caller and its forks have the object.
         obj = reference.call("")
-    if _in_a_call.get():
+    if in_a_call:
         shared_objects.note_call(obj)
     return obj
-
-
-@contextlib.contextmanager
-def for_a_call() -> Iterator[None]:
-    """What is fetched in this context is an argument of a call, and no part of an env's factory."""
-    token = _in_a_call.set(True)
-    try:
-        yield
-    finally:
-        _in_a_call.reset(token)

@@ -7,7 +7,7 @@ from typing import Any
 from ringstep._codec import pickling
 from ringstep._codec.passthrough import OVERFLOW
 from ringstep._codec.values import Hooks
-from ringstep._sharing import object_server, shared_objects
+from ringstep._sharing import shared_objects
 
 
 class WorkerHooks(Hooks):
@@ -18,7 +18,7 @@ class WorkerHooks(Hooks):
         self.sends_handles = False  # whether a shared tensor stays shared on its way to the caller
         self.first_env = 0
         self.kept: dict[int, object] = {}
-        # An id from before a restart must not find another object.
+        # They start at random, so that a Remote from before a restart finds no other object.
         self._serials = itertools.count(secrets.randbits(32))
 
     def dumps(self, obj: object) -> bytes:
@@ -29,8 +29,7 @@ class WorkerHooks(Hooks):
         return pickler.dumps(obj)
 
     def loads(self, data: bytes) -> Any:
-        with object_server.for_a_call():
-            return pickling.loads(data, self.received)
+        return pickling.loads(data, self.received)
 
     def stand_in(self, obj: object, key: object) -> bytes | tuple[int, str, bool]:
         """What goes into an info for an opaque object: its pickle; or a Remote's id and label, and

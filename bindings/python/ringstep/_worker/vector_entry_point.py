@@ -52,7 +52,7 @@ def make_vector_env(
             )
         make = registration.load_env_creator(make) if isinstance(make, str) else make
         keywords = spec.kwargs | keywords
-    parameters = unless_it_fails(lambda: list(inspect.signature(make).parameters), [])
+    parameters: list[str] = unless_it_fails(lambda: list(inspect.signature(make).parameters), [])
     if "num_threads" in parameters:
         keywords = {"num_threads": 1} | keywords  # The workers fill the cores.
     if "thread_affinity_offset" in parameters:

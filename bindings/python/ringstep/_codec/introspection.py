@@ -1,5 +1,6 @@
-"""Looking into the user's objects and classes without running their code."""
+"""Looking into the user's objects and classes, where the usual ways are slow or unsafe."""
 
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -23,6 +24,14 @@ def dict_of(obj: object) -> dict[str, Any]:
     except (AttributeError, TypeError):
         return {}
     return found if issubclass(type(found), dict) else {}
+
+
+def defined_at(module: str, qualname: str) -> Any:
+    """What a module that is already imported has under this qualified name, or None."""
+    found: Any = sys.modules.get(module)
+    for name in qualname.split("."):
+        found = getattr(found, name, None)
+    return found
 
 
 def subclasses_of(*roots: type) -> Iterator[type]:

@@ -37,7 +37,7 @@ def _prints_alike_everywhere(key: object) -> bool:
 
 
 def name_of(key: object, place: int) -> str:
-    """A key's part of a tensor's name. An object's text may hold its address, or follow hashes."""
+    """A key's part of a tensor's name. It must be the same in every process."""
     text = str(key) if _prints_alike_everywhere(key) else f"#{place}"
     return text.encode(errors="backslashreplace").decode()
 

@@ -1,6 +1,7 @@
-"""Where the script's modules lie, since a name alone may find another module, or none.
+"""Has workers import the script's modules from the files that the script loaded.
 
-That is so for one that was loaded by its path, or from a directory that has left sys.path.
+A name alone may find another module, or none: the script may have loaded it by its path, or from a
+directory that has since left sys.path.
 """
 
 import contextlib
@@ -140,7 +141,7 @@ class _Finder:
 
     def __init__(self) -> None:
         self.places: Places = {}
-        self.same_machine = False  # On another, a module of the name is the best that there is.
+        self.same_machine = False  # On another machine, any module of that name must do.
         self.scripts_path: list[str] = []
         self._chosen: set[str] = set()  # names that the worker's own sys.path leads elsewhere
 

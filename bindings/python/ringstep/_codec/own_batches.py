@@ -14,13 +14,10 @@ from gymnasium.vector.utils import batch_space, concatenate, create_empty_array,
 from ringstep._errors import BadType, BadValue
 
 
-def has_own_concatenate(space: Space[Any], usual: type) -> bool:
-    """`usual`: the class of space whose batches ringstep would make of it."""
-    return concatenate.dispatch(type(space)) is not concatenate.dispatch(usual)
-
-
-def has_own_batch_space(space: Space[Any], usual: type) -> bool:
-    return batch_space.dispatch(type(space)) is not batch_space.dispatch(usual)
+def is_registered(space: Space[Any], usual: type, role: str) -> bool:
+    """`usual`: the class of space whose batch format ringstep would otherwise give it."""
+    function: Any = batch_space if role == "action" else concatenate
+    return function.dispatch(type(space)) is not function.dispatch(usual)
 
 
 def concatenated(space: Space[Any], values: list[Any]) -> Any:

@@ -18,7 +18,7 @@ from ringstep._codec.key_order import Nesting
 from ringstep._core import NodeKind
 from ringstep._errors import BadType, BadValue
 
-OVERFLOW = "ringstep.aside"
+OVERFLOW = "ringstep.overflow"
 
 
 class Preserved(NamedTuple):
@@ -29,8 +29,8 @@ class Preserved(NamedTuple):
 
 
 class OnePickle:
-    """Makes the value that holds it travel as one pickle, as in the originals' pipes. The codec
-    would lose which of its parts are one object."""
+    """Unpickles as `value`, and makes whatever holds it travel as one pickle, as in the originals'
+    pipes. The codec would turn two references to one object into two objects."""
 
     def __init__(self, value: Any) -> None:
         self._value = value
@@ -114,13 +114,13 @@ def without_overflow(observation: Any, info: Any) -> tuple[Any, Any]:
 
 
 def repeat_overflow(observation: Any, info: Any) -> dict[str, Any]:
-    """The info for a row that repeats this observation."""
+    """The info for a row that repeats this observation: only the observation's overflow."""
     own = without_overflow(observation, info)[0]
     return {} if own is observation else {OVERFLOW: (("observation", own),)}
 
 
 def stack(space: Any, observations: list[Any]) -> Any:
-    """As SubprocVecEnv does."""
+    """Batches observations as SubprocVecEnv does."""
     if isinstance(space, spaces.Dict):
         return {key: np.stack([each[key] for each in observations]) for key in space.spaces}
     if isinstance(space, spaces.Tuple):
@@ -129,7 +129,7 @@ def stack(space: Any, observations: list[Any]) -> Any:
 
 
 def _for_row(observation: Any, tree: space_tree.Node) -> Any:
-    """A later reset's mask may repeat the row, so it holds as much of the truth as it can."""
+    """The nearest value that fits the row, which a later reset with a mask may return again."""
 
     def fit(leaf: space_tree.Node, part: Any) -> Any:
         return part if leaf.kind == NodeKind.VALUE else leaf.coerce(part)

@@ -1,7 +1,7 @@
-"""cloudpickle, except that a class which has crossed once is afterwards only named.
+"""cloudpickle, except that a class which has been sent once is afterwards sent as a token.
 
-A class from a script or a notebook travels by value. Loading such a copy where the class already
-exists overwrites its attributes, so a worker's reply must not bring it home.
+A class from a script or a notebook is pickled by value. Loading such a copy where the class already
+exists overwrites its attributes, so a worker's reply must not carry it back to the caller.
 """
 
 import contextlib
@@ -19,7 +19,7 @@ from typing import Any
 import cloudpickle
 
 from ringstep._codec import module_paths
-from ringstep._codec.introspection import subclasses_of
+from ringstep._codec.introspection import defined_at, subclasses_of
 
 # These hold classes, and the functions that inherited_by_fork() has named.
 _classes: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
@@ -34,7 +34,7 @@ _DISPATCHING = functools.singledispatch(len).__code__  # type: ignore[attr-defin
 
 
 class AllClasses:
-    """As `known`: the reader is this very process."""
+    """The `known` of a Pickler whose reader is this same process, and so has every class."""
 
     def __contains__(self, item: object) -> bool:
         return isinstance(item, type)
@@ -66,7 +66,10 @@ def _register(cls: Any, token: str) -> None:
 
 
 def inherited_by_fork() -> set[Any]:
-    """Names all that would travel by value, so that it is `known` to a child forked after this."""
+    """Gives a token to each class and function that would be pickled by value, and returns them.
+
+    A child that is forked after this has them all, so they are `known` to it.
+    """
     found: set[Any] = {
         each
         for each in list(vars(sys.modules["__main__"]).values())
@@ -109,13 +112,13 @@ def _dispatching(default: Callable[..., Any], registry: dict[type, Callable[...,
     return function
 
 
-def _twin_of(function: types.FunctionType) -> types.FunctionType:
+def _copy_of(function: types.FunctionType) -> types.FunctionType:
     parts = function.__globals__, function.__name__, function.__defaults__, function.__closure__
-    twin = types.FunctionType(function.__code__, *parts)
-    twin.__kwdefaults__, twin.__qualname__ = function.__kwdefaults__, function.__qualname__
-    twin.__module__ = function.__module__
-    vars(twin).update(vars(function))
-    return twin
+    clone = types.FunctionType(function.__code__, *parts)
+    clone.__kwdefaults__, clone.__qualname__ = function.__kwdefaults__, function.__qualname__
+    clone.__module__ = function.__module__
+    vars(clone).update(vars(function))
+    return clone
 
 
 @contextlib.contextmanager
@@ -131,7 +134,7 @@ def _by_value(name: str) -> Iterator[None]:
 
 
 class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    """`known`: the classes that the reader has. `sent`: those that were not importable.
+    """`known`: the classes that the reader has. `sent` gains each class that it cannot import.
 
     `reducer` is asked first about each object, and the next two are pickle's. `by_value` says
     whether the reader is unable to import the module of a name. `reader_has_script`: where
@@ -153,7 +156,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self._known, self._reducer, self._by_value = known, reducer, by_value
         imported = module_paths.variables_of("__main__").get("__name__") == "__mp_main__"
         self._names_script = reader_has_script and imported
-        self._twins: dict[types.FunctionType, types.FunctionType] = {}
+        self._copies: dict[types.FunctionType, types.FunctionType] = {}
         self.sent: dict[str, type] = {}
         self.last_seen: object = None
 
@@ -199,18 +202,16 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             cls is types.FunctionType and obj.__globals__.get("__name__") in module_paths.SCRIPT
         )
         if in_script and obj.__module__ not in module_paths.SCRIPT and self._can_name(obj):
-            # The script has put it in place of a module's function, and given it that one's name.
-            return _same, (self._twins.setdefault(obj, _twin_of(obj)),)
+            # The script has patched it into a module under that module's name. A copy of it is not
+            # found under that name, so cloudpickle sends it by value.
+            return _same, (self._copies.setdefault(obj, _copy_of(obj)),)
         return None
 
     def _can_name(self, obj: Any) -> bool:
         module = getattr(obj, "__module__", None)
         if module == "__main__" or not isinstance(module, str) or self._goes_by_value(obj, module):
             return False
-        found: Any = sys.modules.get(module)
-        for name in getattr(obj, "__qualname__", "").split("."):
-            found = getattr(found, name, None)
-        return found is obj
+        return defined_at(module, getattr(obj, "__qualname__", "")) is obj
 
     def _goes_by_value(self, obj: object, module: str) -> bool:
         if module == "__mp_main__" and module in sys.modules and not self._names_script:
@@ -241,8 +242,8 @@ def loads(
     buffers: Iterable[Any] = (),
     own_globals: list[dict[str, Any]] | None = None,
 ) -> Any:
-    """`received` gains the classes that came with tokens, and `own_globals` the copies of their
-    modules' globals that functions which came by value have."""
+    """`received` gains the classes that came with tokens. A function that came by value has a copy
+    of its module's globals, and `own_globals` gains each such copy."""
     unpickler = pickle.Unpickler(io.BytesIO(data), buffers=buffers)
     obj = unpickler.load()
     if received is not None:

@@ -21,7 +21,7 @@ Shape = tuple[int, ...]
 
 
 def _as_floats(value: Any) -> NDArray[np.float64] | None:
-    """As NumPy converts it; or None if it does not, or would make up a NaN or drop a part."""
+    """As NumPy converts it; None if that fails, turns None into NaN or drops an imaginary part."""
     with contextlib.suppress(TypeError, ValueError, OverflowError, RuntimeError):
         given = np.asarray(value.detach() if getattr(value, "requires_grad", False) else value)
         if given.dtype.kind != "c" and not (given.dtype == object and None in list(given.flat)):
@@ -47,7 +47,7 @@ class Rewards:
             self._label += " (a scalar unless the env has a reward_space)"
 
     def adapt(self, shape: Shape) -> None:
-        """Takes env 0's shape for the declared one, if scalars would do for both."""
+        """Adopts env 0's shape, if it differs from the declared one and either is a scalar's."""
         if shape != self.declared and not (shape and self.declared):
             self.declared, self._shape = shape, None if shape else ()
 
@@ -79,7 +79,7 @@ def _as_one_number(value: Any) -> NDArray[np.float64] | None:
 
 
 def flag(value: Any, name: str) -> bool:
-    """Its truth, as for SyncVectorEnv. That of a container would not be its items'."""
+    """`bool(value)`, as in SyncVectorEnv. It refuses a container, since `[False]` is true."""
     listed = isinstance(value, list | tuple)
     shape = (len(value),) if listed else tuple(getattr(value, "shape", ()))
     if listed or any(axis != 1 for axis in shape):

@@ -28,7 +28,7 @@ class PerEnv(list[Any]):
 
 
 def numbers_of(value: Any, label: str, shape: tuple[int, ...], exact: bool = False) -> NDArray[Any]:
-    """`exact`: whether objects such as a Fraction or an enum's member will do."""
+    """An array of numbers of this shape. `exact` also allows a Fraction or an enum's member."""
     try:
         if getattr(value, "requires_grad", False):
             value = value.detach()
@@ -61,7 +61,8 @@ class Node:
     children: Sequence["Node"] = ()
     has_own_batch: bool = False  # whether the space has registered a batch format with Gymnasium
 
-    batches_any_kind = True  # or else only a leaf without a tensor has its own observations
+    # Whether a registered format applies to any observation, or only to one that has no tensor.
+    batches_any_kind = True
 
     def tensors(self) -> Iterator["Node"]:
         if self.kind == NodeKind.TENSOR:
@@ -167,15 +168,17 @@ class Node:
             if not uncast:
                 raise
             return list(items)
-        as_given = isinstance(items, list) or getattr(items, "dtype", None) == np.dtype(object)
-        if uncast and (as_given or array.dtype not in DTYPES):
+        has_objects = isinstance(items, list) or getattr(items, "dtype", None) == np.dtype(object)
+        if uncast and (has_objects or array.dtype not in DTYPES):
             return list(items)
         plain = array.dtype.newbyteorder("=") if array.itemsize <= 8 else np.dtype(np.float64)
         return array.astype(plain.str).view(plain.str)
 
     def take_apart(self, actions: Any, count: int) -> tuple[Any, list[Nesting] | None]:
-        """A nest that has an item for each env at each leaf; and, if `actions` has one for each
-        env with keys in another order than this tree's, their orders."""
+        """The actions as a nest with an item for each env at each leaf.
+
+        The second result is each env's order of keys, if any differs from this tree's.
+        """
         nest = self._by_leaf(actions, count)
         if not (isinstance(actions, PerEnv) and self.children):
             return nest, None
@@ -192,12 +195,9 @@ class Node:
         if self.kind in (NodeKind.TENSOR, NodeKind.VALUE):
             return batch
         if not isinstance(batch, PerEnv):
-            return self.nest(
-                [
-                    child._by_leaf(self.child_of(batch, index), count)
-                    for index, child in enumerate(self.children)
-                ]
-            )
+            children = enumerate(self.children)
+            parts = [child._by_leaf(self.child_of(batch, at), count) for at, child in children]
+            return self.nest(parts)
         if len(batch) != count:
             raise BadValue(f"{self.label} has {len(batch)} items, for {count} envs")
         return self.map(lambda _, *values: list(values), *batch)
@@ -207,7 +207,7 @@ class Node:
         return own_batches.Iterate(self.space, self.label)
 
     def put_together(self, batch: Any, count: int) -> Any:
-        """A batch of observations, with the parts of spaces that have their own format in that."""
+        """The batch of observations, with each part in the format that its space has registered."""
         if self.has_own_batch:
             rows = [self.map(lambda _, items, row=row: items[row], batch) for row in range(count)]
             return own_batches.concatenated(self.space, rows)
@@ -217,7 +217,7 @@ class Node:
         return self.nest([child.put_together(batch[key], count) for key, child in pairs])
 
 
-def _grow(
+def _node_of(
     space: Any, label: str, path: tuple[str, ...], role: str, like: Nesting, cls: type[Node]
 ) -> Node:
     if not isinstance(space, spaces.Space):
@@ -229,7 +229,7 @@ def _grow(
         order = key_order.keys_of(space, like, as_batched=role == "action")
         node = cls(NodeKind.DICT if keyed else NodeKind.TUPLE, label, space, keys=list(order))
         node.children = [
-            _grow(
+            _node_of(
                 space.spaces[key],
                 label + (f'["{key}"]' if keyed else f"[{key}]"),
                 (*path, key_order.name_of(key, place)),
@@ -246,16 +246,14 @@ def _grow(
         node = cls(NodeKind.TENSOR, label, space, "/".join(path))
     else:
         node = cls(NodeKind.VALUE, label, space)
-    if role == "action":
-        node.has_own_batch = own_batches.has_own_batch_space(space, usual)
-    elif cls.batches_any_kind or node.kind == NodeKind.VALUE:
-        node.has_own_batch = own_batches.has_own_concatenate(space, usual)
+    if role == "action" or cls.batches_any_kind or node.kind == NodeKind.VALUE:
+        node.has_own_batch = own_batches.is_registered(space, usual, role)
     return node
 
 
 def tree_of(space: Any, role: str, cls: type[Node] = Node, like: Nesting = None) -> Node:
     """`role` is "observation" or "action". Dicts take the keys of `like`, where they are equal."""
-    root = _grow(space, role, (), role, like, cls)
+    root = _node_of(space, role, (), role, like, cls)
     taken: set[str] = set()
     for leaf in sorted(root.tensors(), key=lambda node: node.label):
         while leaf.name in taken:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ringstep._codec import pickling, rewards
+from ringstep._codec.introspection import defined_at
 
 
 @functools.lru_cache(maxsize=1024)
@@ -28,13 +29,8 @@ def _import(name: str) -> Any:
 
 
 def _find_name(cls: type) -> str | None:
-    if cls.__module__ == "__main__" or cls.__module__ not in sys.modules:
-        return None
-    name = f"{cls.__module__}:{cls.__qualname__}"
-    try:
-        return name if _import(name) is cls else None
-    except AttributeError:
-        return None
+    module, name = cls.__module__, cls.__qualname__
+    return f"{module}:{name}" if module != "__main__" and defined_at(module, name) is cls else None
 
 
 # Not as a decorator, under which mypy takes a class for unhashable.
@@ -110,11 +106,11 @@ _REBUILDERS: dict[str, Callable[[Any], Any]] = {
 class Hooks:
     """What the C++ codec calls on either side. `known`: by-value classes the other side has."""
 
-    pickles_deep_infos = False
+    pickles_deep_infos = False  # rather than refusing one that is cyclic or nested too deeply
     # The drop-ins use the default, as their originals do: until Python 3.13 it is 4, in which a
     # read-only array becomes writable.
     protocol = 5
-    reward_shape: rewards.Shape | None = None  # once envs have given another than they declared
+    reward_shape: rewards.Shape | None = None  # set once the envs give one they did not declare
 
     def __init__(self, known: Container[Any] = ()) -> None:
         self.known = known

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from ringstep._checks.functions import functions_in
 from ringstep._codec import digests, pickling
-from ringstep._codec.introspection import subclasses_of
+from ringstep._codec.introspection import defined_at, subclasses_of
 from ringstep._errors import BadType, BadValue
 from ringstep._state import objects, paths
 from ringstep._state.initial_env import InitialEnv, reachable_sample
@@ -31,13 +31,6 @@ class CodeName(NamedTuple):
     outline: bytes  # a digest of the names, literals and operators in it
 
 
-def _look_up(module: str, qualname: str) -> Any:
-    found: Any = sys.modules.get(module)
-    for name in qualname.split("."):
-        found = getattr(found, name, None)
-    return found
-
-
 def _try_to_import(module: str) -> None:
     if module != "__main__":
         with contextlib.suppress(ImportError, ValueError):  # The name may be empty.
@@ -47,7 +40,7 @@ def _try_to_import(module: str) -> None:
 def is_importable(obj: Any) -> bool:
     """For a class or a function. What is in the script is not, since workers have copies."""
     module = module_name(getattr(obj, "__module__", None))
-    return module != "__main__" and _look_up(module, getattr(obj, "__qualname__", "")) is obj
+    return module != "__main__" and defined_at(module, getattr(obj, "__qualname__", "")) is obj
 
 
 @functools.lru_cache(1024)
@@ -107,7 +100,7 @@ class Definitions:
         for source in (
             lambda: self._initial.classes,
             lambda: self._initial.definitions,
-            lambda: [_look_up(module, qualname)],
+            lambda: [defined_at(module, qualname)],
             lambda: paths.reachable(layers),
             lambda: subclasses_of(object),
         ):
@@ -128,7 +121,7 @@ class Definitions:
             )
         is_initial = any(each is cls for each in self._initial.definitions)
         is_known = is_initial or pickling.has_crossed(cls)
-        if not is_known and self._initial.is_complete and _look_up(*name.split(":")) is not cls:
+        if not is_known and self._initial.is_complete and defined_at(*name.split(":")) is not cls:
             raise BadType(
                 f"the class {name} was made after the env, so a new env will lack it; define it "
                 "at the top level of a module"

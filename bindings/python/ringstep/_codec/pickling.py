@@ -17,8 +17,9 @@ from collections.abc import Callable, Container, Iterable, Iterator
 from typing import Any
 
 import cloudpickle
+from gymnasium import spaces
 
-from ringstep._codec import module_paths
+from ringstep._codec import large_spaces, module_paths
 from ringstep._codec.introspection import defined_at, subclasses_of
 
 # These hold classes, and the functions that inherited_by_fork() has named.
@@ -156,6 +157,8 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self._known, self._reducer, self._by_value = known, reducer, by_value
         imported = module_paths.variables_of("__main__").get("__name__") == "__mp_main__"
         self._names_script = reader_has_script and imported
+        # A callback shares large arrays between envs, and a digest's `file` measures their size.
+        self._shortens_boxes = buffer_callback is None and file is None
         self._copies: dict[types.FunctionType, types.FunctionType] = {}
         self.sent: dict[str, type] = {}
         self.last_seen: object = None
@@ -172,6 +175,9 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if type(obj) is types.FunctionType and obj in self._known:
             return class_of, (token_of(obj),)
         if self._reducer is not None and (reduced := self._reducer(obj)) is not None:
+            return reduced
+        is_box = self._shortens_boxes and issubclass(type(obj), spaces.Box)
+        if is_box and (reduced := large_spaces.reduce_box(obj)) is not None:
             return reduced
         if (reduced := self._reduce_for_cloudpickle(obj)) is not None:
             return reduced

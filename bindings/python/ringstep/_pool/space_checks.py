@@ -4,7 +4,7 @@ from typing import Any
 
 import gymnasium as gym
 
-from ringstep._codec.large_spaces import outline, packed
+from ringstep._codec.large_spaces import outline
 from ringstep._core import Verb
 from ringstep._errors import BadState, BadType, BadValue
 from ringstep._pool.pool import Pool
@@ -34,7 +34,7 @@ def check_spaces(pool: Pool, mode: ObservationMode | None) -> None:
     replies = pool.call(Verb.COMPARE, *outlines, *exactly)
     for env in [env for env, difference in enumerate(replies) if difference]:
         # An outline tells apart bounds that are equal but for rounding.
-        whole = packed(space), packed(pool.action_space)
+        whole = space, pool.action_space
         [difference] = pool.call(Verb.COMPARE, *whole, *exactly, env_ids=[env])
         if difference is None:
             continue

@@ -12,7 +12,7 @@ from typing import Any
 
 import gymnasium as gym
 
-from ringstep._codec.large_spaces import alike, packed
+from ringstep._codec.large_spaces import alike
 from ringstep._core import Verb
 from ringstep._worker import recorders
 
@@ -40,11 +40,6 @@ def has(env: Any, name: str) -> bool:
     except AttributeError:
         return False
     return True
-
-
-def _get(env: Any, name: str) -> Any:
-    found = read(env, name)
-    return packed(found) if isinstance(found, gym.Space) else found
 
 
 def _call(env: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -82,9 +77,7 @@ def _is_wrapped(env: Any, wrapper: type | str) -> bool:
 
 def _describe(env: Any) -> tuple[Any, ...]:
     metadata = dict(getattr(env, "metadata", {}))
-    memo: dict[int, Any] = {}
-    both = packed(env.observation_space, memo), packed(env.action_space, memo)
-    return *both, metadata, getattr(env, "render_mode", None)
+    return env.observation_space, env.action_space, metadata, getattr(env, "render_mode", None)
 
 
 def _compare(
@@ -104,7 +97,7 @@ def _compare(
 
 
 VERBS: dict[Verb, Callable[..., Any]] = {
-    Verb.GET: _get,
+    Verb.GET: read,
     Verb.HAS: has,
     Verb.CALL: _call,
     Verb.INVOKE: _invoke,

@@ -17,6 +17,8 @@ from ringstep._state.frozen import Call, make
 from ringstep._state.shared_data import Attachments, SharedData
 
 _UNIFORM_BYTES = 4096  # From this size on, an array of one value is saved as the value.
+# Code may write to an array's memory through an owner of these types.
+EDITABLE = (bytearray, array_module.array, ctypes.Array, ctypes.Structure)
 
 
 def foreign_owner(array: Any) -> Any:
@@ -25,11 +27,6 @@ def foreign_owner(array: Any) -> Any:
         return None
     owner = buffers.bases(array)[-1]
     return None if isinstance(owner, np.ndarray) else owner
-
-
-def is_editable(owner: object) -> bool:
-    """Whether code may write to an array's memory through this owner of it."""
-    return isinstance(owner, bytearray | array_module.array | ctypes.Array | ctypes.Structure)
 
 
 def refuse_live_memory(array: Any, owner: object) -> None:
@@ -67,7 +64,7 @@ class Arrays:
         self._shared, self._attachments, self._others = shared, attachments, others
         # By address and size: what stands for the memory, and an array that keeps it in use.
         self._blocks: dict[tuple[int, int], tuple[Any, Any]] = {}
-        self._has_foreign = False
+        self._has_foreign = False  # whether any array's memory belongs to something else
 
     def reduce(self, array: Any) -> Any:
         if buffers.has_pointers(array) or not array.nbytes:

@@ -162,6 +162,7 @@ class GivenBytes:
     """Finds data by its digest among an env's arrays, for one restore."""
 
     def __init__(self, layers: Sequence[Any], captured_before: list[Block]) -> None:
+        # The second source walks the whole env, so it is read only if the first is not enough.
         self._sources: list[Iterable[tuple[int, Block]]] = [
             ((address(each.data), each) for each in captured_before),
             self._blocks_in(layers),
@@ -182,6 +183,7 @@ class GivenBytes:
                 yield address(each), Block(each)
 
     def _take(self, size: int, wanted: bytes) -> Bytes | None:
+        """Digests only the blocks of this size, and each of them once."""
         for start, block in self._unread.pop(size, ()):
             data = block.data
             whole = block._replace(data=as_bytes(data if data.flags.forc else data.copy()))

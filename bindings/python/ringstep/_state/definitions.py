@@ -45,7 +45,7 @@ def is_importable(obj: Any) -> bool:
 
 @functools.lru_cache(1024)
 def _outline(code: types.CodeType) -> bytes:
-    """Tells apart the top-level lambdas of a script. A worker has only some, so no positions."""
+    """It identifies a script's top-level lambdas. A position cannot: a worker gets only some."""
     parts: set[str] = set()
     for inner in paths.codes_in(code):
         parts.update(inner.co_names)

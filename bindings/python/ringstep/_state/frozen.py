@@ -1,9 +1,9 @@
-"""The stored format. FROZEN: saved states name this module and its two functions.
+"""The stored format. Saved states name this module and its two functions, so never rename them.
 
 A state is MAGIC, the version in two bytes (little-endian), and a pickle of protocol 5. The pickle
 holds `make(tag, ...)` for each object that it cannot build alone, and `fill(obj, (tag, ...))` for
-contents that may refer back to their object. reader.py gives the tags their meaning, and
-version_1/ those that are no longer written. A tag may be added, but none may change or go.
+contents that may refer back to their object. reader.py and libraries/ give the tags their meaning,
+and version_1/ those that are no longer written. A tag that has been released never changes.
 """
 
 from typing import Any

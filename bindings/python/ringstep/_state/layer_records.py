@@ -28,10 +28,8 @@ _MORE_DEPTH = 2000  # Pickle goes several levels down for each object in a chain
 _ALWAYS_SAVED = ("_np_random", "_np_random_seed", "action_space", "_action_space")
 
 
-def write(
-    obj: Any, chain: Chain, context: SnapshotContext, attachments: Attachments | None = None
-) -> tuple[bytes, Writer]:
-    """Pickles data that may refer to the env's layers. It raises a refusal if it cannot."""
+def writer_for(chain: Chain, context: SnapshotContext, attachments: Attachments) -> Writer:
+    """For data that may refer to the env's layers."""
     cls = SharingWriter if context.shared.containers else Writer
     writer = cls(chain.layers, context, attachments)
     for index, layer in enumerate(chain.layers):
@@ -43,7 +41,14 @@ def write(
     if chain.end is not None:
         path = len(chain.layers) - 1, chain.links[-1]
         writer.aliases[id(chain.end)] = "kept", path, type(chain.end).__name__
-    limit = sys.getrecursionlimit()
+    return writer
+
+
+def write(
+    obj: Any, chain: Chain, context: SnapshotContext, attachments: Attachments
+) -> tuple[bytes, Writer]:
+    """Raises a refusal that names the place of what cannot be saved."""
+    writer, limit = writer_for(chain, context, attachments), sys.getrecursionlimit()
     sys.setrecursionlimit(limit + _MORE_DEPTH)
     try:
         data = writer.dumps(obj)
@@ -89,7 +94,7 @@ def record(chain: Chain, index: int, context: SnapshotContext) -> Record:
     found: Record = {"own": own, "kept": list(left_out)}
     if left_out and (windows := pygame_state.windows_read(left_out, context.scans())):
         found["windows"] = windows
-    if (point := mujoco_camera.aim_of(left_out.get("mujoco_renderer"))) is not None:
+    if (renderer := left_out.get("mujoco_renderer")) and (point := mujoco_camera.aim_of(renderer)):
         found["camera"] = point
     if cells := context.constants.cells(cls):
         values = {name: paths.contents_of(cell) for name, cell in cells.items()}

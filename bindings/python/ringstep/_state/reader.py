@@ -1,4 +1,4 @@
-"""Loads what writer.py has pickled. The tags in this file are frozen: see frozen.py."""
+"""Loads what writer.py has pickled. Snapshots store the tags in this file: see frozen.py."""
 
 import collections
 import contextlib

@@ -1,4 +1,4 @@
-"""The classes whose state the user saves and loads."""
+"""The classes whose state the user saves and loads, by `ringstep.register_state`."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
@@ -60,7 +60,7 @@ def registered() -> dict[str, Entry]:
 
 
 def adopt(entries: Mapping[str, Entry]) -> None:
-    """In a worker. What its own imports have registered stays, unless the caller has it too."""
+    """Adds the caller's entries in a worker, whose own imports may have registered others."""
     _entries.update(entries)
 
 

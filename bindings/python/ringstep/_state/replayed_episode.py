@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ringstep._codec import digests
-from ringstep._errors import BadType, BadValue
+from ringstep._errors import BadValue
 from ringstep._state import generators, layer_records, objects, paths, registry
 from ringstep._state.external_state import simulator_used_by
 from ringstep._state.layers import Chain
@@ -19,6 +19,7 @@ from ringstep._state.objects import ATOMS
 from ringstep._state.paths import Path
 from ringstep._state.reader import Reader, RestoreOptions
 from ringstep._state.replay import Recorder
+from ringstep._state.shared_data import Attachments
 from ringstep._state.snapshot_context import SnapshotContext
 from ringstep._system import global_generators
 
@@ -99,10 +100,13 @@ def _is_handle(name: str, value: Any, layer: Any) -> bool:
 
 
 def _dumps(value: Any, chain: Chain, context: SnapshotContext) -> bytes | None:
-    """None if it cannot be saved."""
-    with contextlib.suppress(BadType):
-        return layer_records.write(value, chain, context)[0]
-    return None
+    """None if it cannot be saved. That is common here, and a refusal takes long to word."""
+    writer = layer_records.writer_for(chain, context, Attachments())
+    try:
+        data = writer.dumps(value)
+    except Exception:
+        return None
+    return _dumps(value, chain, context) if writer.must_retry else data
 
 
 def _unsavable(layer: Any, own: Any, chain: Chain, context: SnapshotContext) -> list[str]:
@@ -143,7 +147,8 @@ def _all_that_can_be_saved(env: Any, context: SnapshotContext) -> bytes:
         for name in _unsavable(layer, record["own"], chain, context):
             left_out.append(((index, name), record["own"].pop(name)))
             record["kept"].append(name)
-    return layer_records.write((records, _generators(left_out, chain)), chain, context)[0]
+    saved = records, _generators(left_out, chain)
+    return layer_records.write(saved, chain, context, Attachments())[0]
 
 
 @contextlib.contextmanager

@@ -31,7 +31,7 @@ def pack(obj: Any, layers: Any, context: SnapshotContext, cache: Attachments) ->
     """None if it cannot be loaded alone. It is then saved with each env, as any container is."""
 
     def compute() -> Packed | None:
-        writer = _ContainerWriter(layers, context, standalone=True)
+        writer = _ContainerWriter(layers, context, Attachments(), standalone=True)
         try:
             data = writer.dumps(obj)
         except Exception:

@@ -1,10 +1,11 @@
 """Saves one env's state, and loads it into an env of the same kind, in any process."""
 
 import contextlib
+import functools
 import gc
 import pickle
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
 
@@ -20,20 +21,26 @@ from ringstep._state.snapshot_context import SnapshotContext
 from ringstep._state.version_1 import old_tags as version_1
 from ringstep._state.writer import Writer
 
+P = ParamSpec("P")
+T = TypeVar("T")
 Latest = tuple[Any, dict[Any, Any]]  # an env's last observation and info
 _SPACES = ("observation_space", "action_space")
 
 
-@contextlib.contextmanager
-def _gc_paused() -> Iterator[None]:
+def _gc_paused(function: Callable[P, T]) -> Callable[P, T]:
     """The garbage collector would go through a large state's new objects again and again."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
+
+    @functools.wraps(function)
+    def paused(*args: P.args, **kwargs: P.kwargs) -> T:
+        was_enabled = gc.isenabled()
+        gc.disable()
+        try:
+            return function(*args, **kwargs)
+        finally:
+            if was_enabled:
+                gc.enable()
+
+    return paused
 
 
 class Worker(NamedTuple):
@@ -74,7 +81,7 @@ class Snapshotter:
     def kind(self) -> str:
         return self.chain.kind
 
-    @_gc_paused()
+    @_gc_paused
     def save(self, latest: Latest, attachments: Attachments | None = None) -> bytes:
         """Raises a refusal unless the state is complete, and can be loaded."""
         chain, context, attachments = self.chain, self._context, attachments or Attachments()
@@ -120,7 +127,7 @@ class Snapshotter:
         """Each item of the info has its own pickle, so that only those that fail are left out."""
 
         def dumps(value: Any) -> bytes:
-            return Writer(chain.layers, self._context, standalone=True).dumps(value)
+            return Writer(chain.layers, self._context, Attachments(), standalone=True).dumps(value)
 
         items: list[Any] = []
         for item in info.items():
@@ -133,7 +140,7 @@ class Snapshotter:
         except Exception as error:
             raise refusals.refusal("the last observation", error) from error
 
-    @_gc_paused()
+    @_gc_paused
     def prepare(self, state: bytes, options: RestoreOptions | None = None) -> Callable[[], Latest]:
         """Checks the state and changes nothing. The function that it returns loads the state."""
         cls = version_1.Reader if frozen.version_of(state) == 1 else Reader

@@ -61,12 +61,12 @@ class Writer(pickle.Pickler):
         self,
         layers: Sequence[Any],
         context: SnapshotContext,
-        attachments: Attachments | None = None,
+        attachments: Attachments,
         standalone: bool = False,
     ) -> None:
         self._file = io.BytesIO()
         super().__init__(self._file, 5)
-        self.layers, self.context, self.attachments = layers, context, attachments or Attachments()
+        self.layers, self.context, self.attachments = layers, context, attachments
         self.locator = paths.Locator(layers)
         self.current: Any = None  # after a failure, the object that could not be saved
         self.aliases: dict[int, tuple[Any, ...]] = {}  # by id: the arguments of `make`
@@ -291,7 +291,7 @@ class Writer(pickle.Pickler):
             if (view := mujoco_state.reduce_view(self, array, owner)) is not None:
                 return view
             arrays.refuse_live_memory(array, owner)
-            if arrays.is_editable(owner) and self.locator.path_of(owner) is not None:
+            if isinstance(owner, arrays.EDITABLE) and self.locator.path_of(owner) is not None:
                 raise BadType(f"it shares its memory with a {type(owner).__name__}")
         return self._arrays.reduce(array)
 

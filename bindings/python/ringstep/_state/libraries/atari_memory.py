@@ -22,7 +22,7 @@ Route = tuple[int, ...]  # offsets from an object; a pointer is followed after a
 
 
 class Places(NamedTuple):
-    """Routes, or addresses."""
+    """Each is a route in a Layout, and an address in the result of `places`."""
 
     sticky: Any  # both players' latest actions, and the strengths of their paddles
     ram: Any  # ALE's copies of the RAM and of the picture, which observations are made from
@@ -40,10 +40,7 @@ class Layout(NamedTuple):
     masks: list[int]  # those of the spare emulator, which select the same shapes in any process
 
 
-class Memory:
-    def __init__(self, own: OwnMemory) -> None:
-        self.read, self.write = own.read, own.write
-
+class Memory(OwnMemory):
     def words(self, address: int, count: int) -> list[int]:
         data = self.read(address, 8 * count)
         return memoryview(data[: len(data) // 8 * 8]).cast("Q").tolist()
@@ -64,11 +61,11 @@ class Memory:
 @contextlib.contextmanager
 def opened() -> Iterator[Memory]:
     try:
-        own = OwnMemory()
+        memory = Memory()
     except OSError as error:
         raise BadValue(f"an Atari emulator is saved through /proc/self/mem: {error}") from None
-    with contextlib.closing(own):
-        yield Memory(own)
+    with contextlib.closing(memory):
+        yield memory
 
 
 def _environments(memory: Memory, ale: Any) -> Iterator[Route]:

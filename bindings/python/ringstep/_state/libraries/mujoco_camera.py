@@ -17,7 +17,7 @@ def _offscreen_viewers(renderer: Any) -> list[Any]:
 
 
 def aim_of(renderer: Any) -> list[float] | None:
-    viewers = renderer and _offscreen_viewers(renderer)
+    viewers = _offscreen_viewers(renderer)
     return viewers[0].cam.lookat.tolist() if viewers else None
 
 

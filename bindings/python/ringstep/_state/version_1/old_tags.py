@@ -1,4 +1,4 @@
-"""The tags that version 1 has and later versions do not write. They are frozen: see frozen.py."""
+"""The tags that version 1 has and later versions do not write. See frozen.py."""
 
 import functools
 import importlib

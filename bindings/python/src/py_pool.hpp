@@ -32,7 +32,7 @@ class PyPool {
   }
   ObjectReader& reader() { return reader_; }
   ObjectWriter& writer() { return writer_; }
-  const std::shared_ptr<RemoteBook>& remotes() const { return remotes_; }
+  const std::shared_ptr<RemoteCount>& remotes() const { return remotes_; }
   std::string encode(nb::handle object);
   /// Each item of a list, or nothing for None.
   std::vector<std::string> encode_each(nb::handle list);
@@ -137,7 +137,7 @@ class PyPool {
   ObjectReader reader_;
   ObjectWriter writer_;
   std::unique_ptr<internal::PoolCore> core_;
-  std::shared_ptr<RemoteBook> remotes_ = std::make_shared<RemoteBook>();
+  std::shared_ptr<RemoteCount> remotes_ = std::make_shared<RemoteCount>();
 
   const Turn* turn_ = nullptr;
   std::thread::id driver_;

@@ -97,7 +97,7 @@ void PyView::send_reset(const EnvIdList& ids, nb::handle call) {
 
 void PyView::set_autoreset(const EnvIdList& ids, nb::handle call, bool once) {
   pool_.drive([&](const Turn& turn) {
-    view_->plan(turn, pool_.rows(ids), ResetCall(pool_, call).arguments(), once);
+    view_->set_autoreset(turn, pool_.rows(ids), ResetCall(pool_, call).arguments(), once);
   });
 }
 

@@ -73,7 +73,7 @@ Batch VectorEnv::recv(uint32_t min_envs, uint32_t max_envs, Timeout timeout) {
 
 void VectorEnv::set_autoreset(const ResetRequest& request, EnvIds envs, bool once) {
   const internal::Turn turn = view_->turn();
-  view_->plan(turn, envs, EncodedReset(request).arguments(), once);
+  view_->set_autoreset(turn, envs, EncodedReset(request).arguments(), once);
 }
 
 Snapshot VectorEnv::snapshot() {

@@ -174,7 +174,8 @@ void View::take_and_throw(const Turn& turn, const Batch& batch) {
   throw std::move(errors);
 }
 
-void View::plan(const Turn& turn, const Rows& rows, const Arguments& arguments, bool once) {
+void View::set_autoreset(const Turn& turn, const Rows& rows, const Arguments& arguments,
+                         bool once) {
   check_arguments(rows, arguments, core_.size());
   const Command command{.op = Op::kSetAutoreset,
                         .flags = once ? uint8_t{Command::kOnce} : uint8_t{0}};

@@ -85,7 +85,7 @@ class View {
   }
 
   /// Sets the arguments of automatic resets; see Autoreset::set_arguments.
-  void plan(const Turn& turn, const Rows& rows, const Arguments& arguments, bool once);
+  void set_autoreset(const Turn& turn, const Rows& rows, const Arguments& arguments, bool once);
 
   // Snapshots; see view_snapshots.cpp.
   /// Rows may repeat. `context`: for EnvStates::set_context.

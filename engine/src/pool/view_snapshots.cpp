@@ -78,15 +78,15 @@ const StateList::Entry& state_for(const RestoreRequest& request, size_t position
   return request.snapshot->states.entries[entry_for(request, position)];
 }
 
-/// A replacement for a worker must get the plans that were restored, and not those before them.
-Journal::Settings restored_plans(Journal& journal, const RestoreRequest& request,
-                                 const Rows& rows) {
+/// A replacement for a worker must get the resets that were restored, and not those before them.
+Journal::Settings restored_resets(Journal& journal, const RestoreRequest& request,
+                                  const Rows& rows) {
   std::vector<Seed> seeds(rows.size());
   std::vector<std::string_view> keywords(rows.size());
   for (size_t i = 0; i < rows.size(); ++i) {
-    if (const auto plan = read_saved_row(state_for(request, i).row).standing) {
-      seeds[i] = plan->seed;
-      keywords[i] = plan->keywords;
+    if (const auto reset = read_saved_row(state_for(request, i).row).standing) {
+      seeds[i] = reset->seed;
+      keywords[i] = reset->keywords;
     }
   }
   return journal.settings_of({.op = Op::kSetAutoreset}, "", rows.to_list(),
@@ -207,15 +207,15 @@ void View::start_restore(const Turn& turn, const RestoreRequest& request) {
   turn->deliveries.address(restore.command, Delivery::kBatch);
   turn->sender.prepare(restore);
   Journal& journal = turn->supervisor.journal();
-  Journal::Settings plans;
+  Journal::Settings resets;
   Journal::ChangePointer change;
   if (turn->supervisor.restarts()) {
-    plans = restored_plans(journal, request, rows);
+    resets = restored_resets(journal, request, rows);
     change = change_to(journal, request.snapshot, request.context, false);
   }
   turn->deliveries.drop_only(mask);
 
-  journal.keep(std::move(plans));
+  journal.keep(std::move(resets));
   for (size_t i = 0; change && i < rows.size(); ++i) {
     journal.keep_state(rows[i], change, entry_for(request, i));
   }

@@ -8,23 +8,23 @@ from typing import Any, Unpack
 import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode
-from gymnasium.vector.utils import batch_differing_spaces, batch_space
 
 from ringstep._api.vector_base import with_assignable_members
 from ringstep._api.vector_env import ShmVectorEnv, Step, refuse_worker
 from ringstep._codec import space_tree
 from ringstep._codec.passthrough import Preserved
-from ringstep._core import NodeKind
+from ringstep._core import NodeKind, Verb
 from ringstep._errors import BadType, BadValue, WorkerTimeout
 from ringstep._pool.factories import EnvFactory
 from ringstep._pool.launchers.processes import ProcessLauncher
-from ringstep._pool.opening import open_pool
+from ringstep._pool.opening import ObservationMode, check_observation_mode, open_pool
 from ringstep._pool.options import PoolKeywords, autoreset_mode_of, seconds
 from ringstep._pool.reset import Seeds
 from ringstep._pool.sources.drop_in import DropInSource, drop_in_options
-from ringstep._pool.space_checks import ObservationMode, check_observation_mode
+from ringstep._pool.sources.source import Description
 from ringstep._session.converter import Converted, Raw
 from ringstep._worker.envs import check_env
+from ringstep._worker.verbs import VERBS
 
 
 def _write_into(leaf: space_tree.Node, target: Any, values: Any) -> Any:
@@ -32,6 +32,24 @@ def _write_into(leaf: space_tree.Node, target: Any, values: Any) -> Any:
         return values
     target[...] = values
     return target
+
+
+def _describe_here(
+    factories: Sequence[EnvFactory], mode: ObservationMode
+) -> tuple[Description, list[Any]]:
+    """Builds the envs that Gymnasium builds in the caller. Programs rely on their side effects,
+    and forks inherit their imports. Also gives the observation spaces of those envs."""
+    env = factories[0]()
+    try:
+        check_env(env)
+    except BadType as error:
+        raise BadType(f"env 0: {error}") from None
+    first, spaces = Description(*VERBS[Verb.DESCRIBE](env)), [env.observation_space]
+    if mode == "different":
+        spaces = [factory().observation_space for factory in factories]
+    if hasattr(env, "close"):
+        env.close()
+    return first, spaces
 
 
 @with_assignable_members
@@ -75,46 +93,23 @@ class AsyncVectorEnv(ShmVectorEnv, gym.vector.AsyncVectorEnv):  # type: ignore[m
         options = drop_in_options(pool_options, source.num_envs)
         name = f"Worker<{type(self).__name__}>"
         self._launcher = ProcessLauncher(multiprocessing.get_context(context), daemon, name)
-        described = self._describe_here(source.factories, observation_mode)
+        first, spaces = _describe_here(source.factories, observation_mode)
         pool = open_pool(source, options, observation_mode, self._launcher)
         with pool.close_on_error():
             super().__init__(pool, observation_mode=observation_mode, autoreset_mode=mode)
+            self._set_spaces(spaces, first.action_space)
             self._session.view.step_in_any_state()
             self.observations = pool.observation_tree.blank(self.num_envs)
         self.env_fns, self.shared_memory, self.copy = env_fns, shared_memory, copy
         self.context, self.daemon, self.max_concurrency = context, daemon, max_concurrency
-        vars(self).update(described)
-        self.metadata["autoreset_mode"] = mode
+        self.metadata, self.render_mode = (
+            first.metadata | {"autoreset_mode": mode},
+            first.render_mode,
+        )
 
     @property
     def processes(self) -> list[Any]:  # type: ignore[override]
         return self._launcher.processes
-
-    @staticmethod
-    def _describe_here(factories: Sequence[EnvFactory], mode: ObservationMode) -> dict[str, Any]:
-        """Builds the envs that Gymnasium builds in the caller. Programs rely on their side effects,
-        and forks inherit their imports."""
-        env, count = factories[0](), len(factories)
-        try:
-            check_env(env)
-        except BadType as error:
-            raise BadType(f"env 0: {error}") from None
-        described = {
-            "metadata": dict(getattr(env, "metadata", {})),
-            "render_mode": getattr(env, "render_mode", None),
-            "single_action_space": env.action_space,
-            "action_space": batch_space(env.action_space, count),
-        }
-        if mode == "same":
-            described["single_observation_space"] = env.observation_space
-            described["observation_space"] = batch_space(env.observation_space, count)
-        elif mode == "different":
-            spaces = [factory().observation_space for factory in factories]
-            described["single_observation_space"] = spaces[0]
-            described["observation_space"] = batch_differing_spaces(spaces)
-        if hasattr(env, "close"):
-            env.close()
-        return described
 
     def _convert_step(self, raw: Raw, tracked: Any) -> Converted:
         """Gymnasium has one buffer, `observations`, which it returns itself without `copy`."""

@@ -1,8 +1,7 @@
 """Collecting whole episodes."""
 
-import contextlib
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -62,17 +61,6 @@ def _rows(space: gym.Space[Any], batch: Any) -> list[Any]:
     return [copy.deepcopy(row) for row in iterate(space, batch)]
 
 
-@contextlib.contextmanager
-def _counting(total: int, shown: bool) -> Iterator[Callable[[], object]]:
-    if not shown:
-        yield lambda: None
-        return
-    from ringstep._api.progress import Progress  # Here, so that no worker has to import tqdm.
-
-    with Progress("episodes", total, always=True) as bar:
-        yield bar.update
-
-
 def run_episodes(
     envs: Any,
     policy: Callable[[Any], Any],
@@ -111,7 +99,9 @@ def run_episodes(
 
     observations, _ = envs.reset(seed=seed)
     starting = np.ones(size, bool)
-    with _counting(total, progress) as count_episode:
+    from ringstep._api.progress import Progress  # Here, since tqdm is slow to import.
+
+    with Progress("episodes", total, disable=not progress) as bar:
         while sum(map(len, finished)) < total:
             for env, row in enumerate(iterate(envs.observation_space, observations)):
                 if starting[env] and len(finished[env]) < shares[env]:
@@ -139,7 +129,7 @@ def run_episodes(
                     )
                     finished[env].append(episode)
                     current[env] = None
-                    count_episode()
+                    bar.update()
             starting = resetting if mode == AutoresetMode.NEXT_STEP else done
             # A parked env whose share is complete stays parked, with its history.
             starting = starting & (np.array([len(each) for each in finished]) < shares)

@@ -21,12 +21,11 @@ from ringstep._api.vector_env import ShmVectorEnv
 from ringstep._built_in import specs
 from ringstep._errors import BadType, BadValue
 from ringstep._pool.factories import EnvFactory
-from ringstep._pool.opening import open_pool
+from ringstep._pool.opening import ObservationMode, check_observation_mode, open_pool
 from ringstep._pool.options import PoolOptions, autoreset_mode_of, whole_number
 from ringstep._pool.sources.hosted import HostedSource
 from ringstep._pool.sources.native import NativeName, NativeSource, native_name
 from ringstep._pool.sources.source import Source
-from ringstep._pool.space_checks import ObservationMode, check_observation_mode
 from ringstep._system.interruptions import unless_it_fails
 from ringstep._vector_spec import Call
 from ringstep._worker.loading import make_wrapped

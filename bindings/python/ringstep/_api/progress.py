@@ -7,12 +7,12 @@ from tqdm import tqdm
 
 
 class Progress(tqdm):  # type: ignore[type-arg]
-    """With `always=False` it is silent unless stderr is a terminal."""
+    """By default it is silent unless stderr is a terminal."""
 
     monitor_interval = 0  # tqdm's monitor is a thread, which makes a later fork unsafe.
 
-    def __init__(self, label: str, total: int, always: bool = False) -> None:
-        super().__init__(desc=label, total=total, disable=False if always else None)
+    def __init__(self, label: str, total: int, disable: bool | None = None) -> None:
+        super().__init__(desc=label, total=total, disable=disable)
 
 
 # tqdm's own lock is from multiprocessing, and making it would fix the program's start method.

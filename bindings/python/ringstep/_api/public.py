@@ -10,8 +10,7 @@ from ringstep._api.wrapped import restore, snapshot
 from ringstep._core import version as __version__
 from ringstep._errors import EnvError, Error, WorkerDied, WorkerTimeout
 from ringstep._pool.remote import Remote
-from ringstep._session.batch import Batch
-from ringstep._session.rollout import Rollout
+from ringstep._session.results import Batch, Rollout
 from ringstep._session.snapshot import Snapshot
 from ringstep._state.registry import register_state
 from ringstep._state.replay import Replay
@@ -41,18 +40,6 @@ __all__ = [
 ]
 
 # Tracebacks and pickles then name the public place, which will not move.
-for _class in (
-    AsyncVectorEnv,
-    Batch,
-    EnvError,
-    Episode,
-    Error,
-    NativeEnv,
-    Remote,
-    Rollout,
-    ShmVectorEnv,
-    Snapshot,
-    WorkerDied,
-    WorkerTimeout,
-):
-    _class.__module__ = "ringstep"
+for _name in __all__:
+    if isinstance(_class := globals()[_name], type):
+        _class.__module__ = "ringstep"

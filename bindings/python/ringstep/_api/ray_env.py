@@ -7,12 +7,11 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from ringstep._api.vector_env import ShmVectorEnv
 from ringstep._errors import BadState, BadValue, EnvError, Error
 from ringstep._pool.launchers.ray_cluster import RayLauncher
-from ringstep._pool.opening import Envs, open_pool
+from ringstep._pool.opening import Envs, ObservationMode, check_observation_mode, open_pool
 from ringstep._pool.options import PoolKeywords, PoolOptions, autoreset_mode_of, whole_number
 from ringstep._pool.pool import Pool
 from ringstep._pool.sources.python_envs import PythonSource
 from ringstep._pool.sources.source import Source
-from ringstep._pool.space_checks import ObservationMode, check_observation_mode
 
 
 def open_on_ray(

@@ -11,6 +11,7 @@ from typing import Any, Unpack
 import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode
+from stable_baselines3.common.vec_env import SubprocVecEnv
 from stable_baselines3.common.vec_env.base_vec_env import (
     VecEnv,
     VecEnvIndices,
@@ -30,7 +31,7 @@ from ringstep._pool.options import PoolKeywords, PoolOptions, autoreset_mode_of
 from ringstep._pool.pool import Pool
 from ringstep._pool.sources.python_envs import PythonSource
 from ringstep._session.converter import Converted, Converter, Raw
-from ringstep._session.rollout import Rollout
+from ringstep._session.results import Rollout
 from ringstep._session.session import Session
 
 PASS_BY_WRAPPERS = ("snapshot", "restore", "rollout", "rollout_wait")
@@ -98,7 +99,8 @@ class ShmVecEnv(VectorBase, VecEnv):
         # A copy, since VecNormalize edits a Dict space in place and other views need the true one.
         observation_space = copy.deepcopy(pool.observation_space)
         VecEnv.__init__(self, pool.num_envs, observation_space, pool.action_space)
-        self.metadata = dict(pool.metadata)
+        if not isinstance(self, SubprocVecEnv):  # Unlike DummyVecEnv, it keeps VecEnv's own.
+            self.metadata = dict(pool.metadata)
 
     def reset(self) -> VecEnvObs:
         """Resets every env, returns the observations, and fills `reset_infos`."""

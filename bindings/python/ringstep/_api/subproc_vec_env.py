@@ -17,12 +17,12 @@ from ringstep._codec.space_tree import PerEnv
 from ringstep._core import Format, Handover, NodeKind, Verb
 from ringstep._pool.factories import EnvFactory
 from ringstep._pool.launchers.processes import ProcessLauncher
+from ringstep._pool.opening import check_spaces
 from ringstep._pool.options import PoolKeywords
 from ringstep._pool.pool import Pool
 from ringstep._pool.sources.drop_in import DropInSource, drop_in_options
-from ringstep._pool.space_checks import check_spaces
 from ringstep._session.converter import Converted, Raw
-from ringstep._session.rollout import Rollout
+from ringstep._session.results import Rollout
 
 
 @with_assignable_members

@@ -24,8 +24,8 @@ from ringstep._pool.options import EnvIds, PoolKeywords, PoolOptions, seconds, w
 from ringstep._pool.pool import Pool
 from ringstep._pool.reset import reset_call
 from ringstep._pool.sources.python_envs import PythonSource
-from ringstep._session.batch import Batch
 from ringstep._session.converter import Converted, Raw
+from ringstep._session.results import Batch
 from ringstep._session.session import Session
 
 Array = NDArray[Any]

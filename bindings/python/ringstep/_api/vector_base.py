@@ -13,7 +13,7 @@ from ringstep._pool.options import EnvIds
 from ringstep._pool.reset import Seeds
 from ringstep._session.converter import Converter
 from ringstep._session.proxy import EnvProxies
-from ringstep._session.rollout import Rollout
+from ringstep._session.results import Rollout
 from ringstep._session.rollout_call import Policy
 from ringstep._session.session import Session
 from ringstep._session.snapshot import Keywords, Snapshot

@@ -10,13 +10,12 @@ from numpy.typing import NDArray
 from ringstep._api.vector_base import VectorBase
 from ringstep._core import Verb
 from ringstep._errors import BadType, BadValue
-from ringstep._pool.opening import Envs, open_pool
+from ringstep._pool.opening import Envs, ObservationMode, check_observation_mode, open_pool
 from ringstep._pool.options import EnvIds, PoolKeywords, PoolOptions, autoreset_mode_of
 from ringstep._pool.pool import Pool
 from ringstep._pool.reset import Seeds
 from ringstep._pool.sources.python_envs import PythonSource
-from ringstep._pool.space_checks import ObservationMode, check_observation_mode
-from ringstep._session.batch import Batch
+from ringstep._session.results import Batch
 from ringstep._session.session import Session
 
 Step = tuple[Any, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], dict[str, Any]]
@@ -75,17 +74,23 @@ class ShmVectorEnv(VectorBase, VectorEnv[Any, Any, Any]):
         self.observation_mode, self.autoreset_mode = observation_mode, mode
         self.metadata = {**pool.metadata, "autoreset_mode": mode}
         self.render_mode = pool.render_mode
-        single = pool.observation_space
-        if isinstance(observation_mode, tuple):
-            batched, single = observation_mode
-        elif observation_mode == "same":
+        each = [pool.observation_space]
+        if observation_mode == "different":
+            with pool.close_on_error():
+                each = pool.call(Verb.GET, "observation_space")
+        self._set_spaces(each, pool.action_space)
+
+    def _set_spaces(self, observations: list[Any], action: Any) -> None:
+        """`observations` has the first env's space, or with "different" that of each env."""
+        mode, single = self.observation_mode, observations[0]
+        if isinstance(mode, tuple):
+            batched, single = mode
+        elif mode == "same":
             batched = batch_space(single, self.num_envs)
         else:
-            with pool.close_on_error():
-                batched = batch_differing_spaces(pool.call(Verb.GET, "observation_space"))
+            batched = batch_differing_spaces(observations)
         self.observation_space, self.single_observation_space = batched, single
-        self.single_action_space = pool.action_space
-        self.action_space = batch_space(pool.action_space, self.num_envs)
+        self.action_space, self.single_action_space = batch_space(action, self.num_envs), action
 
     def reset(
         self, *, seed: Seeds = None, options: dict[str, Any] | None = None

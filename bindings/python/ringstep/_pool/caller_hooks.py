@@ -4,7 +4,7 @@ import pickle
 import sys
 import weakref
 from collections import deque
-from collections.abc import Callable, Container
+from collections.abc import Callable, Collection, Container
 from typing import Any
 
 from ringstep._checks.findings import Findings
@@ -12,7 +12,7 @@ from ringstep._codec import infos, pickling
 from ringstep._codec.passthrough import OnePickle
 from ringstep._codec.values import Hooks
 from ringstep._errors import BadType, warn
-from ringstep._pool.remote import Remote, RemoteOwner
+from ringstep._pool.remote import Remote
 from ringstep._sharing import messages, object_server, shared_objects
 from ringstep._worker.script import log_records, main_module, prints
 
@@ -20,18 +20,17 @@ _MANY_REMOTES = 10_000
 
 
 class CallerHooks(Hooks):
-    def __init__(self, pool: RemoteOwner, known: Container[Any] = (), lends: bool = False) -> None:
-        """`lends`: the workers are on this machine, where a shared tensor can stay shared."""
+    def __init__(self, pool: Any, known: Container[Any] = (), same_machine: bool = False) -> None:
+        """`same_machine`: the workers are on this one, where a shared tensor can stay shared."""
         super().__init__(known)
         self.merge_column: Callable[[Any, list[int]], Any] = infos.merge_column
         self.findings = Findings(pool.num_envs)
         self.names_scripts_classes = False  # whether workers have imported the script themselves
-        self._lends = lends
-        # What the latest calls have lent, which the user need not keep alive.
-        self._lent: deque[list[Any]] = deque(maxlen=pool.num_envs + 1)
-        # What settings have lent, by their keys, with the envs for which each still holds.
-        self._kept: dict[str, list[tuple[frozenset[int], list[Any]]]] = {}
-        self._keeping: list[Any] | None = None
+        self._same_machine = same_machine
+        # The shared objects, such as tensors, that have been sent. The user need not hold them.
+        self._in_calls: deque[list[Any]] = deque(maxlen=pool.num_envs + 1)
+        self._in_settings: dict[tuple[str, int], list[Any]] = {}  # by key and env
+        self._in_this_setting: list[Any] | None = None
         self._pool = weakref.ref(pool)
         self._many = _MANY_REMOTES + 4 * pool.num_envs
         self._warned_of_first = self._warned_of_many = False
@@ -41,10 +40,10 @@ class CallerHooks(Hooks):
         return self._dumps(obj, self.known, in_a_call=True)
 
     def _dumps(self, obj: object, known: Container[Any], in_a_call: bool = False) -> bytes:
-        lent: list[Any] = []
+        shared: list[Any] = []
 
         def reduce(part: Any) -> Any:
-            if not self._lends:
+            if not self._same_machine:
                 return None
             if in_a_call and self.names_scripts_classes and isinstance(part, type):
                 # A worker that has fetched a class of this name may have an older definition.
@@ -55,30 +54,29 @@ class CallerHooks(Hooks):
                 part.share_memory_()
             if not shared_objects.is_handle(part):
                 return None
-            lent.append(part)
+            shared.append(part)
             return object_server.reduce(part, in_a_call)
 
         pickler = pickling.Pickler(known, reduce, None, self.protocol)
         data = pickler.dumps(obj)
         self.sent.update(pickler.sent.values())
-        if lent:
-            self._lent.append(lent)
-            if self._keeping is not None:
-                self._keeping += lent
+        if shared:
+            self._in_calls.append(shared)
+            if self._in_this_setting is not None:
+                self._in_this_setting += shared
         return data
 
-    def keeping_lent(self, key: str, envs: frozenset[int], send: Callable[[], None]) -> None:
-        """Keeps what `send` lends alive, until these envs have got another setting of that key."""
-        lent: list[Any] = []
-        earlier = [each for each in self._kept.get(key, []) if each[1]]
-        self._kept[key] = [*earlier, (envs, lent)]  # If it fails, an env may have either.
+    def send_setting(self, key: str, envs: Collection[int], send: Callable[[], None]) -> None:
+        """Keeps what `send` shares alive, until each env has got another setting of that key."""
+        shared: list[Any] = []
+        for env in envs:  # If it fails, an env may have either setting.
+            self._in_settings[key, env] = [self._in_settings.get((key, env)), shared]
         try:
-            self._keeping = lent
+            self._in_this_setting = shared
             send()
         finally:
-            self._keeping = None
-        others = [(rest, objects) for held, objects in earlier if (rest := held - envs)]
-        self._kept[key] = [*others, (envs, lent)]
+            self._in_this_setting = None
+        self._in_settings |= {(key, env): shared for env in envs}
 
     def on_message(self, data: bytes) -> None:
         kind, *parts = pickle.loads(data)

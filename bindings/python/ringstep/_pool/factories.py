@@ -104,7 +104,7 @@ class Factories:
         """`with_registry`: workers get the script's env ids, and its modules' variables."""
         self._access = access
         self._has_no_file = functools.cache(module_paths.has_no_file)
-        self._lent: list[Any] = []  # A replacement for a worker will ask for them too.
+        self._shared: list[Any] = []  # A replacement for a worker will ask for them too.
         self.arrays = CapturedArrays()
         self._order = [id(factory) for factory in factories]
         self._pickles: dict[int, _Pickled] = {}
@@ -178,7 +178,7 @@ class Factories:
 
     def _reduce(self, obj: Any, inherited: dict[int, Any]) -> Any:
         if self._access.classes and _sets_a_global_for_a_class(obj):
-            self._lent.append(obj)  # The script's classes read the real globals, not a copy's.
+            self._shared.append(obj)  # The script's classes read the real globals, not a copy's.
             return pickling.class_of, (pickling.token_of(obj),)
         if not self._access.inheritance and type(obj) in (random.Random, np.random.RandomState):
             # As after `from random import random`. A copy would be one stream for all envs.
@@ -205,7 +205,7 @@ class Factories:
                     "processes share it, and another machine can have only a copy; capture a "
                     "copy if that will do"
                 )
-            self._lent.append(obj)
+            self._shared.append(obj)
             return (
                 shared_arrays.reduce(obj)
                 if is_view and not self._access.classes

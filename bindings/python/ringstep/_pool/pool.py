@@ -133,8 +133,8 @@ class Pool:
         """A replacement for a worker will get it too, so shared objects in it must stay alive."""
         if not self.options.max_restarts:
             return send()
-        envs = frozenset(range(self.num_envs) if env_ids is None else env_ids)
-        return self._hooks.keeping_lent(key, envs, send)
+        envs = range(self.num_envs) if env_ids is None else env_ids
+        return self._hooks.send_setting(key, envs, send)
 
     def start_and_wait(self, start: Callable[[], object], wait: Callable[[], T]) -> T:
         """Both halves of an operation. An interruption between them counts as one of the wait."""

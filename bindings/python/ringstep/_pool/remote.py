@@ -1,17 +1,10 @@
 """References to objects that stay in their worker."""
 
 import weakref
-from typing import Any, NoReturn, Protocol, Self
+from typing import Any, NoReturn, Self
 
 from ringstep import _core
 from ringstep._errors import BadType, Closed
-
-
-class RemoteOwner(Protocol):
-    """A pool, as far as a Remote needs it."""
-
-    core: _core.Pool
-    num_envs: int
 
 
 class Remote:
@@ -31,7 +24,7 @@ class Remote:
 
     __slots__ = ("__weakref__", "_env", "_hold", "_id", "_label", "_pool")
 
-    def __init__(self, pool: weakref.ref[RemoteOwner], remote_id: int, label: str) -> None:
+    def __init__(self, pool: weakref.ref[Any], remote_id: int, label: str) -> None:
         self._pool = pool
         self._id = remote_id
         self._env = remote_id & 0xFFFFFFFF  # the first of its worker

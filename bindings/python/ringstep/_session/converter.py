@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ringstep._core import Format, Handover
-from ringstep._session.rollout import Rollout
+from ringstep._session.results import Rollout
 
 Raw = tuple[Any, ...]  # a result in one of the view's formats
 Converted = tuple[Any, Any]  # the class's own result, and its new `_tracked`
@@ -65,5 +65,9 @@ def is_sb3(envs: Converter) -> bool:
     return envs._step_format in (Format.SB3_FLOAT32, Format.SB3_FLOAT64)
 
 
-def tracking(handover: Handover, envs: Converter, tracked: Any) -> Handover:
-    return handover if tracked is envs._tracked else handover.setting(envs, _tracked=tracked)
+def hand_over(handover: Handover, envs: Converter, converted: Converted) -> Any:
+    """Gives the result. At the same moment it ceases to be pending, and `_tracked` is stored."""
+    result, tracked = converted
+    if tracked is not envs._tracked:
+        handover = handover.setting(envs, _tracked=tracked)
+    return handover[result]

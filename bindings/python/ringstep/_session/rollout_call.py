@@ -12,8 +12,8 @@ from ringstep._errors import BadType, BadValue, Error
 from ringstep._pool.options import whole_number
 from ringstep._pool.pool import Pool
 from ringstep._session import stacking
-from ringstep._session.converter import Converter, Raw, is_sb3, tracking
-from ringstep._session.rollout import Rollout
+from ringstep._session.converter import Converter, Raw, hand_over, is_sb3
+from ringstep._session.results import Rollout
 from ringstep._system.interruptions import result_or_error
 
 Policy = Callable[[Any, Any], Any]
@@ -38,7 +38,7 @@ class CallerPolicy:
 
     def observe(self, raw: Raw) -> Any:
         result, tracked = self._envs._convert_step(raw, self._envs._tracked)
-        return tracking(self._handover, self._envs, tracked)[result[0]]
+        return hand_over(self._handover, self._envs, (result[0], tracked))
 
 
 class RolloutCall:
@@ -111,7 +111,7 @@ class RolloutCall:
                 job.raise_error(None, _core.Handover())
             raise outcome
         result, tracked = outcome
-        handover = tracking(handover, envs, tracked)
+        handover = handover.setting(envs, _tracked=tracked)
         if job.failed:
             job.raise_error(result, handover)
         return handover[result]

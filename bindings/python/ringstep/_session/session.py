@@ -20,11 +20,10 @@ from ringstep._errors import (
 from ringstep._pool.options import EnvIds, env_id_list, seconds, whole_number
 from ringstep._pool.pool import WITHOUT_HOSTING, Pool
 from ringstep._pool.reset import Seeds, reset_call, take_mask
-from ringstep._session.batch import Batch
-from ringstep._session.converter import Converter, tracking
+from ringstep._session.converter import Converter, hand_over
 from ringstep._session.overflow import OverflowMerger
 from ringstep._session.proxy import refuse_stepping
-from ringstep._session.rollout import Rollout
+from ringstep._session.results import Batch, Rollout
 from ringstep._session.rollout_call import RolloutCall, own_step_of
 from ringstep._session.snapshot import Keywords, Snapshot, require_snapshot
 from ringstep._state import registry
@@ -117,16 +116,16 @@ class Session:
     ) -> Any:
         """`handover` is this Session's own, with further settings."""
         raw = self._wait(envs, "reset", envs._reset_format, timeout)
-        result, tracked = envs._convert_reset(raw, envs._tracked, env_ids, {})
-        return tracking(handover or self.handover, envs, tracked)[result]
+        return hand_over(
+            handover or self.handover, envs, envs._convert_reset(raw, envs._tracked, env_ids, {})
+        )
 
     def step(self, envs: Converter, actions: Any) -> Any:
         """For a class in Gymnasium's format."""
         if self.copies:
             self.copies.check()
         raw = self._read(envs, self.view.step, envs._convert_actions(actions))
-        result, tracked = envs._convert_step(raw, envs._tracked)
-        return tracking(self.handover, envs, tracked)[result]
+        return hand_over(self.handover, envs, envs._convert_step(raw, envs._tracked))
 
     def start_step(self, envs: Converter, actions: Any) -> None:
         if self.copies:
@@ -135,8 +134,7 @@ class Session:
 
     def wait_step(self, envs: Converter, timeout: Any = None) -> Any:
         raw = self._wait(envs, "step", envs._step_format, timeout)
-        result, tracked = envs._convert_step(raw, envs._tracked)
-        return tracking(self.handover, envs, tracked)[result]
+        return hand_over(self.handover, envs, envs._convert_step(raw, envs._tracked))
 
     def _wait(self, envs: Converter, operation: str, format: Format, timeout: Any) -> Any:
         self._require_started(operation, self.view.pending == operation)
@@ -173,13 +171,13 @@ class Session:
         self.copies.check()
         self.view.send_reset(ids, call)
 
-    def receive(self, envs: Converter, min_envs: Any, max_envs: Any, timeout: Any) -> Batch:
+    def receive(self, envs: Converter, min_envs: Any, max_envs: Any, timeout: Any) -> Any:
         least, size = whole_number("min_envs", min_envs), self.pool.num_envs
         most = max(least, size) if max_envs is None else whole_number("max_envs", max_envs)
         limit = seconds("timeout", timeout)
         env_ids, raw = self._read(envs, self.view.receive, envs._step_format, least, most, limit)
         result, tracked = envs._convert_rows(raw, envs._tracked, env_ids)
-        return tracking(self.handover, envs, tracked)[Batch(env_ids, *result)]
+        return hand_over(self.handover, envs, (Batch(env_ids, *result), tracked))
 
     # Calls, by Gymnasium's rules
 
@@ -265,8 +263,9 @@ class Session:
         def wait() -> Any:
             raw = self._wait(envs, "restore", envs._reset_format, None)
             restored, saved = snapshot._targets(ids, self.pool.num_envs, envs._saved_as)
-            result, tracked = envs._convert_reset(raw, envs._tracked, restored, saved)
-            return tracking(self.handover, envs, tracked)[result]
+            return hand_over(
+                self.handover, envs, envs._convert_reset(raw, envs._tracked, restored, saved)
+            )
 
         start = functools.partial(snapshot._data.start_restore, self.view, ids, context)
         return self.pool.start_and_wait(start, wait)

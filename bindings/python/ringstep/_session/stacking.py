@@ -34,35 +34,24 @@ def steps_of(tree: Node, actions: Any) -> tuple[int, Callable[[int], Any]]:
     """How many steps there are, and a function that gives the batch of each."""
     if not (tree.children and is_nest(tree, actions)):
         return _length(tree.label, actions), actions.__getitem__
-    parts: list[tuple[str, Any]] = []
-    _gather(tree, actions, parts)
-    counts = [(label, _length(label, part)) for label, part in parts] or [(tree.label, 0)]
+    counts: list[tuple[str, int]] = []
+    _map(tree, actions, lambda node, part: counts.append((node.label, _length(node.label, part))))
     for label, count in counts:
         if count != counts[0][1]:
             raise BadValue(
                 f"a rollout's {label} has {count} steps, and {counts[0][0]} has {counts[0][1]}"
             )
-    return counts[0][1], lambda step: _at(tree, actions, step)
-
-
-def _is_whole(node: Node) -> bool:
-    """Whether it has one item for each step, and is not taken apart further."""
-    return node.has_own_batch or node.kind in (NodeKind.TENSOR, NodeKind.VALUE)
-
-
-def _gather(node: Node, nest: Any, parts: list[tuple[str, Any]]) -> None:
-    if _is_whole(node):
-        return parts.append((node.label, nest))
-    for index, child in enumerate(node.children):
-        _gather(child, node.child_of(nest, index), parts)
-
-
-def _at(node: Node, nest: Any, step: int) -> Any:
-    if _is_whole(node):
-        return nest[step]
-    return node.nest(
-        [_at(each, node.child_of(nest, i), step) for i, each in enumerate(node.children)]
+    return counts[0][1] if counts else 0, lambda step: _map(
+        tree, actions, lambda _, part: part[step]
     )
+
+
+def _map(node: Node, nest: Any, function: Callable[[Node, Any], Any]) -> Any:
+    """As Node.map, but a space with a batch format of its own counts as a leaf."""
+    if node.has_own_batch or node.kind in (NodeKind.TENSOR, NodeKind.VALUE):
+        return function(node, nest)
+    children = enumerate(node.children)
+    return node.nest([_map(each, node.child_of(nest, at), function) for at, each in children])
 
 
 def join_actions(tree: Node, pieces: list[list[Any]], steps: int, envs: int) -> Any:
@@ -83,9 +72,9 @@ def join_actions(tree: Node, pieces: list[list[Any]], steps: int, envs: int) -> 
         items = itertools.chain.from_iterable(parts)
         return tuple(tuple(itertools.islice(items, envs)) for _ in range(steps))
 
-    def join_node(node: Node) -> Any:
+    def join_part(node: Node, _: None) -> Any:
         if not node.has_own_batch:
-            return join(node) if _is_whole(node) else node.nest(list(map(join_node, node.children)))
+            return join(node)
         # Its own format is known only by how to take it apart, so each step has a list by env.
         by_leaf = node.map(join)
 
@@ -94,7 +83,7 @@ def join_actions(tree: Node, pieces: list[list[Any]], steps: int, envs: int) -> 
 
         return tuple(PerEnv(action(step, env) for env in range(envs)) for step in range(steps))
 
-    return join_node(tree)
+    return _map(tree, tree.nesting(), join_part)
 
 
 def stack(tree: Node, batches: Sequence[Any]) -> Any:

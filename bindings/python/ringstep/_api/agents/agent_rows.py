@@ -22,7 +22,7 @@ from ringstep._errors import BadState, BadValue
 from ringstep._pool.options import env_id_list
 from ringstep._pool.pool import Pool
 from ringstep._session.converter import Converted, Raw
-from ringstep._session.rollout import Rollout
+from ringstep._session.results import Rollout
 from ringstep._session.rollout_call import finals_in
 from ringstep._session.stacking import stack
 from ringstep._worker.extras import EXTRAS

@@ -19,9 +19,8 @@ from ringstep._pool.opening import open_pool
 from ringstep._pool.options import EnvIds, PoolKeywords, PoolOptions, autoreset_mode_of, env_id_list
 from ringstep._pool.reset import Seeds
 from ringstep._pool.sources.python_envs import PythonSource
-from ringstep._session.batch import Batch
 from ringstep._session.converter import Converted, Raw
-from ringstep._session.rollout import Rollout
+from ringstep._session.results import Batch, Rollout
 from ringstep._session.session import Session
 from ringstep._session.stacking import stack_numbers
 from ringstep._worker import extras

@@ -13,14 +13,6 @@ MakeProgram = Callable[[], _core.Program]
 """Says how to start a worker on the machine where it is called. It can be pickled."""
 
 
-def close_unattended(core: _core.Pool) -> None:
-    try:
-        core.close(None)
-    except BadState:
-        # At exit a daemon thread may be in a step. The workers end with this process all the same.
-        resource_tracking.leave_tracker_running()
-
-
 class Launcher:
     """Decides where a pool's workers run, and sees to its closing."""
 
@@ -38,7 +30,12 @@ class Launcher:
         multiprocessing.util.Finalize(owner, closing, exitpriority=100)
 
     def close(self, core: _core.Pool) -> None:
-        close_unattended(core)
+        """When nobody is there to hear an error."""
+        try:
+            core.close(None)
+        except BadState:
+            # At exit a daemon thread may be in a step. The workers end with this process anyway.
+            resource_tracking.leave_tracker_running()
 
 
 LOCAL = Launcher()

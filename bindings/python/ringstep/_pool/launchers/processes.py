@@ -67,17 +67,6 @@ def _collect(process: BaseProcess) -> int | None:
     return None
 
 
-@contextlib.contextmanager
-def _one_hash_seed() -> Iterator[None]:
-    before = os.environ.get("PYTHONHASHSEED")
-    os.environ["PYTHONHASHSEED"] = hash_seed()
-    try:
-        yield
-    finally:
-        os.environ.pop("PYTHONHASHSEED")
-        os.environ.update({} if before is None else {"PYTHONHASHSEED": before})
-
-
 def _set_environment(variables: dict[str, str]) -> None:
     for name in os.environ.keys() - variables.keys():
         del os.environ[name]
@@ -187,7 +176,7 @@ class ProcessLauncher(Launcher):
             if self._hides_mpi:
                 stack.enter_context(clear_mpi_env_vars())
             if method == "spawn":  # Forks have their parent's or their server's.
-                stack.enter_context(_one_hash_seed())
+                stack.enter_context(_environment(os.environ | {"PYTHONHASHSEED": hash_seed()}))
             try:
                 process.start()
             except BaseException as error:

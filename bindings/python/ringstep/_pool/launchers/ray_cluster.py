@@ -15,7 +15,7 @@ import ray
 
 from ringstep import _core
 from ringstep._errors import BadValue, OutOfResources
-from ringstep._pool.launchers.launcher import Launcher, MakeProgram, close_unattended
+from ringstep._pool.launchers.launcher import LOCAL, Launcher, MakeProgram
 from ringstep._pool.launchers.ray_actor import GRACE, Actor
 from ringstep._pool.options import PoolOptions
 
@@ -48,10 +48,10 @@ def _absolute_path() -> list[str]:
 
 def _close_collected(core: _core.Pool) -> None:
     if threading.current_thread() is threading.main_thread():
-        close_unattended(core)
+        LOCAL.close(core)
     else:
         # The collector may be running on one of the threads that closing has to wait for.
-        threading.Thread(target=close_unattended, args=(core,)).start()
+        threading.Thread(target=LOCAL.close, args=(core,)).start()
 
 
 class RayLauncher(Launcher):
@@ -62,12 +62,8 @@ class RayLauncher(Launcher):
     def __init__(
         self, num_envs: int, num_nodes: int | None, address: str | None, options: PoolOptions
     ) -> None:
-        self._size, self._wanted, self._address, self._options = (
-            num_envs,
-            num_nodes,
-            address,
-            options,
-        )
+        self._size, self._options = num_envs, options
+        self._wanted, self._address = num_nodes, address
         self.shares: list[int] = []  # of envs
         self.actors: list[Actor] = []
 

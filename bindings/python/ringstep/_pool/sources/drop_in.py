@@ -57,7 +57,7 @@ class DropInSource(Source):
             access = WorkerAccess(memory=True, inheritance=True)
             pickled = Factories(self.factories, options.initializer, access, with_registry=False)
             known = pickled.known
-        hooks = CallerHooks(pool, known, lends=True)
+        hooks = CallerHooks(pool, known, same_machine=True)
         hooks.protocol = pickle.DEFAULT_PROTOCOL
         hooks.merge_column = functools.partial(infos.merge_column, loosely=True)
         if pickled is not None:

@@ -85,7 +85,7 @@ class PythonSource(Source):
         initializer = None if local else options.initializer
         access = WorkerAccess(classes=local, memory=same_machine)
         factories = Factories(self.factories, initializer, access, with_registry=not local)
-        hooks = CallerHooks(pool, factories.known, lends=same_machine)
+        hooks = CallerHooks(pool, factories.known, same_machine=same_machine)
         hooks.sent |= factories.sent
         findings, total = hooks.findings, self.num_envs
         settings = {"opaque_info": options.opaque_info, "for_sb3": self._for_sb3, "total": total}

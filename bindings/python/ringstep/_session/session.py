@@ -143,6 +143,8 @@ class Session:
 
     def _read(self, envs: Converter, wait: Callable[..., Any], *arguments: Any) -> Any:
         """If an env has failed, its EnvError has the other envs' results, which count as given."""
+        if not self.pool.source.has_agents:  # No conversion, which Ctrl-C could cut short.
+            return wait(*arguments)
         try:
             return wait(*arguments)
         except BaseException as exception:

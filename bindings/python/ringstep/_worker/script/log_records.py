@@ -190,8 +190,7 @@ def _printing_errors(work: Callable[[logging.LogRecord], Any], record: logging.L
     try:
         return work(record)
     except Exception as error:
-        if not is_interruption(error):
-            traceback.print_exc()
-            return False
-        _printing_errors(work, record)
-        raise
+        if is_interruption(error):
+            raise  # The engine delivers the record again.
+        traceback.print_exc()
+        return False

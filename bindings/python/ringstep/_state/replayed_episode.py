@@ -18,7 +18,6 @@ from ringstep._state.layers import Chain
 from ringstep._state.objects import ATOMS
 from ringstep._state.paths import Path
 from ringstep._state.reader import Reader, RestoreOptions
-from ringstep._state.replay import Recorder
 from ringstep._state.shared_data import Attachments
 from ringstep._state.snapshot_context import SnapshotContext
 from ringstep._system import global_generators
@@ -152,9 +151,8 @@ def _all_that_can_be_saved(env: Any, context: SnapshotContext) -> bytes:
 
 
 @contextlib.contextmanager
-def recording(layers: list[Any], call: Call) -> Iterator[None]:
-    """Around a call that may change the env. A Replay among its layers must make it again."""
-    replay = next((each for each in layers if isinstance(each, Recorder)), None)
+def recording(replay: Any, call: Call) -> Iterator[None]:
+    """Around a call that may change the env, which its Replay, if any, must then make again."""
     if replay is None or (episode := replay._episode) is None:
         yield
         return

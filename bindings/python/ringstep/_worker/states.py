@@ -13,6 +13,7 @@ from ringstep._state import registry, replayed_episode
 from ringstep._state.generators import Generators
 from ringstep._state.layers import Chain
 from ringstep._state.reader import RestoreOptions
+from ringstep._state.replay import Recorder
 from ringstep._state.shared_data import Attachments
 from ringstep._state.snapshot_context import SnapshotContext
 from ringstep._state.snapshotter import Latest, Snapshotter, Worker
@@ -59,7 +60,8 @@ class States:
         self, index: int, verb: Verb, arguments: Any, value: Any
     ) -> contextlib.AbstractContextManager[None]:
         layers = self._snapshotters[index].chain.layers
-        return replayed_episode.recording(layers, (verb.name, arguments, value))
+        replay = next((each for each in layers if isinstance(each, Recorder)), None)
+        return replayed_episode.recording(replay, (verb.name, arguments, value))
 
     def save(self, index: int, observation: Any, info: Any) -> tuple[bytes, dict[bytes, bytes]]:
         """The state, and its attachments by their keys."""

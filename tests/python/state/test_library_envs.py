@@ -85,8 +85,8 @@ def test_a_state_is_shown_by_an_env_that_renders(name):
     assert_same(transfer(plain, second).render(), picture)  # now that it has surfaces
     assert transfer(first, plain).render_mode is None
     assert (
-        Snapshotter(gym.make(name, render_mode="rgb_array_list")).kind()
-        == Snapshotter(plain).kind()
+        Snapshotter(gym.make(name, render_mode="rgb_array_list")).chain.kind
+        == Snapshotter(plain).chain.kind
     )
 
 

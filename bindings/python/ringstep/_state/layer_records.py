@@ -8,7 +8,8 @@ import gymnasium as gym
 
 from ringstep._state import objects, paths, registry, resources, spaces
 from ringstep._state.layers import Chain
-from ringstep._state.libraries import mujoco_camera, pygame_state
+from ringstep._state.libraries import pygame_state
+from ringstep._state.libraries.mujoco_state import aim_camera, camera_aim
 from ringstep._state.reader import Reader
 from ringstep._state.refusals import refusal_of
 from ringstep._state.resources import is_never_resource, is_resource_attribute
@@ -94,7 +95,7 @@ def record(chain: Chain, index: int, context: SnapshotContext) -> Record:
     found: Record = {"own": own, "kept": list(left_out)}
     if left_out and (windows := pygame_state.windows_read(left_out, context.scans())):
         found["windows"] = windows
-    if (renderer := left_out.get("mujoco_renderer")) and (point := mujoco_camera.aim_of(renderer)):
+    if (renderer := left_out.get("mujoco_renderer")) and (point := camera_aim(renderer)):
         found["camera"] = point
     if cells := context.constants.cells(cls):
         values = {name: paths.contents_of(cell) for name, cell in cells.items()}
@@ -131,7 +132,7 @@ def _load(layer: Any, unsaved: frozenset[str], saved: Record, cells: dict[str, A
     for name, picture in saved.get("windows", {}).items():
         pygame_state.show(layer, name, picture)
     if "camera" in saved:
-        mujoco_camera.aim(layer, saved["camera"])
+        aim_camera(layer, saved["camera"])
     for name, value in saved.get("cells", {}).items():
         if name in cells:
             cells[name].cell_contents = value

@@ -139,9 +139,10 @@ class Reader:
         found = self.locator.follow(path)
         return saved if found is MISSING else found
 
-    def _new_with(self, cls: type, own: dict[str, Any]) -> Any:
+    def _new(self, cls: type, own: dict[str, Any] | None = None) -> Any:
         obj: Any = object.__new__(cls)
-        objects.set_attributes(obj, own)
+        if own:
+            objects.set_attributes(obj, own)
         return obj
 
     def _fill_dict(self, obj: Any, own: dict[str, Any]) -> None:
@@ -192,9 +193,6 @@ class Reader:
 
     def _class_cell(self, index: int, name: str) -> types.CellType:
         return self.context.constants.cells(type(self.layers[index]))[name]
-
-    def _whole_array(self, data: bytes, dtype: Any, shape: tuple[int, ...]) -> Any:
-        return np.ndarray(shape, dtype, data).copy()
 
     def _object_view(self, root: Any, start: int, shape: Any, strides: Any) -> Any:
         return np.lib.stride_tricks.as_strided(root.ravel("K")[start:], shape, strides)
@@ -270,9 +268,6 @@ class Reader:
         iterator.__setstate__(index)
         self.pending.append(functools.partial(iterator.__setstate__, index))
 
-    def _record(self, array: Any, has_attributes: bool) -> Any:
-        return (array.view(np.recarray) if has_attributes else array)[0]
-
     def _bits(self, state: dict[str, Any], seeds: np.random.SeedSequence) -> Any:
         bits = getattr(np.random, state["bit_generator"])(seeds)
         bits.state = state
@@ -311,8 +306,7 @@ class Reader:
         "existing": _existing,
         "kept": _resource,
         "kept or": _resource_or,
-        "new": lambda _, cls: object.__new__(cls),
-        "new with": _new_with,
+        "new": _new,
         "exception": _exception,
         "class": lambda reader, name: reader.context.definitions.find_class(name, reader.layers),
         "constant": _constant,
@@ -336,8 +330,8 @@ class Reader:
         "bits": _bits,
         "seeds": lambda _, state: np.random.SeedSequence(**state),
         "scalar": lambda _, dtype, data: np.frombuffer(data, dtype)[0],
-        "record": _record,
-        "whole array": _whole_array,
+        "record": lambda _, array, is_record: (array.view(np.recarray) if is_record else array)[0],
+        "whole array": lambda _, data, dtype, shape: np.ndarray(shape, dtype, data).copy(),
         "object view": _object_view,
         "array": array,
         "array as": lambda _, array, cls: array.view(cls),

@@ -82,13 +82,10 @@ def unsaved_attributes(cls: type) -> frozenset[str]:
     found = set(_OF_EVERY_ENV)
     for key in objects.lineage(cls):
         if names := _ATTRIBUTES.get(key):
-            own = (base for base in cls.__mro__ if _overrides(base, key))
+            subclasses = (each for each in cls.__mro__ if key in objects.lineage(each))
+            own = (each for each in subclasses if objects.package_of(each) != key[0])
             found |= names.difference(*map(assigned_by, own))
     return frozenset(found)
-
-
-def _overrides(cls: type, base: tuple[str, str]) -> bool:
-    return base in objects.lineage(cls) and objects.package_of(cls) != base[0]
 
 
 @objects.per_class

@@ -62,6 +62,7 @@ OWN_PICKLE = {
 OWN_PICKLE[types.UnionType.__module__].add(types.UnionType.__name__)  # typing.Union from 3.14 on
 if sys.version_info >= (3, 15):
     OWN_PICKLE["builtins"] |= {"frozendict", "sentinel"}
+_LISTED = {(package, name) for package, names in OWN_PICKLE.items() for name in names}
 _HOOKS = {
     "__reduce_ex__",
     "__reduce__",
@@ -82,10 +83,6 @@ class Strategy(enum.Enum):
     REFUSED = enum.auto()
 
 
-def _is_listed(package: str, name: str) -> bool:
-    return name in OWN_PICKLE.get(package, ())
-
-
 @objects.per_class
 def strategy_for(cls: type) -> Strategy:
     bases, lineage = cls.__mro__[:-1], objects.lineage(cls)[:-1]
@@ -94,10 +91,10 @@ def strategy_for(cls: type) -> Strategy:
         return Strategy.REFUSED
     if issubclass(cls, enum.Enum):
         return Strategy.PICKLE
-    if packages := {package for package, name in lineage if _is_listed(package, name)}:
+    if packages := {package for package, _ in _LISTED.intersection(lineage)}:
         is_of_listed_package = lineage[0][0] in packages - {"builtins"}
         is_named_tuple = issubclass(cls, tuple) and "_fields" in vars(cls)
-        if _is_listed(*lineage[0]) or is_of_listed_package or is_named_tuple:
+        if lineage[0] in _LISTED or is_of_listed_package or is_named_tuple:
             return Strategy.PICKLE
         # What a subclass from elsewhere adds must be attributes, and must leave the pickle alone.
         added = [

@@ -78,9 +78,6 @@ class Snapshotter:
             self._last_chain = Chain(self._env, self._end)
         return self._last_chain
 
-    def kind(self) -> str:
-        return self.chain.kind
-
     @_gc_paused
     def save(self, latest: Latest, attachments: Attachments | None = None) -> bytes:
         """Raises a refusal unless the state is complete, and can be loaded."""

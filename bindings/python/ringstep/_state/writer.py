@@ -157,7 +157,7 @@ class Writer(pickle.Pickler):
         if cls.__hash__ not in (object.__hash__, None):
             # It may be a key in a dict that it holds, and so be hashed before it is complete.
             fixed = {name: each for name, each in own.items() if constants.is_immutable(each)}
-            return filled(("new with", cls, fixed), "dict", own)
+            return filled(("new", cls, fixed), "dict", own)
         if _takes_a_dict(cls):  # pickle then needs no call into Python to load it.
             return copyreg.__newobj__, (cls,), (None, {"__dict__": own})  # type: ignore[attr-defined]
         return filled(("new", cls), "dict", own)
@@ -316,7 +316,7 @@ class Writer(pickle.Pickler):
 def _view_of_dict(writer: Writer, view: Any) -> Any:
     [owner] = gc.get_referents(view)
     name = type(view).__name__.partition("_")[2]
-    return (make, ("mapping proxy", owner)) if not name else (make, ("dict view", owner, name))
+    return make, (("dict view", owner, name) if name else ("mapping proxy", owner))
 
 
 def _iterator_of_dict(writer: Writer, iterator: Any) -> Any:
@@ -344,14 +344,6 @@ def _takes_a_dict(cls: Any) -> bool:
         and cls.__getattribute__ is object.__getattribute__
         and cls.__dictoffset__ != 0
     )
-
-
-def _or_global_generator(reduce: Reducer) -> Reducer:
-    def reducer(writer: Writer, obj: Any) -> Any:
-        name = global_generators.name_of(obj)
-        return reduce(writer, obj) if name is None else (make, ("global generator", name))
-
-    return reducer
 
 
 def _logger(writer: Writer, logger: logging.Logger) -> Any:
@@ -399,8 +391,14 @@ def _reducer_for(cls: type) -> Reducer:
     save = _saver_for(cls)
     if by_class is None:
         return lambda writer, obj: writer.resource(obj) if is_resource(obj) else save(writer, obj)
-    is_generator = any(type(each) is cls for each in global_generators.instances().values())
-    return _or_global_generator(save) if is_generator else save
+    if cls not in map(type, global_generators.instances().values()):
+        return save
+
+    def save_generator(writer: Writer, obj: Any) -> Any:
+        name = global_generators.name_of(obj)
+        return save(writer, obj) if name is None else (make, ("global generator", name))
+
+    return save_generator
 
 
 def _saver_for(cls: type) -> Reducer:

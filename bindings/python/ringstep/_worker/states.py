@@ -51,7 +51,7 @@ class States:
         self._takes_keywords = (context or {}).get("keywords") == "saved"
 
     def kind(self, index: int) -> str:
-        return f"Python {self._snapshotters[index].kind()}"
+        return f"Python {self._snapshotters[index].chain.kind}"
 
     def kind_in_version_1(self, index: int) -> str:
         return f"Python {Chain(self._envs[index], version=1).kind}"

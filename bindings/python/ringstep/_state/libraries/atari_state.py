@@ -34,10 +34,6 @@ def _reducer_for(cls: type) -> Reducer | None:
     return _reduce if ("ale_py", "ALEInterface") in objects.lineage(cls) else None
 
 
-def _reduce(writer: Any, ale: Any) -> Any:
-    return filled(("existing", writer.place_of(ale), type(ale)), "atari", save(ale))
-
-
 def _emulator(ale: Any) -> Any:
     return ale.cloneState(include_rng=True).__getstate__()
 
@@ -72,7 +68,8 @@ def _refuse_game_saved_wrongly(settings: dict[str, Any]) -> None:
         raise BadValue(f"ALE saves the score of {game} wrongly")
 
 
-def save(ale: Any) -> dict[str, Any]:
+def _reduce(writer: Any, ale: Any) -> Any:
+    existing = "existing", writer.place_of(ale), type(ale)
     if (release := sys.modules["ale_py"].__version__) not in _TESTED:
         raise BadValue(
             f"ringstep has been tested with ale_py {', '.join(_TESTED)}, and not with {release}"
@@ -86,7 +83,7 @@ def save(ale: Any) -> dict[str, Any]:
         frame, _, pixel = memory.words(places.frames, 3)
         masks = memory.words(places.masks, MASKS)
         pieces = (memory.read(*each) for each in _pieces(memory, ale, places))
-        return {
+        state = {
             "version": release,
             "settings": settings,
             "emulator": emulator,
@@ -97,6 +94,7 @@ def save(ale: Any) -> dict[str, Any]:
             "masks": [a - b for a, b in zip(masks, atari_memory.layout().masks, strict=True)],
             "shapes": _shapes(memory, masks),
         }
+    return filled(existing, "atari", state)
 
 
 def check(ale: Any, state: dict[str, Any]) -> None:

@@ -154,6 +154,29 @@ def reduce_view(writer: Any, array: Any, owner: object) -> Any:
     return None
 
 
+def _offscreen_viewers(renderer: Any) -> list[Any]:
+    viewers = objects.dict_of(renderer).get("_viewers", {})
+    return [each for mode, each in viewers.items() if mode != "human"]
+
+
+def camera_aim(renderer: Any) -> list[float] | None:
+    """The point that the free camera of a Gymnasium env looks at.
+
+    A snapshot leaves the renderer out, but that aims by the first frame that it draws.
+    """
+    viewers = _offscreen_viewers(renderer)
+    return viewers[0].cam.lookat.tolist() if viewers else None
+
+
+def aim_camera(layer: Any, point: list[float]) -> None:
+    renderer = objects.dict_of(layer).get("mujoco_renderer")
+    if renderer is None or layer.render_mode == "human":
+        return
+    renderer.default_cam_config = (renderer.default_cam_config or {}) | {"lookat": np.array(point)}
+    for viewer in _offscreen_viewers(renderer):
+        viewer.cam.lookat[:] = point
+
+
 def _built(reader: Any, index: int, name: str) -> Any:
     simulators = reader.context.initial.simulators
     if index >= len(simulators) or type(simulators[index]).__name__ != name:

@@ -13,7 +13,7 @@ from stable_baselines3.common.vec_env.base_vec_env import (
     VecEnvStepReturn,
 )
 
-from ringstep._api.agents.results import Results
+from ringstep._api.agents.by_agent import Results
 from ringstep._api.sb3_env import PASS_BY_WRAPPERS, ShmVecEnv, refuse_passing_wrappers
 from ringstep._api.vector_base import VectorBase
 from ringstep._codec import space_tree

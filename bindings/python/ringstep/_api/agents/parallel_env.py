@@ -11,7 +11,7 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from ringstep._api.agents.results import ByAgent, Results, Seen
+from ringstep._api.agents.by_agent import ByAgent, Results, Seen
 from ringstep._api.vector_base import VectorBase
 from ringstep._errors import BadState, BadType, BadValue
 from ringstep._pool.factories import EnvFactory, check_factories

@@ -41,7 +41,7 @@ T* given(T* pointer, const char* name) {
   return pointer;
 }
 
-/// Each struct has had one size so far. When one grows, its older sizes must pass here too.
+/// For a struct that has had one size. One that has grown must take its older sizes too.
 template <class T>
 T& sized(T* pointer, const char* name) {
   if (given(pointer, name)->size != sizeof(T)) refuse_size(name, pointer->size, sizeof(T));

@@ -10,6 +10,7 @@ from gymnasium import spaces
 
 import ringstep
 from compare import assert_same
+from manual import run, snippets
 from on_system import QUICKEST
 from parallel_envs import Party
 from ringstep.pettingzoo import ParallelVectorEnv
@@ -122,6 +123,34 @@ def test_the_remotes_of_a_policys_steps_live_as_long_as_the_rollout():
         assert envs._session.pool.core.held_remotes == 3
         del rollout
         assert envs._session.pool.core.held_remotes == 0
+
+
+@pytest.mark.heavy
+@pytest.mark.extra
+def test_a_snapshot_has_the_statistics_of_tianshous_wrapper():
+    from tianshou.env import VectorEnvNormObs
+
+    with tianshou(cartpole) as inner:
+        envs = VectorEnvNormObs(inner)
+        envs.reset()
+        latest, saved = envs.step([0, 1, 0])[0], ringstep.snapshot(envs)
+        expected = envs.step([1, 1, 0])
+        assert_same(ringstep.restore(envs, saved)[0], latest)
+        assert_same(envs.step([1, 1, 0]), expected)
+
+
+def test_the_class_in_the_architecture_page_has_them_too():
+    cls = run(*snippets("docs/architecture.md"), __name__="ringstep.example")["DictVectorEnv"]
+    with cls([cartpole] * 3, num_workers=0) as envs:
+        first, start = envs.reset(seed=0), envs.snapshot()
+        steps = [envs.step([1, 0, 1]) for _ in range(7)]
+        assert_same(envs.restore(start), first)
+        seen = []
+        rollout = envs.rollout(
+            policy=lambda obs, _: seen.append(obs) or [1, 0, 1], steps=7, infos=True
+        )
+        assert_same(seen, [first, *(step["obs"] for step in steps[:-1])])
+        assert_same(rollout.infos, [step["info"] for step in steps])
 
 
 def test_a_class_of_agents_gives_no_single_env():

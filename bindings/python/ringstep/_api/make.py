@@ -121,7 +121,7 @@ def _of_source(source: Source, on_ray: bool, options: dict[str, Any]) -> ShmVect
     else:
         pool = open_pool(source, PoolOptions.from_keywords(keywords), spaces)
     with pool.close_on_error():
-        mode = mode or source.own_mode or AutoresetMode.NEXT_STEP
+        mode = mode or source.fixed_mode or AutoresetMode.NEXT_STEP
         cls = _vector_class("ray" if on_ray else None)
         return cls(pool, observation_mode=spaces, autoreset_mode=mode)
 

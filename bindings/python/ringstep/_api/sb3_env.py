@@ -78,7 +78,7 @@ class ShmVecEnv(VectorBase, VecEnv):
     """
 
     _step_format, _reset_format = Format.SB3_FLOAT32, Format.LISTED
-    _saved_as = "next reset"
+    _snapshot_key = "next reset"
 
     def __init__(
         self,
@@ -94,7 +94,7 @@ class ShmVecEnv(VectorBase, VecEnv):
         if not isinstance(pool, Pool):
             options = PoolOptions.from_keywords(pool_options)
             pool = open_pool(PythonSource(env_fns, for_sb3=True), options, None)
-        self._session = Session(pool, self.autoreset_mode, resets_at_once=True)
+        self._session = Session(pool, self.autoreset_mode, reset_drops_pending=True)
         self._actions = ActionsByEnv(pool.action_tree)
         # A copy, since VecNormalize edits a Dict space in place and other views need the true one.
         observation_space = copy.deepcopy(pool.observation_space)
@@ -121,7 +121,7 @@ class ShmVecEnv(VectorBase, VecEnv):
     def _autoreset_infos(self) -> list[Any]:
         return self.reset_infos
 
-    def _convert_actions(self, actions: Any, ahead: bool = False) -> Any:
+    def _convert_actions(self, actions: Any, for_rollout: bool = False) -> Any:
         return self._actions.convert(actions)
 
     def _convert_reset(self, raw: Raw, tracked: Any, env_ids: Any, saved: Any) -> Converted:

@@ -24,7 +24,9 @@ class SingleEnv(gym.Env[Any, Any]):
     _forwarded: frozenset[str] = frozenset()  # the env's attributes that were assigned here
 
     def __init__(self, pool: Pool, index: int) -> None:
-        self._session: Session | None = Session(pool, AutoresetMode.DISABLED, resets_at_once=True)
+        self._session: Session | None = Session(
+            pool, AutoresetMode.DISABLED, reset_drops_pending=True
+        )
         self._index, self._native = index, pool.source.is_native
         described = pool.observation_space, pool.action_space, pool.metadata, pool.render_mode
         if not self._native:

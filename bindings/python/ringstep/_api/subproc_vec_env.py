@@ -76,7 +76,7 @@ class SubprocVecEnv(ShmVecEnv, vec_env.SubprocVecEnv):
     def _autoreset_infos(self) -> list[Any]:
         return self._reset_infos
 
-    def _convert_actions(self, actions: Any, ahead: bool = False) -> Any:
+    def _convert_actions(self, actions: Any, for_rollout: bool = False) -> Any:
         is_whole = self._session.pool.action_tree.kind == NodeKind.VALUE
         return PerEnv(actions) if is_whole else actions
 

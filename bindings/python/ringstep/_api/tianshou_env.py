@@ -91,7 +91,7 @@ class TianshouVectorEnv(VectorBase, BaseVectorEnv):  # type: ignore[misc]
             if pool is not env_fns:
                 pool.close(None)
             raise BadType("Tianshou takes no Tuple observation space; use a Dict")
-        self._session = Session(pool, AutoresetMode.DISABLED, resets_at_once=True)
+        self._session = Session(pool, AutoresetMode.DISABLED, reset_drops_pending=True)
         self._session.view.step_past_endings()
         self._actions = ActionsByEnv(pool.action_tree)
         # Collectors sample their random actions from these, so seed() must reach them.
@@ -117,7 +117,7 @@ class TianshouVectorEnv(VectorBase, BaseVectorEnv):  # type: ignore[misc]
             list(iterate(batch_space(self._session.pool.observation_space, count), batch))
         )
 
-    def _convert_actions(self, actions: Any, ahead: bool = False) -> Any:
+    def _convert_actions(self, actions: Any, for_rollout: bool = False) -> Any:
         return self._actions.convert(actions)
 
     def _convert_reset(self, raw: Raw, tracked: Any, env_ids: Any, saved: Any) -> Converted:

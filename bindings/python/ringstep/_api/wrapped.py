@@ -14,12 +14,16 @@ from ringstep._state import objects
 if TYPE_CHECKING:
     from ringstep._state.snapshotter import Snapshotter
 
-_LINKS = ("env", "venv")  # in Gymnasium's wrappers, and in SB3's
-_LIBRARIES = ("gymnasium", "stable_baselines3")
+_LINKS = ("env", "venv")  # in Gymnasium's wrappers, and in SB3's and Tianshou's
+_LIBRARIES = ("gymnasium", "stable_baselines3", "tianshou")
 # Their resets only start a recording or open a window.
 _SHOW_ONLY = {"RecordVideo", "VecVideoRecorder", "HumanRendering"}
 # What keeps a wrapper's reset from counting the observation again.
-_UPDATES = {"NormalizeObservation": "update_running_mean", "VecNormalize": "training"}
+_UPDATES = {
+    "NormalizeObservation": "update_running_mean",
+    "VecNormalize": "training",
+    "VectorEnvNormObs": "update_obs_rms",
+}
 
 
 def _unwrap(envs: Any) -> tuple[list[tuple[Any, str]], Any]:
@@ -47,7 +51,8 @@ def _snapshotter(outermost: Any, end: Any) -> "Snapshotter":
 def snapshot(envs: Any) -> Snapshot:
     """The states of all the envs, and of the vector wrappers around them, for `ringstep.restore`.
 
-    `envs` is a vector env of ringstep's, under Gymnasium's or SB3's vector wrappers, or yours.
+    `envs` is a vector env of ringstep's, under vector wrappers: Gymnasium's, SB3's, Tianshou's or
+    yours.
     """
     wrappers, inner = _unwrap(envs)
     saved: Snapshot = inner.snapshot()

@@ -55,10 +55,10 @@ def check_spaces(pool: Pool, mode: ObservationMode | None) -> None:
 
 
 def open_pool(
-    source: Source, options: PoolOptions, spaces: ObservationMode | None, launcher: Launcher = LOCAL
+    source: Source, options: PoolOptions, mode: ObservationMode | None, launcher: Launcher = LOCAL
 ) -> Pool:
-    """`spaces` says how alike the envs' spaces must be, as for `check_spaces`."""
+    """`mode` is the `observation_mode`, or None, as for `check_spaces`."""
     pool = Pool(source, options, launcher)
     with pool.close_on_error():
-        check_spaces(pool, spaces)
+        check_spaces(pool, mode)
     return pool

@@ -95,10 +95,10 @@ class Pool:
             raise BadType(f"a vector env in a worker has no {feature}. {WITHOUT_HOSTING}")
 
     def call(self, verb: Verb, *arguments: Any, env_ids: Ids = None) -> list[Any]:
-        return self.core.handover()[self.ask(verb, *arguments, env_ids=env_ids)]
+        return self.core.handover()[self.call_without_handover(verb, *arguments, env_ids=env_ids)]
 
-    def ask(self, verb: Verb, *arguments: Any, env_ids: Ids = None) -> list[Any]:
-        """A call whose replies stay pending until they are handed over."""
+    def call_without_handover(self, verb: Verb, *arguments: Any, env_ids: Ids = None) -> list[Any]:
+        """As `call`, but the replies stay pending until `core.handover()` gives them."""
         if (replies := self.source.answer(self, verb, arguments, env_ids)) is not None:
             return replies
         return self.core.call(env_ids, *self._prepare(verb, arguments, env_ids))

@@ -15,29 +15,31 @@ class Converter:
 
     A call may be interrupted and its result converted again, and a rollout converts many steps
     before the user has any. So a class keeps what it must know of earlier results in `_tracked`,
-    which each conversion gets and gives anew. The Session stores it as the user gets the result.
+    which a conversion gets, and returns in a new version without changing the old one. The Session
+    stores that version as the user gets the result.
     """
 
     _step_format = Format.GYMNASIUM
     _reset_format = Format.GYMNASIUM
     _tracked: Any = None
-    _saved_as = ""  # the name of its part in snapshots
+    _snapshot_key = ""  # the name of its part in snapshots
 
     @property
     def _autoreset_infos(self) -> list[Any] | None:
-        """In SB3's formats: the list that gets the infos of automatic resets."""
+        """A class with one of SB3's formats must give a list for automatic resets' infos."""
         return None
 
-    def _convert_actions(self, actions: Any, ahead: bool = False) -> Any:
-        """What the view takes. `ahead`: they are for a rollout, and given before its first step."""
+    def _convert_actions(self, actions: Any, for_rollout: bool = False) -> Any:
+        """What the view takes. `for_rollout`: they are given before a rollout's first step."""
         return actions
 
     def _convert_reset(
         self, raw: Raw, tracked: Any, env_ids: Any, saved: dict[int, Any]
     ) -> Converted:
-        """Of a reset or restore. `env_ids` are the envs that began anew, and `raw` has all rows.
+        """Converts the result of a reset or restore. `raw` has all envs' rows, with infos last.
 
-        `saved` has, by env, what `_save` gave for the snapshot.
+        `env_ids` are the envs that began anew: what the class gave `wait_reset`, the restored envs,
+        or none at the start of a rollout. `saved` has, by env, what `_save` gave for the snapshot.
         """
         return (raw[0], raw[4]), tracked
 
@@ -48,10 +50,14 @@ class Converter:
         """The fields of a Batch, from Gymnasium's format: for `recv`, and for an EnvError."""
         return raw, tracked
 
+    def _observations_and_infos(self, result: Any, of_reset: bool = False) -> tuple[Any, Any]:
+        """Finds them in one of the class's own results, for a policy and for `Rollout.infos`."""
+        return (result, None) if of_reset and is_sb3(self) else (result[0], result[-1])
+
     def _convert_rollout(self, rollout: Rollout, first: Any, steps: Sequence[Any]) -> Rollout:
         """`rollout` is stacked from the raw results, and `first` and `steps` are converted ones.
 
-        Those are missing if the engine's arrays hold everything and no infos are needed.
+        `first` is None and `steps` is empty if the engine's arrays hold all that is needed.
         """
         return rollout
 

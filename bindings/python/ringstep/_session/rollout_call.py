@@ -30,15 +30,16 @@ class CallerPolicy:
         self._envs, self._job, self._handover = envs, call.job, call.handover
 
     def observations_at(self, step: int) -> Any:
-        """Where it begins, or goes on after an exception."""
+        """For the policy's first call, and for its first after an exception."""
         envs = self._envs
         raw = self._job.step(step, envs._reset_format, None)
         result, _ = envs._convert_reset(raw, envs._tracked, [], {})
-        return result if is_sb3(envs) else result[0]
+        return envs._observations_and_infos(result, of_reset=True)[0]
 
     def observe(self, raw: Raw) -> Any:
-        result, tracked = self._envs._convert_step(raw, self._envs._tracked)
-        return hand_over(self._handover, self._envs, (result[0], tracked))
+        envs = self._envs
+        result, tracked = envs._convert_step(raw, envs._tracked)
+        return hand_over(self._handover, envs, (envs._observations_and_infos(result)[0], tracked))
 
 
 class RolloutCall:
@@ -70,7 +71,7 @@ class RolloutCall:
         self._sends_infos |= is_sb3(envs)  # for its reset_infos
         nested = stacking.is_nest(tree, actions)
         if isinstance(actions, Mapping):
-            envs._convert_actions(actions, ahead=True)  # It checks the keys.
+            envs._convert_actions(actions, for_rollout=True)  # It checks the keys.
         if nested and self.job.stage_arrays(count, actions, self._sends_infos):
             if not self.job.holds_actions:
                 self._actions = tree.map(lambda _, part: part.copy(), actions)
@@ -80,7 +81,11 @@ class RolloutCall:
         def actions_of(step: int) -> Any:
             nonlocal current
             current, batch = step, batch_of(step)
-            return batch if nested and tree.children else envs._convert_actions(batch, ahead=True)
+            return (
+                batch
+                if nested and tree.children
+                else envs._convert_actions(batch, for_rollout=True)
+            )
 
         try:
             pieces = self.job.stage_steps(count, actions_of, self._sends_infos)
@@ -142,7 +147,7 @@ class RolloutCall:
         if self._mode is AutoresetMode.SAME_STEP:
             ended = numbers[1] | numbers[2]
             finals = job.final_observations() if job.is_plain else finals_in(raws[1:], ended)
-        infos = [each[-1] for each in steps] if self._infos else None
+        infos = [envs._observations_and_infos(each)[1] for each in steps] if self._infos else None
         rewards, terminated, truncated = numbers
         rollout = Rollout(
             observations, actions, rewards, terminated, truncated, finals, infos, job.valid()
@@ -163,7 +168,7 @@ def finals_in(steps: list[Any], ended: Any) -> dict[tuple[int, int], Any]:
 
 
 @functools.lru_cache(64)
-def own_step_of(cls: type) -> str | None:
+def overridden_step_method(cls: type) -> str | None:
     """A method of stepping that a user's subclass has replaced, unless it has its own rollout."""
     for base in cls.__mro__:
         if base.__module__.partition(".")[0] == "ringstep" or "rollout" in vars(base):

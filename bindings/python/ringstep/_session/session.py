@@ -24,10 +24,9 @@ from ringstep._session.converter import Converter, hand_over
 from ringstep._session.overflow import OverflowMerger
 from ringstep._session.proxy import refuse_stepping
 from ringstep._session.results import Batch, Rollout
-from ringstep._session.rollout_call import RolloutCall, own_step_of
+from ringstep._session.rollout_call import RolloutCall, overridden_step_method
 from ringstep._session.snapshot import Keywords, Snapshot, require_snapshot
 from ringstep._state import registry
-from ringstep._worker.parallel_adapter import on_parallel_env
 
 
 @final
@@ -40,14 +39,14 @@ class Session:
     A result is pending until `return handover[result]`: see "Calls that are cut short" in
     docs/architecture.md.
 
-    `resets_at_once`: a reset or restore drops a pending step, where Gymnasium would refuse.
+    `reset_drops_pending`: a reset or restore drops a pending step. Gymnasium would refuse.
     """
 
-    def __init__(self, pool: Pool, mode: AutoresetMode, resets_at_once: bool = False) -> None:
+    def __init__(self, pool: Pool, mode: AutoresetMode, reset_drops_pending: bool = False) -> None:
         source, tree, merger = pool.source, pool.observation_tree, None
-        if source.own_mode not in (None, mode):
+        if source.fixed_mode not in (None, mode):
             raise BadValue(
-                f"these envs reset themselves in {AutoresetMode(source.own_mode).value} mode, and "
+                f"these envs reset themselves in {AutoresetMode(source.fixed_mode).value} mode, and "
                 f"{mode.value} is needed. If their vector env has a choice, give make_vec that "
                 f"autoreset_mode. If not, {WITHOUT_HOSTING.lower()}"
             )
@@ -59,7 +58,7 @@ class Session:
             pool.core, _core.AutoresetMode[mode.name], tree, pool.action_tree, merger
         )
         self.handover = self.view.handover()
-        self._resets_at_once = resets_at_once
+        self._reset_drops_pending = reset_drops_pending
         self._rollout: RolloutCall | None = None  # the latest, until the user has its result
 
     def ids(self, env_ids: Any) -> list[int]:
@@ -106,7 +105,7 @@ class Session:
         """`seed` and `keywords` are as for `reset_call`."""
         call = reset_call(seed, keywords, range(self.pool.num_envs))
         call.mask = mask
-        if not self._resets_at_once:
+        if not self._reset_drops_pending:
             self.require_no_pending("reset")
         self.copies.check()
         self.view.start_reset(self.pool.source.prepare_reset(self.pool, call))
@@ -142,8 +141,9 @@ class Session:
         return self._read(envs, self.view.wait, format, limit, envs._autoreset_infos)
 
     def _read(self, envs: Converter, wait: Callable[..., Any], *arguments: Any) -> Any:
-        """If an env has failed, its EnvError has the other envs' results, which count as given."""
-        if not self.pool.source.has_agents:  # No conversion, which Ctrl-C could cut short.
+        """If an env has failed, the other envs' results are in its EnvError, and not pending."""
+        # Only agents' results need converting. For others that would just be a place for Ctrl-C.
+        if not self.pool.source.has_agents:
             return wait(*arguments)
         try:
             return wait(*arguments)
@@ -186,7 +186,9 @@ class Session:
     def call(self, name: str, args: Any, kwargs: Any) -> tuple[Any, ...]:
         refuse_stepping(name)
         self.require_no_pending("call")
-        return self.pool.core.handover()[tuple(self.pool.ask(Verb.CALL, name, args, kwargs))]
+        return self.pool.core.handover()[
+            tuple(self.pool.call_without_handover(Verb.CALL, name, args, kwargs))
+        ]
 
     def start_call(self, name: str, args: Any, kwargs: Any) -> None:
         refuse_stepping(name)
@@ -210,6 +212,8 @@ class Session:
         if not callable(function):
             raise BadType(f"apply needs a function that takes an env, not {function!r}")
         if self.pool.source.has_agents:
+            from ringstep._worker.parallel_adapter import on_parallel_env  # It needs PettingZoo.
+
             function, args = on_parallel_env, (function, *args)
         self.require_no_pending("apply")
         return self.pool.call(Verb.APPLY, function, args, kwargs, env_ids=self.ids(env_ids))
@@ -246,8 +250,8 @@ class Session:
         context = self._context("same")
         ids = None if env_ids is None else self.ids(env_ids)
         snapshot = Snapshot._of(_core.Snapshot.take(self.view, ids, context))
-        own = envs._save(snapshot.env_ids) if envs._saved_as else None
-        return snapshot if own is None else snapshot._with(**{envs._saved_as: own})
+        own = envs._save(snapshot.env_ids) if envs._snapshot_key else None
+        return snapshot if own is None else snapshot._with(**{envs._snapshot_key: own})
 
     def restore(
         self,
@@ -256,7 +260,7 @@ class Session:
         env_ids: EnvIds = None,
         keywords: Keywords = "same",
     ) -> Any:
-        if not self._resets_at_once:
+        if not self._reset_drops_pending:
             self.require_no_pending("restore")
         require_snapshot(snapshot)
         context = self._context(keywords)
@@ -264,7 +268,7 @@ class Session:
 
         def wait() -> Any:
             raw = self._wait(envs, "restore", envs._reset_format, None)
-            restored, saved = snapshot._targets(ids, self.pool.num_envs, envs._saved_as)
+            restored, saved = snapshot._targets(ids, self.pool.num_envs, envs._snapshot_key)
             return hand_over(
                 self.handover, envs, envs._convert_reset(raw, envs._tracked, restored, saved)
             )
@@ -279,7 +283,7 @@ class Session:
             raise BadType("a rollout takes either actions, or policy= and steps=")
         if self.copies:
             self.copies.check()
-        if (method := own_step_of(type(envs))) is not None:  # type: ignore[arg-type]
+        if (method := overridden_step_method(type(envs))) is not None:  # type: ignore[arg-type]
             raise BadType(
                 f"a rollout does not call {method}. Call step in a loop; or, if that method "
                 "changes no result, give the class a rollout method that calls super().rollout"

@@ -103,3 +103,8 @@ def test_a_registered_spec_is_left_alone_whatever_the_class_of_its_keywords():
     spec = EnvSpec("Moon-v0", gym.spec("Pendulum-v1").entry_point, kwargs=OrderedDict(g=1.6))
     ringstep.make_vec(spec, 2, num_workers=0, g=3.7).close()
     assert spec.kwargs == {"g": 1.6}
+
+
+def test_the_class_that_a_released_specs_pickle_names_is_still_there():
+    with ringstep.make_vec("CartPole-v1", 2, num_workers=0) as envs:
+        assert pickle.loads(b"cringstep._vector_spec\n_Keywords\n.") is type(envs.spec.kwargs)

@@ -54,7 +54,7 @@ class AgentRows(VectorBase, VecEnv):
     """
 
     _step_format, _reset_format = Format.SB3_FLOAT32, Format.LISTED
-    _saved_as = ShmVecEnv._saved_as
+    _snapshot_key = ShmVecEnv._snapshot_key
     _tracked: NDArray[np.bool_] | None  # which rows' agents are present, once it has been reset
 
     def __init__(self, pool: Pool, agents: list[Any], absent: str) -> None:
@@ -152,8 +152,8 @@ class AgentRows(VectorBase, VecEnv):
             'a made-up row. To have rows of zeros for absent agents, use as_sb3(absent="pad")'
         )
 
-    def _convert_actions(self, actions: Any, ahead: bool = False) -> Any:
-        if not ahead and (refusal := self._absence(self._tracked)):
+    def _convert_actions(self, actions: Any, for_rollout: bool = False) -> Any:
+        if not for_rollout and (refusal := self._absence(self._tracked)):
             raise refusal
         if len(actions) != self.num_envs:
             raise BadValue(f"{len(actions)} actions came for {self.num_envs} rows")

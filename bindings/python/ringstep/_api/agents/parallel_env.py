@@ -45,7 +45,7 @@ class ParallelVectorEnv(VectorBase):
     """
 
     _tracked: Seen
-    _saved_as = "env_done"
+    _snapshot_key = "env_done"
 
     def __init__(
         self,
@@ -169,8 +169,8 @@ class ParallelVectorEnv(VectorBase):
         """
         return self._session.receive(self, min_envs, max_envs, timeout)
 
-    def _convert_actions(self, actions: Any, ahead: bool = False) -> Any:
-        if not ahead:
+    def _convert_actions(self, actions: Any, for_rollout: bool = False) -> Any:
+        if not for_rollout:
             return self._completed(actions, None)
         # Nobody knows yet who will be absent, so the view refuses actions that leave an agent out.
         for agent in actions if isinstance(actions, Mapping) else ():

@@ -40,7 +40,7 @@ class HostedSource(PythonSource):
 
     def open(self, pool: Pool) -> Description:
         description = super().open(pool)
-        self.own_mode = description.metadata["autoreset_mode"]
+        self.fixed_mode = description.metadata["autoreset_mode"]
         [self._takes_mask] = pool.call(Verb.GET, "takes_mask", env_ids=[0])
         _refuse_batches(pool, self._keywords)
         return description

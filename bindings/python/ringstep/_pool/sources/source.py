@@ -37,7 +37,7 @@ class Source:
     has_python_states = True  # whether ringstep._state saves the envs
     has_single_envs = True  # False for the rows of vector envs, which only act together
     has_agents = False  # whether each env is a ParallelAdapter
-    own_mode: AutoresetMode | None = None  # of envs that reset themselves
+    fixed_mode: AutoresetMode | None = None  # of envs that reset themselves
     preserved: Preserved | None = None  # of a drop-in, whose results may overflow into the infos
 
     def open(self, pool: Any) -> Description:

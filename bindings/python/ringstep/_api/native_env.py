@@ -60,9 +60,7 @@ class NativeEnv(SingleEnv, gym.Env[Any, Any]):
             session.pool.close(None)
 
     def _has_parameter(self, name: str) -> bool:
-        if not self._is_open or name.startswith("__"):
-            return False
-        return self._env_has(name)
+        return self._is_open and not name.startswith("__") and self._env_has(name)
 
     def __getattr__(self, name: str) -> Any:
         if not self._has_parameter(name):
@@ -73,7 +71,7 @@ class NativeEnv(SingleEnv, gym.Env[Any, Any]):
         if name in vars(self) or hasattr(type(self), name) or not self._has_parameter(name):
             gym.Env.__setattr__(self, name, value)
         else:
-            self._assign(name, value)
+            setattr(self._proxy(), name, value)
             if not self._was_reset:
                 self._assigned[name] = copy.deepcopy(value)
 

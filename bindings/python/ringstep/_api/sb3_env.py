@@ -26,10 +26,8 @@ from ringstep._codec import pickling
 from ringstep._codec.values import importable_name
 from ringstep._core import Format, Handover, Verb
 from ringstep._errors import BadType, BadValue, Error
-from ringstep._pool.opening import Envs, open_pool
-from ringstep._pool.options import PoolKeywords, PoolOptions, autoreset_mode_of
-from ringstep._pool.pool import Pool
-from ringstep._pool.sources.python_envs import PythonSource
+from ringstep._pool.opening import Envs, pool_of
+from ringstep._pool.options import PoolKeywords, autoreset_mode_of
 from ringstep._session.converter import Converted, Converter, Raw
 from ringstep._session.results import Rollout
 from ringstep._session.session import Session
@@ -90,10 +88,8 @@ class ShmVecEnv(VectorBase, VecEnv):
     ) -> None:
         if start_method not in (None, *multiprocessing.get_all_start_methods()):
             raise BadValue(f"there is no start method {start_method!r}")
-        self.autoreset_mode, pool = _sb3_mode(autoreset_mode), env_fns
-        if not isinstance(pool, Pool):
-            options = PoolOptions.from_keywords(pool_options)
-            pool = open_pool(PythonSource(env_fns, for_sb3=True), options, None)
+        self.autoreset_mode = _sb3_mode(autoreset_mode)
+        pool = pool_of(env_fns, pool_options, None, for_sb3=True)
         self._session = Session(pool, self.autoreset_mode, reset_drops_pending=True)
         self._actions = ActionsByEnv(pool.action_tree)
         # A copy, since VecNormalize edits a Dict space in place and other views need the true one.

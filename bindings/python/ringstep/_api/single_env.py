@@ -41,7 +41,7 @@ class SingleEnv(gym.Env[Any, Any]):
         if is_own or not self._env_has(name):
             return super().__setattr__(name, value)
         self._forwarded |= {name}
-        return self._assign(name, value)
+        return setattr(self._proxy(), name, value)
 
     def __getattr__(self, name: str) -> Any:
         if name not in self._forwarded:
@@ -54,14 +54,11 @@ class SingleEnv(gym.Env[Any, Any]):
             raise BadValue(
                 "a native env draws from a generator of its own. Seed that with reset(seed=...)"
             )
-        self._assign("np_random", value)
+        self._proxy().np_random = value
         self._np_random, self._np_random_seed = value, -1
 
     def _env_has(self, name: str) -> bool:
         return any(self._open(check=False).pool.call(Verb.HAS, name, env_ids=[self._index]))
-
-    def _assign(self, name: str, value: Any) -> None:
-        setattr(self._proxy(), name, value)
 
     def _proxy(self) -> EnvProxy:
         return EnvProxy(self._open(check=False).pool, self._index)
@@ -118,7 +115,7 @@ class SingleEnv(gym.Env[Any, Any]):
         if hasattr(self, name):
             setattr(self, name, value)
         elif force or self.has_wrapper_attr(name):
-            self._assign(name, value)
+            setattr(self._proxy(), name, value)
         else:
             return False
         return True

@@ -19,11 +19,11 @@ from ringstep._api.vector_env import ShmVectorEnv
 from ringstep._codec.engine_errors import env_error_in
 from ringstep._core import Format, Verb
 from ringstep._errors import BadState, BadType, BadValue
-from ringstep._pool.opening import Envs, open_pool
-from ringstep._pool.options import EnvIds, PoolKeywords, PoolOptions, seconds, whole_number
+from ringstep._pool.factories import check_factories
+from ringstep._pool.opening import Envs, pool_of
+from ringstep._pool.options import EnvIds, PoolKeywords, seconds, whole_number
 from ringstep._pool.pool import Pool
 from ringstep._pool.reset import reset_call
-from ringstep._pool.sources.python_envs import PythonSource
 from ringstep._session.converter import Converted, Raw
 from ringstep._session.results import Batch
 from ringstep._session.session import Session
@@ -78,15 +78,11 @@ class TianshouVectorEnv(VectorBase, BaseVectorEnv):  # type: ignore[misc]
         **pool_options: Unpack[PoolKeywords],
     ) -> None:
         # BaseVectorEnv's constructor would start Tianshou's own workers.
-        pool = env_fns
-        source = pool.source if isinstance(pool, Pool) else PythonSource(env_fns)
-        self.env_num = source.num_envs
+        envs = env_fns if isinstance(env_fns, Pool) else check_factories(env_fns)
+        self.env_num = envs.num_envs if isinstance(envs, Pool) else len(envs)
         self.wait_num, self.timeout = _checked_wait(wait_num, timeout, self.env_num)
         self.is_async = self.wait_num != self.env_num or self.timeout is not None
-        if not isinstance(pool, Pool):
-            pool = open_pool(
-                source, PoolOptions.from_keywords({"opaque_info": "copy", **pool_options}), None
-            )
+        pool = pool_of(envs, {"opaque_info": "copy", **pool_options}, None)
         if isinstance(pool.observation_space, gym.spaces.Tuple):
             if pool is not env_fns:
                 pool.close(None)
@@ -113,9 +109,8 @@ class TianshouVectorEnv(VectorBase, BaseVectorEnv):  # type: ignore[misc]
     def _observations(self, batch: Any, count: int) -> Array:
         if isinstance(batch, np.ndarray):
             return batch
-        return _stack(
-            list(iterate(batch_space(self._session.pool.observation_space, count), batch))
-        )
+        space = batch_space(self._session.pool.observation_space, count)
+        return _stack(list(iterate(space, batch)))
 
     def _convert_actions(self, actions: Any, for_rollout: bool = False) -> Any:
         return self._actions.convert(actions)
@@ -169,19 +164,18 @@ class TianshouVectorEnv(VectorBase, BaseVectorEnv):  # type: ignore[misc]
         return self._reset(ids, [kwargs.get("seed")] * len(ids), kwargs)
 
     def _reset(self, ids: list[int], seeds: list[Any], keywords: Any) -> tuple[Array, Array]:
+        session = self._session
         if ids == list(range(self.env_num)):  # This drops any step that is under way.
-            self._session.start_reset_with(seeds, keywords)
-            return self._session.wait_reset(self, ids)
-        self._session.copies.check()
+            session.start_reset_with(seeds, keywords)
+            return session.wait_reset(self, ids)
+        session.copies.check()
         if ids and not self.waiting_id:
-            self._session.view.send_reset(ids, reset_call(seeds, keywords, ids))
+            session.view.send_reset(ids, reset_call(seeds, keywords, ids))
             results = self._receive_in_order(ids)
-            return self._session.handover[results[1], results[-1]]
+            return session.handover[results[1], results[-1]]
         # One by one, so that the steps of the other envs stay where `step` will find them.
         singles = [
-            self._session.handover[
-                self._session.view.reset_single(env, reset_call([seed], keywords, [env]))
-            ]
+            session.handover[session.view.reset_single(env, reset_call([seed], keywords, [env]))]
             for env, seed in zip(ids, seeds, strict=True)
         ]
         return _stack([each[0] for each in singles]), _stack([each[-1] for each in singles])

@@ -10,11 +10,9 @@ from numpy.typing import NDArray
 from ringstep._api.vector_base import VectorBase
 from ringstep._core import Verb
 from ringstep._errors import BadType, BadValue
-from ringstep._pool.opening import Envs, ObservationMode, check_observation_mode, open_pool
-from ringstep._pool.options import EnvIds, PoolKeywords, PoolOptions, autoreset_mode_of
-from ringstep._pool.pool import Pool
+from ringstep._pool.opening import Envs, ObservationMode, check_observation_mode, pool_of
+from ringstep._pool.options import EnvIds, PoolKeywords, autoreset_mode_of
 from ringstep._pool.reset import Seeds
-from ringstep._pool.sources.python_envs import PythonSource
 from ringstep._session.results import Batch
 from ringstep._session.session import Session
 
@@ -63,10 +61,7 @@ class ShmVectorEnv(VectorBase, VectorEnv[Any, Any, Any]):
             raise BadType("pass observation_mode and autoreset_mode by keyword")
         check_observation_mode(observation_mode)
         mode = autoreset_mode_of(autoreset_mode)
-        pool = env_fns
-        if not isinstance(pool, Pool):
-            options = PoolOptions.from_keywords(pool_options)
-            pool = open_pool(PythonSource(env_fns), options, observation_mode)
+        pool = pool_of(env_fns, pool_options, observation_mode)
         self._session = Session(pool, mode)
         self.env_fns, self.num_envs = pool.source.factories, pool.num_envs
         self.shared_memory, self.copy, self.context = shared_memory, copy, context

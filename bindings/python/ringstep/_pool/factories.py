@@ -99,10 +99,9 @@ class Factories:
         factories: Sequence[EnvFactory],
         initializer: Callable[[], object] | None,
         access: WorkerAccess,
-        with_registry: bool,
     ) -> None:
-        """`with_registry`: workers get the script's env ids, and its modules' variables."""
         self._access = access
+        self._lacks_script = not (access.classes or access.inheritance)
         self._has_no_file = functools.cache(module_paths.has_no_file)
         self._shared: list[Any] = []  # A replacement for a worker will ask for them too.
         self.arrays = CapturedArrays()
@@ -118,15 +117,11 @@ class Factories:
         )
         self._initializer = initializer and self._pack(initializer, "initializer")
         self._specs: list[_Pickled] = []
-        self._registries = (
-            registries.capture(self._with_entry_point, self._pack_spec) if with_registry else None
-        )
-        self._variable_capture = variable_capture.VariableCapture(access.memory)
-        self._variables = (
-            (self._variable_capture.capture(), variable_capture.open_files())
-            if with_registry
-            else None
-        )
+        self._registries = self._variables = None
+        if self._lacks_script:  # Workers then need its env ids, and its modules' variables.
+            self._registries = registries.capture(self._with_entry_point, self._pack_spec)
+            self._capture = variable_capture.VariableCapture(access.memory)
+            self._variables = self._capture.capture(), variable_capture.open_files()
         self._places = {} if access.classes else module_paths.capture(user_code.own_modules())
         pickles = [*self._pickles.values(), *self._specs, *filter(None, [self._initializer])]
         self.sent: set[Any] = set().union(*(pickled.classes for pickled in pickles))
@@ -158,20 +153,13 @@ class Factories:
         known = pickling.AllClasses() if self._access.classes else ()
         reducer = functools.partial(self._reduce, inherited=inherited)
         by_value = None if self._access.classes else self._has_no_file
-        picklers: list[pickling.Pickler] = []
-
-        def attempt() -> _Pickled:
-            pickler = pickling.Pickler(
-                known, reducer, keep_in_pickle, 5, by_value, self._access.inheritance
-            )
-            picklers.append(pickler)
-            return _Pickled(pickler.dumps(obj), buffers, set(pickler.sent.values()), inherited)
-
-        if not isinstance(outcome := result_or_error(attempt), Exception):
-            return outcome
+        has_script = self._access.inheritance
+        pickler = pickling.Pickler(known, reducer, keep_in_pickle, 5, by_value, has_script)
+        if not isinstance(outcome := result_or_error(lambda: pickler.dumps(obj)), Exception):
+            return _Pickled(outcome, buffers, set(pickler.sent.values()), inherited)
         raise BadType(
             f"{role} cannot be sent to a worker, because it refers to "
-            f"{_why_not_pickled(obj, picklers[0].last_seen)} ({outcome}). Create that "
+            f"{_why_not_pickled(obj, pickler.last_seen)} ({outcome}). Create that "
             "object inside the factory, or let workers inherit it: ringstep.AsyncVectorEnv "
             'with context="fork" does.'
         ) from outcome
@@ -185,8 +173,7 @@ class Factories:
             name = global_generators.name_of(obj)
             if name is not None:
                 return global_generators.named, (name,)
-        has_script = self._access.classes or self._access.inheritance
-        spec = self._with_entry_point(obj) if type(obj) is EnvSpec and not has_script else obj
+        spec = self._with_entry_point(obj) if type(obj) is EnvSpec and self._lacks_script else obj
         if spec is not obj:
             return copy.copy, (spec,)
         if shared_objects.needs_inheritance(obj) and not self._access.inheritance:

@@ -10,8 +10,9 @@ from ringstep._core import Verb
 from ringstep._errors import BadState, BadType, BadValue
 from ringstep._pool.factories import EnvFactory
 from ringstep._pool.launchers.launcher import LOCAL, Launcher
-from ringstep._pool.options import PoolOptions
+from ringstep._pool.options import PoolKeywords, PoolOptions
 from ringstep._pool.pool import Pool
+from ringstep._pool.sources.python_envs import PythonSource
 from ringstep._pool.sources.source import Source
 
 Envs = Sequence[EnvFactory] | Pool
@@ -62,3 +63,12 @@ def open_pool(
     with pool.close_on_error():
         check_spaces(pool, mode)
     return pool
+
+
+def pool_of(
+    envs: Envs, keywords: PoolKeywords, mode: ObservationMode | None, for_sb3: bool = False
+) -> Pool:
+    """A new pool for these factories, or the pool that was given."""
+    if isinstance(envs, Pool):
+        return envs
+    return open_pool(PythonSource(envs, for_sb3), PoolOptions.from_keywords(keywords), mode)

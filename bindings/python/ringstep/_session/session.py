@@ -44,11 +44,11 @@ class Session:
 
     def __init__(self, pool: Pool, mode: AutoresetMode, reset_drops_pending: bool = False) -> None:
         source, tree, merger = pool.source, pool.observation_tree, None
-        if source.fixed_mode not in (None, mode):
+        if source.fixed_mode is not None and source.fixed_mode is not mode:
             raise BadValue(
-                f"these envs reset themselves in {AutoresetMode(source.fixed_mode).value} mode, and "
-                f"{mode.value} is needed. If their vector env has a choice, give make_vec that "
-                f"autoreset_mode. If not, {WITHOUT_HOSTING.lower()}"
+                f"these envs reset themselves in {source.fixed_mode.value} mode, and {mode.value} "
+                "is needed. If their vector env has a choice, give make_vec that autoreset_mode. "
+                f"If not, {WITHOUT_HOSTING.lower()}"
             )
         if source.preserved is not None:
             merger = OverflowMerger(mode, pool.observation_space, source.preserved)

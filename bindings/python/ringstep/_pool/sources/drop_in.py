@@ -55,7 +55,7 @@ class DropInSource(Source):
             known = weakref.WeakSet(pickling.inherited_by_fork())
         elif not local:
             access = WorkerAccess(memory=True, inheritance=True)
-            pickled = Factories(self.factories, options.initializer, access, with_registry=False)
+            pickled = Factories(self.factories, options.initializer, access)
             known = pickled.known
         hooks = CallerHooks(pool, known, same_machine=True)
         hooks.protocol = pickle.DEFAULT_PROTOCOL

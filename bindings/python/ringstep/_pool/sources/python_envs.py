@@ -84,7 +84,7 @@ class PythonSource(Source):
             options.initializer()
         initializer = None if local else options.initializer
         access = WorkerAccess(classes=local, memory=same_machine)
-        factories = Factories(self.factories, initializer, access, with_registry=not local)
+        factories = Factories(self.factories, initializer, access)
         hooks = CallerHooks(pool, factories.known, same_machine=same_machine)
         hooks.sent |= factories.sent
         findings, total = hooks.findings, self.num_envs

@@ -8,8 +8,8 @@ import numpy as np
 
 from ringstep._checks.code_uses import COPY, ITEM, SLICE, uses_in
 from ringstep._checks.fingerprint import is_scalar
-from ringstep._checks.functions import functions_in, is_users
 from ringstep._checks.outer_variables import CONTAINERS, MISSING, Target, Variable, items_of
+from ringstep._checks.user_code import functions_in, is_users
 from ringstep._codec.introspection import dict_of
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from ringstep._checks.code_uses import ITEM
 from ringstep._checks.fingerprint import fingerprint_of
-from ringstep._checks.functions import is_users
 from ringstep._checks.outer_variables import CONTAINERS, Write, items_of
+from ringstep._checks.user_code import is_users
 from ringstep._codec import digests
 
 

@@ -13,13 +13,13 @@ from typing import Any
 
 import gymnasium as gym
 
-from ringstep._checks import effects, user_code
+from ringstep._checks import effects
 from ringstep._checks.aliases import Aliases, parameter_key
 from ringstep._checks.change_detection import can_compare
 from ringstep._checks.code_uses import ITEM, Path, Root, uses_in
-from ringstep._checks.functions import functions_in, is_users
 from ringstep._checks.outer_variables import CONTAINERS, MISSING, Target, Variable, Write, items_of
 from ringstep._checks.path_resolver import PathResolver, Scope
+from ringstep._checks.user_code import functions_in, is_own_module, is_users
 
 _CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
 _NEVER_IN_STEPS = {*_CONSTRUCTORS, "__del__", "__repr__", "__str__", "__init_subclass__"}
@@ -222,7 +222,7 @@ class CodeScan:
             is_class = isinstance(value, type) and not is_instance
             if rebinds := is_module or is_class or type(value) is types.FunctionType:
                 module = value.__name__ if is_module else str(value.__module__)
-                is_own = user_code.is_own_module(module) if is_module else is_users(value)
+                is_own = is_own_module(module) if is_module else is_users(value)
                 if not is_own and module.partition(".")[0] in sys.stdlib_module_names:
                     return
                 variable = Variable.of_attribute(value, path.last_name)

@@ -12,7 +12,7 @@ import numpy as np
 
 from ringstep._checks import simulators
 from ringstep._checks.code_uses import RESULT, Path, Root, Uses, uses_in
-from ringstep._checks.functions import is_users
+from ringstep._checks.user_code import is_users
 from ringstep._system import global_generators
 
 _CHANGING_METHODS: dict[Any, set[str]] = {

@@ -10,8 +10,8 @@ from gymnasium.envs.registration import EnvSpec
 
 from ringstep._checks.aliases import Aliases, can_change
 from ringstep._checks.code_scan import CodeScan
-from ringstep._checks.functions import functions_in, is_users
 from ringstep._checks.outer_variables import Variable, items_of
+from ringstep._checks.user_code import functions_in, is_users
 from ringstep._codec.introspection import dict_of
 
 

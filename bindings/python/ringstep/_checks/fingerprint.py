@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ringstep._checks.functions import is_users
+from ringstep._checks.user_code import is_users
 from ringstep._codec.introspection import dict_of
 
 _MOST_ITEMS, _MOST_DEPTH, _MOST_ELEMENTS = 32, 3, 4096

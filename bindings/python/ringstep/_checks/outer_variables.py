@@ -12,7 +12,7 @@ import numpy as np
 
 from ringstep._checks.code_uses import COPY, ITEM, ITEM_AT_TUPLE, SLICE
 from ringstep._checks.fingerprint import is_scalar
-from ringstep._checks.functions import is_users
+from ringstep._checks.user_code import is_users
 
 CONTAINERS = (dict, list, tuple, set, collections.deque)
 MISSING: Any = object()
@@ -30,10 +30,6 @@ class Variable(NamedTuple):
     def for_object(cls, label: str, obj: Any) -> "Variable":
         """Stands for the object itself, wherever that is kept."""
         return cls(label, {"": obj}, "")
-
-    @classmethod
-    def of_global(cls, function: types.FunctionType, name: str) -> "Variable":
-        return cls(f"{function.__module__}.{name}", function.__globals__, name)
 
     @classmethod
     def of_cell(cls, function: types.FunctionType, name: str) -> "Variable":

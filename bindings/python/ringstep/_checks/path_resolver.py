@@ -1,5 +1,7 @@
 """Finds the object that a path in a function's code refers to, without running any of that code."""
 
+import contextlib
+import importlib.util
 import inspect
 import sys
 import types
@@ -8,11 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ringstep._checks import user_code
 from ringstep._checks.aliases import Aliases, parameter_key
 from ringstep._checks.code_uses import PICKED, RESULT, Path, Root, is_item, uses_in
-from ringstep._checks.functions import assigned_by, functions_in, is_users, module_named
 from ringstep._checks.outer_variables import MISSING, Target, Variable
+from ringstep._checks.user_code import assigned_by, functions_in, is_own_module, is_users
 from ringstep._codec.introspection import dict_of
 
 
@@ -66,7 +67,7 @@ class PathResolver:
     def outer_variable(self, function: types.FunctionType, path: Path) -> Variable | None:
         """The global or the cell that the path starts from, unless it belongs to a single env."""
         if path.root is Root.GLOBAL and not self._has_own_globals(function):
-            return Variable.of_global(function, path.name)
+            return Variable(f"{function.__module__}.{path.name}", function.__globals__, path.name)
         is_cell = path.root is Root.VARIABLE and path.name in function.__code__.co_freevars
         if is_cell and not self._has_own_cells(function):
             return Variable.of_cell(function, path.name)
@@ -88,8 +89,10 @@ class PathResolver:
         if variable := self.outer_variable(function, path):
             return self._variable(variable)
         if path.root is Root.IMPORT:
-            self.imports.add(module := module_named(function, name))
-            return Target(sys.modules.get(module, MISSING))
+            with contextlib.suppress(ImportError):
+                name = importlib.util.resolve_name(name, function.__globals__.get("__package__"))
+            self.imports.add(name)
+            return Target(sys.modules.get(name, MISSING))
         if path.root is Root.GLOBAL:
             return Target(function.__globals__.get(name, MISSING))
         if path.root is not Root.VARIABLE:
@@ -140,7 +143,7 @@ class PathResolver:
         if value is None or value is MISSING:
             return owner
         if type(value) is types.ModuleType:
-            if user_code.is_own_module(value.__name__):
+            if is_own_module(value.__name__):
                 return self._variable(Variable.of_attribute(value, name))
             return Target(vars(value).get(name, MISSING))
         if name == "__class__":

@@ -9,7 +9,7 @@ import numpy as np
 
 from ringstep._checks.code_uses import COPY, ITEM, RESULT, Path, Root, is_item, uses_in
 from ringstep._checks.effects import CHANGING_NAMES
-from ringstep._checks.functions import functions_in
+from ringstep._checks.user_code import functions_in
 
 # Trainers call these at every step.
 KNOWN_READERS = {

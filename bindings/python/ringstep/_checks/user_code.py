@@ -1,4 +1,4 @@
-"""The user's own modules, as opposed to installed ones."""
+"""The user's own modules, classes and functions, as opposed to installed ones."""
 
 import functools
 import importlib.metadata
@@ -7,10 +7,12 @@ import os
 import site
 import sys
 import types
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
+from ringstep._checks.code_uses import Root, uses_in
 from ringstep._codec import module_paths
+from ringstep._codec.introspection import dict_of
 
 
 @functools.cache
@@ -60,14 +62,45 @@ def is_own_class(cls: type) -> bool:
     return isinstance(name, str) and is_own_module(name)
 
 
+def is_users(definition: Any) -> bool:
+    """Whether a class or a function is the user's. One pickled by value may lack its module."""
+    name = getattr(definition, "__module__", None)
+    return isinstance(name, str) and (name not in sys.modules or is_own_module(name))
+
+
 def own_modules() -> list[str]:
     """The script is listed once, as __main__."""
     return [name for name in list(sys.modules) if name != "__mp_main__" and is_own_module(name)]
 
 
-def namespaces_of(name: str) -> Iterator[Mapping[str, Any]]:
-    """A module's globals, and the attributes of each class that it defines."""
-    yield (module := vars(sys.modules[name]))
-    for value in list(module.values()):
-        if issubclass(type(value), type) and vars(value).get("__module__") == name:
-            yield vars(value)
+def functions_in(member: Any) -> Iterator[types.FunctionType]:
+    """The functions behind a function, a method or a property, with those that decorators wrap."""
+    cls = type(member)
+    if cls is types.FunctionType and member.__code__.co_name == "__annotate__":
+        return  # From Python 3.14 on, a class with annotations has one. It names all members.
+    if issubclass(cls, property):
+        inner = [member.fget, member.fset]
+    elif issubclass(cls, functools.partial | functools.cached_property | functools.partialmethod):
+        inner = [member.func]
+    elif issubclass(cls, staticmethod | classmethod | types.MethodType):
+        inner = [member.__func__]
+    elif callable(member) and not issubclass(cls, type):
+        inner = [dict_of(member).get("__wrapped__")]
+    else:
+        return
+    if cls is types.FunctionType:
+        yield member
+    for each in inner:
+        yield from functions_in(each)
+
+
+@functools.lru_cache(1024)
+def assigned_by(cls: type) -> frozenset[str]:
+    """The attributes that the methods of this class, not of its bases, assign on `self`."""
+    codes = [each.__code__ for member in vars(cls).values() for each in functions_in(member)]
+    return frozenset(
+        path.steps[0]
+        for code in codes
+        for path in uses_in(code).writes
+        if path.root is Root.VARIABLE and len(path.steps) == 1 and path.name in code.co_varnames[:1]
+    )

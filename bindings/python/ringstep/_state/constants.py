@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ringstep._checks.functions import is_users
+from ringstep._checks.user_code import is_users
 from ringstep._codec import digests
 from ringstep._errors import BadValue
 from ringstep._state import objects, paths

@@ -9,7 +9,7 @@ import types
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from ringstep._checks.functions import functions_in
+from ringstep._checks.user_code import functions_in
 from ringstep._codec import digests, pickling
 from ringstep._codec.introspection import defined_at, subclasses_of
 from ringstep._errors import BadType, BadValue

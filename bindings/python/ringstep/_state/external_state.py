@@ -9,8 +9,8 @@ from ringstep._checks import simulators
 from ringstep._checks.code_scan import CodeScan
 from ringstep._checks.effects import is_generator
 from ringstep._checks.fingerprint import fingerprint_of, has_changed
-from ringstep._checks.functions import functions_in, is_users
 from ringstep._checks.outer_variables import Variable
+from ringstep._checks.user_code import functions_in, is_users
 from ringstep._state import constants, paths, registry
 from ringstep._state.definitions import is_importable
 from ringstep._state.initial_env import InitialEnv

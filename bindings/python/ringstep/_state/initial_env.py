@@ -6,7 +6,7 @@ import types
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ringstep._checks.functions import is_users
+from ringstep._checks.user_code import is_users
 from ringstep._state import paths, resources
 from ringstep._state.keywords import Keywords
 from ringstep._state.layers import Chain

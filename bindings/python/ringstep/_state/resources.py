@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ringstep._checks.functions import assigned_by
+from ringstep._checks.user_code import assigned_by
 from ringstep._sharing import shared_objects
 from ringstep._sharing.shared_arrays import owners, shows_others_writes
 from ringstep._state import objects, registry

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ringstep._checks.functions import is_users
+from ringstep._checks.user_code import is_users
 from ringstep._state import buffers, objects, paths, resources
 from ringstep._state.external_state import ExternalState
 from ringstep._state.initial_env import InitialEnv

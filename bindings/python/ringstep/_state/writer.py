@@ -22,7 +22,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from ringstep._checks.functions import functions_in
+from ringstep._checks.user_code import functions_in
 from ringstep._errors import BadType
 from ringstep._state import (
     arrays,

@@ -9,7 +9,7 @@ import inspect
 import sys
 from typing import Any
 
-from ringstep._checks.functions import is_users
+from ringstep._checks.user_code import is_users
 from ringstep._codec import pickling
 
 

@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 
 from ringstep._checks import simulators, user_code
 from ringstep._checks.code_uses import Path, Root, uses_in
-from ringstep._checks.functions import functions_in, is_users
 
 # Of the standard library, only these modules and the functions with such names set anything up.
 _STARTING = {"threading", "subprocess", "ctypes"}
@@ -100,9 +99,13 @@ def _read(function: types.FunctionType) -> _Function:
 def _groups(modules: tuple[str, ...]) -> list[list[types.FunctionType]]:
     """Each function of these modules, followed by those that it names."""
     by_name: dict[str, set[types.FunctionType]] = {}
-    for space in (each for module in modules for each in user_code.namespaces_of(module)):
-        for member in list(space.values()):
-            for function in filter(is_users, functions_in(member)):
+    for module in modules:
+        members = list(vars(sys.modules[module]).values())
+        for cls in [each for each in members if issubclass(type(each), type)]:
+            if vars(cls).get("__module__") == module:
+                members += vars(cls).values()
+        for member in members:
+            for function in filter(user_code.is_users, user_code.functions_in(member)):
                 by_name.setdefault(function.__name__, set()).add(function)
     return [
         [function, *(each for name in function.__code__.co_names for each in by_name.get(name, ()))]

@@ -16,7 +16,7 @@ import gymnasium as gym
 from ringstep._checks import effects
 from ringstep._checks.aliases import Aliases, parameter_key
 from ringstep._checks.change_detection import can_compare
-from ringstep._checks.code_uses import ITEM, Path, Root, uses_in
+from ringstep._checks.code_uses import ITEM, Path, Root, parameters_of, uses_in
 from ringstep._checks.outer_variables import CONTAINERS, MISSING, Target, Variable, Write, items_of
 from ringstep._checks.path_resolver import PathResolver, Scope
 from ringstep._checks.user_code import functions_in, is_own_module, is_users
@@ -240,8 +240,7 @@ class CodeScan:
         is_class = isinstance(called, type)
         member = inspect.getattr_static(called, "__init__") if is_class else called
         for function in filter(is_users, functions_in(member)):
-            code = function.__code__
-            names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+            names = parameters_of(function.__code__)
             is_bound = is_class or names[:1] in (("self",), ("cls",))
             for name, argument in zip(names[is_bound:], arguments, strict=False):
                 target = self._resolver.resolve(scope, argument)
@@ -250,7 +249,7 @@ class CodeScan:
                 elif (
                     function is called
                     and (variable := target.variable)
-                    and effects.changes_argument(code, name, target.value)
+                    and effects.changes_argument(function.__code__, name, target.value)
                 ):
                     self._changed(variable, self.written)
 

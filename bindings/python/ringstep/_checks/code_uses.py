@@ -32,7 +32,7 @@ _NO_FALL_THROUGH = (
 )
 _LEAVE_THE_TOP = ("POP_", "JUMP", "LIST_", "SET_", "DICT_", "MAP_ADD", "END_", "COPY_FREE_VARS")
 _NO_EFFECT = {"PRECALL", "KW_NAMES", "NOP", "RESUME", "EXTENDED_ARG", "MAKE_CELL", "NOT_TAKEN"}
-_LOAD_CONSTANT = ("LOAD_CONST", "LOAD_SMALL_INT", "LOAD_COMMON_CONSTANT")
+LOAD_CONSTANT = ("LOAD_CONST", "LOAD_SMALL_INT", "LOAD_COMMON_CONSTANT")
 
 
 class Root(enum.Enum):
@@ -92,6 +92,10 @@ def _either(one: Path | None, other: Path | None) -> Path | None:
 
 def is_item(step: str) -> bool:
     return step.startswith("[")
+
+
+def parameters_of(code: types.CodeType) -> tuple[str, ...]:
+    return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
 
 
 def _constant(value: object) -> Path:
@@ -285,7 +289,7 @@ class _Reader:
         result = _UNKNOWN
         if op in ("BUILD_SLICE", "BUILD_TUPLE"):
             result = Path(Root.LITERAL, SLICE if op == "BUILD_SLICE" else ITEM_AT_TUPLE)
-        elif op in _LOAD_CONSTANT:
+        elif op in LOAD_CONSTANT:
             result = _constant(instruction.argval)
         elif op.startswith(("BUILD_", "MAKE_FUNCTION")):
             result = _LITERAL

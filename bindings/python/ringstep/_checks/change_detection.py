@@ -2,6 +2,7 @@
 
 import pickle
 import types
+from collections.abc import Callable
 from typing import Any
 
 from ringstep._checks.code_uses import ITEM
@@ -42,29 +43,20 @@ def _is_data(value: Any) -> bool:
     return type(value).__module__.partition(".")[0] in ("builtins", "numpy", "pandas")
 
 
-class ChangeDetector:
-    """Make it once the first env with this write is built.
+def watch(write: Write, alike: bool) -> Callable[[], bool]:
+    """A function that says whether the variable has changed since the first env was built.
 
     `alike`: the factories are the same, so that each would load the same data.
     """
-
-    def __init__(self, write: Write, alike: bool) -> None:
-        self._variable, self._rebinds = write.variable, write.rebinds
-        self._value = value = write.variable.value
-        self._first = self._read(value)
-        is_empty = value is None or (isinstance(value, CONTAINERS) and not value)
-        # Later envs will use what the first has lazily stored, unless they would load the same.
-        is_filled = write.only_fills and not is_empty and not (alike and _is_data(value))
-        # A cache cannot be read, and nor can a variable whose name the code computes.
-        self._counts_as_changed = (
-            is_filled or write.variable.is_cache or write.variable.name == ITEM
-        )
-
-    def _read(self, value: Any) -> Any:
-        return fingerprint_of(value) if self._rebinds else _contents(value)
-
-    def has_changed(self) -> bool:
-        value = self._variable.value
-        if self._rebinds and value is self._value:
-            return self._counts_as_changed
-        return self._counts_as_changed or bool(self._read(value) != self._first)
+    variable, value = write.variable, write.variable.value
+    is_empty = value is None or (isinstance(value, CONTAINERS) and not value)
+    # Later envs will use what the first has lazily stored, unless they would load the same.
+    is_filled = write.only_fills and not is_empty and not (alike and _is_data(value))
+    # A cache cannot be read, and nor can a variable whose name the code computes.
+    if is_filled or variable.is_cache or variable.name == ITEM:
+        return lambda: True
+    if write.rebinds:
+        first = fingerprint_of(value)
+        return lambda: variable.value is not value and fingerprint_of(variable.value) != first
+    first = _contents(value)
+    return lambda: _contents(variable.value) != first

@@ -17,7 +17,6 @@ from ringstep._checks.env_writes import BuiltEnv
 from ringstep._checks.environ import EnvironTracker
 from ringstep._checks.findings import ONE_FOR_EACH_PROCESS, Finding
 from ringstep._checks.shared_state import Evidence, SharedState
-from ringstep._checks.uneven_calls import UnevenCalls
 from ringstep._checks.waiting import SleepDetector, StallDetector
 from ringstep._errors import BadState
 from ringstep._sharing import messages
@@ -56,13 +55,12 @@ class IsolationChecker:
     def __init__(self, options: CheckOptions, first: int, count: int, alike: bool) -> None:
         self._options, self._count = options, count
         self._environ = EnvironTracker()
-        self._state = SharedState(alike, self._environ.conflict)
+        self._state = SharedState(count, alike, self._environ)
         report_waiting = functools.partial(self._report, Finding.WAITING)
         self._sleeps = SleepDetector(report_waiting)
         self._stalls = StallDetector(report_waiting, first, count)
         self._reported: set[Finding] = set()
         self._to_check: list[Evidence] = []  # after each operation, for a real change
-        self._calls = UnevenCalls([], count)
         self._asked_for_processes = self._was_called = False
         self._is_building = self._in_first_steps = True
         self._operations, self._next_check = 0, 1
@@ -143,10 +141,10 @@ class IsolationChecker:
     ) -> contextlib.AbstractContextManager[None]:
         """A context for a call such as `env_method`. The last two are as for call_may_write."""
         self._was_called = True
-        if target is None or not self._calls.may_write(classes, target):
+        if self._is_building or target is None or not self._state.call_may_write(classes, target):
             return contextlib.nullcontext()
         self._steppers[:] = self._wrapped
-        return self._calls.calling(index)
+        return self._state.calling(index)
 
     def check_steps(self, steppers: list[Any]) -> None:
         """Wraps the envs in the list that the engine steps.
@@ -155,7 +153,7 @@ class IsolationChecker:
         their steps may write a variable that they share.
         """
         self._is_building = False
-        self._calls = UnevenCalls(self._state.end_of_building(), self._count)
+        self._state.end_of_building()
         # Copied without `is_in_steps`, which keeps alive every object that the envs have held.
         self._to_check = [Evidence(*each[:3]) for each in self._to_check if each.is_in_steps()]
         self._steppers, self._bare = steppers, list(steppers)
@@ -166,8 +164,8 @@ class IsolationChecker:
         self, index: int, operation: str, call: Callable[..., Any], /, *args: Any, **kwargs: Any
     ) -> Any:
         """Runs a reset or a step, with the checks that are due."""
-        if self._calls.values_by_env:
-            self._act_on_change(self._calls.take_evidence(), Finding.SHARED_GLOBAL)
+        if self._state.after_calls:
+            self._act_on_change(self._state.uneven_change(), Finding.SHARED_GLOBAL)
         if self._in_first_steps:
             result = self._operate_early(index, operation, functools.partial(call, *args, **kwargs))
         else:

@@ -4,16 +4,17 @@ A variable counts if one env's code may write it and another env reaches it too.
 """
 
 import collections
+import contextlib
 import functools
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ringstep._checks import effects, simulators, user_code
+from ringstep._checks import change_detection, effects, simulators, user_code
 from ringstep._checks.aliases import can_change
-from ringstep._checks.change_detection import ChangeDetector
-from ringstep._checks.env_writes import BuiltEnv, EnvWrites
+from ringstep._checks.env_writes import BuiltEnv, EnvWrites, call_may_write
+from ringstep._checks.environ import EnvironTracker
 from ringstep._checks.findings import Finding
 from ringstep._checks.fingerprint import fingerprint_of, has_changed
 from ringstep._checks.outer_variables import Variable, Write
@@ -65,16 +66,19 @@ def _others_may_write(value: Any) -> bool:
 
 
 class SharedState:
-    """`alike`: as for a ChangeDetector. `environ_conflict`: see EnvironTracker.conflict."""
+    """For a worker's `count` envs. `alike`: their factories are all the same."""
 
-    def __init__(self, alike: bool, environ_conflict: Callable[[], object]) -> None:
-        self._alike, self._environ_conflict = alike, environ_conflict
+    def __init__(self, count: int, alike: bool, environ: EnvironTracker) -> None:
+        self._count, self._alike, self._environ = count, alike, environ
         self._envs_by_code: collections.Counter[Hashable] = collections.Counter()
         self._envs: list[EnvWrites] = []  # They keep alive the objects whose ids are keys below.
         # The next three are keyed by _identity.
         self._reached: collections.Counter[Hashable] = collections.Counter()  # by how many envs
         self._unshared: dict[Hashable, Evidence] = {}  # writes that no second env reaches yet
         self._read_only: dict[Hashable, tuple[Variable, Any]] = {}  # with their fingerprints
+        self._writes_by_call: dict[Any, bool] = {}
+        # The read-only variables' fingerprints after each env's latest call, until the next step.
+        self.after_calls: list[list[Any]] = []
         self.has_writes = False
 
     def add(self, built: BuiltEnv) -> list[Evidence]:
@@ -107,7 +111,7 @@ class SharedState:
             if _goes_to_a_copy(write, env.all_code.named):
                 yield Evidence(text, Finding.SHARED_GLOBAL)
             elif identity not in self._unshared:
-                changed = ChangeDetector(write, self._alike).has_changed
+                changed = change_detection.watch(write, self._alike)
                 in_steps = functools.partial(_is_in_steps, env, identity)
                 self._unshared[identity] = Evidence(text, Finding.SHARED_GLOBAL, changed, in_steps)
 
@@ -124,16 +128,15 @@ class SharedState:
             yield Evidence(found)
         if env.all_code.sets_environ and env.step_code.sets_environ:
             text = "the envs set an environment variable or the working directory as they run"
-            yield Evidence(text, has_changed=self._environ_conflict, is_in_steps=lambda: True)
+            yield Evidence(text, has_changed=self._environ.conflict, is_in_steps=lambda: True)
 
-    def end_of_building(self) -> list[Variable]:
-        """Gives the variables that the envs share, and that their code only reads."""
+    def end_of_building(self) -> None:
+        """Keeps only the variables that the envs share, and that their code only reads."""
         self._read_only = {
             key: each for key, each in self._read_only.items() if self._reached[key] > 1
         }
         self._envs.clear()
         self._unshared.clear()
-        return [variable for variable, _ in self._read_only.values()]
 
     def unexpected_change(self) -> str | None:
         """The evidence, if a variable that the code only seemed to read has changed."""
@@ -146,3 +149,29 @@ class SharedState:
         """After a call of the user's, which may set a global for all envs."""
         for identity, (variable, _) in self._read_only.items():
             self._read_only[identity] = variable, fingerprint_of(variable.value)
+
+    def call_may_write(self, classes: Iterable[type], target: Any) -> bool:
+        """As the function of that name, but cached, and False if the envs share no variable."""
+        key = target if isinstance(target, str) else getattr(target, "__code__", type(target))
+        if self._read_only and key not in self._writes_by_call:
+            self._writes_by_call[key] = call_may_write(classes, target)
+        return self._writes_by_call.get(key, False)
+
+    def _fingerprints(self) -> list[Any]:
+        return [fingerprint_of(variable.value) for variable, _ in self._read_only.values()]
+
+    @contextlib.contextmanager
+    def calling(self, index: int) -> Iterator[None]:
+        self.after_calls = self.after_calls or [self._fingerprints()] * self._count
+        try:
+            yield
+        finally:
+            self.after_calls[index] = self._fingerprints()
+
+    def uneven_change(self) -> str | None:
+        """The evidence, if the calls since the last time have not set a variable alike for all."""
+        by_env, self.after_calls = self.after_calls, []
+        for (variable, _), *values in zip(self._read_only.values(), *by_env, strict=True):
+            if any(each != values[0] for each in values):
+                return f"calls have changed {variable.label} for only some envs, or differently"
+        return None

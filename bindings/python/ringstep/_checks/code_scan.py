@@ -13,7 +13,7 @@ from typing import Any
 
 import gymnasium as gym
 
-from ringstep._checks import effects
+from ringstep._checks import effects, simulators
 from ringstep._checks.aliases import Aliases, parameter_key
 from ringstep._checks.change_detection import can_compare
 from ringstep._checks.code_uses import ITEM, Path, Root, parameters_of, uses_in
@@ -84,7 +84,8 @@ class CodeScan:
                 else:  # A library's method may call those of the user's subclass.
                     self.names.update(set(scope.function.__code__.co_names) - {"render", "close"})
         for module in sorted(self.imports):
-            self.foreign.update(dict.fromkeys(effects.foreign_in_module(module)))
+            if foreign := "OpenGL" if effects.is_opengl(module) else simulators.named(module):
+                self.foreign[foreign] = None
         for cache in self.caches:
             if effects.caches_draws(cache.value):
                 self._changed(cache, self.written)
@@ -186,7 +187,8 @@ class CodeScan:
             self.foreign[f"a library that it loads with {path.last_name}"] = None
         if value is MISSING or value is None or target.is_instance:
             return
-        self.foreign.update(dict.fromkeys(effects.foreign_in(value, path.last_name)))
+        if foreign := effects.foreign_in(value, path.last_name):
+            self.foreign[foreign] = None
         if variable and cls.__name__ == "MjData":  # Code that names one steps it, or reads a step.
             self._changed(variable, self.written)
         if variable:

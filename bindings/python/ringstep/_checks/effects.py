@@ -5,7 +5,7 @@ import queue
 import random
 import re
 import types
-from collections.abc import Iterator, MutableMapping, MutableSequence, MutableSet
+from collections.abc import MutableMapping, MutableSequence, MutableSet
 from typing import Any
 
 import numpy as np
@@ -139,24 +139,17 @@ def draws_in_numba(wrapper: Any, function: types.FunctionType) -> bool:
     return is_global or any("random" in each.names for each in paths)
 
 
-def foreign_in_module(module: str) -> Iterator[str]:
-    """What keeps state outside Python, if the code uses this module."""
-    if simulator := simulators.named(module):
-        yield simulator
-    if module.partition(".")[0] in ("OpenGL", "moderngl") or module.startswith("pyglet.gl"):
-        yield "OpenGL"
+def is_opengl(module: str) -> bool:
+    return module.partition(".")[0] in ("OpenGL", "moderngl") or module.startswith("pyglet.gl")
 
 
-def foreign_in(value: Any, name: str) -> Iterator[str]:
+def foreign_in(value: Any, name: str) -> str | None:
     """What keeps state outside Python, if the code uses this value under this name."""
     cls = type(value)
-    if simulator := simulators.behind(value):
-        yield simulator
     definition = value if isinstance(value, type | types.FunctionType) else cls
-    home = str(value.__name__ if cls is types.ModuleType else definition.__module__)
-    if "OpenGL" in foreign_in_module(home):
-        yield "OpenGL"
-        return
+    if is_opengl(str(value.__name__ if cls is types.ModuleType else definition.__module__)):
+        return "OpenGL"
     bases = {(base.__module__, base.__name__) for base in cls.__mro__}
     if bases & _COMPILED_LIBRARIES or cls.__name__ == "FFILibrary":
-        yield f"the compiled library behind {name}"
+        return f"the compiled library behind {name}"
+    return simulators.behind(value)

@@ -103,7 +103,7 @@ def load_factories(
     if scripts_variables is not None:
         scripts_variables.end_initializer()
     if adopted is not None:
-        adopted.load_parcels(lambda number: load(config["specs"][number])[0])
+        adopted.load_packed_specs(lambda number: load(config["specs"][number])[0])
     factories = [load(config["factories"][key])[0] for key in config["order"]]
     for cls, name, value in set_on_classes:  # Loading a class again has put back its attributes.
         setattr(cls, name, value)

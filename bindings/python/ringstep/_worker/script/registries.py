@@ -27,19 +27,11 @@ from ringstep._errors import BadType
 from ringstep._system.interruptions import result_or_error, unless_it_fails
 from ringstep._worker.script import imports
 
-
-class _Library(NamedTuple):
-    module: str
-    registries: tuple[str, ...]  # that module's dicts from id to spec
-    look_up: str  # the function with which its make() finds a spec
-
-
-_LIBRARIES = (
-    _Library("gymnasium.envs.registration", ("registry",), "_find_spec"),
-    _Library(
-        "pettingzoo.env_registry.registration", ("aec_registry", "parallel_registry"), "find_spec"
-    ),
-)
+# By a library's module: the function with which make() finds a spec, and its dicts from id to spec.
+_LIBRARIES = {
+    "gymnasium.envs.registration": ("_find_spec", ["registry"]),
+    "pettingzoo.env_registry.registration": ("find_spec", ["aec_registry", "parallel_registry"]),
+}
 _SPEC_MODULES = ("gymnasium.envs.registration", "pettingzoo.env_registry.spec")
 _DEEPEST = 8  # How deep a spec's keywords are followed, since they may contain themselves.
 
@@ -121,14 +113,13 @@ def _entry(spec: Any, pack: Callable[[Any], int]) -> bytes | int | _Unsent:
 
 def capture(prepare: Callable[[Any], Any], pack: Callable[[Any], int]) -> bytes:
     """In the caller. Each spec goes through `prepare`, and `pack` numbers those with objects."""
-    entries: dict[tuple[str, str], Entries] = {}
+    entries: dict[str, dict[str, Entries]] = {}  # by the library's module and the registry's name
     entry_points = set()
-    for library in _LIBRARIES:
-        for name in library.registries if library.module in sys.modules else ():
-            specs = dict(getattr(sys.modules[library.module], name))
-            entries[library.module, name] = {
-                env_id: _entry(prepare(spec), pack) for env_id, spec in specs.items()
-            }
+    for module, (_, names) in _LIBRARIES.items():
+        for name in names if module in sys.modules else ():
+            specs = dict(getattr(sys.modules[module], name))
+            own = {env_id: _entry(prepare(spec), pack) for env_id, spec in specs.items()}
+            entries.setdefault(module, {})[name] = own
             makers = (getattr(spec, "entry_point", None) for spec in specs.values())
             entry_points |= {each.partition(":")[0] for each in makers if isinstance(each, str)}
     packages = {name for name in list(sys.modules) if "." not in name}
@@ -142,7 +133,7 @@ class _Registry:
         self.live, self._entries = live, entries
         self.used: set[str] = set()
         self.unsent = {key: each for key, each in entries.items() if isinstance(each, _Unsent)}
-        self.has_parcels = False
+        self.has_packed_specs = False
         plain = {key: pickle.loads(each) for key, each in entries.items() if type(each) is bytes}
         live.update(plain)
         self.drop_others(plain)
@@ -154,8 +145,8 @@ class _Registry:
             if env_id not in kept and not (unsent and unsent.summary == _summary(spec)):
                 del self.live[env_id]
 
-    def load_parcels(self, load: Callable[[int], Any]) -> None:
-        self.has_parcels = True
+    def load_packed_specs(self, load: Callable[[int], Any]) -> None:
+        self.has_packed_specs = True
         for env_id, entry in self._entries.items():
             # An id that the initializer has registered overrides the script's.
             if isinstance(entry, int) and env_id not in self.live:
@@ -168,6 +159,11 @@ class _Registry:
         specs = in_order | self.live
         self.live.clear()
         self.live.update(specs)
+
+    def copies(self, of_all: bool) -> dict[str, tuple[Any, Any]]:
+        """Each spec with a copy of it: for all ids, or for those that an env has been made of."""
+        specs = list(self.live.items())
+        return {key: (spec, copy_of(spec)) for key, spec in specs if of_all or key in self.used}
 
     def refuse_unsent(self, name: object) -> None:
         wanted = str(name).rpartition(":")[2]
@@ -182,40 +178,34 @@ class ScriptRegistries:
     def __init__(self, captured: bytes) -> None:
         self._waiting, self._scripts_modules, self._entry_points = pickle.loads(captured)
         self._registries: list[_Registry] = []
-        self._load_parcel: Callable[[int], Any] | None = None
+        self._load_spec: Callable[[int], Any] | None = None
         self._thread = threading.get_ident()
         self._repeating: set[int] = set()  # the threads that repeat an import of the script's
         self._adopt_imported()
         imports.watch(self._may_register, self._importing)
         warnings.filterwarnings("ignore", ".*Overriding environment")
 
-    def load_parcels(self, load: Callable[[int], Any]) -> None:
+    def load_packed_specs(self, load: Callable[[int], Any]) -> None:
         """Adds the specs that are not plain data, which may import the script's modules. Those of
         a library that this worker has not imported are left until it does."""
-        self._load_parcel = load
+        self._load_spec = load
         self._adopt_imported()
 
     def _adopt_imported(self) -> None:
-        for library in _LIBRARIES:
-            variables = module_paths.variables_of(library.module)
-            names = [each for each in library.registries if (library.module, each) in self._waiting]
-            if names and library.look_up in variables:
-                own = [
-                    _Registry(variables[n], self._waiting.pop((library.module, n))) for n in names
-                ]
+        for module, (look_up, names) in _LIBRARIES.items():
+            variables = module_paths.variables_of(module)
+            if look_up in variables and (entries := self._waiting.pop(module, None)):
+                own = [_Registry(variables[name], entries[name]) for name in names]
                 self._registries += own
-                variables[library.look_up] = _noting_use(variables[library.look_up], own)
+                variables[look_up] = _noting_use(variables[look_up], own)
         for registry in self._registries:
-            if self._load_parcel is not None and not registry.has_parcels:
-                registry.load_parcels(self._load_parcel)
+            if self._load_spec is not None and not registry.has_packed_specs:
+                registry.load_packed_specs(self._load_spec)
 
     def _may_register(self, name: str) -> bool:
         is_package = "." not in name and name not in sys.stdlib_module_names
-        return (
-            is_package
-            or name in self._entry_points
-            or ("." in name and name in self._scripts_modules)
-        )
+        is_scripts_submodule = "." in name and name in self._scripts_modules
+        return is_package or is_scripts_submodule or name in self._entry_points
 
     @contextlib.contextmanager
     def _importing(self, name: str) -> Iterator[None]:
@@ -228,24 +218,15 @@ class ScriptRegistries:
             yield
             return
         repeats = name in self._scripts_modules
-        before = [
-            (
-                each,
-                {
-                    key: (spec, copy_of(spec))
-                    for key, spec in list(each.live.items())
-                    if repeats or name in self._entry_points or key in each.used
-                },
-            )
-            for each in self._registries
-        ]
+        keeps_all = repeats or name in self._entry_points
+        before = {each: each.copies(keeps_all) for each in self._registries}
         if repeats:
             self._repeating.add(thread)
         try:
             yield
         finally:
             self._repeating.discard(thread)
-            for registry, specs in before:
+            for registry, specs in before.items():
                 for env_id, (spec, twin) in specs.items():
                     registry.live[env_id] = spec
                     if thread == self._thread:  # On others, an env may have edited it meanwhile.

@@ -178,7 +178,7 @@ def fill(target: Any, source: Any) -> bool:
         if not (fits and cls is np.ndarray and target.flags.writeable):
             return False
         target[...] = source
-    elif cls is dict:
+    elif cls in (dict, set):
         target.clear()
         target.update(source)
     elif issubclass(cls, dict):
@@ -187,9 +187,9 @@ def fill(target: Any, source: Any) -> bool:
             dict_of(target).update(dict_of(source))
     elif cls in (list, bytearray):
         target[:] = source
-    elif cls is set or (cls is deque and target.maxlen == source.maxlen):
+    elif cls is deque and target.maxlen == source.maxlen:
         target.clear()
-        (target.update if cls is set else target.extend)(source)
+        target.extend(source)
     else:
         return False
     return True

@@ -6,7 +6,7 @@ import sys
 from typing import Any
 
 from ringstep._sharing import messages
-from ringstep._system.interruptions import result_or_error, system_errors_ignored
+from ringstep._system.interruptions import result_or_error
 
 _STREAMS = ("stdout", "stderr")
 
@@ -60,10 +60,6 @@ def deliver(name: str, text: str) -> None:
 
 
 def _write(stream: Any, text: str) -> None:
-    def attempt(method: str, *arguments: str) -> None:
-        with system_errors_ignored():
-            getattr(stream, method)(*arguments)
-
-    # The stream may be None, or closed.
-    result_or_error(lambda: attempt("write", text))
-    result_or_error(lambda: attempt("flush"))
+    """The stream may be None, closed, or a broken pipe."""
+    result_or_error(lambda: stream.write(text))
+    result_or_error(lambda: stream.flush())

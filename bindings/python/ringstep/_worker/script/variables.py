@@ -152,9 +152,9 @@ class ScriptVariables:
             return self._from_fields(node, old, fits and id(old) not in self._taken, path, is_cache)
         if node.pickle is not None:
             new = self._from_pickle(node, node.pickle, old, fits)
-            return self._take(
-                node, self._with_scripts_result(new, node.hidden, path) if node.hidden else new
-            )
+            if node.hidden:
+                new = self._with_scripts_result(new, node.hidden, path)
+            return self._take(node, new)
         if fits:
             return self._fill(self._take(node, old), node.hidden, path) if node.hidden else old
         if node.label in _LOCKS:
@@ -242,16 +242,12 @@ class ScriptVariables:
             if old is not _MISSING and label_of(old) == node.label:
                 return old
             raise _Unsendable(f"{node.label}, and {node.problem}")
-        is_function = type(node.maker) is tuple
-        cls = None if is_function else self._value(node.maker, type(old), path, is_cache)
-        new = (
-            None
-            if cls is None or object_fields.is_fixed(cls)
-            else self._take(node, object_fields.blank(cls))
-        )
         try:
-            if is_function:
+            if type(node.maker) is tuple:
                 return self._function(node, path)
+            cls = self._value(node.maker, type(old), path, is_cache)
+            if not (is_fixed := object_fields.is_fixed(cls)):
+                new = self._take(node, object_fields.blank(cls))  # Its fields may lead back to it.
             found = {
                 key: self._value(each, (own or {}).get(key, _MISSING), path, is_cache)
                 for key, each in theirs.items()
@@ -259,12 +255,12 @@ class ScriptVariables:
         except _Unsendable:
             self._objects.pop(node.key, None)
             raise
-        if new is not None:
-            object_fields.change(new, found)
-            self._holders.append((new, True))
-            return new
-        is_same = own is not None and object_fields.are_same(own, found)
-        return self._take(node, old if is_same else object_fields.make_fixed(cls, found))
+        if is_fixed:
+            is_same = own is not None and object_fields.are_same(own, found)
+            return self._take(node, old if is_same else object_fields.make_fixed(cls, found))
+        object_fields.change(new, found)
+        self._holders.append((new, True))
+        return new
 
     def _function(self, node: Node, path: str) -> Any:
         """Makes a function that the import has not, such as a closure that the script asked for."""

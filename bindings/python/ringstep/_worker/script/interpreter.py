@@ -74,15 +74,12 @@ def command_and_variables(serves: str = "") -> tuple[list[str], list[str]]:
     return command, [f"{name}={value}" for name, value in variables.items()]
 
 
-def _name(cls: type) -> str:
-    return f"{cls.__module__}.{cls.__qualname__}"
-
-
 class _NamedCategory(type):
     """Stands for a warning's class in a filter, so that its module need not be imported."""
 
     def __subclasscheck__(cls, other: type) -> bool:
-        return any(_name(base) == _name(cls) for base in other.__mro__)
+        names = [(base.__module__, base.__qualname__) for base in other.__mro__]
+        return (cls.__module__, cls.__qualname__) in names
 
 
 def _category(module: str, name: str) -> Any:
@@ -99,6 +96,12 @@ def _filters() -> list[tuple[Any, ...]]:
     ]
 
 
+def _with_names(entry: tuple[Any, ...]) -> tuple[Any, ...]:
+    """A filter with its class's module and name in place of the class."""
+    action, text, category, module, line = entry
+    return action, text, category.__module__, category.__qualname__, module, line
+
+
 def capture() -> dict[str, Any]:
     return {
         "argv": list(sys.argv),
@@ -108,10 +111,7 @@ def capture() -> dict[str, Any]:
         "numpy_errors": {
             kind: "warn" if mode in ("call", "log") else mode for kind, mode in np.geterr().items()
         },
-        "filters": [
-            (action, text, category.__module__, category.__qualname__, module, line)
-            for action, text, category, module, line in _filters()
-        ],
+        "filters": list(map(_with_names, _filters())),
     }
 
 
@@ -140,9 +140,8 @@ def adopt_after_imports(settings: dict[str, Any]) -> None:
     own = _filters()
     _set_filters(settings["filters"])
     # What a module or the initializer has added, and the script lacks, keeps its precedence.
-    theirs = {(*each[:2], _name(each[2]), *each[3:]) for each in _filters()}
-    added = [each for each in own if (*each[:2], _name(each[2]), *each[3:]) not in theirs]
-    warnings.filters[:0] = added  # type: ignore[index]
+    theirs = set(map(_with_names, _filters()))
+    warnings.filters[:0] = [each for each in own if _with_names(each) not in theirs]  # type: ignore[index]
     wanted, current = settings["numpy_errors"], np.geterr().items()
     untouched = [kind for kind, mode in current if mode == _without_raising(wanted)[kind]]
     np.seterr(**{kind: wanted[kind] for kind in untouched})

@@ -3,7 +3,7 @@
 import multiprocessing
 import warnings
 from collections.abc import Sequence
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 import gymnasium as gym
 import numpy as np
@@ -92,9 +92,9 @@ class AsyncVectorEnv(ShmVectorEnv, gym.vector.AsyncVectorEnv):  # type: ignore[m
         source = DropInSource(env_fns, preserved, int(max_concurrency or 0))
         options = drop_in_options(pool_options, source.num_envs)
         name = f"Worker<{type(self).__name__}>"
-        self._launcher = ProcessLauncher(multiprocessing.get_context(context), daemon, name)
+        launcher = ProcessLauncher(multiprocessing.get_context(context), daemon, name)
         first, spaces = _describe_here(source.factories, observation_mode)
-        pool = open_pool(source, options, observation_mode, self._launcher)
+        pool = open_pool(source, options, observation_mode, launcher)
         with pool.close_on_error():
             super().__init__(pool, observation_mode=observation_mode, autoreset_mode=mode)
             self._set_spaces(spaces, first.action_space)
@@ -109,7 +109,7 @@ class AsyncVectorEnv(ShmVectorEnv, gym.vector.AsyncVectorEnv):  # type: ignore[m
 
     @property
     def processes(self) -> list[Any]:  # type: ignore[override]
-        return self._launcher.processes
+        return cast(ProcessLauncher, self._session.pool.launcher).processes
 
     def _convert_step(self, raw: Raw, tracked: Any) -> Converted:
         """Gymnasium has one buffer, `observations`, which it returns itself without `copy`."""
@@ -152,7 +152,7 @@ class AsyncVectorEnv(ShmVectorEnv, gym.vector.AsyncVectorEnv):  # type: ignore[m
             except Exception as error:  # Any other result is dropped, as by every close.
                 terminate = isinstance(error, WorkerTimeout)
         if terminate:
-            self._launcher.terminate()
+            cast(ProcessLauncher, self._session.pool.launcher).terminate()
         self._session.pool.close(0.0 if terminate else None)
 
 

@@ -2,7 +2,7 @@
 
 import multiprocessing
 from collections.abc import Sequence
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 import numpy as np
 from gymnasium.vector import AutoresetMode
@@ -45,9 +45,9 @@ class SubprocVecEnv(ShmVecEnv, vec_env.SubprocVecEnv):
         if start_method is None:
             has_server = "forkserver" in multiprocessing.get_all_start_methods()
             start_method = "forkserver" if has_server else "spawn"
-        self._launcher = ProcessLauncher(multiprocessing.get_context(start_method), True, name=None)
+        launcher = ProcessLauncher(multiprocessing.get_context(start_method), True, name=None)
         source = DropInSource(env_fns, Preserved(types=True, final=True))
-        pool = Pool(source, drop_in_options(pool_options, source.num_envs), self._launcher)
+        pool = Pool(source, drop_in_options(pool_options, source.num_envs), launcher)
         with pool.close_on_error():
             pool.call(Verb.COMPARE, None, None, False, False)  # Monitors then share their files.
             super().__init__(pool)
@@ -59,7 +59,7 @@ class SubprocVecEnv(ShmVecEnv, vec_env.SubprocVecEnv):
 
     @property
     def processes(self) -> list[Any]:  # type: ignore[override]
-        return self._launcher.processes
+        return cast(ProcessLauncher, self._session.pool.launcher).processes
 
     def close(self) -> None:
         super().close()

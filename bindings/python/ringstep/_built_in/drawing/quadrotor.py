@@ -1,12 +1,9 @@
 """Draws the quadrotor with pygame, from a camera that follows it."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-
-from ringstep._built_in.drawing.painter import Frame
 
 _SIZE = 320  # pixels; an episode may have 10,000 frames, which RecordVideo keeps in memory
 _ARMS_ACROSS = 10  # the width of the scene, in lengths of an arm
@@ -28,42 +25,30 @@ def _rotated(points: NDArray[Any], quaternion: NDArray[Any]) -> NDArray[Any]:
     return turned
 
 
-class QuadrotorPainter:
-    parameters: tuple[str, ...] = ("state", "arm_length")
-    fps: int | None = None
+def draw_quadrotor(state: NDArray[Any], arm_length: float) -> NDArray[np.uint8]:
+    import pygame
 
-    def draw(self, index: int, values: Mapping[str, Any]) -> Frame | None:
-        import pygame
+    surface = pygame.Surface((_SIZE, _SIZE))
+    surface.fill(_WHITE)
 
-        arm, state = values["arm_length"], values["state"]
-        surface = pygame.Surface((_SIZE, _SIZE))
-        surface.fill(_WHITE)
+    def pixels(offsets: Any) -> Any:
+        """`offsets` are from the quadrotor, along the world's axes and in lengths of an arm."""
+        return (np.asarray(offsets) @ _SCREEN_AXES * _SIZE / _ARMS_ACROSS + _SIZE / 2).tolist()
 
-        def pixels(offsets: Any) -> Any:
-            """`offsets` are from the quadrotor, along the world's axes and in lengths of an arm."""
-            return (np.asarray(offsets) @ _SCREEN_AXES * _SIZE / _ARMS_ACROSS + _SIZE / 2).tolist()
-
-        if np.isfinite(state).all():
-            # A far goal is drawn nearer, but still outside the frame.
-            goal = -state[:3] / max(arm, float(np.abs(state[:3]).max()) / 1000)
-            # The grid lies in the goal's horizontal plane, and shows how the quadrotor moves.
-            below = np.array([goal[0] % 2, goal[1] % 2, goal[2]])
-            for across in range(-40, 41, 2):
-                for ends in (
-                    ([across, -40, 0], [across, 40, 0]),
-                    ([-40, across, 0], [40, across, 0]),
-                ):
-                    pygame.draw.line(surface, _GRID, *pixels(below + ends))
-            pygame.draw.line(surface, _GOAL, *pixels([goal, [0, 0, 0]]))
-            pygame.draw.circle(surface, _GOAL, pixels(goal), 5)
-            for (forward, left), colour in _ROTORS:
-                hub = np.array([forward, left, 0]) / np.sqrt(2)
-                outline = _rotated(np.vstack([0 * hub, hub, hub + 0.45 * _CIRCLE]), state[6:10])
-                centre, tip, *disc = pixels(outline)
-                pygame.draw.line(surface, _FRAME, centre, tip, 4)
-                pygame.draw.polygon(surface, colour, disc, 3)
-        frame: Frame = np.ascontiguousarray(pygame.surfarray.array3d(surface).swapaxes(0, 1))
-        return frame
-
-    def close(self) -> None:
-        pass
+    if np.isfinite(state).all():
+        # A far goal is drawn nearer, but still outside the frame.
+        goal = -state[:3] / max(arm_length, float(np.abs(state[:3]).max()) / 1000)
+        # The grid lies in the goal's horizontal plane, and shows how the quadrotor moves.
+        below = np.array([goal[0] % 2, goal[1] % 2, goal[2]])
+        for across in range(-40, 41, 2):
+            for ends in ([across, -40, 0], [across, 40, 0]), ([-40, across, 0], [40, across, 0]):
+                pygame.draw.line(surface, _GRID, *pixels(below + ends))
+        pygame.draw.line(surface, _GOAL, *pixels([goal, [0, 0, 0]]))
+        pygame.draw.circle(surface, _GOAL, pixels(goal), 5)
+        for (forward, left), colour in _ROTORS:
+            hub = np.array([forward, left, 0]) / np.sqrt(2)
+            outline = _rotated(np.vstack([0 * hub, hub, hub + 0.45 * _CIRCLE]), state[6:10])
+            centre, tip, *disc = pixels(outline)
+            pygame.draw.line(surface, _FRAME, centre, tip, 4)
+            pygame.draw.polygon(surface, colour, disc, 3)
+    return np.ascontiguousarray(pygame.surfarray.array3d(surface).swapaxes(0, 1))

@@ -58,13 +58,11 @@ class Physics:
             stop_timers(mujoco)
         physics = _addresses(mujoco, self._model, self._data)
         physics["main_body"] = _body_id(self._model, keywords.get("main_body", 1))
-        # A snapshot follows a model whose files have moved, not one that was edited.
-        names = (
-            (f"SHA-256 {mujoco_models.digest_of(self._model).hex()}", of_text)
-            if "xml_file" in keywords
-            else ()
-        )
-        named = [keywords | {"xml_file": each} for each in names] or [keywords] * 2
+        named = [keywords, keywords]
+        if "xml_file" in keywords:
+            # A snapshot follows a model whose files have moved, not one that was edited.
+            digest = f"SHA-256 {mujoco_models.digest_of(self._model).hex()}"
+            named = [keywords | {"xml_file": each} for each in (digest, of_text)]
         config = {"keywords": keywords, "physics": physics}
         again = given | {_COMPILED: (compiled, of_text)}
         return tuple(_core.encode(each, hooks) for each in (config, *named, again))

@@ -63,7 +63,7 @@ def candidates_for(
 ) -> list[Candidate]:
     """Workers come first, so that an env that crashes does so in one, and is reported."""
     counts = workers or worker_counts(num_envs, _core.core_budget())
-    ours = [
+    candidates = [
         Candidate(
             f"ringstep, num_workers={count}",
             functools.partial(make_vec, env, num_envs, num_workers=count, **keywords),
@@ -71,17 +71,15 @@ def candidates_for(
         )
         for count in sorted({min(count, num_envs) for count in counts})
     ]
-    peers = []
     if native_name(env) is None:
         factories = [python_factory(env, keywords)] * num_envs
-        peers = [
+        candidates += [
             Candidate(peer.__name__, functools.partial(peer, factories), optional=True)
             for peer in (AsyncVectorEnv, SyncVectorEnv)
             if peer is SyncVectorEnv or num_envs <= _MOST_ASYNC_ENVS
         ]
     # Async forks, which is safest before any env has run in this process.
-    local = [each for each in ours if each.num_workers == 0]
-    return ours[len(local) :] + peers + local
+    return sorted(candidates, key=lambda each: each.num_workers == 0)
 
 
 def alternatives(env: EnvName, keywords: dict[str, Any], num_envs: int) -> list[Candidate]:
@@ -182,15 +180,14 @@ class Report:
         }
 
     def text(self) -> str:
-        default = self.default
-        best = recommend(self.trials, default)
+        best = recommend(self.trials, self.default)
         advice = f"Use num_workers={best.num_workers}"
-        if best.num_workers == default:
+        if best.num_workers == self.default:
             advice += ", which is the default here."
         elif best.num_workers == 0:
             advice += ". The envs then run in your process, where a crash or a hang is not caught."
         else:
-            advice += f". The default here is {default}."
+            advice += f". The default here is {self.default}."
         fastest = max((each for each in self.trials if not each.error), key=lambda each: each.rate)
         if fastest.num_workers is None:
             advice += f"\n{fastest.name} was faster on this env."

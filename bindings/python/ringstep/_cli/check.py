@@ -14,13 +14,12 @@ import numpy as np
 
 from ringstep._api.make import EnvName, make_vec
 from ringstep._api.progress import Progress
-from ringstep._api.vector_env import ShmVectorEnv
 from ringstep._checks import findings
 from ringstep._cli.check_wrapper import CheckWrapper
 from ringstep._cli.measure import short
 from ringstep._cli.runs import Runs, env_error_of
 from ringstep._codec.engine_errors import warning_listeners
-from ringstep._errors import EnvError, Error
+from ringstep._errors import Error
 from ringstep._pool.remote import Remote
 from ringstep._pool.sources.native import native_name
 
@@ -119,18 +118,15 @@ def _closing_failures() -> Iterator[Findings]:
         warning_listeners.remove(note)
 
 
-def _close(envs: ShmVectorEnv, found: Findings) -> None:
+@contextlib.contextmanager
+def _noting_failure(found: Findings) -> Iterator[None]:
+    """Notes ringstep's account of an env's first failure, which may be a KeyboardInterrupt."""
     try:
-        envs.close()
+        yield
     except BaseException as error:
-        found.setdefault("failure", str(_own_error(error)))
-
-
-def _own_error(error: BaseException) -> Error:
-    """ringstep's account of an env's failure, which may be a KeyboardInterrupt. Raises all else."""
-    if not isinstance(own := env_error_of(error), Error):
-        raise error
-    return own
+        if not isinstance(own := env_error_of(error), Error):
+            raise
+        found.setdefault("failure", str(own))
 
 
 def check(env: EnvName, keywords: dict[str, Any], steps: int) -> Findings:
@@ -141,13 +137,14 @@ def check(env: EnvName, keywords: dict[str, Any], steps: int) -> Findings:
             found = plain if plain.keys() & {"seeding", "failure"} else found
         if native_name(env) is None:
             try:
-                _close(make_vec(env, 2, num_workers=1, **keywords), found)
+                pair = make_vec(env, 2, num_workers=1, **keywords)
+                with _noting_failure(found):
+                    pair.close()
             except BaseException as error:
-                if not isinstance(error, Exception) and not isinstance(error.__cause__, EnvError):
+                if not isinstance(env_error_of(error), Exception):
                     raise
-                of_pools[findings.Finding.OWN_PROCESS] = (
-                    f"a second env in one process raised {error!r}"
-                )
+                evidence = f"a second env in one process raised {error!r}"
+                of_pools[findings.Finding.OWN_PROCESS] = evidence
     return of_closing | found | {finding.value: evidence for finding, evidence in of_pools.items()}
 
 
@@ -184,17 +181,16 @@ def _check_alone(
         space = copy.deepcopy(pools[0].single_action_space)
         space.seed(0)
         runs = Runs([space.sample() for _ in range(steps)], infos.read, progress.update)
-        try:
-            runs.play_reference(envs[0], singles[0] if with_snapshots else None)
+        with _noting_failure(found):
+            runs.reference = runs.play(envs[0], saved=singles[0] if with_snapshots else None)
             found.update(_compare(runs, envs, singles))
             if "snapshot" not in found:
                 envs[0].reset()
-        except BaseException as error:
-            found["failure"] = str(_own_error(error))
         with contextlib.suppress(Error):  # The notes go with a worker that dies.
             found.update(_from_notes(envs[0].get_wrapper_attr("check_notes")))
         for each in pools:
-            _close(each, found)
+            with _noting_failure(found):
+                each.close()
     if runs.refusal is not None and not native:
         print(f"Snapshots were not tried: {runs.refusal}", file=sys.stderr)
     return found | dict(infos.findings())

@@ -47,17 +47,14 @@ class Runs:
         self._on_step()
         return digest
 
-    def play(self, env: Any, steps: int | None = None) -> list[bytes]:
-        first = self._digest(*env.reset(seed=0))
-        return [first, *(self._step(env, step) for step in range(len(self._actions[:steps])))]
-
-    def play_reference(self, env: Any, single: SingleEnv | None) -> None:
-        """`single`: the env without a wrapper, if it is to be saved on the way."""
-        self.reference = [self._digest(*env.reset(seed=0))]
-        for step in range(len(self._actions)):
-            if single is not None and step in self._saved_at and self.refusal is None:
-                self._save(single, step)
-            self.reference.append(self._step(env, step))
+    def play(self, env: Any, end: int | None = None, saved: SingleEnv | None = None) -> list[bytes]:
+        """`saved`: the env without a wrapper, if it is to be saved on the way."""
+        run = [self._digest(*env.reset(seed=0))]
+        for step in range(len(self._actions[:end])):
+            if saved is not None and step in self._saved_at and self.refusal is None:
+                self._save(saved, step)
+            run.append(self._step(env, step))
+        return run
 
     def _save(self, single: SingleEnv, step: int) -> None:
         try:

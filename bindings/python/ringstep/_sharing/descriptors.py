@@ -15,13 +15,13 @@ def _identity(descriptor: int) -> tuple[int, int] | None:
 
 class CheckedDescriptor:
     def __init__(self, descriptor: int) -> None:
-        self._descriptor, self._identity = descriptor, _identity(descriptor)
+        self.number, self._identity = descriptor, _identity(descriptor)
 
     @property
     def intact(self) -> bool:
         """Whether it still stands for the same file."""
-        return self._identity is not None and _identity(self._descriptor) == self._identity
+        return self._identity is not None and _identity(self.number) == self._identity
 
     def close(self) -> None:
         if self.intact:
-            handles.close(self._descriptor)
+            handles.close(self.number)

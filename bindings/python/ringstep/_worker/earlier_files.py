@@ -183,10 +183,8 @@ def _open_files() -> list[tuple[Any, os.stat_result]]:
     found = []
     for each in gc.get_objects():
         if type(each) is io.TextIOWrapper or type(each) is io.FileIO:
-            try:
+            with contextlib.suppress(AttributeError, OSError, ValueError):  # closed, or in memory
                 found.append((each, os.fstat(each.fileno())))
-            except (AttributeError, OSError, ValueError):  # It is closed, or in memory.
-                continue
     return found
 
 

@@ -7,7 +7,7 @@ import os
 import pickle
 import reprlib
 import traceback
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
@@ -26,6 +26,7 @@ from ringstep._codec.tensor_specs import tensor_specs
 from ringstep._core import NodeKind, Verb
 from ringstep._errors import BadState, BadType, BadValue
 from ringstep._sharing import messages
+from ringstep._sharing.descriptors import CheckedDescriptor
 from ringstep._state import generators, registry
 from ringstep._state.external_state import ExternalState
 from ringstep._state.initial_env import reachable_sample
@@ -33,7 +34,7 @@ from ringstep._state.replay import Recorder
 from ringstep._state.snapshot_context import SnapshotContext
 from ringstep._system import global_generators
 from ringstep._worker import verbs
-from ringstep._worker.changes import Changes
+from ringstep._worker.changes import name_of_change
 from ringstep._worker.earlier_files import EarlierFiles
 from ringstep._worker.exceptions import LocalException, describe_exception, exit_at_once
 from ringstep._worker.loading import Inherited, load_factories
@@ -74,10 +75,12 @@ class PythonEnvs:
         self._factories: list[Callable[..., Any]] = []
         self._for_sb3 = self._caller_is_python = False
         self._permits = 0
+        file = self._inherited.permits  # It is noted now, before any env's code can close it.
+        self._permit_file = None if file is None else CheckedDescriptor(file)
         self._checker: IsolationChecker | None = None
         self._raised: deque[LocalException] = deque()
         self._contexts: list[SnapshotContext] = []
-        self._changes: dict[int, Changes] = {}
+        self._verdicts: dict[int, dict[Any, bool]] = defaultdict(dict)  # see name_of_change
 
     def load(self, config: dict[str, Any], first: int, count: int) -> None:
         self._earlier_files = EarlierFiles(config["pool_age"]) if "pool_age" in config else None
@@ -113,8 +116,8 @@ class PythonEnvs:
             )
 
     def build(self, index: int) -> None:
-        make = self._factories[index]
-        with self._building(index):
+        make, in_pool = self._factories[index], self.hooks.first_env + index
+        with self.generators.building(index, in_pool):
             env = make() if self._checker is None else self._checker.build(index, make)
         if env is UNBUILT:
             return
@@ -134,22 +137,18 @@ class PythonEnvs:
             )
         self._cores.add(core)
         self._envs.append(env)
+        self._first = self._envs[0]  # what has the spaces of the first env
         if not self.hosted:
             self._contexts.append(SnapshotContext(env, make, external=self._external_state))
         if self._checker is not None:
             initial = self._contexts[index].initial
             held = functools.partial(reachable_sample, [env], False)
             self._checker.add(index, BuiltEnv(make, initial.classes, initial.functions, held))
-        if (permits := self._inherited.permits) is not None:
-            env = LimitedEnv(
-                env, self.hooks.first_env + index, permits, self._permits, self.set_queued
-            )
+        if self._permit_file is not None:
+            env = LimitedEnv(env, in_pool, self._permit_file, self._permits, self.set_queued)
         self.steppers.append(env)
         if self._checker is not None and len(self.steppers) == len(self._factories):
             self._checker.check_steps(self.steppers)
-
-    def _building(self, index: int) -> contextlib.AbstractContextManager[None]:
-        return self.generators.building(index, self.hooks.first_env + index)
 
     def _check(self, env: Any) -> None:
         check_env(env)
@@ -172,12 +171,8 @@ class PythonEnvs:
             spec["nesting"] = nestings  # Equal keys may have different pickles.
         return spec, observation, action
 
-    def _first(self) -> Any:
-        """What has the spaces of the first env."""
-        return self._envs[0]
-
     def _describe(self, observation_like: Nesting, action_like: Nesting) -> Description:
-        env = self._first()
+        env = self._first
         if self.preserved is None:
             observation = space_tree.tree_of(
                 env.observation_space, "observation", like=observation_like
@@ -201,7 +196,7 @@ class PythonEnvs:
         return spec, observation, action
 
     def refuse_nesting(self) -> NoReturn:
-        env = self._first()
+        env = self._first
         raise BadState(
             f"its observation space is {env.observation_space} and its action space is "
             f"{env.action_space}, and those of env 0 were expected, which have other keys or items"
@@ -222,10 +217,12 @@ class PythonEnvs:
     def call(self, index: int, verb: Verb, arguments: tuple[Any, ...], value: Any) -> Any:
         self.changing_call = ""
         if verb == Verb.FETCH:
-            return self._fetch(*arguments)
+            if arguments[0] not in self.hooks.kept:
+                raise BadState("the object went with a worker that has been replaced")
+            return self.hooks.kept[arguments[0]]
         if verb == Verb.SET and arguments[0] == registry.SETTING:
             return registry.adopt(value)
-        self._enter(index)
+        self.generators.core.enter(index)
         with (
             self._noting_change(index, verb, arguments, value),
             self._watching(index, verb, arguments),
@@ -233,10 +230,6 @@ class PythonEnvs:
             result = verbs.run(self._envs[index], verb, arguments, value)
         is_whole = self.preserved is not None and verb in (Verb.GET, Verb.CALL, Verb.INVOKE)
         return passthrough.OnePickle(result) if is_whole else result
-
-    def _enter(self, index: int) -> None:
-        if index < len(self._envs):
-            self.generators.core.enter(index)
 
     def _watching(
         self, index: int, verb: Verb, arguments: Any
@@ -252,23 +245,18 @@ class PythonEnvs:
         classes = self._contexts[index].initial.layer_classes if self._contexts else []
         is_replayed = any(issubclass(each, Recorder) for each in classes)
         if classes and (self.restarts or is_replayed):
-            if index not in self._changes:
-                self._changes[index] = Changes(self._envs[index])
-            self.changing_call = self._changes[index].name_of(verb, arguments)
+            env, verdicts = self._envs[index], self._verdicts[index]
+            self.changing_call = name_of_change(env, verb, arguments, verdicts)
         if is_replayed and (self.changing_call or verb == Verb.SET):
             return self.states.note_call(index, verb, arguments, value)  # type: ignore[no-any-return]
         return contextlib.nullcontext()
 
-    def _fetch(self, remote_id: int) -> Any:
-        if remote_id not in self.hooks.kept:
-            raise BadState("the object went with a worker that has been replaced")
-        return self.hooks.kept[remote_id]
-
     def close(self, index: int) -> None:
         try:
-            self._enter(index)
-            if index < len(self._envs) and hasattr(self._envs[index], "close"):
-                self._envs[index].close()
+            if index < len(self._envs):
+                self.generators.core.enter(index)
+                if hasattr(self._envs[index], "close"):
+                    self._envs[index].close()
         except Exception:
             if self.preserved is None:
                 raise

@@ -63,20 +63,18 @@ class HostedEnvs(PythonEnvs):
         super().build(0)
         envs = self._envs[0]
         # Gymnasium's wrappers assume the same where the key is missing.
-        self._mode = AutoresetMode(envs.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
-        self.mode, self.is_atari = _core.AutoresetMode[self._mode.name], is_atari(envs)
-        self._single = SimpleNamespace(
+        mode = AutoresetMode(envs.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
+        self.mode, self.is_atari = _core.AutoresetMode[mode.name], is_atari(envs)
+        self._is_same_step = mode is AutoresetMode.SAME_STEP
+        self._first = SimpleNamespace(
             observation_space=envs.single_observation_space,
             action_space=envs.single_action_space,
-            metadata={**envs.metadata, "autoreset_mode": self._mode},
+            metadata={**envs.metadata, "autoreset_mode": mode},
             render_mode=getattr(envs, "render_mode", None),
             takes_mask=takes_mask(envs),
         )
         for role in ("observation", "action"):
-            space_tree.tree_of(getattr(self._single, f"{role}_space"), role).map(_require_tensors)
-
-    def _first(self) -> Any:
-        return self._single
+            space_tree.tree_of(getattr(self._first, f"{role}_space"), role).map(_require_tensors)
 
     def reset(
         self, recovery_seed: int | None, seed: Any, options: Any, mask: NDArray[np.bool_] | None
@@ -89,7 +87,7 @@ class HostedEnvs(PythonEnvs):
             self.restart(recovery_seed, np.ones(self._count, bool), None)
         elif own is None and recovery_seed is not None and not self._has_episodes:
             own = _small(recovery_seed)
-        if mask is not None and self._single.takes_mask:
+        if mask is not None and self._first.takes_mask:
             options = {**(options or {}), "reset_mask": mask[self._rows]}
         result = self._reset(own, options)
         if seed is not None and self._may_tell and not seeds_each_env(envs):
@@ -126,7 +124,7 @@ class HostedEnvs(PythonEnvs):
             result = self.unpack(result, 5)
         observations, rewards, terminated, truncated, batched = result
         infos, finals = self._by_env(batched), None
-        if self._mode is AutoresetMode.SAME_STEP:
+        if self._is_same_step:
             finals = self._take_finals(infos, np.logical_or(terminated, truncated))
         return observations, rewards, terminated, truncated, infos, finals
 
@@ -148,19 +146,18 @@ class HostedEnvs(PythonEnvs):
         return [(row.pop("final_obs", None), _take_final_info(row)) for row in rows]
 
     def coerce(self, value: Any, label: str, like: NDArray[Any]) -> NDArray[Any]:
-        return space_tree.Node(NodeKind.TENSOR, f"{label}, for {len(like)} envs,", like).coerce(
-            value
-        )
+        node = space_tree.Node(NodeKind.TENSOR, f"{label}, for {len(like)} envs,", like)
+        return node.coerce(value)
 
     def call(self, index: int, verb: Verb, arguments: tuple[Any, ...], value: Any) -> Any:
         if verb in (Verb.DESCRIBE, Verb.COMPARE):
-            return verbs.VERBS[verb](self._single, *arguments)
+            return verbs.VERBS[verb](self._first, *arguments)
         if verb == Verb.GET and arguments[0] in (*_SPACES, "takes_mask"):
-            return verbs.VERBS[verb](self._single, *arguments)
+            return verbs.VERBS[verb](self._first, *arguments)
         if verb not in (Verb.SET, Verb.CALL, Verb.INVOKE, Verb.APPLY):
             return super().call(0, verb, arguments, value)
         if verb == Verb.CALL and arguments[0] in _SPACES:
-            return getattr(self._single, arguments[0])
+            return getattr(self._first, arguments[0])
         # These may change the vector env, so they run once. The caller asks all envs or none.
         if index == 0:
             self._reply = None

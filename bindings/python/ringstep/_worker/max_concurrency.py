@@ -12,19 +12,17 @@ from ringstep._errors import BadState
 from ringstep._sharing.descriptors import CheckedDescriptor
 from ringstep._system import locks
 
-_files: dict[int, CheckedDescriptor] = {}
-
-
-def adopt(file: int) -> None:
-    """Notes which file the descriptor stands for. It must be called before any env's code runs."""
-    _files[file] = CheckedDescriptor(file)
-
 
 class LimitedEnv:
     """Wraps env `index`. `permits` is their number; `set_queued` pauses worker_timeout."""
 
     def __init__(
-        self, env: Any, index: int, file: int, permits: int, set_queued: Callable[[bool], None]
+        self,
+        env: Any,
+        index: int,
+        file: CheckedDescriptor,
+        permits: int,
+        set_queued: Callable[[bool], None],
     ) -> None:
         self._env, self._file, self._set_queued = env, file, set_queued
         self._order = [(index + each) % permits for each in range(permits)]
@@ -39,17 +37,17 @@ class LimitedEnv:
 
     @contextlib.contextmanager
     def _permit(self) -> Iterator[None]:
-        if not _files[self._file].intact:
+        if not self._file.intact:
             raise BadState(
-                f"the env has closed descriptor {self._file}, which max_concurrency needs; have it "
-                "close only the descriptors that it opened"
+                f"the env has closed descriptor {self._file.number}, which max_concurrency needs; "
+                "have it close only the descriptors that it opened"
             )
         byte = self._take()
         try:
             yield
         finally:
-            if _files[self._file].intact:  # Closing it has returned the permit too.
-                locks.unlock(self._file, byte)
+            if self._file.intact:  # Closing it has returned the permit too.
+                locks.unlock(self._file.number, byte)
 
     def _take(self) -> int:
         if (byte := self._try_each()) is not None:
@@ -59,14 +57,14 @@ class LimitedEnv:
         queue = len(self._order)
         self._set_queued(True)
         try:
-            locks.lock(self._file, queue)
+            locks.lock(self._file.number, queue)
             start = time.monotonic()
             while (byte := self._try_each()) is None:
                 time.sleep(min((time.monotonic() - start) / 8, 0.005))
             return byte
         finally:
-            locks.unlock(self._file, queue)
+            locks.unlock(self._file.number, queue)
             self._set_queued(False)
 
     def _try_each(self) -> int | None:
-        return next((byte for byte in self._order if locks.try_lock(self._file, byte)), None)
+        return next((byte for byte in self._order if locks.try_lock(self._file.number, byte)), None)

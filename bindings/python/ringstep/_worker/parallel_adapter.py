@@ -6,7 +6,7 @@ The reward has an element for each. The episode ends when no agent is left.
 
 import inspect
 import reprlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import gymnasium as gym
@@ -20,11 +20,6 @@ from ringstep._worker.extras import EXTRAS, KINDS
 STATUS = "ringstep.status"
 # PRESENT: it acts in the next step. OBSERVED: its place holds an observation from the env.
 PRESENT, OBSERVED, TERMINATED, TRUNCATED = 1, 2, 4, 8
-
-
-def blank(tree: space_tree.Node, *rows: int) -> Any:
-    """What fills an absent agent's place: for one env, or for a batch of so many rows."""
-    return tree.blank(*rows)
 
 
 def _check(env: Any) -> None:
@@ -53,7 +48,7 @@ class ParallelAdapter(gym.Env[Any, Any]):
         )
         self.metadata = dict(getattr(env, "metadata", {}))
         self.render_mode = getattr(self._owner("render_mode"), "render_mode", None)
-        self._blanks = blank(space_tree.tree_of(self.observation_space, "observation"))
+        self._blanks = space_tree.tree_of(self.observation_space, "observation").blank()
         self._present: list[Any] = []
         self._agents = frozenset(self._places)
 
@@ -126,17 +121,13 @@ class ParallelAdapter(gym.Env[Any, Any]):
     def unwrapped(self) -> Any:
         return self.env.unwrapped
 
-    def _layers(self) -> Iterator[Any]:
-        layer = self.env
-        while isinstance(layer, ParallelEnv | AECEnv):
-            yield layer
-            layer = vars(layer).get("env") or vars(layer).get("aec_env")
-
     def _owner(self, name: str) -> Any:
         """The outermost layer with the name. PettingZoo's wrappers pass on no writes."""
-        for layer in self._layers():
+        layer = self.env
+        while isinstance(layer, ParallelEnv | AECEnv):
             if inspect.getattr_static(layer, name, self) is not self:
                 return layer
+            layer = vars(layer).get("env") or vars(layer).get("aec_env")
         return self.env
 
     def get_wrapper_attr(self, name: str) -> Any:

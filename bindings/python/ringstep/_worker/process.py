@@ -7,7 +7,6 @@ import sys
 
 from ringstep import _core
 from ringstep._system import handles
-from ringstep._worker import max_concurrency
 from ringstep._worker.envs import PythonEnvs
 from ringstep._worker.loading import Inherited
 
@@ -46,8 +45,6 @@ def serve(
     cls: type[PythonEnvs] = PythonEnvs,
 ) -> None:
     _report_stacks(process)
-    if inherited is not None and inherited.permits is not None:
-        max_concurrency.adopt(inherited.permits)
     envs = cls(local=False, may_exit=True, inherited=inherited)
     try:
         process.serve(envs)

@@ -87,13 +87,12 @@ def _compare(
 
     The expected spaces may be outlines, or None to leave them out.
     """
-    difference = None
-    if observations is not None and not alike(env.observation_space, observations, exactly):
-        difference = "observation", str(env.observation_space)
-    elif actions is not None and not alike(env.action_space, actions, exact_actions):
-        difference = "action", str(env.action_space)
     recorders.share_monitor_files(env)
-    return difference
+    if observations is not None and not alike(env.observation_space, observations, exactly):
+        return "observation", str(env.observation_space)
+    if actions is not None and not alike(env.action_space, actions, exact_actions):
+        return "action", str(env.action_space)
+    return None
 
 
 VERBS: dict[Verb, Callable[..., Any]] = {
@@ -124,18 +123,11 @@ def name_or_function(verb: Verb, arguments: tuple[Any, ...]) -> Any:
     return arguments[0][-1] if verb == Verb.INVOKE else None
 
 
-def target_of(env: Any, verb: Verb, arguments: tuple[Any, ...]) -> tuple[str, Any]:
-    """The name of a call, and the function that it runs, if any."""
-    subject = arguments[0]
-    if verb == Verb.APPLY:
-        subject = name_or_function(verb, arguments)
-        return f"apply({getattr(subject, '__name__', 'a function')})", subject
-    path = (subject,) if verb == Verb.CALL else subject
+def method_at(env: Any, path: tuple[str, ...]) -> Any:
+    """What the path leads to. None if that is a property, whose value may be costly to make."""
     with contextlib.suppress(Exception):  # The call itself will raise the same error.
-        # An attribute that is read may be costly to make, so only a method is looked up here.
-        owner = _follow(env, path[:-1])
-        if not any(
-            isinstance(getattr(type(each), path[-1], None), property) for each in _layers(owner)
-        ):
-            return ".".join(path), read(owner, path[-1])
-    return ".".join(path), None
+        owner, name = _follow(env, path[:-1]), path[-1]
+        members = (getattr(type(layer), name, None) for layer in _layers(owner))
+        if not any(isinstance(each, property) for each in members):
+            return read(owner, name)
+    return None

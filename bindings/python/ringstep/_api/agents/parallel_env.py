@@ -24,7 +24,7 @@ from ringstep._session.results import Batch, Rollout
 from ringstep._session.session import Session
 from ringstep._session.stacking import stack_numbers
 from ringstep._worker import extras
-from ringstep._worker.parallel_adapter import ParallelAdapter, blank
+from ringstep._worker.parallel_adapter import ParallelAdapter
 
 if TYPE_CHECKING:
     from stable_baselines3.common.vec_env import VecEnv
@@ -70,7 +70,7 @@ class ParallelVectorEnv(VectorBase):
         self.metadata = {**pool.metadata, "autoreset_mode": mode}
         self._observation_spaces = batch_space(pool.observation_space, self.num_envs)
         self._action_spaces = batch_space(pool.action_space, self.num_envs)
-        self._no_actions = blank(pool.action_tree, self.num_envs)
+        self._no_actions = pool.action_tree.blank(self.num_envs)
         self._results = Results(self.possible_agents, mode)
         self._tracked = self._results.nothing_seen(self.num_envs)
 
@@ -189,7 +189,7 @@ class ParallelVectorEnv(VectorBase):
             self._require_agent(agent)
         blanks, present = self._no_actions, self._tracked.present
         if env_ids is not None:
-            blanks = blank(self._session.pool.action_tree, len(env_ids))
+            blanks = self._session.pool.action_tree.blank(len(env_ids))
             present = present & np.isin(np.arange(self.num_envs), env_ids)
         for agent, envs in self._results.by_agent(present).items():
             if agent not in actions and envs.any():

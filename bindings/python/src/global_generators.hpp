@@ -14,7 +14,7 @@ namespace ringstep::python {
 
 /// Gives each env of a worker its own state of the global generators of `random`, NumPy and
 /// PyTorch, by copying that state in and out of the generator's memory.
-/// ringstep._state.generators finds that memory.
+/// ringstep._state.generator_layouts finds that memory.
 ///
 /// An env has only a seed until it first uses a generator. A *trapped* generator, one whose drawing
 /// functions are wrapped, reports an env's first draw, so envs that never draw cost no copy.
@@ -33,7 +33,7 @@ class GlobalGenerators {
   GlobalGenerators(const GlobalGenerators&) = delete;
   ~GlobalGenerators();
 
-  /// `layout` is a ringstep._state.generators.Layout.
+  /// `layout` is a ringstep._state.generator_layouts.Layout.
   void add(Kind kind, nb::handle layout, bool trapped);
   /// A function that calls `original`, a method of `random`'s generator, after before_draw().
   static nb::object trap(nb::handle original);

@@ -26,9 +26,9 @@ from ringstep._pool.options import PoolOptions, autoreset_mode_of, whole_number
 from ringstep._pool.sources.hosted import HostedSource
 from ringstep._pool.sources.native import NativeName, NativeSource, native_name
 from ringstep._pool.sources.source import Source
+from ringstep._state.keywords import make_wrapped
 from ringstep._system.interruptions import unless_it_fails
 from ringstep._vector_spec import Call
-from ringstep._worker.loading import make_wrapped
 from ringstep._worker.script import registries
 
 Wrappers = Sequence[Callable[[gym.Env[Any, Any]], gym.Env[Any, Any]]]

@@ -12,6 +12,7 @@ import numpy as np
 
 from ringstep._codec import digests
 from ringstep._errors import BadType
+from ringstep._sharing.shared_arrays import address
 from ringstep._state import buffers, objects
 from ringstep._state.frozen import Call, make
 from ringstep._state.shared_data import Attachments, SharedData
@@ -51,7 +52,7 @@ def _view_of_objects(array: Any) -> Any:
         return NotImplemented
     if not root.flags.forc or root.dtype != object:
         raise BadType("it is a view of an array whose items hold objects")
-    start = (buffers.address(array) - buffers.address(root)) // root.itemsize
+    start = (address(array) - address(root)) // root.itemsize
     return make, ("object view", root, start, array.shape, array.strides)
 
 
@@ -69,19 +70,18 @@ class Arrays:
     def reduce(self, array: Any) -> Any:
         if buffers.has_pointers(array) or not array.nbytes:
             return _view_of_objects(array) if array.size else NotImplemented
-        start, flags = buffers.address(array), array.flags
+        start, flags = address(array), array.flags
         key = start, array.nbytes
         is_simple = flags.owndata and flags.carray and array.dtype.kind in "biufc"
         if is_simple and key not in self._blocks and array.nbytes < _UNIFORM_BYTES:
             self._blocks[key] = array, array
             return copied(array)
         if id(root := array.base) in self._others:
-            return make, ("array", root, start - buffers.address(root), *buffers.layout(array))
+            return make, ("array", root, start - address(root), *buffers.layout(array))
         self._has_foreign |= foreign_owner(array) is not None
         if (block := buffers.block_of(array)) is None:
             return copied(array)
-        key = buffers.address(block.data), len(block.data)
-        if key not in self._blocks:
+        if (key := block.place) not in self._blocks:
             self._blocks[key] = self._stored(block, key, array.itemsize), block.data
         return make, ("array", self._blocks[key][0], start - key[0], *buffers.layout(array))
 

@@ -4,7 +4,7 @@ import collections
 import mmap
 import sys
 import weakref
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ringstep._codec import digests
 from ringstep._sharing.captured_arrays import Captured, captured, has_captured
-from ringstep._sharing.shared_arrays import map_file, owners
+from ringstep._sharing.shared_arrays import address, map_file, owners
 from ringstep._state import objects, paths
 
 Bytes = NDArray[np.uint8]
@@ -31,9 +31,15 @@ class Block(NamedTuple):
     source: Any = None  # if the env was given it: a Captured, or the read-only mmap of a file
     file: tuple[Any, int] | None = None  # that file's path if it has one, and the offset in it
 
+    @property
+    def place(self) -> tuple[int, int]:
+        """The address and the size."""
+        return address(self.data), self.data.nbytes
 
-def address(array: NDArray[Any]) -> int:
-    return int(array.__array_interface__["data"][0])
+    @property
+    def as_given(self) -> Bytes:
+        """The data without what the env has written to a captured buffer."""
+        return self.source.original if type(self.source) is Captured else self.data
 
 
 def dtype_of(array: Any) -> Any:
@@ -130,12 +136,12 @@ def digest(block: Block) -> bytes:
     """Of a block with a source as it was given, or of another as it is now."""
     if block.source is None:
         return digests.of_bytes(block.data.data)
-    is_captured = type(block.source) is Captured
-    data = block.source.original if is_captured else block.data
+    data = block.as_given
     key = address(data), len(data)
     if key not in _digests:
         _digests[key] = digests.of_bytes(data.data)
-        weakref.finalize(data.base if is_captured else block.source, _digests.pop, key, None)
+        owner = data.base if type(block.source) is Captured else block.source
+        weakref.finalize(owner, _digests.pop, key, None)
     return _digests[key]
 
 
@@ -158,40 +164,35 @@ def captured_by(layers: Sequence[Any]) -> list[Block]:
     return list(found.values())
 
 
+def _candidates(layers: Sequence[Any]) -> Iterator[Block]:
+    for each in _arrays(layers):
+        if (block := block_of(each)) is not None:
+            yield block
+        if block is None or len(block.data) != each.nbytes:
+            yield Block(each)  # A worker is sent only the part that its factory captured.
+
+
 class GivenBytes:
     """Finds data by its digest among an env's arrays, for one restore."""
 
     def __init__(self, layers: Sequence[Any], captured_before: list[Block]) -> None:
         # The second source walks the whole env, so it is read only if the first is not enough.
-        self._sources: list[Iterable[tuple[int, Block]]] = [
-            ((address(each.data), each) for each in captured_before),
-            self._blocks_in(layers),
-        ]
+        self._sources = [captured_before, _candidates(layers)]
         self._seen: set[tuple[int, int]] = set()
-        self._unread: dict[int, list[tuple[int, Block]]] = {}  # by size
+        self._unread: dict[int, list[Block]] = {}  # by size
         self._read: dict[bytes, collections.deque[tuple[int, Block]]] = {}  # by digest
         self._spares: dict[bytes, Bytes] = {}  # by digest: data to copy once all of it is taken
         self._taken: set[int] = set()
 
-    @staticmethod
-    def _blocks_in(layers: Sequence[Any]) -> Iterator[tuple[int, Block]]:
-        for each in _arrays(layers):
-            if (block := block_of(each)) is not None:
-                yield address(block.data), block
-            if block is None or len(block.data) != each.nbytes:
-                # A worker is sent only the part that its factory captured.
-                yield address(each), Block(each)
-
     def _take(self, size: int, wanted: bytes) -> Bytes | None:
         """Digests only the blocks of this size, and each of them once."""
-        for start, block in self._unread.pop(size, ()):
-            data = block.data
+        for block in self._unread.pop(size, ()):
+            start, data = address(block.data), block.data
             whole = block._replace(data=as_bytes(data if data.flags.forc else data.copy()))
             self._read.setdefault(digest(whole), collections.deque()).append((start, whole))
         while self._read.get(wanted):
             start, block = self._read[wanted].popleft()
-            is_captured = type(block.source) is Captured
-            self._spares[wanted] = block.source.original if is_captured else block.data
+            self._spares[wanted] = block.as_given
             if start not in self._taken and (block.source is None or is_unchanged(block)):
                 self._taken.add(start)
                 return block.data
@@ -200,10 +201,10 @@ class GivenBytes:
     def find(self, size: int, wanted: bytes) -> Bytes | None:
         """Memory of the env's own that no earlier call has given, or else a copy."""
         while (found := self._take(size, wanted)) is None and self._sources:
-            for start, block in self._sources.pop(0):
-                if (start, block.data.nbytes) not in self._seen:
-                    self._seen.add((start, block.data.nbytes))
-                    self._unread.setdefault(block.data.nbytes, []).append((start, block))
+            for block in self._sources.pop(0):
+                if (place := block.place) not in self._seen:
+                    self._seen.add(place)
+                    self._unread.setdefault(block.data.nbytes, []).append(block)
         if found is None and wanted in self._spares:
             return self._spares[wanted].copy()
         return found

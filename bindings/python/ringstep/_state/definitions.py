@@ -75,13 +75,6 @@ def _functions_of(definition: Any, qualname: str) -> Iterator[types.FunctionType
     return (each for member in members or [definition] for each in functions_in(member))
 
 
-def not_found(module: str, qualname: str) -> BadValue:
-    return BadValue(
-        f"the saved env holds the function {module}:{qualname}, and this env has none with the "
-        "same code; make both envs alike, or use a def with a name of its own"
-    )
-
-
 class Definitions:
     """For one env. It remembers what it has found, since the searches are slow."""
 
@@ -163,12 +156,12 @@ class Definitions:
         candidates = self._codes_named(module, code.co_qualname)
         names = [name for name, found in candidates if found[0] is code]
         for name in sorted(names, key=lambda each: each.position is None):
-            found = self._find_code(name)
+            found = self.find_code(name)
             if found and found[0] is code and found[1].__globals__ is function.__globals__:
                 return name
         return None
 
-    def _find_code(self, name: CodeName) -> Found | None:
+    def find_code(self, name: CodeName) -> Found | None:
         candidates = self._codes_named(name.module, name.qualname)
         alike = [each for each in candidates if each[0].variables == name.variables]
         same = [each for each in alike if each[0].outline == name.outline]
@@ -181,8 +174,3 @@ class Definitions:
             if fitting and all(each == codes[0] for each in codes):
                 return fitting[0][1]
         return None
-
-    def find_code(self, name: CodeName) -> Found:
-        if (found := self._find_code(name)) is None:
-            raise not_found(name.module, name.qualname)
-        return found

@@ -6,6 +6,7 @@ import inspect
 import numbers
 import reprlib
 import types
+from collections.abc import Callable
 from typing import Any
 
 import gymnasium as gym
@@ -20,6 +21,11 @@ from ringstep._state.layers import Chain
 Described = dict[str, tuple[bytes, str]]  # by name: a digest of the value, and a text for messages
 
 _FREE_TO_DIFFER = ("render_mode", "disable_env_checker")
+
+
+def make_wrapped(make: Callable[..., Any], keywords: dict[str, Any], wrappers: list[Any]) -> Any:
+    """make_vec's factory is a partial of this, from which `Keywords` reads the keywords."""
+    return functools.reduce(lambda env, wrap: wrap(env), wrappers, make(**keywords))
 
 
 class _Portable(Fingerprints):
@@ -61,8 +67,7 @@ class Keywords:
         given: dict[str, Any] | None = None
         self._maker: Any = None
         if type(factory) is functools.partial:
-            is_make_vecs = getattr(factory.func, "__module__", None) == "ringstep._worker.loading"
-            if is_make_vecs:
+            if factory.func is make_wrapped:
                 self._maker, given = factory.args[:2]
             elif isinstance(factory.func, type):
                 self._maker, given = factory.func, factory.keywords

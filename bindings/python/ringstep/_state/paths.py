@@ -71,13 +71,10 @@ class Locator:
 
     def __init__(self, layers: Sequence[Any]) -> None:
         self._layers = layers
+        self._walk = walk(((at,), each) for at, each in enumerate(layers))
         self._listed: dict[int, tuple[Any, dict[Any, Any]]] = {}  # by id: an object, its children
         self._walked: dict[int, tuple[Path, Any]] = {}  # by id
         self._instances: dict[Any, list[Any]] = {}
-
-    @functools.cached_property
-    def _walk(self) -> Iterator[tuple[Path, Any]]:
-        return walk(((at,), each) for at, each in enumerate(self._layers))
 
     def path_of(self, obj: Any) -> Path | None:
         """The walk through the env goes only as far as it has to, and only once."""

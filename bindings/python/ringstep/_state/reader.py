@@ -1,18 +1,15 @@
 """Loads what writer.py has pickled. Snapshots store the tags in this file: see frozen.py."""
 
-import collections
-import contextlib
 import functools
 import importlib
 import importlib.util
 import io
-import itertools
 import marshal
 import pickle
 import threading
 import types
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -98,11 +95,11 @@ class Reader:
     def attachment(self, reference: int | bytes) -> bytes:
         return self.options.attachments[reference] if isinstance(reference, int) else reference
 
-    @contextlib.contextmanager
-    def naming(self, obj: Any) -> Iterator[None]:
-        """Starts the message of a BadValue with the object's place in the env."""
+    def load_later(self, obj: Any, prepare: Callable[..., Any], *arguments: Any) -> None:
+        """For an object that the env has already. `prepare(obj, *arguments)` only checks, and
+        returns what `commit` is to call. A BadValue from it gets the object's place in the env."""
         try:
-            yield
+            self.pending.append(prepare(obj, *arguments))
         except BadValue as error:
             path = self.locator.path_of(obj)
             place = f"a {type(obj).__name__}" if path is None else self.locator.describe(path)
@@ -166,16 +163,24 @@ class Reader:
         if id(obj) not in self._constants:
             objects.set_attributes(obj, own)
 
-    def find_code(self, name: tuple[Any, ...]) -> Found:
+    def search_code(self, name: tuple[Any, ...]) -> Found | None:
         return self.context.definitions.find_code(CodeName(*name))
 
+    def _code(self, name: tuple[Any, ...]) -> Found:
+        if (found := self.search_code(name)) is None:
+            raise BadValue(
+                f"the saved env holds the function {name[0]}:{name[1]}, and this env has none with "
+                "the same code; make both envs alike, or use a def with a name of its own"
+            )
+        return found
+
     def _function(self, name: tuple[Any, ...], cells: tuple[Any, ...] | None) -> Any:
-        code, function = self.find_code(name)
+        code, function = self._code(name)
         return types.FunctionType(code, function.__globals__, closure=cells)
 
     def _plain_function(self, name: tuple[Any, ...], defaults: Any, keywords: Any) -> Any:
         """The env's own if that is the same, since its code may compare functions."""
-        code, own = self.find_code(name)
+        code, own = self._code(name)
         is_plain = own.__code__ is code and not vars(own) and constants.has_immutable_defaults(own)
         if is_plain and repr((own.__defaults__, own.__kwdefaults__)) == repr((defaults, keywords)):
             return own
@@ -240,8 +245,8 @@ class Reader:
     def _shared_bytes(self, key: Key, digest: bytes, attachment: int | bytes) -> Any:
         """The env's own memory if that is equal, so that it stays shared with other envs."""
         if (block := self.context.shared.by_key.get(key)) is not None:
-            place = "digest", buffers.address(block.data), len(block.data)
-            if self._cache.once(place, lambda: digests.of_bytes(block.data.data)) == digest:
+            own = self._cache.once(("digest", block.place), lambda: digests.of_bytes(block.data))
+            if own == digest:
                 return block.data
         return self._bytes(self.attachment(attachment), 1)
 
@@ -259,9 +264,7 @@ class Reader:
         return weakref.proxy(obj)
 
     def _dict_iterator(self, owner: dict[Any, Any], name: str, left: int) -> Any:
-        iterator = iter(getattr(dict, name)(owner))
-        collections.deque(itertools.islice(iterator, len(owner) - left), 0)
-        return iterator
+        return itertools_state.advanced(iter(getattr(dict, name)(owner)), len(owner) - left)
 
     def _fill_position(self, iterator: Any, index: int) -> None:
         """Sets it again later, since its list is still empty if an item holds the iterator."""

@@ -227,10 +227,8 @@ class Replayer:
 
     def __init__(self, replay: Any, state: dict[str, Any], cls: type[Reader]) -> None:
         self._replay, self._env, self._context = replay, replay.env, replay.context
-        self._state, self._saved = (
-            state,
-            Episode(**state["episode"]) if "episode" in state else None,
-        )
+        self._state = state
+        self._saved = Episode(**state["episode"]) if "episode" in state else None
         self._chain = Chain(self._env, version=cls.version)
         self._reader = cls(self._chain.layers, self._context, RestoreOptions())
         before = state["before"] if self._saved is None else self._saved.before

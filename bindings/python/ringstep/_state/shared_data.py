@@ -122,9 +122,8 @@ class SharedData:
         of_factory = [("", part) for part in _large_parts(initial.factory)]
         for name, part in *of_factory, *external.searched[classes]:
             is_block = type(part) is buffers.Block
-            size = len(part.data) if is_block else -1
             keys: dict[Any, Key] = self.blocks if is_block else self.containers
-            identity = (buffers.address(part.data), size) if is_block else id(part)
+            identity, size = (part.place, len(part.data)) if is_block else (id(part), -1)
             if identity not in keys:
                 keys[identity] = name, size, alike[name, size]
                 self.by_key[keys[identity]] = part

@@ -1,11 +1,10 @@
 """Saves one env's state, and loads it into an env of the same kind, in any process."""
 
 import contextlib
-import functools
 import gc
 import pickle
-from collections.abc import Callable
-from typing import Any, NamedTuple, ParamSpec, TypeVar
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,26 +20,20 @@ from ringstep._state.snapshot_context import SnapshotContext
 from ringstep._state.version_1 import old_tags as version_1
 from ringstep._state.writer import Writer
 
-P = ParamSpec("P")
-T = TypeVar("T")
 Latest = tuple[Any, dict[Any, Any]]  # an env's last observation and info
 _SPACES = ("observation_space", "action_space")
 
 
-def _gc_paused(function: Callable[P, T]) -> Callable[P, T]:
+@contextlib.contextmanager
+def _gc_paused() -> Iterator[None]:
     """The garbage collector would go through a large state's new objects again and again."""
-
-    @functools.wraps(function)
-    def paused(*args: P.args, **kwargs: P.kwargs) -> T:
-        was_enabled = gc.isenabled()
-        gc.disable()
-        try:
-            return function(*args, **kwargs)
-        finally:
-            if was_enabled:
-                gc.enable()
-
-    return paused
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class Worker(NamedTuple):
@@ -78,7 +71,7 @@ class Snapshotter:
             self._last_chain = Chain(self._env, self._end)
         return self._last_chain
 
-    @_gc_paused
+    @_gc_paused()
     def save(self, latest: Latest, attachments: Attachments | None = None) -> bytes:
         """Raises a refusal unless the state is complete, and can be loaded."""
         chain, context, attachments = self.chain, self._context, attachments or Attachments()
@@ -137,7 +130,7 @@ class Snapshotter:
         except Exception as error:
             raise refusals.refusal("the last observation", error) from error
 
-    @_gc_paused
+    @_gc_paused()
     def prepare(self, state: bytes, options: RestoreOptions | None = None) -> Callable[[], Latest]:
         """Checks the state and changes nothing. The function that it returns loads the state."""
         cls = version_1.Reader if frozen.version_of(state) == 1 else Reader

@@ -418,10 +418,8 @@ def _saver_for(cls: type) -> Reducer:
         return Writer._decorated
     if issubclass(cls, gym.Space | gym.Env) and strategy is not Strategy.REFUSED:
         return Writer._with_generator
-    by_strategy: dict[Strategy, Reducer] = {
-        Strategy.PICKLE: lambda writer, obj: NotImplemented,
-        Strategy.ATTRIBUTES: Writer._plain,
-        Strategy.BOTH: Writer._extended,
-        Strategy.REFUSED: Writer._refused,
-    }
-    return by_strategy[strategy]
+    if strategy is Strategy.PICKLE:
+        return lambda writer, obj: NotImplemented
+    if strategy is Strategy.BOTH:
+        return Writer._extended
+    return Writer._plain if strategy is Strategy.ATTRIBUTES else Writer._refused

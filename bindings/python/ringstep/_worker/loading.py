@@ -1,6 +1,5 @@
 """From a worker's configuration to its factories: it first becomes like the script."""
 
-import functools
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
@@ -28,13 +27,6 @@ class Inherited(NamedTuple):
     arrays: int | None = None  # the handle of the captured arrays, under its number here
     permits: int | None = None  # see ringstep._worker.max_concurrency
     objects: dict[int, Any] | None = None  # such as locks, which only multiprocessing can pass on
-
-
-def make_wrapped(
-    make: Callable[..., Any], keywords: dict[str, Any], wrappers: Iterable[Any]
-) -> Any:
-    """make_vec's factory. It is here so that a worker need not import make_vec's module."""
-    return functools.reduce(lambda env, wrap: wrap(env), wrappers, make(**keywords))
 
 
 def _become_like_script(config: dict[str, Any], received: set[Any]) -> None:

@@ -12,11 +12,10 @@ import zlib
 from typing import Any
 
 from ringstep._errors import BadValue
-from ringstep._state import objects
 from ringstep._state.frozen import filled
 from ringstep._state.libraries import atari_memory
 from ringstep._state.libraries.atari_memory import MASKS, Memory
-from ringstep._state.libraries.library import Library, Reducer
+from ringstep._state.libraries.library import Library, for_subclasses
 
 _TESTED = ("0.12.1",)
 # Games, by the checksum of the ROM. This one's saveState writes five numbers as booleans.
@@ -30,22 +29,20 @@ _SETTINGS = {
 }
 
 
-def _reducer_for(cls: type) -> Reducer | None:
-    return _reduce if ("ale_py", "ALEInterface") in objects.lineage(cls) else None
-
-
 def _emulator(ale: Any) -> Any:
     return ale.cloneState(include_rng=True).__getstate__()
 
 
-def _as_bytes(emulator: Any) -> bytes:
-    return emulator if isinstance(emulator, bytes) else bytes(emulator[0])
-
-
-def _settings(ale: Any, emulator: bytes) -> dict[str, Any]:
-    found = {key: getattr(ale, get)(key) for get, keys in _SETTINGS.items() for key in keys}
-    checksum = re.search(rb"[0-9a-f]{32}", emulator)
-    return found | {"the game's checksum": checksum and checksum[0].decode()}
+def _state_and_settings(ale: Any) -> tuple[bytes, dict[str, Any]]:
+    """ALE's own state, and what must be the same where that is loaded. Refuses some games."""
+    emulator = _emulator(ale)
+    data = emulator if isinstance(emulator, bytes) else bytes(emulator[0])
+    found = re.search(rb"[0-9a-f]{32}", data)
+    checksum = found[0].decode() if found else None
+    if checksum in _SAVED_WRONGLY:
+        raise BadValue(f"ALE saves the score of {_SAVED_WRONGLY[checksum]} wrongly")
+    settings = {key: getattr(ale, get)(key) for get, keys in _SETTINGS.items() for key in keys}
+    return data, settings | {"the game's checksum": checksum}
 
 
 def _pieces(memory: Memory, ale: Any, places: atari_memory.Places) -> list[tuple[int, int]]:
@@ -63,19 +60,13 @@ def _shapes(memory: Memory, masks: list[int]) -> int:
     return zlib.crc32(b"".join(memory.read(each, _MASK_BYTES) for each in masks))
 
 
-def _refuse_game_saved_wrongly(settings: dict[str, Any]) -> None:
-    if game := _SAVED_WRONGLY.get(settings["the game's checksum"]):
-        raise BadValue(f"ALE saves the score of {game} wrongly")
-
-
 def _reduce(writer: Any, ale: Any) -> Any:
     existing = "existing", writer.place_of(ale), type(ale)
     if (release := sys.modules["ale_py"].__version__) not in _TESTED:
         raise BadValue(
             f"ringstep has been tested with ale_py {', '.join(_TESTED)}, and not with {release}"
         )
-    emulator = _as_bytes(_emulator(ale))
-    _refuse_game_saved_wrongly(settings := _settings(ale, emulator))
+    emulator, settings = _state_and_settings(ale)
     if ale.getBool("sound_obs"):
         raise BadValue("ALE does not save the state of its sound, which sound_obs=True observes")
     with atari_memory.opened() as memory:
@@ -97,9 +88,10 @@ def _reduce(writer: Any, ale: Any) -> Any:
     return filled(existing, "atari", state)
 
 
-def check(ale: Any, state: dict[str, Any]) -> None:
-    emulator, version = _as_bytes(_emulator(ale)), sys.modules["ale_py"].__version__
-    _refuse_game_saved_wrongly(settings := _settings(ale, emulator))
+def prepare(ale: Any, state: dict[str, Any]) -> Any:
+    """Changes nothing, and returns what loads the state."""
+    emulator, settings = _state_and_settings(ale)
+    version = sys.modules["ale_py"].__version__
     with atari_memory.opened() as memory:
         atari_memory.places(memory, ale)
         same_shapes = _shapes(memory, _masks(state["masks"])) == state["shapes"]
@@ -111,9 +103,10 @@ def check(ale: Any, state: dict[str, Any]) -> None:
             f"it was saved with ale_py {state['version']}, whose states differ from those of this "
             f"build of ale_py {version}; install the same"
         )
+    return functools.partial(_load, ale, state)
 
 
-def load(ale: Any, state: dict[str, Any]) -> None:
+def _load(ale: Any, state: dict[str, Any]) -> None:
     cls = sys.modules["ale_py"].ALEState
     emulator = cls.__new__(cls)
     is_bare = isinstance(_emulator(ale), bytes)
@@ -132,10 +125,5 @@ def load(ale: Any, state: dict[str, Any]) -> None:
         memory.write(places.sticky, _STICKY.pack(*state["sticky"]))
 
 
-def prepare(reader: Any, ale: Any, state: dict[str, Any]) -> None:
-    with reader.naming(ale):
-        check(ale, state)
-    reader.pending.append(functools.partial(load, ale, state))
-
-
-LIBRARY = Library(_reducer_for, fillers={"atari": prepare})
+_FILLERS = {"atari": lambda reader, ale, state: reader.load_later(ale, prepare, state)}
+LIBRARY = Library(for_subclasses("ale_py", "ALEInterface", _reduce), fillers=_FILLERS)

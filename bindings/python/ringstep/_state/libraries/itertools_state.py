@@ -80,7 +80,7 @@ def _describe(iterator: Any) -> tuple[Any, ...]:
             return arguments, ((indices, None) if name == "permutations" else indices)
 
 
-def _advanced(iterator: Any, count: int) -> Any:
+def advanced(iterator: Any, count: int) -> Any:
     collections.deque(itertools.islice(iterator, count), 0)
     return iterator
 
@@ -91,9 +91,9 @@ def _rebuild(name: str, arguments: tuple[Any, ...], *state: Any) -> Any:
         case ["starmap"]:
             return cls(arguments[0], _Source(arguments[1]))
         case ["cycle", (saved, False)]:
-            return _advanced(cls(_Source(arguments[0], saved)), len(saved))
+            return advanced(cls(_Source(arguments[0], saved)), len(saved))
         case ["cycle", (saved, _)]:  # It has gone round, and its source is what is left of a round.
-            return _advanced(cls(saved), len(saved) - len(list(arguments[0])))
+            return advanced(cls(saved), len(saved) - len(list(arguments[0])))
         case ["chain", (source, *active)]:
             return cls.from_iterable(_Source(source, map(_Source, active)))
         case ["islice", taken]:
@@ -102,7 +102,7 @@ def _rebuild(name: str, arguments: tuple[Any, ...], *state: Any) -> Any:
             stop = None if stop is None else max(stop - taken, 0)
             return cls(_Source(source), max(start - taken, 0), stop, step)
         case ["accumulate", *total]:
-            return _advanced(cls(_Source(arguments[0], total), *arguments[1:]), len(total))
+            return advanced(cls(_Source(arguments[0], total), *arguments[1:]), len(total))
         case ["zip_longest", fill]:
             return cls(*map(_Source, arguments), fillvalue=fill)
         case ["product", indices]:
@@ -113,7 +113,7 @@ def _rebuild(name: str, arguments: tuple[Any, ...], *state: Any) -> Any:
             return cls(*arguments)
     # The twin gives the indices of the items that the iterator gives.
     given = next(count for count, each in enumerate(twin, 1) if each == tuple(indices))
-    return _advanced(cls(*arguments), given)
+    return advanced(cls(*arguments), given)
 
 
 class _Stored:

@@ -5,7 +5,7 @@ import pkgutil
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from ringstep._state import libraries
+from ringstep._state import libraries, objects
 
 Reducer = Callable[[Any, Any], Any]
 """`reduce(writer, obj)` returns `make, (tag, ...)`, or `filled((tag, ...), tag, ...)` if the object
@@ -20,8 +20,13 @@ class Library(NamedTuple):
     # By tag: `make(reader, ...)` returns the object.
     makers: Mapping[str, Any] = {}
     # By tag: `fill(reader, obj, ...)` gives the object its contents. If it is an object that the
-    # env has already, only check here, and append what changes it to `reader.pending`.
+    # env has already, change nothing here, and use `reader.load_later`.
     fillers: Mapping[str, Any] = {}
+
+
+def for_subclasses(package: str, name: str, reduce: Reducer) -> Callable[[type], Reducer | None]:
+    """The `reducer_for` of a package that has one such class."""
+    return lambda cls: reduce if (package, name) in objects.lineage(cls) else None
 
 
 def all_libraries() -> list[Library]:

@@ -9,7 +9,7 @@ import sys
 import weakref
 import zlib
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -165,18 +165,6 @@ class Assets:
         return version
 
 
-class SavedModel(NamedTuple):
-    """It is stored as a plain tuple."""
-
-    release: str
-    format: bytes
-    structure: bytes
-    numbers: list[Any]
-    small: bytes
-    large: dict[str, tuple[int, int, Any]]  # a size, a checksum, and an attachment or None
-    ngravcomp: int
-
-
 def save(model: Any, assets: Assets, attach: Any) -> tuple[Any, ...]:
     layout, large = layout_of(model), {}
     for name, memory in layout.large.items():
@@ -187,8 +175,7 @@ def save(model: Any, assets: Assets, attach: Any) -> tuple[Any, ...]:
         large[name] = len(memory), version.checksum, attachment
     release = sys.modules["mujoco"].__version__
     numbers, small = layout.read_numbers(model), b"".join(layout.small)
-    form = release, layout.format, layout.structure
-    return tuple(SavedModel(*form, numbers, small, large, model.ngravcomp))
+    return release, layout.format, layout.structure, numbers, small, large, model.ngravcomp
 
 
 def _set_ngravcomp(model: Any, count: int) -> None:
@@ -210,12 +197,13 @@ def require_release(saved: str, is_same: bool) -> None:
 
 def prepare(model: Any, assets: Assets, state: tuple[Any, ...], attached: Any) -> Any:
     """Changes nothing, and returns what loads the state."""
-    layout, saved = layout_of(model), SavedModel(*state)
-    require_release(saved.release, saved.format == layout.format)
-    if saved.structure != layout.structure:
+    layout = layout_of(model)
+    release, saved_format, structure, numbers, small, large, ngravcomp = state
+    require_release(release, saved_format == layout.format)
+    if structure != layout.structure:
         raise BadValue(OTHER_MODEL)
     changed = {}
-    for name, (size, checksum, attachment) in saved.large.items():
+    for name, (size, checksum, attachment) in large.items():
         if assets.version_in(name, layout.large[name]).checksum == checksum:
             continue
         versions = assets.versions(name, size)
@@ -232,11 +220,11 @@ def prepare(model: Any, assets: Assets, state: tuple[Any, ...], attached: Any) -
     def load() -> None:
         for name, version in changed.items():
             layout.large[name][:] = version.raw
-        if b"".join(layout.small) != saved.small:
-            scatter(saved.small, layout.small)
-        layout.write_numbers(model, saved.numbers)
-        if saved.ngravcomp != model.ngravcomp:
-            _set_ngravcomp(model, saved.ngravcomp)
+        if b"".join(layout.small) != small:
+            scatter(small, layout.small)
+        layout.write_numbers(model, numbers)
+        if ngravcomp != model.ngravcomp:
+            _set_ngravcomp(model, ngravcomp)
 
     return load
 

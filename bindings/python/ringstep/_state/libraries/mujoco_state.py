@@ -16,6 +16,7 @@ import numpy as np
 
 from ringstep._codec import digests
 from ringstep._errors import BadType, BadValue
+from ringstep._sharing.shared_arrays import address
 from ringstep._state import buffers, objects
 from ringstep._state.frozen import filled, make
 from ringstep._state.libraries import mujoco_data, mujoco_models
@@ -46,10 +47,6 @@ _PARTS = {
 }
 _ACCESSORS = {"Equality": "eq", "Keyframe": "key", "Material": "mat", "Texture": "tex"}
 _STRUCTS = ("MjOption", "MjStatistic", "MjvCamera", "MjvOption", "MjvPerturb")
-
-
-def _is_data(obj: object) -> bool:
-    return ("mujoco", "MjData") in objects.lineage(type(obj))
 
 
 def _reducer_for(cls: type) -> Reducer | None:
@@ -95,13 +92,10 @@ def _reduce_physics(writer: Any, physics: Any) -> Any:
 
 def _owners(writer: Any) -> Iterator[Any]:
     """The env's models and data."""
-    for each in (
-        *writer.context.initial.simulators,
-        *writer.locator.instances(mujoco_models.is_simulator),
-    ):
-        if _is_data(each):
-            yield each
-            yield each.model
+    held = writer.locator.instances(mujoco_models.is_simulator)
+    for each in *writer.context.initial.simulators, *held:
+        if ("mujoco", "MjData") in objects.lineage(type(each)):
+            yield from (each, each.model)
         elif is_model(each):
             yield each
 
@@ -137,7 +131,7 @@ def _regions(owner: Any) -> dict[str, memoryview]:
 def _places(owner: Any) -> list[tuple[str, int, int]]:
     """The name, address and size of each region."""
     regions = _regions(owner).items()
-    return [(name, buffers.address(np.asarray(memory)), len(memory)) for name, memory in regions]
+    return [(name, address(np.asarray(memory)), len(memory)) for name, memory in regions]
 
 
 def reduce_view(writer: Any, array: Any, owner: object) -> Any:
@@ -145,7 +139,7 @@ def reduce_view(writer: Any, array: Any, owner: object) -> Any:
     may_be_mujocos = type(owner).__name__ == "PyCapsule" or hasattr(owner, "mujoco_object")
     if "mujoco" not in sys.modules or not may_be_mujocos:
         return None
-    start = buffers.address(array)
+    start = address(array)
     for each in _owners(writer):
         places = writer.attachments.once(("regions", id(each)), functools.partial(_places, each))
         for name, first, size in places:
@@ -194,22 +188,24 @@ def _new_struct(reader: Any, cls: type, numbers: list[Any], contents: dict[str, 
     return struct
 
 
-def _view(reader: Any, owner: Any, name: str, offset: int, *layout: Any) -> Any:
-    memory = _regions(owner)[name]
+def as_array(memory: memoryview, owner: Any) -> buffers.Bytes:
+    """A region of a model or data, as an array that keeps its owner alive."""
     raw: Any = (ctypes.c_char * len(memory)).from_buffer(memory)
-    raw.mujoco_object = owner  # It must outlive the view.
-    return reader.array(np.frombuffer(raw, np.uint8), offset, *layout)
+    raw.mujoco_object = owner
+    return np.frombuffer(raw, np.uint8)
+
+
+def _view(reader: Any, owner: Any, name: str, offset: int, *layout: Any) -> Any:
+    return reader.array(as_array(_regions(owner)[name], owner), offset, *layout)
 
 
 def _fill_model(reader: Any, model: Any, state: tuple[Any, ...]) -> None:
     assets = reader.context.initial.assets[id(model)]
-    with reader.naming(model):
-        reader.pending.append(mujoco_models.prepare(model, assets, state, reader.attachment))
+    reader.load_later(model, mujoco_models.prepare, assets, state, reader.attachment)
 
 
 def _fill_data(reader: Any, data: Any, model: Any, state: tuple[Any, ...]) -> None:
-    with reader.naming(data):
-        reader.pending.append(mujoco_data.prepare(data, state))
+    reader.load_later(data, mujoco_data.prepare, state)
 
 
 def _fill_physics(reader: Any, physics: Any, data: Any, own: dict[str, Any]) -> None:

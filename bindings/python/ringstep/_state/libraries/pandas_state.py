@@ -8,19 +8,10 @@ import sys
 from typing import Any
 
 from ringstep._errors import BadType
-from ringstep._state import objects
 from ringstep._state.frozen import fill
-from ringstep._state.libraries.library import Library, Reducer
+from ringstep._state.libraries.library import Library, for_subclasses
 
 _TESTED = ("2", "3")
-
-
-def is_frame(cls: type) -> bool:
-    return ("pandas", "NDFrame") in objects.lineage(cls)
-
-
-def _reducer_for(cls: type) -> Reducer | None:
-    return _reduce if is_frame(cls) else None
 
 
 def _reduce(writer: Any, frame: Any) -> Any:
@@ -48,4 +39,4 @@ def _fill(reader: Any, frame: Any, state: Any, shared: list[bool]) -> None:
     copy_before_writing(frame, shared)
 
 
-LIBRARY = Library(_reducer_for, fillers={"frame": _fill})
+LIBRARY = Library(for_subclasses("pandas", "NDFrame", _reduce), fillers={"frame": _fill})

@@ -5,14 +5,10 @@ from typing import Any
 
 from ringstep._errors import BadType
 from ringstep._sharing import shared_objects
-from ringstep._state import buffers, objects
+from ringstep._state import buffers
 from ringstep._state.frozen import filled
-from ringstep._state.libraries.library import Library, Reducer
+from ringstep._state.libraries.library import Library, for_subclasses
 from ringstep._state.paths import MISSING
-
-
-def _reducer_for(cls: type) -> Reducer | None:
-    return _reduce if ("torch", "Tensor") in objects.lineage(cls) else None
 
 
 def _reduce(writer: Any, tensor: Any) -> Any:
@@ -60,4 +56,4 @@ _MAKERS = {
     "tensor view": _view,
     "tensor of": lambda _, build, arguments, cls: _as_class(build(*arguments), cls),
 }
-LIBRARY = Library(_reducer_for, _MAKERS, {"tensor": _fill})
+LIBRARY = Library(for_subclasses("torch", "Tensor", _reduce), _MAKERS, {"tensor": _fill})

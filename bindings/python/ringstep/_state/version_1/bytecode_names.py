@@ -1,15 +1,15 @@
 """Finds functions by their bytecode, as version 1 names them."""
 
 import functools
-import importlib.util
 import sys
 import types
 from collections.abc import Sequence
+from importlib.util import MAGIC_NUMBER
 from typing import Any, NamedTuple
 
 from ringstep._codec import digests
 from ringstep._state import objects, paths
-from ringstep._state.definitions import Found, not_found
+from ringstep._state.definitions import Found
 from ringstep._state.registry import module_name
 
 
@@ -25,7 +25,7 @@ class CodeName(NamedTuple):
 
 
 @functools.lru_cache(1024)
-def _digests(code: types.CodeType) -> tuple[bytes, bytes]:
+def _name_of(code: types.CodeType, module: str, qualname: str) -> CodeName:
     codes = list(paths.codes_in(code))
     constants = [
         sorted(map(repr, each)) if type(each) is frozenset else each
@@ -36,18 +36,12 @@ def _digests(code: types.CodeType) -> tuple[bytes, bytes]:
     names = [name for each in codes for name in each.co_names]
     # Small integers and None are constants in some versions of Python, and opcodes in others.
     lasting = {repr(each) for each in constants if type(each) in (str, float)}
-    outline = sorted({*names, *lasting}), code.co_varnames[: code.co_argcount]
-    bytecode = constants, names, [each.co_code for each in codes]
-    return digests.of_repr(outline), digests.of_repr(bytecode)
+    outline = digests.of_repr((sorted({*names, *lasting}), code.co_varnames[: code.co_argcount]))
+    bytecode = digests.of_repr((constants, names, [each.co_code for each in codes]))
+    return CodeName(module, qualname, code.co_freevars, outline, MAGIC_NUMBER, bytecode)
 
 
-def code_name(code: types.CodeType, namespace: dict[str, Any]) -> CodeName:
-    outline, bytecode = _digests(code)
-    module, python = module_name(namespace.get("__name__")), importlib.util.MAGIC_NUMBER
-    return CodeName(module, code.co_qualname, code.co_freevars, outline, python, bytecode)
-
-
-def find_code(name: CodeName, layers: Sequence[Any]) -> Found:
+def find_code(name: CodeName, layers: Sequence[Any]) -> Found | None:
     short = name.qualname.rpartition(".")[2]
     home = objects.dict_of(sys.modules.get(name.module))
     similar: dict[CodeName, Found] = {}
@@ -57,7 +51,8 @@ def find_code(name: CodeName, layers: Sequence[Any]) -> Found:
                 continue
             for code in paths.codes_in(function.__code__):
                 if code.co_name == short:
-                    other = code_name(code, function.__globals__)
+                    module = module_name(function.__globals__.get("__name__"))
+                    other = _name_of(code, module, code.co_qualname)
                     if other._replace(qualname=name.qualname) == name:
                         return code, function
                     if other[:3] == name[:3]:
@@ -69,6 +64,4 @@ def find_code(name: CodeName, layers: Sequence[Any]) -> Found:
         if (other.python != name.python and other.outline == name.outline)
         or (short != "<lambda>" and len(similar) == 1)
     ]
-    if len(fitting) != 1:
-        raise not_found(name.module, name.qualname)
-    return fitting[0]
+    return fitting[0] if len(fitting) == 1 else None

@@ -4,6 +4,7 @@ import ctypes
 import functools
 import weakref
 import zlib
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from ringstep._codec import digests
 from ringstep._errors import BadValue
-from ringstep._state.buffers import address
+from ringstep._sharing.shared_arrays import address
 from ringstep._state.libraries.mujoco_data import memory_view, struct_definitions
 from ringstep._state.libraries.mujoco_models import OTHER_MODEL, require_release
 from ringstep._state.objects import per_class
@@ -113,26 +114,26 @@ def _layout(obj: Any) -> _Layout:
     return layout
 
 
-def memory_at(obj: Any, offset: int) -> tuple[NDArray[np.uint8], int]:
-    """For an offset in its arrays: memory that keeps the object alive, and the offset in that."""
+def region_at(obj: Any, offset: int) -> tuple[memoryview, int]:
+    """For an offset in all its arrays: the region that it lies in, and the offset in that."""
     layout = _layout(obj)
     for each in memory_view(layout.start, layout.size), *layout.arrays:
         if offset < len(each):
-            raw: Any = memory_view(address(np.asarray(each)), len(each)).obj
-            raw.mujoco_object = obj
-            return np.frombuffer(raw, np.uint8), offset
+            return each, offset
         offset -= len(each)
     raise BadValue("the saved state has a view that lies outside its MuJoCo model")
 
 
-def check(obj: Any, state: dict[str, Any]) -> None:
+def prepare(obj: Any, state: dict[str, Any]) -> Callable[[], None]:
+    """Changes nothing, and returns what loads the state."""
     layout = _layout(obj)
     require_release(state["version"], state["format"] == layout.format)
     if state["structure"] != layout.structure:
         raise BadValue(OTHER_MODEL)
+    return functools.partial(_load, obj, state)
 
 
-def load(obj: Any, state: dict[str, Any]) -> None:
+def _load(obj: Any, state: dict[str, Any]) -> None:
     layout = _layout(obj)
     for (name, memory), saved in zip(layout.runs, state["runs"], strict=True):
         memory[:] = zlib.decompress(saved) if name else saved

@@ -6,9 +6,12 @@ from typing import Any
 
 from ringstep._state import reader
 from ringstep._state.definitions import Found
-from ringstep._state.libraries import atari_state, pandas_state
+from ringstep._state.libraries import atari_state, mujoco_state, pandas_state
+from ringstep._state.objects import lineage
 from ringstep._state.version_1 import mujoco_memory
 from ringstep._state.version_1.bytecode_names import CodeName, find_code
+
+_FRAME = "pandas", "NDFrame"
 
 
 class Reader(reader.Reader):
@@ -16,31 +19,29 @@ class Reader(reader.Reader):
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self._codes: dict[tuple[Any, ...], Found] = {}
+        self._find_code = functools.cache(functools.partial(find_code, layers=self.layers))
 
-    def find_code(self, name: tuple[Any, ...]) -> Found:
-        if name not in self._codes:
-            self._codes[name] = find_code(CodeName(*name), self.layers)
-        return self._codes[name]
+    def search_code(self, name: tuple[Any, ...]) -> Found | None:
+        return self._find_code(CodeName(*name))
 
     def unpickle(self, data: bytes) -> tuple[Any, Any]:
         """Version 1 does not say which frames were lazy copies, so each must copy to write."""
         obj, memo = super().unpickle(data)
-        frames = [each for each in memo.copy().values() if pandas_state.is_frame(type(each))]
+        frames = [each for each in memo.copy().values() if _FRAME in lineage(type(each))]
         for frame in frames if len(frames) > 1 else ():
             pandas_state.copy_before_writing(frame)
         return obj, memo
 
     def _mujoco_view(self, owner: Any, offset: int, *layout: Any) -> Any:
-        return self.array(*mujoco_memory.memory_at(owner, offset), *layout)
+        memory, offset = mujoco_memory.region_at(owner, offset)
+        return self.array(mujoco_state.as_array(memory, owner), offset, *layout)
 
     def _fill_simulator(self, obj: Any, tag: str, state: Any, models_state: Any) -> None:
         if tag == "atari":
-            return atari_state.prepare(self, obj, state)
-        for each, saved in [(obj, state), *([(obj.model, models_state)] if models_state else [])]:
-            with self.naming(obj):
-                mujoco_memory.check(each, saved)
-            self.pending.append(functools.partial(mujoco_memory.load, each, saved))
+            return self.load_later(obj, atari_state.prepare, state)
+        self.load_later(obj, mujoco_memory.prepare, state)
+        if models_state:
+            self.load_later(obj, lambda data: mujoco_memory.prepare(data.model, models_state))
 
     makers = reader.Reader.makers | {
         "mujoco view": _mujoco_view,

@@ -11,7 +11,7 @@ python tests/fuzz/seeds.py "$out/corpus"
 # Only the readers are compiled, as one file: that is quick, and an old Clang can do it.
 printf '#include "%s.cpp"\n' shm/{channel,segment} shm/os/posix/{durable_file,fork,handle,memory_file} \
   shm/os/linux/memory_backing \
-  engine/src/protocol/{data_layout,record,saved_state} engine/src/pool/snapshot_file \
+  engine/src/protocol/{data_layout,failure,saved_state} engine/src/pool/snapshot_file \
   engine/src/values/{cast,decoder,encoder,spec_codec,value} >"$out/readers.cpp"
 clang=(clang++ -std=c++20 -O0 -gline-tables-only -D_GLIBCXX_ASSERTIONS -fno-sanitize-recover=all
   '-fsanitize=fuzzer,address,undefined' -I. -Iengine/src -Iengine/include -Iengine/env/include

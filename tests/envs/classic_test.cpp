@@ -6,7 +6,7 @@
 namespace ringstep::envs::test {
 namespace {
 
-// The episodes themselves are compared with Gymnasium's in tests/python/built_in/test_native_envs.py.
+// tests/python/built_in/test_native_envs.py compares the episodes themselves with Gymnasium's.
 
 TEST(Classic, SecondResetGoesOnWithNumpysStream) {
   // numpy.random.default_rng(seed).uniform(-0.05, 0.05, 8)[4:]

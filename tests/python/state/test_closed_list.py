@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 
-from ringstep._state import objects
+from ringstep._codec import objects
 from ringstep._state.saved_types import OWN_PICKLE
 from state_envs import Holder, transfer
 

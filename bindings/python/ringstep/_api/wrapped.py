@@ -7,9 +7,9 @@ import pickle
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from ringstep._codec import objects
 from ringstep._errors import BadType, BadValue
 from ringstep._session.snapshot import Keywords, Snapshot, require_snapshot
-from ringstep._state import objects
 
 if TYPE_CHECKING:
     from ringstep._state.snapshotter import Snapshotter

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from ringstep._codec import digests
+from ringstep._codec import digests, objects
 from ringstep._errors import BadType
 from ringstep._sharing.shared_arrays import address
-from ringstep._state import buffers, objects
+from ringstep._state import buffers
 from ringstep._state.frozen import Call, make
 from ringstep._state.shared_data import Attachments, SharedData
 

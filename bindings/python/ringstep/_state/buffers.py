@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ringstep._codec import digests
+from ringstep._codec import digests, objects
 from ringstep._sharing.captured_arrays import Captured, captured, has_captured
 from ringstep._sharing.shared_arrays import address, map_file, owners
-from ringstep._state import objects, paths
+from ringstep._state import paths
 
 Bytes = NDArray[np.uint8]
 

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from ringstep._checks.user_code import is_users
-from ringstep._codec import digests
+from ringstep._codec import digests, objects
 from ringstep._errors import BadValue
-from ringstep._state import objects, paths
+from ringstep._state import paths
 from ringstep._state.paths import MISSING
 from ringstep._state.registry import module_name
 

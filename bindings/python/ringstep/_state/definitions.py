@@ -10,10 +10,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ringstep._checks.user_code import functions_in
-from ringstep._codec import digests, pickling
+from ringstep._codec import digests, objects, pickling
 from ringstep._codec.introspection import defined_at, subclasses_of
 from ringstep._errors import BadType, BadValue
-from ringstep._state import objects, paths
+from ringstep._state import paths
 from ringstep._state.initial_env import InitialEnv, reachable_sample
 from ringstep._state.registry import module_name, name_of, short_name_of
 

@@ -14,8 +14,8 @@ import numpy as np
 from gymnasium.envs.registration import load_env_creator
 
 from ringstep._checks.fingerprint import Fingerprints
-from ringstep._codec import digests
-from ringstep._state import objects, spaces
+from ringstep._codec import digests, objects
+from ringstep._state import spaces
 from ringstep._state.layers import Chain
 
 Described = dict[str, tuple[bytes, str]]  # by name: a digest of the value, and a text for messages

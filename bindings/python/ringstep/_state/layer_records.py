@@ -6,7 +6,8 @@ from typing import Any
 
 import gymnasium as gym
 
-from ringstep._state import objects, paths, registry, resources, spaces
+from ringstep._codec import objects
+from ringstep._state import paths, registry, resources, spaces
 from ringstep._state.layers import Chain
 from ringstep._state.libraries import pygame_state
 from ringstep._state.libraries.mujoco_state import aim_camera, camera_aim

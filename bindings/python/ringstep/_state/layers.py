@@ -4,7 +4,8 @@ import functools
 import time
 from typing import Any
 
-from ringstep._state import objects, resources
+from ringstep._codec import objects
+from ringstep._state import resources
 
 _LINKS = ("venv", "env", "aec_env", "gym_env", "_env")
 # gym.make adds these or not by its options, and they change no result.

@@ -11,8 +11,8 @@ import types
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from ringstep._state import objects
-from ringstep._state.objects import ATOMS
+from ringstep._codec import objects
+from ringstep._codec.objects import ATOMS
 
 Path = tuple[Any, ...]
 MISSING: Any = object()

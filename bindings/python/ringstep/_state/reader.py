@@ -14,13 +14,12 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from ringstep._codec import digests
+from ringstep._codec import digests, objects
 from ringstep._errors import BadValue
 from ringstep._state import (
     buffers,
     constants,
     frozen,
-    objects,
     paths,
     registry,
     sets,

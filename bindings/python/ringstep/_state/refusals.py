@@ -4,8 +4,9 @@ import threading
 from typing import Any
 
 from ringstep._checks import simulators
+from ringstep._codec import objects
 from ringstep._errors import BadType
-from ringstep._state import objects, registry
+from ringstep._state import registry
 from ringstep._state.external_state import USES_SIMULATOR, simulator_used_by
 from ringstep._state.resources import is_resource_class
 from ringstep._state.writer import Writer

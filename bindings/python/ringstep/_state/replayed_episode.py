@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from ringstep._codec import digests
+from ringstep._codec import digests, objects
+from ringstep._codec.objects import ATOMS
 from ringstep._errors import BadValue
-from ringstep._state import generators, layer_records, objects, paths, registry
+from ringstep._state import generators, layer_records, paths, registry
 from ringstep._state.external_state import simulator_used_by
 from ringstep._state.layers import Chain
-from ringstep._state.objects import ATOMS
 from ringstep._state.paths import Path
 from ringstep._state.reader import Reader, RestoreOptions
 from ringstep._state.shared_data import Attachments

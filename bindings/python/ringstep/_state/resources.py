@@ -13,9 +13,10 @@ from typing import Any
 import numpy as np
 
 from ringstep._checks.user_code import assigned_by
+from ringstep._codec import objects
 from ringstep._sharing import shared_objects
 from ringstep._sharing.shared_arrays import owners, shows_others_writes
-from ringstep._state import objects, registry
+from ringstep._state import registry
 
 _CLASSES = {
     "_thread": {"lock", "RLock"},

@@ -8,7 +8,7 @@ import enum
 import sys
 import types
 
-from ringstep._state import objects
+from ringstep._codec import objects
 
 # Their own pickles hold all that their behaviour depends on. Each has a test.
 OWN_PICKLE = {

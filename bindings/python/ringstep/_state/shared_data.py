@@ -14,7 +14,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ringstep._checks.user_code import is_users
-from ringstep._state import buffers, objects, paths, resources
+from ringstep._codec import objects
+from ringstep._state import buffers, paths, resources
 from ringstep._state.external_state import ExternalState
 from ringstep._state.initial_env import InitialEnv
 

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ringstep._codec import objects
+from ringstep._codec.objects import ATOMS
 from ringstep._errors import BadValue, Error
-from ringstep._state import frozen, layer_records, objects, refusals, replayed_episode, spaces
+from ringstep._state import frozen, layer_records, refusals, replayed_episode, spaces
 from ringstep._state.generators import Generators
 from ringstep._state.layers import Chain
-from ringstep._state.objects import ATOMS
 from ringstep._state.reader import Reader, RestoreOptions
 from ringstep._state.replay import Recorder
 from ringstep._state.shared_data import Attachments

@@ -8,8 +8,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.utils import seeding
 
-from ringstep._codec import digests
-from ringstep._state import objects
+from ringstep._codec import digests, objects
 
 _FIELDS = ("_shape", "dtype", "n", "nvec", "start", "low", "high", "min_length", "max_length")
 _PARTS = ("spaces", "feature_space", "node_space", "edge_space")

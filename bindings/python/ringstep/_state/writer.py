@@ -23,12 +23,12 @@ import gymnasium as gym
 import numpy as np
 
 from ringstep._checks.user_code import functions_in
+from ringstep._codec import objects
 from ringstep._errors import BadType
 from ringstep._state import (
     arrays,
     constants,
     definitions,
-    objects,
     paths,
     registry,
     resources,

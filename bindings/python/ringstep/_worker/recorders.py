@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ringstep._codec.introspection import own_attribute
-from ringstep._state.objects import lineage
+from ringstep._codec.objects import lineage
 
 
 def _wrappers(env: Any, package: str, name: str) -> Iterator[Any]:

@@ -10,8 +10,8 @@ from gymnasium.envs import registration
 from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
 
+from ringstep._codec.objects import lineage
 from ringstep._errors import BadValue
-from ringstep._state.objects import lineage
 from ringstep._system.interruptions import unless_it_fails
 from ringstep._worker.script import registries
 

@@ -5,7 +5,8 @@ import pkgutil
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from ringstep._state import libraries, objects
+from ringstep._codec import objects
+from ringstep._state import libraries
 
 Reducer = Callable[[Any, Any], Any]
 """`reduce(writer, obj)` returns `make, (tag, ...)`, or `filled((tag, ...), tag, ...)` if the object

@@ -13,9 +13,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ringstep._codec import digests
+from ringstep._codec import digests, objects
 from ringstep._errors import BadValue
-from ringstep._state import objects
 
 T = TypeVar("T")
 

@@ -14,10 +14,10 @@ from typing import Any
 
 import numpy as np
 
-from ringstep._codec import digests
+from ringstep._codec import digests, objects
 from ringstep._errors import BadType, BadValue
 from ringstep._sharing.shared_arrays import address
-from ringstep._state import buffers, objects
+from ringstep._state import buffers
 from ringstep._state.frozen import filled, make
 from ringstep._state.libraries import mujoco_data, mujoco_models
 from ringstep._state.libraries.library import Library, Reducer

@@ -5,7 +5,8 @@ import zlib
 from typing import Any
 
 from ringstep._checks.simulators import READS_PIXELS
-from ringstep._state import objects, resources
+from ringstep._codec import objects
+from ringstep._state import resources
 from ringstep._state.frozen import filled, make
 from ringstep._state.libraries.library import Library, Reducer
 

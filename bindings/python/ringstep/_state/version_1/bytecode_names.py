@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from importlib.util import MAGIC_NUMBER
 from typing import Any, NamedTuple
 
-from ringstep._codec import digests
-from ringstep._state import objects, paths
+from ringstep._codec import digests, objects
+from ringstep._state import paths
 from ringstep._state.definitions import Found
 from ringstep._state.registry import module_name
 

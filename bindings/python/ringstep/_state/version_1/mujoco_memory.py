@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ringstep._codec import digests
+from ringstep._codec.objects import per_class
 from ringstep._errors import BadValue
 from ringstep._sharing.shared_arrays import address
 from ringstep._state.libraries.mujoco_data import memory_view, struct_definitions
 from ringstep._state.libraries.mujoco_models import OTHER_MODEL, require_release
-from ringstep._state.objects import per_class
 
 _LARGE_BYTES = 32 * 1024
 _NUMBERS = (bool, int, float)

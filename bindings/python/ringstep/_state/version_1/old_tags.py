@@ -4,10 +4,10 @@ import functools
 import importlib
 from typing import Any
 
+from ringstep._codec.objects import lineage
 from ringstep._state import reader
 from ringstep._state.definitions import Found
 from ringstep._state.libraries import atari_state, mujoco_state, pandas_state
-from ringstep._state.objects import lineage
 from ringstep._state.version_1 import mujoco_memory
 from ringstep._state.version_1.bytecode_names import CodeName, find_code
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from ringstep._checks import user_code
 from ringstep._codec.introspection import dict_of
-from ringstep._state.objects import attributes
+from ringstep._codec.objects import attributes
 
 Fields = dict[Any, Any]
 

@@ -23,8 +23,8 @@ import numpy as np
 from ringstep._checks import user_code
 from ringstep._codec import digests, module_paths, pickling
 from ringstep._codec.digests import Checksum
+from ringstep._codec.objects import ATOMS
 from ringstep._sharing import object_server, shared_arrays, shared_objects
-from ringstep._state.objects import ATOMS
 from ringstep._system.interruptions import result_or_error, unless_it_fails
 from ringstep._worker.script.object_fields import fields_of, label_of
 

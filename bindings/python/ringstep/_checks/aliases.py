@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from ringstep._checks.code_uses import COPY, ITEM, SLICE, uses_in
-from ringstep._checks.fingerprint import is_scalar
-from ringstep._checks.outer_variables import CONTAINERS, MISSING, Target, Variable, items_of
+from ringstep._checks.outer_variables import CONTAINERS, Target, Variable, items_of
 from ringstep._checks.user_code import functions_in, is_users
-from ringstep._codec.introspection import dict_of
+from ringstep._codec.objects import MISSING, dict_of, is_atom
 
 
 def can_change(value: Any) -> bool:
@@ -18,7 +17,7 @@ def can_change(value: Any) -> bool:
     if type(value) is tuple:
         return any(map(can_change, items_of(value)))
     is_code = isinstance(value, type | types.ModuleType) or hasattr(type(value), "__get__")
-    return not (value is MISSING or is_code or is_scalar(value) or isinstance(value, np.generic))
+    return not (value is MISSING or is_code or is_atom(value) or isinstance(value, np.generic))
 
 
 def _mutable_parts(value: Any, depth: int = 3) -> Iterator[Any]:

@@ -17,9 +17,10 @@ from ringstep._checks import effects, simulators
 from ringstep._checks.aliases import Aliases, parameter_key
 from ringstep._checks.change_detection import can_compare
 from ringstep._checks.code_uses import ITEM, Path, Root, parameters_of, uses_in
-from ringstep._checks.outer_variables import CONTAINERS, MISSING, Target, Variable, Write, items_of
+from ringstep._checks.outer_variables import CONTAINERS, Target, Variable, Write, items_of
 from ringstep._checks.path_resolver import PathResolver, Scope
 from ringstep._checks.user_code import functions_in, is_own_module, is_users
+from ringstep._codec.objects import MISSING
 
 _CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
 _NEVER_IN_STEPS = {*_CONSTRUCTORS, "__del__", "__repr__", "__str__", "__init_subclass__"}

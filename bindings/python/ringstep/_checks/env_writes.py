@@ -10,9 +10,9 @@ from gymnasium.envs.registration import EnvSpec
 
 from ringstep._checks.aliases import Aliases, can_change
 from ringstep._checks.code_scan import CodeScan
-from ringstep._checks.outer_variables import Variable, items_of
+from ringstep._checks.outer_variables import items_of
 from ringstep._checks.user_code import functions_in, is_users
-from ringstep._codec.introspection import dict_of
+from ringstep._codec.objects import contents_of, dict_of
 
 
 class BuiltEnv(NamedTuple):
@@ -46,7 +46,7 @@ def _callables_in(factory: Any, depth: int = 4) -> Iterator[Any]:
     elif issubclass(cls, EnvSpec):
         parts = (factory.entry_point,)
     elif cls is types.FunctionType and not is_users(factory):
-        parts = tuple(Variable("", each, "").value for each in factory.__closure__ or ())
+        parts = tuple(contents_of(each, None) for each in factory.__closure__ or ())
     elif cls in (list, tuple, dict):
         parts = tuple(items_of(factory))
     elif callable(factory):

@@ -1,28 +1,20 @@
 """Short summaries of values, to tell whether one has changed."""
 
-import contextlib
 import enum
 import itertools
 import pathlib
 import random
-import types
 import zlib
 from collections import deque
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from ringstep._checks.user_code import is_users
-from ringstep._codec.introspection import dict_of
+from ringstep._codec.objects import attributes, is_atom
 
 _MOST_ITEMS, _MOST_DEPTH, _MOST_ELEMENTS = 32, 3, 4096
 _MOST_BYTES = 256 * 1024
-_SCALARS = (type(None), bool, int, float, complex, str, bytes)
-
-
-def is_scalar(value: object) -> bool:
-    return any(type(value) is each for each in _SCALARS)
 
 
 class Fingerprints:
@@ -38,7 +30,7 @@ class Fingerprints:
         cls = type(value)
         if cls in (str, bytes) and len(value) > 200:
             return len(value), zlib.crc32(ascii(value[:_MOST_ELEMENTS]).encode())
-        if cls in _SCALARS:
+        if is_atom(value):
             return hex(value) if cls is int else repr(value)
         if issubclass(cls, np.generic | pathlib.PurePath):
             return repr(value)
@@ -68,19 +60,11 @@ class Fingerprints:
         if issubclass(cls, type):
             return None
         if cls.__name__ in ("SimpleNamespace", "Namespace") or is_users(cls):
-            fields = dict(_slots(value)) | dict_of(value)
-            return {"": self._of_identity(value), **self._of_parts(fields, depth)}
+            return {"": self._of_identity(value), **self._of_parts(attributes(value), depth)}
         return None
 
 
 fingerprint_of = Fingerprints().of
-
-
-def _slots(value: Any) -> Iterator[tuple[str, Any]]:
-    for name, member in vars(type(value)).items():
-        if type(member) is types.MemberDescriptorType:
-            with contextlib.suppress(AttributeError):  # It is empty.
-                yield name, member.__get__(value)
 
 
 def _of_array(array: Any) -> Any:

@@ -2,7 +2,6 @@
 
 import ast
 import collections
-import contextlib
 import itertools
 import types
 from collections.abc import Iterator
@@ -11,11 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ringstep._checks.code_uses import COPY, ITEM, ITEM_AT_TUPLE, SLICE
-from ringstep._checks.fingerprint import is_scalar
 from ringstep._checks.user_code import is_users
+from ringstep._codec.objects import MISSING, cells_of, contents_of, is_atom
 
 CONTAINERS = (dict, list, tuple, set, collections.deque)
-MISSING: Any = object()
 _MOST_ITEMS = 256
 
 
@@ -33,7 +31,7 @@ class Variable(NamedTuple):
 
     @classmethod
     def of_cell(cls, function: types.FunctionType, name: str) -> "Variable":
-        cell = (function.__closure__ or ())[function.__code__.co_freevars.index(name)]
+        cell = cells_of(function)[name]
         return cls(f"the variable {name} of {function.__code__.co_qualname}", cell, name)
 
     @classmethod
@@ -49,9 +47,7 @@ class Variable(NamedTuple):
 
     def get(self, default: Any) -> Any:
         if type(self.owner) is types.CellType:
-            with contextlib.suppress(ValueError):  # It is empty.
-                return self.owner.cell_contents
-            return default
+            return contents_of(self.owner, default)
         namespace = self.owner if isinstance(self.owner, dict) else vars(self.owner)
         return namespace.get(self.name, default)
 
@@ -107,4 +103,4 @@ def _item_at(container: Any, step: str) -> Any:
             return dict.__getitem__(container, key)
         if type(container) in (list, tuple) and type(key) is int and 0 <= key < len(container):
             return container[key]
-    return next((each for each in items_of(container) if not is_scalar(each)), None)
+    return next((each for each in items_of(container) if not is_atom(each)), None)

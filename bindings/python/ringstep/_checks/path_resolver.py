@@ -12,9 +12,9 @@ import numpy as np
 
 from ringstep._checks.aliases import Aliases, parameter_key
 from ringstep._checks.code_uses import PICKED, RESULT, Path, Root, is_item, uses_in
-from ringstep._checks.outer_variables import MISSING, Target, Variable
+from ringstep._checks.outer_variables import Target, Variable
 from ringstep._checks.user_code import assigned_by, functions_in, is_own_module, is_users
-from ringstep._codec.introspection import dict_of
+from ringstep._codec.objects import MISSING, dict_of
 
 
 class Scope(NamedTuple):

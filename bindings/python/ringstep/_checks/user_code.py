@@ -12,7 +12,7 @@ from typing import Any
 
 from ringstep._checks.code_uses import Root, uses_in
 from ringstep._codec import module_paths
-from ringstep._codec.introspection import dict_of
+from ringstep._codec.objects import dict_of
 
 
 @functools.cache

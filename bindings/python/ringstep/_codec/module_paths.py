@@ -15,7 +15,7 @@ from collections.abc import Iterable, Iterator
 from types import ModuleType
 from typing import Any
 
-from ringstep._codec.introspection import dict_of
+from ringstep._codec.objects import dict_of
 
 Place = tuple[str | None, list[str] | None]
 """A module's file, and a package's directories. A package may have no file."""

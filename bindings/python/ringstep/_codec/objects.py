@@ -1,13 +1,11 @@
-"""Reads and writes an object's attributes without running its code."""
+"""Looks into the user's objects and classes, and sets attributes, without running their code."""
 
 import functools
 import struct
 import sys
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, Generic, TypeVar
-
-from ringstep._codec.introspection import dict_of as dict_of
 
 _IMMUTABLE_TYPE, _HEAP_TYPE = 1 << 8, 1 << 9  # bits of __flags__
 _WORD = struct.calcsize("P")
@@ -19,6 +17,64 @@ _LIBRARIES = sys.stdlib_module_names | {
 
 T = TypeVar("T")
 ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes})
+MISSING: Any = object()
+
+
+def is_atom(value: object) -> bool:
+    """Unlike `type(value) in ATOMS`, it takes a value whose class cannot be hashed."""
+    return any(type(value) is each for each in ATOMS)
+
+
+def own_attribute(obj: object, name: str, default: Any = None) -> Any:
+    """An attribute of the object or its class, not one that a wrapper's `__getattr__` forwards.
+
+    For an env, prefer this to `dict_of`. Once anything has read an object's `__dict__`, CPython
+    reads its attributes more slowly, which costs a CartPole 3% of each step.
+    """
+    try:
+        return object.__getattribute__(obj, name)
+    except AttributeError:
+        return default
+
+
+def dict_of(obj: object) -> dict[str, Any]:
+    """An instance's or a module's own `__dict__`, or else an empty dict."""
+    try:
+        found = object.__getattribute__(obj, "__dict__")
+    except (AttributeError, TypeError):
+        return {}
+    return found if issubclass(type(found), dict) else {}
+
+
+def defined_at(module: str, qualname: str) -> Any:
+    """What a module that is already imported has under this qualified name, or None."""
+    found: Any = sys.modules.get(module)
+    for name in qualname.split("."):
+        found = getattr(found, name, None)
+    return found
+
+
+def subclasses_of(*roots: type) -> Iterator[type]:
+    """Their direct and indirect subclasses, each once."""
+    seen: set[int] = set()  # Ids, since a metaclass may make its classes unhashable.
+    waiting = list(roots)
+    while waiting:
+        subclasses: list[type] = type.__subclasses__(waiting.pop())
+        new = [each for each in subclasses if id(each) not in seen]
+        seen.update(map(id, new))
+        waiting += new
+        yield from new
+
+
+def cells_of(function: types.FunctionType) -> dict[str, types.CellType]:
+    return dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+
+
+def contents_of(cell: types.CellType, default: Any = MISSING) -> Any:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return default
 
 
 def per_class(function: Callable[[type], T]) -> Callable[[type], T]:
@@ -56,7 +112,7 @@ def _slots(cls: type) -> tuple[tuple[str, Any], ...]:
 def attributes(obj: object) -> dict[str, Any]:
     found = dict(dict_of(obj))
     for name, descriptor in _slots(type(obj)):
-        try:  # noqa: SIM105
+        try:  # noqa: SIM105 (contextlib.suppress is slow)
             found[name] = descriptor.__get__(obj)
         except AttributeError:
             pass

@@ -20,7 +20,7 @@ import cloudpickle
 from gymnasium import spaces
 
 from ringstep._codec import large_spaces, module_paths
-from ringstep._codec.introspection import defined_at, subclasses_of
+from ringstep._codec.objects import defined_at, subclasses_of
 
 # These hold classes, and the functions that inherited_by_fork() has named.
 _classes: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()

@@ -13,7 +13,7 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from ringstep._codec.introspection import own_attribute
+from ringstep._codec.objects import own_attribute
 from ringstep._codec.space_tree import numbers_of
 from ringstep._errors import BadType, BadValue
 

@@ -2,8 +2,7 @@
 
 import enum
 import functools
-import importlib
-import sys
+import pkgutil
 from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Container
 from typing import Any
@@ -11,21 +10,12 @@ from typing import Any
 import numpy as np
 
 from ringstep._codec import pickling, rewards
-from ringstep._codec.introspection import defined_at
-
-
-@functools.lru_cache(maxsize=1024)
-def _parts(name: str) -> tuple[str, list[str]]:
-    module, _, qualified = name.partition(":")
-    return module, qualified.split(".")
+from ringstep._codec.objects import defined_at
 
 
 def _import(name: str) -> Any:
     """Looked up each time, since the module may have been loaded again."""
-    module, path = _parts(name)
-    return functools.reduce(
-        getattr, path, sys.modules.get(module) or importlib.import_module(module)
-    )
+    return defined_at(*name.split(":")) or pkgutil.resolve_name(name)
 
 
 def _find_name(cls: type) -> str | None:

@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 
 from ringstep._codec import digests, pickling
-from ringstep._codec.introspection import own_attribute
+from ringstep._codec.objects import own_attribute
 from ringstep._errors import BadState
 from ringstep._system.interruptions import unless_it_fails
 

@@ -15,7 +15,6 @@ from ringstep._checks.user_code import is_users
 from ringstep._codec import digests, objects
 from ringstep._errors import BadValue
 from ringstep._state import paths
-from ringstep._state.paths import MISSING
 from ringstep._state.registry import module_name
 
 _MOST_ITEMS = 1000  # A longer global list is taken for data, and not searched for constants.
@@ -37,7 +36,7 @@ def class_cells(cls: type) -> dict[str, types.CellType]:
         f"{method}.{name}": cell
         for method, function in _methods(cls)
         if f"<locals>.{method}" in function.__code__.co_qualname
-        for name, cell in paths.cells_of(function).items()
+        for name, cell in objects.cells_of(function).items()
         if name != "__class__"
     }
 
@@ -47,7 +46,7 @@ def _constants(cls: type) -> dict[tuple[Any, ...], Any]:
     found: dict[tuple[Any, ...], Any] = {}
     for base in reversed(cls.__mro__[:-1]):
         found |= {("class", name): each for name, each in vars(base).items()}
-    found |= {("cell", name): paths.contents_of(cell) for name, cell in class_cells(cls).items()}
+    found |= {("cell", name): objects.contents_of(cell) for name, cell in class_cells(cls).items()}
     methods = dict(_methods(cls))
     namespaces = [each.__globals__ for each in methods.values()]
     if is_users(cls):
@@ -157,6 +156,8 @@ class Constants:
 
 
 def find_sentinel(module: str, name: str) -> Any:
-    if (found := getattr(importlib.import_module(module), name, MISSING)) is MISSING:
+    if (
+        found := getattr(importlib.import_module(module), name, objects.MISSING)
+    ) is objects.MISSING:
         raise BadValue(f"the saved env holds {module}.{name}, which this process lacks")
     return found

@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ringstep._checks.user_code import functions_in
-from ringstep._codec import digests, objects, pickling
-from ringstep._codec.introspection import defined_at, subclasses_of
+from ringstep._codec import digests, pickling
+from ringstep._codec.objects import defined_at, dict_of, subclasses_of
 from ringstep._errors import BadType, BadValue
 from ringstep._state import paths
 from ringstep._state.initial_env import InitialEnv, reachable_sample
@@ -137,7 +137,7 @@ class Definitions:
         """The env's own come first, since they may have their own copies of the globals."""
         if (module, qualname) not in self._candidates:
             _try_to_import(module)
-            home = objects.dict_of(sys.modules.get(module))
+            home = dict_of(sys.modules.get(module))
             top = home.get(qualname.partition(".")[0])
             # Only a lambda at the top of a module has no enclosing definition to lead to it.
             in_module = [top] if top is not None else reachable_sample(home.values(), False)

@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium as gym
 
 from ringstep._codec import objects
-from ringstep._state import paths, registry, resources, spaces
+from ringstep._state import registry, resources, spaces
 from ringstep._state.layers import Chain
 from ringstep._state.libraries import pygame_state
 from ringstep._state.libraries.mujoco_state import aim_camera, camera_aim
@@ -99,10 +99,12 @@ def record(chain: Chain, index: int, context: SnapshotContext) -> Record:
     if (renderer := left_out.get("mujoco_renderer")) and (point := camera_aim(renderer)):
         found["camera"] = point
     if cells := context.constants.cells(cls):
-        values = {name: paths.contents_of(cell) for name, cell in cells.items()}
+        values = {name: objects.contents_of(cell) for name, cell in cells.items()}
         for name in _resources_among(cls, values):
             del values[name]
-        found["cells"] = {name: each for name, each in values.items() if each is not paths.MISSING}
+        found["cells"] = {
+            name: each for name, each in values.items() if each is not objects.MISSING
+        }
     return found
 
 

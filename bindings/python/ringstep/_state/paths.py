@@ -11,29 +11,24 @@ import types
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from ringstep._codec import objects
-from ringstep._codec.objects import ATOMS
+from ringstep._codec.objects import (
+    ATOMS,
+    MISSING,
+    attributes,
+    cells_of,
+    contents_of,
+    dict_of,
+    is_of_library,
+)
 
 Path = tuple[Any, ...]
-MISSING: Any = object()
-
-
-def cells_of(function: types.FunctionType) -> dict[str, types.CellType]:
-    return dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
-
-
-def contents_of(cell: types.CellType) -> Any:
-    try:
-        return cell.cell_contents
-    except ValueError:
-        return MISSING
 
 
 def _children(obj: Any) -> dict[Any, Any]:
     cls = type(obj)
     if issubclass(cls, type | types.ModuleType):
         return {}
-    found: dict[Any, Any] = objects.attributes(obj)
+    found: dict[Any, Any] = attributes(obj)
     if issubclass(cls, dict):
         for at, (key, each) in enumerate(dict.items(obj)):
             found[(key,) if type(key) in ATOMS else (at, "value")] = each
@@ -96,7 +91,7 @@ class Locator:
         """MISSING if this env has nothing there."""
         obj = self._layers[path[0]]
         for step in path[1:]:
-            if step in (own := objects.dict_of(obj)):
+            if step in (own := dict_of(obj)):
                 obj = own[step]
                 continue
             if id(obj) not in self._listed:
@@ -122,7 +117,7 @@ def _referents(obj: Any) -> Iterable[Any]:
     if issubclass(cls, types.ModuleType):
         return ()
     if issubclass(cls, type):
-        return () if objects.is_of_library(obj) else (*vars(obj).values(), *obj.__bases__)
+        return () if is_of_library(obj) else (*vars(obj).values(), *obj.__bases__)
     if cls is types.FunctionType:
         names = (name for code in codes_in(obj.__code__) for name in code.co_names)
         return *_children(obj).values(), *map(obj.__globals__.get, names)

@@ -28,7 +28,7 @@ from ringstep._state import (
 from ringstep._state.definitions import CodeName, Found
 from ringstep._state.libraries import itertools_state
 from ringstep._state.libraries.library import all_libraries
-from ringstep._state.paths import MISSING, Path
+from ringstep._state.paths import Path
 from ringstep._state.resources import is_resource_class
 from ringstep._state.shared_data import Attachments, Key
 from ringstep._state.snapshot_context import SnapshotContext
@@ -124,7 +124,7 @@ class Reader:
         if what in ("Font", "Sound", "Clock"):  # Any will do, such as another sprite's.
             others = reversed(self.locator.instances(is_resource_class))
             found = next((each for each in others if type(each).__name__ == what), found)
-        if found is not MISSING:
+        if found is not objects.MISSING:
             return found
         raise BadValue(
             f"the saved env has a {what} at {self.locator.describe(path)}, which belongs to "
@@ -133,7 +133,7 @@ class Reader:
 
     def _resource_or(self, path: Path, saved: Any) -> Any:
         found = self.locator.follow(path)
-        return saved if found is MISSING else found
+        return saved if found is objects.MISSING else found
 
     def _new(self, cls: type, own: dict[str, Any] | None = None) -> Any:
         obj: Any = object.__new__(cls)

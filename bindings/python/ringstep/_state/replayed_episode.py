@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from ringstep._codec import digests, objects
-from ringstep._codec.objects import ATOMS
 from ringstep._errors import BadValue
 from ringstep._state import generators, layer_records, paths, registry
 from ringstep._state.external_state import simulator_used_by
@@ -114,7 +113,7 @@ def _unsavable(layer: Any, own: Any, chain: Chain, context: SnapshotContext) -> 
         name
         for name, each in own.items()
         if _is_handle(name, each, layer)
-        or (type(each) not in ATOMS and _dumps(each, chain, context) is None)
+        or (type(each) not in objects.ATOMS and _dumps(each, chain, context) is None)
     ]
 
 
@@ -173,7 +172,7 @@ def _scalars(chain: Chain) -> dict[Path, Any]:
         for index, layer in enumerate(chain.layers)
         if registry.entry_of(type(layer)) is None
         for name, each in objects.attributes(layer).items()
-        if type(each) in ATOMS
+        if type(each) in objects.ATOMS
         and each is not None
         and name not in chain.unsaved[index]
         and not _is_handle(name, each, layer)
@@ -188,7 +187,9 @@ def _objects(chain: Chain, context: SnapshotContext) -> dict[Path, bytes]:
         for index, layer in enumerate(chain.layers)
         if registry.entry_of(type(layer)) is None and simulator_used_by(type(layer)) is None
         for name, each in layer_records.record(chain, index, context)["own"].items()
-        if type(each) not in ATOMS and type(each) not in _GENERATORS and not name.endswith("_space")
+        if type(each) not in objects.ATOMS
+        and type(each) not in _GENERATORS
+        and not name.endswith("_space")
     }
     return {path: data for path, data in found.items() if data is not None}
 
@@ -218,7 +219,7 @@ def add_to_record(replay: Any, record: layer_records.Record) -> None:
 
 def _assign(chain: Chain, values: dict[Path, Any]) -> None:
     for path, value in values.items():
-        if (owner := paths.Locator(chain.layers).follow(path[:-1])) is not paths.MISSING:
+        if (owner := paths.Locator(chain.layers).follow(path[:-1])) is not objects.MISSING:
             objects.set_attributes(owner, objects.attributes(owner) | {path[-1]: value})
 
 

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ringstep._codec import objects
-from ringstep._codec.objects import ATOMS
 from ringstep._errors import BadValue, Error
 from ringstep._state import frozen, layer_records, refusals, replayed_episode, spaces
 from ringstep._state.generators import Generators
@@ -123,7 +122,7 @@ class Snapshotter:
         items: list[Any] = []
         for item in info.items():
             with contextlib.suppress(Exception):
-                items.append(item if ATOMS.issuperset(map(type, item)) else dumps(item))
+                items.append(item if objects.ATOMS.issuperset(map(type, item)) else dumps(item))
         if type(observation) is np.ndarray and observation.dtype.kind in "biuf":
             return (observation.tobytes(), observation.dtype.str, observation.shape), items
         try:

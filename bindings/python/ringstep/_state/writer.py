@@ -39,7 +39,7 @@ from ringstep._state.external_state import USES_SIMULATOR, simulator_used_by
 from ringstep._state.frozen import Call, fill, filled, make
 from ringstep._state.libraries import itertools_state, mujoco_state
 from ringstep._state.libraries.library import Reducer, all_libraries
-from ringstep._state.paths import MISSING, Path
+from ringstep._state.paths import Path
 from ringstep._state.resources import is_resource
 from ringstep._state.saved_types import Strategy, strategy_for
 from ringstep._state.shared_data import Attachments
@@ -252,8 +252,12 @@ class Writer(pickle.Pickler):
         )
 
     def _cell(self, cell: types.CellType) -> Any:
-        contents = paths.contents_of(cell)
-        return (make, ("cell",)) if contents is MISSING else filled(("cell",), "cell", contents)
+        contents = objects.contents_of(cell)
+        return (
+            (make, ("cell",))
+            if contents is objects.MISSING
+            else filled(("cell",), "cell", contents)
+        )
 
     def _method(self, method: types.MethodType) -> Any:
         owner, function = method.__self__, method.__func__

@@ -19,8 +19,8 @@ from ringstep import _core
 from ringstep._checks.env_writes import BuiltEnv
 from ringstep._checks.isolation import UNBUILT, CheckOptions, IsolationChecker
 from ringstep._codec import key_order, passthrough, space_tree
-from ringstep._codec.introspection import own_attribute
 from ringstep._codec.key_order import Nesting
+from ringstep._codec.objects import own_attribute
 from ringstep._codec.rewards import Rewards, flag
 from ringstep._codec.tensor_specs import tensor_specs
 from ringstep._core import NodeKind, Verb

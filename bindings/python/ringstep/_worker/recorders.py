@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ringstep._codec.introspection import own_attribute
-from ringstep._codec.objects import lineage
+from ringstep._codec.objects import lineage, own_attribute
 
 
 def _wrappers(env: Any, package: str, name: str) -> Iterator[Any]:

@@ -3,12 +3,12 @@
 import importlib
 from typing import Any
 
+from ringstep._codec.objects import MISSING
 from ringstep._errors import BadType
 from ringstep._sharing import shared_objects
 from ringstep._state import buffers
 from ringstep._state.frozen import filled
 from ringstep._state.libraries.library import Library, for_subclasses
-from ringstep._state.paths import MISSING
 
 
 def _reduce(writer: Any, tensor: Any) -> Any:

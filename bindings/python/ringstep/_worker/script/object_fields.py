@@ -4,7 +4,6 @@ Fields are whatever an object directly holds: attributes, items, a module's or a
 or a function's defaults and cells.
 """
 
-import contextlib
 import enum
 import functools
 import io
@@ -15,8 +14,7 @@ from typing import Any
 import numpy as np
 
 from ringstep._checks import user_code
-from ringstep._codec.introspection import dict_of
-from ringstep._codec.objects import attributes
+from ringstep._codec.objects import MISSING, attributes, cells_of, contents_of, dict_of
 
 Fields = dict[Any, Any]
 
@@ -47,7 +45,7 @@ def label_of(value: Any) -> str:
     if issubclass(cls, type):
         return f"class {value.__module__}.{value.__qualname__}"
     if issubclass(cls, types.ModuleType):
-        return f"module {object.__getattribute__(value, '__dict__').get('__name__')}"
+        return f"module {dict_of(value).get('__name__')}"
     if cls.__name__ == "NpzFile" or (cls.__name__, cls.__module__[:4]) == ("File", "h5py"):
         return repr(value)  # It names the file, which the script may have replaced by another.
     return "file" if issubclass(cls, _FILE) else cls.__qualname__
@@ -82,9 +80,9 @@ def fields_of(value: Any) -> Fields | None:
     """None for an object that only its own class can copy, as by pickle."""
     cls: Any = type(value)
     if cls is types.FunctionType:
-        cells = zip(value.__code__.co_freevars, value.__closure__ or (), strict=True)
+        cells = {(name,): cell for name, cell in cells_of(value).items()}
         own = {name: getattr(value, name) for name in ("__defaults__", "__kwdefaults__")}
-        return {**own, **vars(value), **{(name,): cell for name, cell in cells}}
+        return {**own, **vars(value), **cells}
     if cls in (list, tuple) or (issubclass(cls, tuple) and hasattr(cls, "_fields")):
         return dict(enumerate(value))
     if cls is types.BuiltinMethodType and isinstance(value.__self__, types.ModuleType | None):
@@ -92,9 +90,7 @@ def fields_of(value: Any) -> Fields | None:
     if cls in _ARGUMENTS:
         return {name: getattr(value, name) for name in _ARGUMENTS[cls]}
     if cls is types.CellType:
-        with contextlib.suppress(ValueError):  # It is empty.
-            return {"cell_contents": value.cell_contents}
-        return {}
+        return {} if contents_of(value) is MISSING else {"cell_contents": value.cell_contents}
     if issubclass(cls, enum.EnumMeta):  # Its members stay, but their attributes may change.
         return {name: vars(each) for name, each in value.__members__.items()}
     if cls is types.ModuleType or issubclass(cls, type):

@@ -20,8 +20,7 @@ from typing import Any, NamedTuple
 
 from ringstep._checks import user_code
 from ringstep._codec import module_paths
-from ringstep._codec.introspection import subclasses_of
-from ringstep._codec.objects import ATOMS
+from ringstep._codec.objects import ATOMS, subclasses_of
 from ringstep._sharing import shared_objects
 from ringstep._system.interruptions import is_interruption, system_errors_ignored
 from ringstep._worker.script import hidden_state

@@ -19,6 +19,7 @@ from typing import Any
 import numpy as np
 
 from ringstep._codec import module_paths
+from ringstep._codec.objects import MISSING
 from ringstep._worker.script import (
     hidden_state,
     imports,
@@ -31,7 +32,6 @@ from ringstep._worker.script import (
 from ringstep._worker.script.object_fields import Fields, fields_of, label_of
 from ringstep._worker.script.variable_capture import CapturedModule, Node
 
-_MISSING: Any = object()
 _CONTAINERS = frozenset([dict, list, set])
 _MOST_COPIED = 1 << 20  # Only an array up to this size is guarded against later imports' changes.
 _LOCKS: dict[str, Callable[[], Any]] = {"lock": threading.Lock, "RLock": threading.RLock}
@@ -70,7 +70,7 @@ class ScriptVariables:
         """Puts in the stand-ins, now that the initializer has seen the import's values."""
         refusals, self._refusals = self._refusals or [], None
         for owner, key, old, stand_in in refusals:
-            if (now := fields_of(owner) or {}).get(key, _MISSING) is old:
+            if (now := fields_of(owner) or {}).get(key, MISSING) is old:
                 object_fields.change(owner, now | {key: stand_in})
 
     @contextlib.contextmanager
@@ -139,7 +139,7 @@ class ScriptVariables:
             return old if self._stays(old, node) else node
         if node.key in self._objects:
             return self._objects[node.key]
-        fits = old is not _MISSING and label_of(old) == node.label
+        fits = old is not MISSING and label_of(old) == node.label
         if node.name is not None and not _is_definition(old) and _is_named(old, *node.name):
             return old  # It is a library's object, of which each process has its own.
         is_definition = node.label.startswith(("class ", "function ", "module "))
@@ -208,7 +208,7 @@ class ScriptVariables:
         return new
 
     def _fill(self, target: Any, hidden: list[Any], path: str) -> Any:
-        own = hidden_state.read(target, False) or [_MISSING]
+        own = hidden_state.read(target, False) or [MISSING]
         values = [self._value(*pair, path, False) for pair in zip(hidden, own, strict=True)]
         try:
             hidden_state.write(target, values)
@@ -239,7 +239,7 @@ class ScriptVariables:
             self._change(self._take(node, old), own, theirs, path, is_cache)
             return old
         if node.maker is None:
-            if old is not _MISSING and label_of(old) == node.label:
+            if old is not MISSING and label_of(old) == node.label:
                 return old
             raise _Unsendable(f"{node.label}, and {node.problem}")
         try:
@@ -249,7 +249,7 @@ class ScriptVariables:
             if not (is_fixed := object_fields.is_fixed(cls)):
                 new = self._take(node, object_fields.blank(cls))  # Its fields may lead back to it.
             found = {
-                key: self._value(each, (own or {}).get(key, _MISSING), path, is_cache)
+                key: self._value(each, (own or {}).get(key, MISSING), path, is_cache)
                 for key, each in theirs.items()
             }
         except _Unsendable:
@@ -276,7 +276,7 @@ class ScriptVariables:
         function = self._take(node, types.FunctionType(code, home, closure=cells))
         for each in (*new.values(), node):
             found = {
-                key: self._value(field, _MISSING, path, False)
+                key: self._value(field, MISSING, path, False)
                 for key, field in (each.fields or {}).items()
             }
             object_fields.change(self._objects[each.key], found)
@@ -290,7 +290,7 @@ class ScriptVariables:
         if own and all(type(key) is int and _is_pointer(key) for key in (*own, *theirs)):
             return  # Its keys are the id() of objects, which have other addresses here.
         for key, node in theirs.items():
-            old = own.get(key, _MISSING)
+            old = own.get(key, MISSING)
             if type(node) is not Node:
                 stays = self._stays(old, node) or _is_guard(key, old, theirs, not has_variables)
                 found[key] = old if stays else node
@@ -299,7 +299,7 @@ class ScriptVariables:
             try:
                 found[key] = self._value(node, old, place, is_cache and not has_variables)
             except _Unsendable as problem:
-                if old is not _MISSING:
+                if old is not MISSING:
                     found[key] = old
                 is_cached = type(vars(type(owner)).get(key)) is functools.cached_property
                 if (is_cache and not has_variables) or is_cached or lazy_variables.is_cache(place):
@@ -330,7 +330,7 @@ def _is_pointer(number: int) -> bool:
 
 
 def _is_named(value: object, module: str, name: str) -> bool:
-    return value is not _MISSING and module_paths.variables_of(module).get(name, _MISSING) is value
+    return value is not MISSING and module_paths.variables_of(module).get(name, MISSING) is value
 
 
 def _is_definition(value: object) -> bool:

@@ -167,7 +167,7 @@ def _make_native(name: NativeName, call: Call) -> ShmVectorEnv:
     config = dict(call.keywords)
     # gym.make_vec spells out the default limit, which would make a snapshot's kind another.
     given = config.get("max_episode_steps")
-    if type(given) is int and given == specs.time_limit(name):
+    if type(given) is int and given == specs.task_of(name).time_limit:
         del config["max_episode_steps"]
     return _of_source(NativeSource(name, call.count, config), call.mode == "ray", options)
 
@@ -178,7 +178,7 @@ def _make_registered_native(spec: EnvSpec, call: Call) -> ShmVectorEnv:
     name = native_name(keywords.pop("env", None))
     if name is None:
         raise BadValue(f"the kwargs of {spec.id} need `env`: a built-in id or a plug-in's path")
-    if spec.max_episode_steps or specs.time_limit(name):
+    if spec.max_episode_steps or specs.task_of(name).time_limit:
         keywords.setdefault("max_episode_steps", spec.max_episode_steps or -1)
     own = (*_POOL_KEYWORDS, *_DEFAULTS)
     options = {key: keywords.pop(key) for key in own if key in keywords}

@@ -8,7 +8,7 @@ import gymnasium as gym
 
 from ringstep import _core
 from ringstep._api.single_env import SingleEnv
-from ringstep._built_in.specs import time_limit
+from ringstep._built_in.specs import task_of
 from ringstep._errors import BadType
 from ringstep._pool.options import PoolOptions
 from ringstep._pool.pool import Pool
@@ -40,7 +40,7 @@ class NativeEnv(SingleEnv, gym.Env[Any, Any]):
         if not isinstance(name, str):
             raise BadType(f"NativeEnv needs a built-in id or a plug-in's path, not {env!r}")
         self._name, self._keywords, self._was_reset = name, kwargs, False
-        config = {"max_episode_steps": -1} | kwargs if time_limit(name) else kwargs
+        config = {"max_episode_steps": -1} | kwargs if task_of(name).time_limit else kwargs
         self._assigned: dict[str, Any] = {}  # before the first reset, when no snapshot holds them
         super().__init__(Pool(NativeSource(name, 1, config), PoolOptions(num_workers=0)), 0)
         self._open().view.step_past_endings()  # as any Gymnasium env can

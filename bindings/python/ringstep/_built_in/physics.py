@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ringstep import _core
-from ringstep._built_in.mujoco_tasks import MODEL_FILES, effective
+from ringstep._built_in.specs import effective, task_of
 from ringstep._codec.values import Hooks
 from ringstep._errors import BadType, BadValue
 from ringstep._state.libraries import mujoco_models
@@ -39,7 +39,7 @@ class Physics:
 
     def __call__(self, encoded: bytes) -> tuple[bytes, ...]:
         """The fields of a Prepared, in plugin/native_group.hpp."""
-        if self._id not in MODEL_FILES:
+        if (file := task_of(self._id).model) is None:
             raise BadValue(f"{self._id} needs no Python: give it to ringstep_pool_open")
         mujoco, hooks = _import_mujoco(), Hooks(())
         given = _core.decode(encoded, hooks)
@@ -47,7 +47,7 @@ class Physics:
         compiled, of_text = given.pop(_COMPILED, None) or (None, None)
         keywords = effective(given)
         if compiled is None:
-            path = _model_path(keywords.get("xml_file", MODEL_FILES[self._id]))
+            path = _model_path(keywords.get("xml_file", file))
             self._model = mujoco.MjModel.from_xml_path(str(path))
             compiled, of_text = mujoco_models.to_bytes(self._model), checksum_of_files(path)
         else:

@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 
 from ringstep import _core
-from ringstep._built_in import mujoco_tasks
+from ringstep._built_in import specs
 from ringstep._built_in.drawing.renderer import Renderer
 from ringstep._built_in.physics import Physics
 from ringstep._codec.tensor_specs import space_of
@@ -52,13 +52,6 @@ def _mujoco_program(env_id: str, local: bool) -> _core.Program:
     return _core.Program.prepared(*interpreter.command_and_variables(env_id), env_id, prepare)
 
 
-def _for_mujoco(config: dict[str, Any]) -> dict[str, Any]:
-    config = mujoco_tasks.effective(config)
-    if isinstance(file := config.get("xml_file"), os.PathLike):
-        config["xml_file"] = os.path.abspath(os.path.expanduser(file))
-    return config
-
-
 class NativeSource(Source):
     """Native envs have parameters and no Python object, so some calls are answered here."""
 
@@ -73,9 +66,11 @@ class NativeSource(Source):
             raise BadValue("a native env's workers run no Python, so they take no initializer")
         env, config, hooks = self._env, self._renderer.config, NativeHooks(pool)
         program = functools.partial(_program, env)
-        if uses_mujoco := isinstance(env, str) and env in mujoco_tasks.MODEL_FILES:
+        if uses_mujoco := specs.task_of(env).model:
             program = functools.partial(_mujoco_program, str(env), pool.options.num_workers == 0)
-            config = _for_mujoco(config)
+            config = specs.effective(config)
+            if isinstance(file := config.get("xml_file"), os.PathLike):
+                config["xml_file"] = os.path.abspath(os.path.expanduser(file))
         encoded = _core.encode(config, hooks)
         pool.start(program, lambda *_: encoded, hooks, pool.options)
         spec = pool.core.spec()

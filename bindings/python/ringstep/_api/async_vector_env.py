@@ -17,10 +17,10 @@ from ringstep._core import NodeKind, Verb
 from ringstep._errors import BadType, BadValue, WorkerTimeout
 from ringstep._pool.factories import EnvFactory
 from ringstep._pool.launchers.processes import ProcessLauncher
-from ringstep._pool.opening import ObservationMode, check_observation_mode, open_pool
+from ringstep._pool.opening import ObservationMode, check_observation_mode, pool_of
 from ringstep._pool.options import PoolKeywords, autoreset_mode_of, seconds
 from ringstep._pool.reset import Seeds
-from ringstep._pool.sources.drop_in import DropInSource, drop_in_options
+from ringstep._pool.sources.drop_in import DropInSource, drop_in_keywords
 from ringstep._pool.sources.source import Description
 from ringstep._session.converter import Converted, Raw
 from ringstep._worker.envs import check_env
@@ -90,11 +90,11 @@ class AsyncVectorEnv(ShmVectorEnv, gym.vector.AsyncVectorEnv):  # type: ignore[m
         mode = autoreset_mode_of(autoreset_mode)
         preserved = Preserved(types=False, final=mode == AutoresetMode.SAME_STEP)
         source = DropInSource(env_fns, preserved, int(max_concurrency or 0))
-        options = drop_in_options(pool_options, source.num_envs)
+        keywords = drop_in_keywords(pool_options, source.num_envs)
         name = f"Worker<{type(self).__name__}>"
         launcher = ProcessLauncher(multiprocessing.get_context(context), daemon, name)
         first, spaces = _describe_here(source.factories, observation_mode)
-        pool = open_pool(source, options, observation_mode, launcher)
+        pool = pool_of(source, keywords, observation_mode, launcher)
         with pool.close_on_error():
             super().__init__(pool, observation_mode=observation_mode, autoreset_mode=mode)
             self._set_spaces(spaces, first.action_space)

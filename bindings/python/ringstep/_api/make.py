@@ -21,11 +21,10 @@ from ringstep._api.vector_env import ShmVectorEnv
 from ringstep._built_in import specs
 from ringstep._errors import BadType, BadValue
 from ringstep._pool.factories import EnvFactory
-from ringstep._pool.opening import ObservationMode, check_observation_mode, open_pool
-from ringstep._pool.options import PoolOptions, autoreset_mode_of, whole_number
+from ringstep._pool.opening import ObservationMode, check_observation_mode, pool_of
+from ringstep._pool.options import autoreset_mode_of, whole_number
 from ringstep._pool.sources.hosted import HostedSource
 from ringstep._pool.sources.native import NativeName, NativeSource, native_name
-from ringstep._pool.sources.source import Source
 from ringstep._state.keywords import make_wrapped
 from ringstep._system.interruptions import unless_it_fails
 from ringstep._vector_spec import Call
@@ -108,24 +107,6 @@ def _vector_class(mode: str | None) -> type[ShmVectorEnv]:
     return RayVectorEnv
 
 
-def _of_source(source: Source, on_ray: bool, options: dict[str, Any]) -> ShmVectorEnv:
-    """For native and hosted envs, which have no factories for a vector class to take."""
-    keywords: Any = dict(options)
-    spaces, asked = keywords.pop("observation_mode", "same"), keywords.pop("autoreset_mode", None)
-    check_observation_mode(spaces)
-    mode = None if asked is None else autoreset_mode_of(asked)
-    if on_ray:
-        from ringstep._api.ray_env import open_on_ray
-
-        pool = open_on_ray(source, spaces, **keywords)
-    else:
-        pool = open_pool(source, PoolOptions.from_keywords(keywords), spaces)
-    with pool.close_on_error():
-        mode = mode or source.fixed_mode or AutoresetMode.NEXT_STEP
-        cls = _vector_class("ray" if on_ray else None)
-        return cls(pool, observation_mode=spaces, autoreset_mode=mode)
-
-
 def _with_vector_kwargs(given: dict[str, Any], more: Any) -> dict[str, Any]:
     """The vector class's keywords. `given` has those that make_vec got under their own names."""
     if not isinstance(more, Mapping):
@@ -169,7 +150,8 @@ def _make_native(name: NativeName, call: Call) -> ShmVectorEnv:
     given = config.get("max_episode_steps")
     if type(given) is int and given == specs.task_of(name).time_limit:
         del config["max_episode_steps"]
-    return _of_source(NativeSource(name, call.count, config), call.mode == "ray", options)
+    cls = ShmVectorEnv if call.mode == "async" else _vector_class(call.mode)
+    return cls(NativeSource(name, call.count, config), **options)
 
 
 def _make_registered_native(spec: EnvSpec, call: Call) -> ShmVectorEnv:
@@ -197,9 +179,14 @@ def _make_hosted(env: Any, call: Call) -> ShmVectorEnv:
         raise BadValue("a vector env takes no wrappers of envs; put vector wrappers on the result")
     if isinstance(env, gym.Env) or not (callable(env) or isinstance(env, str | EnvSpec)):
         raise BadType(f"make_vec needs an id or a function that takes num_envs, not {env!r}")
-    asked = call.options.get("autoreset_mode")
+    options: Any = dict(call.options)
+    asked, spaces = options.pop("autoreset_mode", None), options.pop("observation_mode", "same")
+    check_observation_mode(spaces)
     mode = None if asked is None else autoreset_mode_of(asked)
-    return _of_source(HostedSource(env, call.count, call.keywords, mode), False, call.options)
+    pool = pool_of(HostedSource(env, call.count, call.keywords, mode), options, spaces)
+    with pool.close_on_error():
+        own = pool.metadata["autoreset_mode"]
+        return ShmVectorEnv(pool, observation_mode=spaces, autoreset_mode=mode or own)
 
 
 def _make_python(env: Any, call: Call) -> ShmVectorEnv:

@@ -7,37 +7,9 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from ringstep._api.vector_env import ShmVectorEnv
 from ringstep._errors import BadState, BadValue, EnvError, Error
 from ringstep._pool.launchers.ray_cluster import RayLauncher
-from ringstep._pool.opening import Envs, ObservationMode, check_observation_mode, open_pool
-from ringstep._pool.options import PoolKeywords, PoolOptions, autoreset_mode_of, whole_number
-from ringstep._pool.pool import Pool
-from ringstep._pool.sources.python_envs import PythonSource
-from ringstep._pool.sources.source import Source
-
-
-def open_on_ray(
-    source: Source,
-    spaces: ObservationMode,
-    num_nodes: Any = None,
-    address: Any = None,
-    **keywords: Any,
-) -> Pool:
-    wanted = None if num_nodes is None else whole_number("num_nodes", num_nodes, least=1)
-    options = PoolOptions.from_keywords(cast(Any, {"opaque_info": "copy"} | keywords))
-    if options.opaque_info != "copy":
-        raise BadValue('a Remote cannot refer to another machine: opaque_info must be "copy"')
-    try:
-        return open_pool(
-            source, options, spaces, RayLauncher(source.num_envs, wanted, address, options)
-        )
-    except Exception as error:
-        cause: Any = error if isinstance(error, Error) else error.__cause__
-        is_start = isinstance(cause, EnvError) and cause.operation == "start-up"
-        if source.is_native or not (is_start and cause.traceback):
-            raise
-        raise BadState(
-            f"env {cause.env_index}: its node failed to load it. Does it have every module "
-            f"that the caller has?\n\n{cause.traceback}"
-        ) from error
+from ringstep._pool.opening import Envs, ObservationMode, check_observation_mode, pool_of
+from ringstep._pool.options import PoolKeywords, autoreset_mode_of, whole_number
+from ringstep._pool.sources.native import NativeSource
 
 
 # skrl looks for Gymnasium among the direct bases.
@@ -62,10 +34,20 @@ class RayVectorEnv(ShmVectorEnv, VectorEnv[Any, Any, Any]):
     ) -> None:
         check_observation_mode(observation_mode)
         mode = autoreset_mode_of(autoreset_mode)
-        pool = env_fns
-        if not isinstance(pool, Pool):
-            source = PythonSource(env_fns)
-            pool = open_on_ray(source, observation_mode, num_nodes, address, **pool_options)
+        wanted = None if num_nodes is None else whole_number("num_nodes", num_nodes, least=1)
+        if pool_options.setdefault("opaque_info", "copy") != "copy":
+            raise BadValue('a Remote cannot refer to another machine: opaque_info must be "copy"')
+        try:
+            pool = pool_of(env_fns, pool_options, observation_mode, RayLauncher(wanted, address))
+        except Exception as error:
+            cause: Any = error if isinstance(error, Error) else error.__cause__
+            is_start = isinstance(cause, EnvError) and cause.operation == "start-up"
+            if isinstance(env_fns, NativeSource) or not (is_start and cause.traceback):
+                raise
+            raise BadState(
+                f"env {cause.env_index}: its node failed to load it. Does it have every module "
+                f"that the caller has?\n\n{cause.traceback}"
+            ) from error
         super().__init__(pool, observation_mode=observation_mode, autoreset_mode=mode)
 
     @property

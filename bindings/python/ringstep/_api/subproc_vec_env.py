@@ -18,9 +18,9 @@ from ringstep._core import Format, Handover, NodeKind, Verb
 from ringstep._pool.factories import EnvFactory
 from ringstep._pool.launchers.processes import ProcessLauncher
 from ringstep._pool.opening import check_spaces
-from ringstep._pool.options import PoolKeywords
+from ringstep._pool.options import PoolKeywords, PoolOptions
 from ringstep._pool.pool import Pool
-from ringstep._pool.sources.drop_in import DropInSource, drop_in_options
+from ringstep._pool.sources.drop_in import DropInSource, drop_in_keywords
 from ringstep._session.converter import Converted, Raw
 from ringstep._session.results import Rollout
 
@@ -47,7 +47,8 @@ class SubprocVecEnv(ShmVecEnv, vec_env.SubprocVecEnv):
             start_method = "forkserver" if has_server else "spawn"
         launcher = ProcessLauncher(multiprocessing.get_context(start_method), True, name=None)
         source = DropInSource(env_fns, Preserved(types=True, final=True))
-        pool = Pool(source, drop_in_options(pool_options, source.num_envs), launcher)
+        options = PoolOptions.from_keywords(drop_in_keywords(pool_options, source.num_envs))
+        pool = Pool(source, options, launcher)
         with pool.close_on_error():
             pool.call(Verb.COMPARE, None, None, False, False)  # Monitors then share their files.
             super().__init__(pool)

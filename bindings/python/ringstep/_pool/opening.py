@@ -15,8 +15,8 @@ from ringstep._pool.pool import Pool
 from ringstep._pool.sources.python_envs import PythonSource
 from ringstep._pool.sources.source import Source
 
-Envs = Sequence[EnvFactory] | Pool
-"""What a vector class is made of. Users pass factories; ringstep may pass a pool that is open."""
+Envs = Sequence[EnvFactory] | Source | Pool
+"""What a vector class is made of. Users pass factories. ringstep may pass the other two."""
 ObservationMode = str | tuple[gym.Space[Any], gym.Space[Any]]
 
 
@@ -55,20 +55,18 @@ def check_spaces(pool: Pool, mode: ObservationMode | None) -> None:
         )
 
 
-def open_pool(
-    source: Source, options: PoolOptions, mode: ObservationMode | None, launcher: Launcher = LOCAL
+def pool_of(
+    envs: Envs,
+    keywords: PoolKeywords,
+    mode: ObservationMode | None,
+    launcher: Launcher = LOCAL,
+    for_sb3: bool = False,
 ) -> Pool:
-    """`mode` is the `observation_mode`, or None, as for `check_spaces`."""
-    pool = Pool(source, options, launcher)
+    """A new pool, or the one that was given. `mode` is as for `check_spaces`."""
+    if isinstance(envs, Pool):
+        return envs
+    source = envs if isinstance(envs, Source) else PythonSource(envs, for_sb3)
+    pool = Pool(source, PoolOptions.from_keywords(keywords), launcher)
     with pool.close_on_error():
         check_spaces(pool, mode)
     return pool
-
-
-def pool_of(
-    envs: Envs, keywords: PoolKeywords, mode: ObservationMode | None, for_sb3: bool = False
-) -> Pool:
-    """A new pool for these factories, or the pool that was given."""
-    if isinstance(envs, Pool):
-        return envs
-    return open_pool(PythonSource(envs, for_sb3), PoolOptions.from_keywords(keywords), mode)

@@ -68,7 +68,7 @@ class Pool:
         if hasattr(self, "core"):
             self.core.close(None)
         self._hooks = hooks
-        with self.launcher.prepare(make_program) as where:
+        with self.launcher.prepare(make_program, self.num_envs, options) as where:
             self.core = _core.Pool(where, config, self.num_envs, hooks, options)
         self.launcher.close_with(self, self.core)
         _pools.add(self)

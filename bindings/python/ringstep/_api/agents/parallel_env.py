@@ -15,8 +15,8 @@ from ringstep._api.agents.by_agent import ByAgent, Results, Seen
 from ringstep._api.vector_base import VectorBase
 from ringstep._errors import BadState, BadType, BadValue
 from ringstep._pool.factories import EnvFactory, check_factories
-from ringstep._pool.opening import open_pool
-from ringstep._pool.options import EnvIds, PoolKeywords, PoolOptions, autoreset_mode_of, env_id_list
+from ringstep._pool.opening import pool_of
+from ringstep._pool.options import EnvIds, PoolKeywords, autoreset_mode_of, env_id_list
 from ringstep._pool.reset import Seeds
 from ringstep._pool.sources.python_envs import PythonSource
 from ringstep._session.converter import Converted, Raw
@@ -58,7 +58,7 @@ class ParallelVectorEnv(VectorBase):
         adapters = {id(each): functools.partial(ParallelAdapter, each) for each in factories}
         source = PythonSource([adapters[id(each)] for each in factories], has_agents=True)
         self.autoreset_mode = mode = autoreset_mode_of(autoreset_mode)
-        pool = open_pool(source, PoolOptions.from_keywords(pool_options), "same")
+        pool = pool_of(source, pool_options, "same")
         self._session = Session(pool, mode)
         with pool.close_on_error():
             agents = [list(each) for each in self.get_attr("possible_agents")]

@@ -4,9 +4,11 @@ import contextlib
 import multiprocessing.util
 import weakref
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from ringstep import _core
 from ringstep._errors import BadState
+from ringstep._pool.options import PoolOptions
 from ringstep._sharing import resource_tracking
 
 MakeProgram = Callable[[], _core.Program]
@@ -19,8 +21,10 @@ class Launcher:
     is_local = True
 
     @contextlib.contextmanager
-    def prepare(self, make_program: MakeProgram) -> Iterator[_core.Program | _core.Cluster]:
-        """The engine's pool is opened in this context."""
+    def prepare(
+        self, make_program: MakeProgram, num_envs: int, options: PoolOptions
+    ) -> Iterator[Any]:
+        """The engine's pool is opened in this context, with the Program or Cluster that it gives."""
         yield make_program()
 
     def close_with(self, owner: object, core: _core.Pool) -> None:

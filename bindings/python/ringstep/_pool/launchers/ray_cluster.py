@@ -10,6 +10,7 @@ import threading
 import weakref
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
 import ray
 
@@ -59,17 +60,16 @@ class RayLauncher(Launcher):
 
     is_local = False
 
-    def __init__(
-        self, num_envs: int, num_nodes: int | None, address: str | None, options: PoolOptions
-    ) -> None:
-        self._size, self._options = num_envs, options
+    def __init__(self, num_nodes: int | None, address: str | None) -> None:
         self._wanted, self._address = num_nodes, address
         self.shares: list[int] = []  # of envs
         self.actors: list[Actor] = []
 
     @contextlib.contextmanager
-    def prepare(self, make_program: MakeProgram) -> Iterator[_core.Cluster]:
-        self._make_program = make_program
+    def prepare(
+        self, make_program: MakeProgram, num_envs: int, options: PoolOptions
+    ) -> Iterator[Any]:
+        self._make_program, self._timeout = make_program, options.worker_timeout
         self._path = _absolute_path()  # The working directory may be gone by a restart.
         _connect_to_ray(self._address)
         nodes = live_nodes()
@@ -78,16 +78,16 @@ class RayLauncher(Launcher):
                 f"{self._wanted or 1} nodes are needed, and the Ray cluster has {len(nodes)} with "
                 "a CPU. Add nodes with `ray start`, or name another cluster in address=."
             )
-        count = min(self._wanted or len(nodes), self._size)
-        ends = [self._size * index // count for index in range(count + 1)]
+        count = min(self._wanted or len(nodes), num_envs)
+        ends = [num_envs * index // count for index in range(count + 1)]
         self.shares = [end - first for first, end in itertools.pairwise(ends)]
         try:
             for index, node_id in zip(range(count), nodes, strict=False):
                 self.actors.append(self._start(index, node_id, anywhere=False))
             cores = [min(actor.wait_until_open(), nodes[actor.node_id]) for actor in self.actors]
             workers = list(map(_core.default_workers, self.shares, cores))
-            if self._options.num_workers is not None:
-                workers = [self._options.num_workers] * count
+            if options.num_workers is not None:
+                workers = [options.num_workers] * count
             hosts = {node["NodeID"]: node["NodeManagerHostname"] for node in ray.nodes()}
             machines = [hosts[actor.node_id] for actor in self.actors]
             layout = list(zip(self.shares, workers, machines, strict=True))
@@ -99,7 +99,7 @@ class RayLauncher(Launcher):
 
     def _start(self, index: int, node_id: str, anywhere: bool) -> Actor:
         # The engine enforces worker_timeout on the envs. This is for an actor that is frozen.
-        patience = 2 * (self._options.worker_timeout or math.inf) * self.shares[index] + GRACE
+        patience = 2 * (self._timeout or math.inf) * self.shares[index] + GRACE
         return Actor(node_id, anywhere, self._make_program, self._path, patience)
 
     def _connect(self, index: int, stream: _core.Stream) -> None:

@@ -18,7 +18,7 @@ from ringstep._core import Verb
 from ringstep._pool.caller_hooks import CallerHooks
 from ringstep._pool.factories import Factories, WorkerAccess, check_factories
 from ringstep._pool.launchers.processes import Descriptor, ProcessLauncher
-from ringstep._pool.options import PoolKeywords, PoolOptions
+from ringstep._pool.options import PoolKeywords
 from ringstep._pool.pool import RUNS_CODE, Pool
 from ringstep._pool.sources.python_envs import script_settings, start_python_workers
 from ringstep._pool.sources.source import Call, Description, Ids, Source
@@ -27,12 +27,9 @@ from ringstep._worker.envs import PythonEnvs
 from ringstep._worker.loading import Inherited
 
 
-def drop_in_options(keywords: PoolKeywords, num_envs: int) -> PoolOptions:
-    defaults: PoolKeywords = {"seed_globals": False, "opaque_info": "copy"}
-    options = PoolOptions.from_keywords(defaults | keywords)
-    if options.num_workers is None:
-        options.num_workers = num_envs
-    return options
+def drop_in_keywords(given: PoolKeywords, num_envs: int) -> PoolKeywords:
+    keywords: PoolKeywords = {"seed_globals": False, "opaque_info": "copy", **given}
+    return keywords | {"num_workers": num_envs} if given.get("num_workers") is None else keywords
 
 
 class DropInSource(Source):

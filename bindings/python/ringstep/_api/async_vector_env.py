@@ -107,10 +107,6 @@ class AsyncVectorEnv(ShmVectorEnv, gym.vector.AsyncVectorEnv):  # type: ignore[m
             first.render_mode,
         )
 
-    @property
-    def processes(self) -> list[Any]:  # type: ignore[override]
-        return cast(ProcessLauncher, self._session.pool.launcher).processes
-
     def _convert_step(self, raw: Raw, tracked: Any) -> Converted:
         """Gymnasium has one buffer, `observations`, which it returns itself without `copy`."""
         tree = self._session.pool.observation_tree

@@ -8,7 +8,7 @@ import inspect
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeGuard
+from typing import Any
 
 import gymnasium as gym
 from gymnasium.envs import registration
@@ -88,15 +88,12 @@ def _declares(env: Any, name: str) -> bool:
 
 
 def _mode_name(mode: Any) -> str | None:
-    if mode in ("async", gym.VectorizeMode.ASYNC):
-        return "async"
-    if mode in (_HOSTED, gym.VectorizeMode.VECTOR_ENTRY_POINT):
-        return _HOSTED
-    if mode not in (None, "ray"):
+    name: str | None = mode.value if isinstance(mode, gym.VectorizeMode) else mode
+    if name not in (None, "async", _HOSTED, "ray"):
         raise BadValue(
             f'vectorization_mode must be None, "async", "{_HOSTED}" or "ray", not {mode!r}'
         )
-    return None if mode is None else "ray"
+    return name
 
 
 def _vector_class(mode: str | None) -> type[ShmVectorEnv]:
@@ -144,7 +141,7 @@ def _make_native(name: NativeName, call: Call) -> ShmVectorEnv:
         )
     if call.mode == _HOSTED:
         call.mode = None  # The pool is its vector_entry_point.
-    options = ({"num_workers": call.count} if call.mode == "async" else {}) | call.options
+    options: Any = ({"num_workers": call.count} if call.mode == "async" else {}) | call.options
     config = dict(call.keywords)
     # gym.make_vec spells out the default limit, which would make a snapshot's kind another.
     given = config.get("max_episode_steps")
@@ -168,10 +165,6 @@ def _make_registered_native(spec: EnvSpec, call: Call) -> ShmVectorEnv:
     envs = _make_native(name, dataclasses.replace(call, keywords=keywords, options=options))
     envs.spec = _vector_spec.write(spec, call)
     return envs
-
-
-def _is_native(spec: EnvSpec | None) -> TypeGuard[EnvSpec]:
-    return spec is not None and spec.entry_point == specs.ENTRY_POINT
 
 
 def _make_hosted(env: Any, call: Call) -> ShmVectorEnv:
@@ -203,7 +196,7 @@ def _make_python(env: Any, call: Call) -> ShmVectorEnv:
         # Only the workers have imported what registers it. Its spec may be unable to travel.
         with envs._session.pool.close_on_error():
             ids = None if call.mode == _HOSTED else 0
-            ask = functools.partial(envs.apply, registries.find_spec_for, env, env_ids=ids)
+            ask = functools.partial(envs.apply, lambda _: registries.find_spec(env), env_ids=ids)
             spec = unless_it_fails(ask, [None])[0]
     if spec is not None:
         envs.spec = _vector_spec.write(spec, call)
@@ -294,6 +287,7 @@ def make_vec(
             earlier.count = count
         call = _over(earlier, call)
     # Wrappers need a Python object for each env, which the spec's entry_point makes.
-    if _is_native(spec := _spec_here(env)) and not (call.wrappers or spec.additional_wrappers):
+    spec = None if call.wrappers else _spec_here(env)
+    if spec and spec.entry_point == specs.ENTRY_POINT and not spec.additional_wrappers:
         return _make_registered_native(spec, call)
     return _make_python(env, call)

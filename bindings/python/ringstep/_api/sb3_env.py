@@ -39,26 +39,27 @@ class _PassesWrappers(Error, AttributeError):
     """To `hasattr`, a wrapper then lacks the method."""
 
 
-def refuse_passing_wrappers(name: str, already_found: bool) -> None:
-    """For a VecEnvWrapper that looks for one of PASS_BY_WRAPPERS, and has none of its own."""
-    if already_found:
-        return
-    with_wrappers = "ringstep.snapshot(venv) and ringstep.restore(venv, saved) carry their state. "
-    raise _PassesWrappers(
-        f"{name} would go past the VecEnvWrappers around these envs, such as VecNormalize. "
-        f"{with_wrappers * (name in ('snapshot', 'restore'))}To leave them out, call "
-        f"venv.unwrapped.{name}."
-    )
+class Sb3Base(VectorBase, VecEnv):
+    """The base of ringstep's classes for SB3."""
+
+    _step_format, _reset_format = Format.SB3_FLOAT32, Format.LISTED
+    _snapshot_key = "next reset"
+
+    def getattr_depth_check(self, name: str, already_found: bool) -> str | None:
+        """SB3 calls this when a VecEnvWrapper looks for an attribute that it does not have."""
+        if name not in PASS_BY_WRAPPERS or name in vars(self):
+            return super().getattr_depth_check(name, already_found)
+        if already_found:
+            return None
+        advice = "ringstep.snapshot(venv) and ringstep.restore(venv, saved) carry their state. "
+        raise _PassesWrappers(
+            f"{name} would go past the VecEnvWrappers around these envs, such as VecNormalize. "
+            f"{advice * (name in ('snapshot', 'restore'))}To leave them out, call "
+            f"venv.unwrapped.{name}."
+        )
 
 
-def _sb3_mode(autoreset_mode: str | AutoresetMode) -> AutoresetMode:
-    mode = autoreset_mode_of(autoreset_mode)
-    if mode == AutoresetMode.NEXT_STEP:
-        raise BadValue('SB3 would train on the reset step: use "SameStep" or "Disabled"')
-    return mode
-
-
-class ShmVecEnv(VectorBase, VecEnv):
+class ShmVecEnv(Sb3Base):
     """The fast replacement for SB3's `SubprocVecEnv` and `DummyVecEnv`.
 
     Its envs share worker processes. With SB3's `make_vec_env`, pass `vec_env_cls=ShmVecEnv`, and
@@ -75,9 +76,6 @@ class ShmVecEnv(VectorBase, VecEnv):
         **pool_options: The [pool options](api.md#pool-options).
     """
 
-    _step_format, _reset_format = Format.SB3_FLOAT32, Format.LISTED
-    _snapshot_key = "next reset"
-
     def __init__(
         self,
         env_fns: Envs,
@@ -88,7 +86,9 @@ class ShmVecEnv(VectorBase, VecEnv):
     ) -> None:
         if start_method not in (None, *multiprocessing.get_all_start_methods()):
             raise BadValue(f"there is no start method {start_method!r}")
-        self.autoreset_mode = _sb3_mode(autoreset_mode)
+        self.autoreset_mode = autoreset_mode_of(autoreset_mode)
+        if self.autoreset_mode == AutoresetMode.NEXT_STEP:
+            raise BadValue('SB3 would train on the reset step: use "SameStep" or "Disabled"')
         pool = pool_of(env_fns, pool_options, None, for_sb3=True)
         self._session = Session(pool, self.autoreset_mode, reset_drops_pending=True)
         self._actions = ActionsByEnv(pool.action_tree)
@@ -151,13 +151,6 @@ class ShmVecEnv(VectorBase, VecEnv):
 
         return [(self._seeds[env], stored(self._options[env])) for env in env_ids]
 
-    def getattr_depth_check(self, name: str, already_found: bool) -> str | None:
-        """SB3 calls this when a VecEnvWrapper looks for an attribute that it does not have."""
-        if name not in PASS_BY_WRAPPERS or name in vars(self):
-            return super().getattr_depth_check(name, already_found)
-        refuse_passing_wrappers(name, already_found)
-        return None
-
     def step_async(self, actions: np.ndarray) -> None:
         """Starts a step and returns. `step_wait` finishes it."""
         session = self._session  # This and step_wait are the Session's, with fewer calls.
@@ -170,10 +163,6 @@ class ShmVecEnv(VectorBase, VecEnv):
         session = self._session
         batch, rewards, dones, infos = session.view.wait(self._step_format, None, self.reset_infos)
         return session.handover[_as_dummy_gives(batch), rewards, dones, infos]
-
-    def close(self) -> None:
-        """Closes the envs and ends the workers, for every view of the pool."""
-        self._session.pool.close(None)
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         """A copy of each env's attribute. A method is not called."""

@@ -2,7 +2,7 @@
 
 import multiprocessing
 from collections.abc import Sequence
-from typing import Any, Unpack, cast
+from typing import Any, Unpack
 
 import numpy as np
 from gymnasium.vector import AutoresetMode
@@ -57,10 +57,6 @@ class SubprocVecEnv(ShmVecEnv, vec_env.SubprocVecEnv):
         # Steps that are over and have not been waited for, each with its reset_infos.
         self._finished: list[tuple[VecEnvStepReturn, Any]] = []
         self._reset_infos: list[Any] = list(self.reset_infos)
-
-    @property
-    def processes(self) -> list[Any]:  # type: ignore[override]
-        return cast(ProcessLauncher, self._session.pool.launcher).processes
 
     def close(self) -> None:
         super().close()

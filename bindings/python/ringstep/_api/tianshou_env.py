@@ -235,10 +235,6 @@ class TianshouVectorEnv(VectorBase, BaseVectorEnv):  # type: ignore[misc]
     def render(self, **kwargs: Any) -> list[Any]:
         return self._session.pool.call(Verb.CALL, "render", (), kwargs)
 
-    def close(self) -> None:
-        """Closes the envs and ends the workers, for every view of the pool."""
-        self._session.pool.close(None)
-
 
 def as_tianshou(
     envs: ShmVectorEnv, wait_num: int | None = None, timeout: float | None = None

@@ -18,12 +18,11 @@ from ringstep._session.rollout_call import Policy
 from ringstep._session.session import Session
 from ringstep._session.snapshot import Keywords, Snapshot
 
-Class = TypeVar("Class", bound=type)
+Class = TypeVar("Class", bound=type[Any])
 
 
 class VectorBase(Converter):
     _session: Session
-    close: Callable[..., None]
 
     @property
     def envs(self) -> Sequence[Any]:
@@ -156,6 +155,10 @@ class VectorBase(Converter):
         """
         return self._session.wait_rollout(self, timeout)
 
+    def close(self) -> None:
+        """Closes the envs and ends the workers, for every view of the pool."""
+        self._session.pool.close(None)
+
     def __enter__(self) -> Self:
         return self
 
@@ -175,6 +178,7 @@ class _Default:
 
 def with_assignable_members(cls: Class) -> Class:
     """For a drop-in. A program may assign these names on the original, so it may here too."""
-    for name in ("envs", "num_workers", "worker_pids", "processes"):
+    for name in ("envs", "num_workers", "worker_pids"):
         setattr(cls, name, _Default(getattr(cls, name).fget))
+    cls.processes = _Default(lambda envs: envs._session.pool.launcher.processes)
     return cls

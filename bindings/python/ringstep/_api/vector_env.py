@@ -214,7 +214,7 @@ class ShmVectorEnv(VectorBase, VectorEnv[Any, Any, Any]):
             terminate: Whether to kill them without waiting.
             **kwargs: Gymnasium passes them to a subclass's `close_extras`.
         """
-        super().close(timeout=timeout, terminate=terminate, **kwargs)
+        super(VectorBase, self).close(timeout=timeout, terminate=terminate, **kwargs)
 
     def __del__(self) -> None:
         """Gymnasium 1.2 would close the pool here, though other views may be using it."""

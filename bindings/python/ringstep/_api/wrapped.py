@@ -1,10 +1,8 @@
 """`ringstep.snapshot` and `ringstep.restore`, for a vector env under vector wrappers."""
 
 import base64
-import contextlib
 import copy
 import pickle
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from ringstep._codec import objects
@@ -119,16 +117,6 @@ class _Resetting:
         return found
 
 
-@contextlib.contextmanager
-def _standing_in(wrapper: Any, link: str, result: Any) -> Iterator[None]:
-    inner = vars(wrapper)[link]
-    vars(wrapper)[link] = _Resetting(inner, result)
-    try:
-        yield
-    finally:
-        vars(wrapper)[link] = inner
-
-
 def _stacked(frames: Any) -> Any:
     """Of SB3's StackedObservations."""
     if (parts := getattr(frames, "sub_stacked_observations", None)) is None:
@@ -151,11 +139,15 @@ def _seen_through(wrapper: Any, link: str, result: Any) -> Any:
         return None if is_users else _stacked(wrapper.stacked_obs)
     for name in known & _UPDATES.keys():
         setattr(wrapper, _UPDATES[name], False)
-    snapshotter = _snapshotter(wrapper, vars(wrapper)[link]) if is_users else None
+    inner = vars(wrapper)[link]
+    snapshotter = _snapshotter(wrapper, inner) if is_users else None
     before = snapshotter and snapshotter.save((None, {}))
     given = copy.deepcopy(result)  # The wrapper may edit it in place.
-    with _standing_in(wrapper, link, given):
+    try:
+        vars(wrapper)[link] = _Resetting(inner, given)
         seen = wrapper.reset()
+    finally:
+        vars(wrapper)[link] = inner
     if snapshotter is None or snapshotter.save((None, {})) == before:
         return seen
     made, passed, plain = (each if link == "venv" else each[0] for each in (seen, given, result))

@@ -1,7 +1,7 @@
 """`envs.envs[i]`: an env in its worker, as if it were here."""
 
 from collections.abc import Sequence
-from typing import Any, overload
+from typing import Any
 
 from ringstep._core import Verb
 from ringstep._errors import BadValue
@@ -61,10 +61,6 @@ class EnvProxies(Sequence[Any]):
     def __len__(self) -> int:
         return self._pool.num_envs
 
-    @overload
-    def __getitem__(self, index: int) -> Any: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[Any]: ...
     def __getitem__(self, index: int | slice) -> Any:
         if isinstance(index, slice):
             return [EnvProxy(self._pool, env) for env in range(len(self))[index]]

@@ -6,18 +6,12 @@ from typing import Any, cast
 import numpy as np
 from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
-from stable_baselines3.common.vec_env.base_vec_env import (
-    VecEnv,
-    VecEnvIndices,
-    VecEnvObs,
-    VecEnvStepReturn,
-)
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
 
 from ringstep._api.agents.by_agent import Results
-from ringstep._api.sb3_env import PASS_BY_WRAPPERS, ShmVecEnv, refuse_passing_wrappers
-from ringstep._api.vector_base import VectorBase
+from ringstep._api.sb3_env import Sb3Base, ShmVecEnv
 from ringstep._codec import space_tree
-from ringstep._core import Format, NodeKind
+from ringstep._core import NodeKind
 from ringstep._errors import BadState, BadValue
 from ringstep._pool.options import env_id_list
 from ringstep._pool.pool import Pool
@@ -47,14 +41,12 @@ def _shared_space(spaces: Any, agents: list[Any], role: str) -> Any:
     return first
 
 
-class AgentRows(VectorBase, VecEnv):
+class AgentRows(Sb3Base):
     """Row `env * len(agents) + place` is done exactly when its agent leaves.
 
     SB3's `indices` count rows. The `env_ids` of ringstep's own methods count envs.
     """
 
-    _step_format, _reset_format = Format.SB3_FLOAT32, Format.LISTED
-    _snapshot_key = ShmVecEnv._snapshot_key
     _tracked: NDArray[np.bool_] | None  # which rows' agents are present, once it has been reset
 
     def __init__(self, pool: Pool, agents: list[Any], absent: str) -> None:
@@ -91,12 +83,6 @@ class AgentRows(VectorBase, VecEnv):
 
     def step_wait(self) -> VecEnvStepReturn:
         return self._session.wait_step(self)
-
-    def getattr_depth_check(self, name: str, already_found: bool) -> str | None:
-        if name not in PASS_BY_WRAPPERS:
-            return super().getattr_depth_check(name, already_found)
-        refuse_passing_wrappers(name, already_found)
-        return None
 
     @property
     def _autoreset_infos(self) -> list[Any]:
@@ -265,6 +251,3 @@ class AgentRows(VectorBase, VecEnv):
     def get_images(self) -> Sequence[np.ndarray | None]:
         """One for each env."""
         return self._venv.get_images()
-
-    def close(self) -> None:
-        self._venv.close()

@@ -24,7 +24,7 @@ class Launcher:
     def prepare(
         self, make_program: MakeProgram, num_envs: int, options: PoolOptions
     ) -> Iterator[Any]:
-        """The engine's pool is opened in this context, with the Program or Cluster that it gives."""
+        """The engine's pool is opened in this context, which gives a Program or a Cluster."""
         yield make_program()
 
     def close_with(self, owner: object, core: _core.Pool) -> None:

@@ -58,11 +58,6 @@ def find_spec(name: str) -> registration.EnvSpec:
     return gym.spec(registration.get_env_id(namespace, base, version))
 
 
-def find_spec_for(env: object, name: str) -> registration.EnvSpec:
-    """The same, as a function for `apply`."""
-    return find_spec(name)
-
-
 def _with_own_containers(value: Any, depth: int = _DEEPEST) -> Any:
     if depth and type(value) is dict:
         return {key: _with_own_containers(each, depth - 1) for key, each in value.items()}

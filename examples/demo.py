@@ -7,11 +7,11 @@ import sys
 import gymnasium as gym
 
 import ringstep
-from ringstep._cli.bench import Candidate, run_trials, table
+from ringstep._cli.bench import Trial, run_trials, table
 
 
-def gymnasium(name: str, num_envs: int, mode: str) -> Candidate:
-    return Candidate(name, functools.partial(gym.make_vec, "CartPole-v1", num_envs, mode))
+def gymnasium(name: str, num_envs: int, mode: str) -> Trial:
+    return Trial(name, functools.partial(gym.make_vec, "CartPole-v1", num_envs, mode))
 
 
 def main() -> None:
@@ -23,7 +23,7 @@ def main() -> None:
     python_envs = [
         gymnasium("AsyncVectorEnv", 16, "async"),
         gymnasium("SyncVectorEnv", 16, "sync"),
-        Candidate("ringstep", lambda: ringstep.make_vec("CartPole-v1", 16)),
+        Trial("ringstep", lambda: ringstep.make_vec("CartPole-v1", 16)),
     ]
     print(table(run_trials(python_envs, seconds)))
 
@@ -31,8 +31,8 @@ def main() -> None:
     native = functools.partial(ringstep.make_vec, "ringstep/CartPole-v1", 4096)
     array_envs = [
         gymnasium("Gymnasium's NumPy CartPole", 4096, "vector_entry_point"),
-        Candidate("ringstep/CartPole-v1", native),
-        Candidate("ringstep/CartPole-v1, float32", lambda: native(precision="float32")),
+        Trial("ringstep/CartPole-v1", native),
+        Trial("ringstep/CartPole-v1, float32", lambda: native(precision="float32")),
     ]
     print(table(run_trials(array_envs, seconds)))
     print(f"\nTo try your own env: {sys.executable} -m ringstep bench ENV")

@@ -234,6 +234,12 @@ void bind_pool(nb::module_& module) {
       .def_prop_ro("num_workers", [](PyPool& pool) { return pool.core().num_workers(); })
       .def_prop_ro("belongs_to_parent", [](PyPool& pool) { return pool.core().forked(); })
       .def_prop_ro("closed", [](PyPool& pool) { return pool.core().closed(); })
+      .def_prop_ro("lost_while_closing",
+                   [](PyPool& pool) {
+                     return to_bytes(pool.peek([](auto& parts) {
+                       return parts.supervisor.lost_while_closing().value_or("");
+                     }));
+                   })
       .def_prop_ro("can_wait_for_call",
                    [](PyPool& pool) {
                      return pool.peek([](auto& parts) { return parts.calls.can_wait(); });

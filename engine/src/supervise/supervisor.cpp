@@ -199,7 +199,9 @@ void Supervisor::on_fault(uint32_t worker, const Error& error) {
       break_pool(explained);
     case Remedy::kDropWorker:
       give_up_on(lost);
-      if (error.code() != ErrorCode::kClosed) warn(std::string("while closing, ") + error.what());
+      if (error.code() == ErrorCode::kClosed) return;
+      if (!lost_while_closing_) lost_while_closing_ = error.what();
+      warn(std::string("while closing, ") + error.what());
   }
 }
 

@@ -60,6 +60,8 @@ class Supervisor final : private WorkerSet::Owner {
   /// patience_for_steps() in any other operation. A callback of a wait may call it, unless the envs
   /// run in the caller.
   void close(Timeout timeout);
+  /// What became of the first worker that was lost in close(), which only warns of that.
+  const std::optional<std::string>& lost_while_closing() const { return lost_while_closing_; }
   /// After close(), once no wait is under way: frees the links, and what replacements would need.
   void release();
 
@@ -93,6 +95,7 @@ class Supervisor final : private WorkerSet::Owner {
   std::string replacements_config_;  // if they need another than the first workers
   bool checks_states_ = false;
   std::optional<Error> broken_by_;
+  std::optional<std::string> lost_while_closing_;
   Fifo<std::string> warnings_, messages_;
   Journal journal_;
   RecoverySeeds recovery_;

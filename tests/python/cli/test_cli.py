@@ -157,9 +157,13 @@ def test_bench_goes_on_when_a_peer_cannot_run_the_env(run):
     assert re.search(r"SyncVectorEnv .* 1x", out)
 
 
+def timed(name, num_workers, rate):
+    return Trial(name, None, num_workers, start_seconds=0, samples=[rate])
+
+
 def test_the_default_is_recommended_unless_another_count_is_clearly_faster():
     def trials(rate_of_one):
-        return [Trial("", None, 0, [999]), Trial("", 1, 0, [rate_of_one]), Trial("", 2, 0, [100])]
+        return [timed("", None, 999), timed("", 1, rate_of_one), timed("", 2, 100)]
 
     assert recommend(trials(104), default=2).num_workers == 2
     assert recommend(trials(106), default=2).num_workers == 1
@@ -167,9 +171,7 @@ def test_the_default_is_recommended_unless_another_count_is_clearly_faster():
 
 def test_bench_says_when_a_peer_wins_and_what_no_workers_costs():
     rates = [("SyncVectorEnv", None, 30), ("a", 0, 20), ("b", 1, 10)]
-    text = Report(
-        "Env", 1, [Trial(name, count, 0, [rate]) for name, count, rate in rates], 1
-    ).text()
+    text = Report("Env", 1, [timed(*each) for each in rates], 1).text()
     assert mentions(text, "Use num_workers=0", "your process")
     assert mentions(text.splitlines()[-1], "SyncVectorEnv", "faster")
 

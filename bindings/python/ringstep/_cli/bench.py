@@ -20,22 +20,17 @@ from ringstep._worker.script import registries
 _SAMPLES = 5
 _MOST_ASYNC_ENVS = 256  # It starts a process for each.
 _NOISE = 1.05
-
-
-@dataclass
-class Candidate:
-    """`num_workers` is set for one of ringstep's worker counts."""
-
-    name: str
-    open: Callable[[], VectorEnv[Any, Any, Any]]
-    num_workers: int | None = None
-    optional: bool = False
+_REPORTED = ("name", "num_workers", "start_seconds", "samples", "error")
 
 
 @dataclass
 class Trial:
+    """A vector env to time, and what it showed. `num_workers` is set for one of ringstep's."""
+
     name: str
-    num_workers: int | None
+    open: Callable[[], VectorEnv[Any, Any, Any]]
+    num_workers: int | None = None
+    optional: bool = False  # whether its failure is only noted
     start_seconds: float | None = None
     samples: list[float] = field(default_factory=list)
     error: str | None = None
@@ -58,13 +53,13 @@ def worker_counts(num_envs: int, cores: int) -> list[int]:
     return sorted({min(count, num_envs) for count in counts})
 
 
-def candidates_for(
+def trials_for(
     env: EnvName, keywords: dict[str, Any], num_envs: int, workers: Sequence[int] | None
-) -> list[Candidate]:
+) -> list[Trial]:
     """Workers come first, so that an env that crashes does so in one, and is reported."""
     counts = workers or worker_counts(num_envs, _core.core_budget())
-    candidates = [
-        Candidate(
+    trials = [
+        Trial(
             f"ringstep, num_workers={count}",
             functools.partial(make_vec, env, num_envs, num_workers=count, **keywords),
             count,
@@ -73,16 +68,16 @@ def candidates_for(
     ]
     if native_name(env) is None:
         factories = [python_factory(env, keywords)] * num_envs
-        candidates += [
-            Candidate(peer.__name__, functools.partial(peer, factories), optional=True)
+        trials += [
+            Trial(peer.__name__, functools.partial(peer, factories), optional=True)
             for peer in (AsyncVectorEnv, SyncVectorEnv)
             if peer is SyncVectorEnv or num_envs <= _MOST_ASYNC_ENVS
         ]
     # Async forks, which is safest before any env has run in this process.
-    return sorted(candidates, key=lambda each: each.num_workers == 0)
+    return sorted(trials, key=lambda each: each.num_workers == 0)
 
 
-def alternatives(env: EnvName, keywords: dict[str, Any], num_envs: int) -> list[Candidate]:
+def alternatives(env: EnvName, keywords: dict[str, Any], num_envs: int) -> list[Trial]:
     """The built-in env and the vector env that may stand for a Gymnasium id, by make_vec's call."""
     if not isinstance(env, str) or native_name(env) is not None:
         return []
@@ -92,18 +87,17 @@ def alternatives(env: EnvName, keywords: dict[str, Any], num_envs: int) -> list[
         calls.append((f"ringstep/{spec.id}", {}))  # If there is none, it fails and is left out.
     if spec.vector_entry_point is not None:
         calls.append((env, {"vectorization_mode": "vector_entry_point"}))
-    candidates = []
+    trials = []
     for name, mode in calls:
         words = [repr(name), str(num_envs), *(f"{k}={v!r}" for k, v in (mode | keywords).items())]
         opener = functools.partial(make_vec, name, num_envs, **mode | keywords)
-        candidates.append(Candidate(f"make_vec({', '.join(words)})", opener, optional=True))
-    return candidates
+        trials.append(Trial(f"make_vec({', '.join(words)})", opener, optional=True))
+    return trials
 
 
-def _run(candidate: Candidate, seconds: float, progress: Progress) -> Trial:
-    trial = Trial(candidate.name, candidate.num_workers)
+def _run(trial: Trial, seconds: float, progress: Progress) -> None:
     start = time.perf_counter()
-    envs = candidate.open()
+    envs = trial.open()
     try:
         sample = lock_step(envs)
         trial.start_seconds = time.perf_counter() - start
@@ -115,20 +109,18 @@ def _run(candidate: Candidate, seconds: float, progress: Progress) -> Trial:
         failed = len(trial.samples) < _SAMPLES
         progress.update(_SAMPLES - len(trial.samples))
         envs.close(**{"terminate": True} if failed and isinstance(envs, AsyncVectorEnv) else {})
-    return trial
 
 
-def run_trials(candidates: Sequence[Candidate], seconds: float) -> list[Trial]:
-    """One at a time, as the envs may be large. The failure of an optional one is only noted."""
-    trials = []
-    with Progress("Stepping", len(candidates) * _SAMPLES) as progress:
-        for candidate in candidates:
+def run_trials(trials: list[Trial], seconds: float) -> list[Trial]:
+    """One at a time, as the envs may be large. Returns them, with their results."""
+    with Progress("Stepping", len(trials) * _SAMPLES) as progress:
+        for trial in trials:
             try:
-                trials.append(_run(candidate, seconds, progress))
+                _run(trial, seconds, progress)
             except (Exception, SystemExit) as error:
-                if not candidate.optional:
+                if not trial.optional:
                     raise
-                trials.append(Trial(candidate.name, None, error=repr(error)))
+                trial.start_seconds, trial.samples, trial.error = None, [], repr(error)
     return trials
 
 
@@ -170,7 +162,8 @@ class Report:
             "num_envs": self.num_envs,
             "cores": _core.core_budget(),
             "results": [
-                {**vars(trial), "steps_per_second": None if trial.error else trial.rate}
+                {name: getattr(trial, name) for name in _REPORTED}
+                | {"steps_per_second": None if trial.error else trial.rate}
                 for trial in self.trials
             ],
             "settings": {"num_workers": best.num_workers},

@@ -2,7 +2,6 @@
 
 import contextlib
 import copy
-import re
 import statistics
 import sys
 import textwrap
@@ -14,11 +13,12 @@ import numpy as np
 
 from ringstep._api.make import EnvName, make_vec
 from ringstep._api.progress import Progress
+from ringstep._api.vector_env import ShmVectorEnv
 from ringstep._checks import findings
 from ringstep._cli.check_wrapper import CheckWrapper
 from ringstep._cli.measure import short
-from ringstep._cli.runs import Runs, env_error_of
-from ringstep._codec.engine_errors import warning_listeners
+from ringstep._cli.runs import Runs
+from ringstep._codec.engine_errors import env_error_in
 from ringstep._errors import Error
 from ringstep._pool.remote import Remote
 from ringstep._pool.sources.native import native_name
@@ -103,49 +103,38 @@ def _from_notes(notes: dict[str, Any]) -> Iterator[tuple[str, str]]:
 
 
 @contextlib.contextmanager
-def _closing_failures() -> Iterator[Findings]:
-    """A pool only logs a worker that dies as it closes."""
-    found: Findings = {}
-
-    def note(message: str) -> None:
-        if re.match(r"while closing, .* during close", message):
-            found.setdefault("failure", message)
-
-    warning_listeners.append(note)
-    try:
-        yield found
-    finally:
-        warning_listeners.remove(note)
-
-
-@contextlib.contextmanager
 def _noting_failure(found: Findings) -> Iterator[None]:
     """Notes ringstep's account of an env's first failure, which may be a KeyboardInterrupt."""
     try:
         yield
     except BaseException as error:
-        if not isinstance(own := env_error_of(error), Error):
+        if not isinstance(own := env_error_in(error) or error, Error):
             raise
         found.setdefault("failure", str(own))
 
 
+def _close(envs: ShmVectorEnv, found: Findings) -> None:
+    with _noting_failure(found):
+        envs.close()
+    if loss := envs._session.pool.core.lost_while_closing:  # The pool has only logged it.
+        found.setdefault("failure", loss.decode(errors="replace"))
+
+
 def check(env: EnvName, keywords: dict[str, Any], steps: int) -> Findings:
-    with findings.collecting() as of_pools, _closing_failures() as of_closing:
+    with findings.collecting() as of_pools:
         found = _check_alone(env, keywords, steps, with_snapshots=True)
         if "snapshot" in found:  # An env that differs from itself would look the same.
             plain = _check_alone(env, keywords, steps, with_snapshots=False)
             found = plain if plain.keys() & {"seeding", "failure"} else found
         if native_name(env) is None:
             try:
-                pair = make_vec(env, 2, num_workers=1, **keywords)
-                with _noting_failure(found):
-                    pair.close()
+                _close(make_vec(env, 2, num_workers=1, **keywords), found)
             except BaseException as error:
-                if not isinstance(env_error_of(error), Exception):
+                if not isinstance(env_error_in(error) or error, Exception):
                     raise
                 evidence = f"a second env in one process raised {error!r}"
                 of_pools[findings.Finding.OWN_PROCESS] = evidence
-    return of_closing | found | {finding.value: evidence for finding, evidence in of_pools.items()}
+    return found | {finding.value: evidence for finding, evidence in of_pools.items()}
 
 
 def _compare(runs: Runs, envs: list[Any], singles: list[Any]) -> Iterator[tuple[str, str]]:
@@ -189,8 +178,7 @@ def _check_alone(
         with contextlib.suppress(Error):  # The notes go with a worker that dies.
             found.update(_from_notes(envs[0].get_wrapper_attr("check_notes")))
         for each in pools:
-            with _noting_failure(found):
-                each.close()
+            _close(each, found)
     if runs.refusal is not None and not native:
         print(f"Snapshots were not tried: {runs.refusal}", file=sys.stderr)
     return found | dict(infos.findings())

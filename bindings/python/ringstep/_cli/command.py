@@ -16,7 +16,7 @@ from typing import Any
 from ringstep import _core
 from ringstep._api.make import EnvName
 from ringstep._cli import bench, check
-from ringstep._cli.runs import env_error_of
+from ringstep._codec.engine_errors import env_error_in
 from ringstep._errors import BadType, BadValue
 from ringstep._pool.sources.native import native_name
 from ringstep._system.libraries import c_run_time
@@ -152,8 +152,8 @@ def _bench(arguments: argparse.Namespace) -> int:
         arguments.plot = os.path.abspath(arguments.plot)  # An env may change directory.
     with _for_envs_code():
         env, keywords = find_env(arguments.env), dict(arguments.keyword)
-        candidates = bench.candidates_for(env, keywords, arguments.num_envs, arguments.workers)
-        trials = bench.run_trials(candidates, arguments.seconds)
+        trials = bench.trials_for(env, keywords, arguments.num_envs, arguments.workers)
+        bench.run_trials(trials, arguments.seconds)
         default = bench.default_workers(env, keywords, arguments.num_envs)
         others = bench.alternatives(env, keywords, arguments.num_envs)
         ran = [each for each in bench.run_trials(others, arguments.seconds) if not each.error]
@@ -183,7 +183,7 @@ def _run(arguments: argparse.Namespace) -> int:
                 sys.path.insert(0, os.getcwd())
         return int(arguments.run(arguments))
     except BaseException as error:
-        shown = env_error_of(error)
+        shown = env_error_in(error) or error
         if isinstance(shown, KeyboardInterrupt):
             _complain("interrupted")
             return _INTERRUPTED

@@ -6,13 +6,9 @@ from typing import Any
 
 from ringstep._api.single_env import SingleEnv
 from ringstep._codec import digests
-from ringstep._errors import EnvError, Error, WorkerDied
+from ringstep._codec.engine_errors import env_error_in
+from ringstep._errors import Error, WorkerDied
 from ringstep._session.snapshot import Snapshot
-
-
-def env_error_of(error: BaseException) -> BaseException:
-    """The EnvError behind an env's own exception, which names the env; or else `error` itself."""
-    return error.__cause__ if isinstance(error.__cause__, EnvError) else error
 
 
 class Runs:
@@ -71,7 +67,7 @@ class Runs:
             later = [self._step(env, step) for step in range(start, len(self._actions))]
             step = self.first_difference(self.play(env, start) + later)
         except Exception as error:
-            reason = str(env_error_of(error)).splitlines()[0]
+            reason = str(env_error_in(error) or error).splitlines()[0]
             return f"a snapshot from step {start} was restored, and then: {reason}"
         if step is None:
             return None

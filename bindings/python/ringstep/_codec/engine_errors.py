@@ -1,7 +1,6 @@
 """Makes Python's exceptions and log records of the engine's. src/errors.cpp calls it."""
 
 import logging
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ringstep import _errors as errors
@@ -99,11 +98,5 @@ def stopped(stop: BaseException, failure: BaseException) -> BaseException:
     return stop
 
 
-warning_listeners: list[Callable[[str], None]] = []
-"""These hear the engine's warnings, however logging is set up."""
-
-
 def log_warning(message: bytes) -> None:
-    for listener in warning_listeners:
-        listener(_text(message))
     logging.getLogger("ringstep").warning("%s", _text(message))

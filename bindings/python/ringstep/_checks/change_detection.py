@@ -10,6 +10,7 @@ from ringstep._checks.fingerprint import fingerprint_of
 from ringstep._checks.outer_variables import CONTAINERS, Write, items_of
 from ringstep._checks.user_code import is_users
 from ringstep._codec import digests
+from ringstep._system.interruptions import unless_it_fails
 
 
 class _Pickler(pickle.Pickler):
@@ -20,21 +21,15 @@ class _Pickler(pickle.Pickler):
         return (int, (id(obj),)) if is_code and obj is not int else NotImplemented
 
 
-def _pickled(value: Any) -> digests.Checksum | None:
-    try:
-        return digests.of_value(value, lambda file: _Pickler(file, 5))[0]
-    except Exception:
-        return None
-
-
-def can_compare(value: Any) -> bool:
-    return _pickled(value) is not None
+def checksum_of(value: Any) -> digests.Checksum | None:
+    """None if it cannot be pickled."""
+    return unless_it_fails(lambda: digests.of_value(value, lambda file: _Pickler(file, 5))[0], None)
 
 
 def _contents(value: Any) -> Any:
     """An object that cannot be read, such as a queue, gives a result that never equals another."""
     is_open = isinstance(value, CONTAINERS) or is_users(type(value))
-    return _pickled(value) or (fingerprint_of(value) if is_open else object())
+    return checksum_of(value) or (fingerprint_of(value) if is_open else object())
 
 
 def _is_data(value: Any) -> bool:

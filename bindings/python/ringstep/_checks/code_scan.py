@@ -15,7 +15,7 @@ import gymnasium as gym
 
 from ringstep._checks import effects, simulators
 from ringstep._checks.aliases import Aliases, parameter_key
-from ringstep._checks.change_detection import can_compare
+from ringstep._checks.change_detection import checksum_of
 from ringstep._checks.code_uses import ITEM, Path, Root, parameters_of, uses_in
 from ringstep._checks.outer_variables import CONTAINERS, Target, Variable, Write, items_of
 from ringstep._checks.path_resolver import PathResolver, Scope
@@ -259,7 +259,7 @@ class CodeScan:
     def _note_dropped_result(self, owner: Target, method: str) -> None:
         """A library's code is not scanned, but `STATISTICS.update(x)` is there for its effect."""
         if owner.variable and effects.is_called_to_change(owner.value, method):
-            if can_compare(owner.value):
+            if checksum_of(owner.value) is not None:
                 self._changed(owner.variable, self.written)
             else:
                 self.opaque[owner.variable.label] = None

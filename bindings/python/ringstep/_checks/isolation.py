@@ -15,7 +15,7 @@ from ringstep import _core
 from ringstep._checks import simulators
 from ringstep._checks.env_writes import BuiltEnv
 from ringstep._checks.environ import EnvironTracker
-from ringstep._checks.findings import ONE_FOR_EACH_PROCESS, Finding
+from ringstep._checks.findings import ONE_FOR_EACH_PROCESS, Finding, Findings
 from ringstep._checks.shared_state import Evidence, SharedState
 from ringstep._checks.waiting import SleepDetector, StallDetector
 from ringstep._errors import BadState
@@ -68,7 +68,7 @@ class IsolationChecker:
     def _report(self, finding: Finding, evidence: str) -> None:
         if finding not in self._reported:
             self._reported.add(finding)
-            messages.post(messages.Kind.FINDING, finding, evidence)
+            messages.post(Findings.add, finding, evidence)
 
     def _ask_for_processes(self, evidence: str) -> bool:
         """Whether the caller will start again with a process for each env."""

@@ -18,6 +18,7 @@ from ringstep._checks.environ import EnvironTracker
 from ringstep._checks.findings import Finding
 from ringstep._checks.fingerprint import fingerprint_of, has_changed
 from ringstep._checks.outer_variables import Variable, Write
+from ringstep._sharing.shared_arrays import foreign_owner
 
 
 class Evidence(NamedTuple):
@@ -57,14 +58,6 @@ def _goes_to_a_copy(write: Write, named: list[Variable]) -> bool:
     )
 
 
-def _others_may_write(value: Any) -> bool:
-    """Whether it is an array over a file or shared memory, which another process may change."""
-    while isinstance(value, np.ndarray) and value.base is not None:
-        if not isinstance(value := value.base, np.ndarray):
-            return True
-    return False
-
-
 class SharedState:
     """For a worker's `count` envs. `alike`: their factories are all the same."""
 
@@ -97,7 +90,11 @@ class SharedState:
         )
         for each in env.all_code.variables.values():
             identity = _identity(each, not can_change(each.value))
-            if identity not in self._read_only and not _others_may_write(each.value):
+            # Another process may change an array that lies over a file or shared memory.
+            is_foreign = (
+                isinstance(each.value, np.ndarray) and foreign_owner(each.value) is not None
+            )
+            if identity not in self._read_only and not is_foreign:
                 self._read_only[identity] = each, fingerprint_of(each.value)
         found = [*self._of_libraries(env), *self._of_writes(env, writes)]
         shared = [each for each in self._unshared if self._reached[each] > 1]

@@ -13,8 +13,8 @@ from ringstep._codec.passthrough import OnePickle
 from ringstep._codec.values import Hooks
 from ringstep._errors import BadType, warn
 from ringstep._pool.remote import Remote
-from ringstep._sharing import messages, object_server, shared_objects
-from ringstep._worker.script import log_records, main_module, prints
+from ringstep._sharing import object_server, shared_objects
+from ringstep._worker.script import main_module
 
 _MANY_REMOTES = 10_000
 
@@ -79,16 +79,8 @@ class CallerHooks(Hooks):
         self._in_settings |= {(key, env): shared for env in envs}
 
     def on_message(self, data: bytes) -> None:
-        kind, *parts = pickle.loads(data)
-        match kind:
-            case messages.Kind.PRINT:
-                prints.deliver(*parts)
-            case messages.Kind.LOG:
-                log_records.deliver(*parts)
-            case messages.Kind.FINDING:
-                self.findings.add(*parts)
-            case messages.Kind.START_SERVER:
-                object_server.start()
+        receiver, *parts = pickle.loads(data)
+        (self.findings.add if receiver is Findings.add else receiver)(*parts)
 
     def pickle_from_main(self, name: str, tokens: list[str]) -> bytes:
         """For `main_module`, on the object server's thread. `tokens`: of the worker's classes."""

@@ -95,7 +95,7 @@ class Reference(NamedTuple):
             except (ConnectionRefusedError, FileNotFoundError):
                 # One request is not enough: Ctrl-C in the caller may drop it, and in a full
                 # channel only further messages move it on.
-                if not messages.post(messages.Kind.START_SERVER, may_wait=False):
+                if not messages.post(start, may_wait=False):
                     raise
             time.sleep(0.002)
 

@@ -25,11 +25,19 @@ def address(array: NDArray[Any]) -> int:
 def owners(array: NDArray[Any]) -> Iterator[Any]:
     """The array, what it is a view of, and so on down to the memory's owner."""
     owner: Any = array
-    while isinstance(owner, np.ndarray | memoryview):
+    while owner is not None:
         yield owner
-        owner = owner.base if isinstance(owner, np.ndarray) else owner.obj
-    if owner is not None:
-        yield owner
+        # A view's base may be a record, or an object that np.lib.stride_tricks has put in between.
+        if isinstance(owner, np.ndarray | np.void) or type(owner).__name__ == "DummyArray":
+            owner = owner.base
+        else:
+            owner = owner.obj if isinstance(owner, memoryview) else None
+
+
+def foreign_owner(array: NDArray[Any]) -> Any:
+    """What owns the array's memory, unless that is an array."""
+    owner = array if array.base is None else [*owners(array)][-1]
+    return None if isinstance(owner, np.ndarray) else owner
 
 
 def shows_others_writes(array: NDArray[Any]) -> bool:

@@ -12,7 +12,7 @@ import numpy as np
 
 from ringstep._codec import digests, objects
 from ringstep._errors import BadType
-from ringstep._sharing.shared_arrays import address
+from ringstep._sharing.shared_arrays import address, foreign_owner, owners
 from ringstep._state import buffers
 from ringstep._state.frozen import Call, make
 from ringstep._state.shared_data import Attachments, SharedData
@@ -22,19 +22,11 @@ _UNIFORM_BYTES = 4096  # From this size on, an array of one value is saved as th
 EDITABLE = (bytearray, array_module.array, ctypes.Array, ctypes.Structure)
 
 
-def foreign_owner(array: Any) -> Any:
-    """What owns the array's memory, unless that is an array."""
-    if array.base is None:
-        return None
-    owner = buffers.bases(array)[-1]
-    return None if isinstance(owner, np.ndarray) else owner
-
-
 def refuse_live_memory(array: Any, owner: object) -> None:
     """Raises if a copy of the array would be cut off from a file or a picture that it shows."""
     if objects.package_of(type(owner)) == "pygame":
         raise BadType("it is a view of a pygame surface's pixels")
-    root = [each for each in buffers.bases(array) if isinstance(each, np.ndarray)][-1]
+    root = [each for each in owners(array) if isinstance(each, np.ndarray)][-1]
     if isinstance(owner, mmap.mmap) and root.flags.writeable and getattr(root, "mode", "") != "c":
         raise BadType("it is a memory map that can be written to")
 

@@ -73,14 +73,6 @@ def _written_pages(data: Bytes) -> NDArray[np.intp] | None:
     return np.flatnonzero((entries & (_PRESENT | _SWAPPED) != 0) & (entries & _OF_FILE == 0))
 
 
-def bases(array: NDArray[Any]) -> list[Any]:
-    """The array, what it is a view of, and so on down to the memory's owner."""
-    chain = list(owners(array))
-    # A view's base may be a record, or an object that np.lib.stride_tricks has put in between.
-    is_between = type(chain[-1]).__name__ == "DummyArray" or isinstance(chain[-1], np.void)
-    return chain + bases(chain[-1].base) if is_between else chain
-
-
 def is_tensor(obj: object) -> bool:
     return ("torch", "Tensor") in objects.lineage(type(obj))
 
@@ -103,7 +95,7 @@ def array_of_storage(tensor: Any) -> Bytes | None:
 
 def block_of(array: NDArray[Any]) -> Block | None:
     """All the memory that the array is a part of; None if that is not in one piece."""
-    chain = bases(array)
+    chain = list(owners(array))
     root = next(each for each in reversed(chain) if isinstance(each, np.ndarray))
     if not root.flags.owndata and (buffer := captured(array)) is not None:
         return Block(buffer.current, buffer)

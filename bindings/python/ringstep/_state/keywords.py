@@ -46,10 +46,6 @@ class _Portable(Fingerprints):
         return sorted(found.items()) if type(found) is dict else found
 
     def _of_identity(self, value: Any) -> Any:
-        if type(value) in (staticmethod, classmethod):
-            value = value.__func__
-        if type(value) is types.FunctionType:
-            return value.__code__.co_qualname, value.__code__.co_firstlineno
         return (value if issubclass(type(value), type) else type(value)).__qualname__
 
 

@@ -20,6 +20,7 @@ from ringstep._state.reader import Reader, RestoreOptions
 from ringstep._state.shared_data import Attachments
 from ringstep._state.snapshot_context import SnapshotContext
 from ringstep._system import global_generators
+from ringstep._system.interruptions import unless_it_fails
 
 Call = tuple[Any, ...]  # of the pool into an env: the name of its verb, its arguments, and a value
 
@@ -100,11 +101,8 @@ def _is_handle(name: str, value: Any, layer: Any) -> bool:
 def _dumps(value: Any, chain: Chain, context: SnapshotContext) -> bytes | None:
     """None if it cannot be saved. That is common here, and a refusal takes long to word."""
     writer = layer_records.writer_for(chain, context, Attachments())
-    try:
-        data = writer.dumps(value)
-    except Exception:
-        return None
-    return _dumps(value, chain, context) if writer.must_retry else data
+    data = unless_it_fails(lambda: writer.dumps(value), None)
+    return _dumps(value, chain, context) if data and writer.must_retry else data
 
 
 def _unsavable(layer: Any, own: Any, chain: Chain, context: SnapshotContext) -> list[str]:

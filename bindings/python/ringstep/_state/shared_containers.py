@@ -11,6 +11,7 @@ from ringstep._state.frozen import Call
 from ringstep._state.shared_data import Attachments, Key
 from ringstep._state.snapshot_context import SnapshotContext
 from ringstep._state.writer import Writer
+from ringstep._system.interruptions import unless_it_fails
 
 
 class Packed(NamedTuple):
@@ -32,11 +33,8 @@ def pack(obj: Any, layers: Any, context: SnapshotContext, cache: Attachments) ->
 
     def compute() -> Packed | None:
         writer = _ContainerWriter(layers, context, Attachments(), standalone=True)
-        try:
-            data = writer.dumps(obj)
-        except Exception:
-            return None
-        return Packed(digests.of_bytes(data), data, writer.saved)
+        data = unless_it_fails(lambda: writer.dumps(obj), None)
+        return None if data is None else Packed(digests.of_bytes(data), data, writer.saved)
 
     return cache.once(("container", id(obj)), compute)
 

@@ -25,6 +25,7 @@ import numpy as np
 from ringstep._checks.user_code import functions_in
 from ringstep._codec import objects
 from ringstep._errors import BadType
+from ringstep._sharing.shared_arrays import foreign_owner
 from ringstep._state import (
     arrays,
     constants,
@@ -289,7 +290,7 @@ class Writer(pickle.Pickler):
     def _array(self, array: Any) -> Any:
         if self._standalone:
             return arrays.copied(array)
-        if (owner := arrays.foreign_owner(array)) is not None:
+        if (owner := foreign_owner(array)) is not None:
             if is_resource(array) or registry.entry_of(type(owner)):
                 return make, ("kept", self.place_of(array), "shared array")
             if (view := mujoco_state.reduce_view(self, array, owner)) is not None:
@@ -301,7 +302,7 @@ class Writer(pickle.Pickler):
 
     def _array_of_subclass(self, array: Any) -> Any:
         own = objects.attributes(array)
-        if (owner := arrays.foreign_owner(array)) is not None and not self._standalone:
+        if (owner := foreign_owner(array)) is not None and not self._standalone:
             arrays.refuse_live_memory(array, owner)
         if isinstance(array, np.memmap):
             own = dict.fromkeys(own)  # They describe the file, which a view of bytes does not have.

@@ -1,10 +1,9 @@
 """Telling a signal handler's exception, which can come at any line, from the code's own."""
 
-import contextlib
 import inspect
 import signal
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from types import FrameType
 from typing import TypeVar
 
@@ -44,13 +43,3 @@ def unless_it_fails(work: Callable[[], T], default: T) -> T:
     """The same, with `default` in the exception's place."""
     outcome = result_or_error(lambda: [work()])
     return default if isinstance(outcome, Exception) else outcome[0]
-
-
-@contextlib.contextmanager
-def system_errors_ignored() -> Iterator[None]:
-    """A handler's TimeoutError is an OSError too, but has no errno."""
-    try:
-        yield
-    except OSError as error:
-        if error.errno is None:
-            raise

@@ -21,7 +21,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ringstep._sharing import messages
-from ringstep._system.interruptions import is_interruption
+from ringstep._system.interruptions import result_or_error
 
 _scripts_loggers: list[str] = []  # the names of those that have handlers
 _left_to_caller: list[logging.Handler] = []  # in a fork: the copied handlers that don't work there
@@ -144,7 +144,7 @@ def _route(record: logging.LogRecord, met: list[str], last: str | None, filtered
     # The nearest logger that has a level is the one that let the record through.
     source = next((each.name for each in _chain(logger, None) if each.level), "root")
     route = [*met, *(description for description, _ in own)], owners[-1].name, source, filtered
-    sent = messages.is_worker() and messages.post(messages.Kind.LOG, _plain(record), *route)
+    sent = messages.is_worker() and messages.post(deliver, _plain(record), *route)
     handlers = [handler for _, handler in (own if sent else new)]
     last_resort = _last_resort if logging.lastResort is _forwarder else logging.lastResort
     if not (sent or new or met) and last_resort is not None:
@@ -187,10 +187,7 @@ def deliver(fields: dict[str, Any], met: list[str], last: str, source: str, filt
 
 def _printing_errors(work: Callable[[logging.LogRecord], Any], record: logging.LogRecord) -> Any:
     """As in Handler.handleError: a faulty handler must not end the wait for a step or a close."""
-    try:
-        return work(record)
-    except Exception as error:
-        if is_interruption(error):
-            raise  # The engine delivers the record again.
-        traceback.print_exc()
+    if isinstance(outcome := result_or_error(lambda: work(record)), Exception):
+        traceback.print_exception(outcome)
         return False
+    return outcome

@@ -130,9 +130,7 @@ def _digest(value: object, read: float = math.inf) -> tuple[Checksum, int]:
 
 def digest_of(value: object) -> Checksum | None:
     """None if it cannot be pickled."""
-    with contextlib.suppress(Exception):
-        return _digest(value)[0]
-    return None
+    return unless_it_fails(lambda: _digest(value)[0], None)
 
 
 @dataclasses.dataclass

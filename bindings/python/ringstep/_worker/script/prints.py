@@ -35,7 +35,7 @@ class _ToCaller(io.RawIOBase):
 
     def write(self, data: Any) -> int:
         text = self._decoder.decode(bytes(data))
-        if not messages.post(messages.Kind.PRINT, self._stream, text):
+        if not messages.post(deliver, self._stream, text):
             _write(self._own, text)
         return len(data)
 

@@ -4,7 +4,6 @@ Each becomes a graph of Nodes. An object is described field by field where that 
 that a worker can change its own in place. Any other is pickled.
 """
 
-import contextlib
 import dataclasses
 import enum
 import functools
@@ -15,14 +14,13 @@ import pickle
 import stat
 import sys
 import types
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from ringstep._checks import user_code
 from ringstep._codec import module_paths
-from ringstep._codec.objects import ATOMS, subclasses_of
+from ringstep._codec.objects import ATOMS, MISSING, subclasses_of
 from ringstep._sharing import shared_objects
-from ringstep._system.interruptions import is_interruption, system_errors_ignored
+from ringstep._system.interruptions import unless_it_fails
 from ringstep._worker.script import hidden_state
 from ringstep._worker.script.object_fields import Fields, fields_of, label_of
 from ringstep._worker.script.pickled_values import SMALL_BYTES, PickledValue, ValuePickler
@@ -62,24 +60,18 @@ class CapturedModule(NamedTuple):
 
 
 def modified(file: object) -> float | None:
-    with system_errors_ignored():
-        return os.stat(file).st_mtime if isinstance(file, str) else None
-    return None
+    return unless_it_fails(lambda: os.stat(file).st_mtime, None) if isinstance(file, str) else None
 
 
 def file_behind(descriptor: int) -> tuple[int, int] | None:
     """The device and the inode, if it is open on a regular file."""
-    with system_errors_ignored(), contextlib.suppress(OverflowError):
-        if stat.S_ISREG((status := os.fstat(descriptor)).st_mode):
-            return status.st_dev, status.st_ino
-    return None
+    status = unless_it_fails(lambda: os.fstat(descriptor), None)
+    return (status.st_dev, status.st_ino) if status and stat.S_ISREG(status.st_mode) else None
 
 
 def open_files() -> dict[int, tuple[int, int] | None]:
-    descriptors: Iterable[int] = range(256)  # where the system does not list them
-    with system_errors_ignored():
-        descriptors = [int(each) for each in os.listdir("/dev/fd")]
-    return {each: file_behind(each) for each in descriptors if each > 2}
+    listed = unless_it_fails(lambda: [int(each) for each in os.listdir("/dev/fd")], None)
+    return {each: file_behind(each) for each in listed or range(256) if each > 2}
 
 
 def _env_classes() -> set[type]:
@@ -175,12 +167,9 @@ class VariableCapture:
     def _variables(self, owner: Any, level: int) -> Fields:
         fields, count = {}, self._count
         for name, value in (fields_of(owner) or {}).items():
-            try:
-                fields[name] = self._of(value, level)
-            except Exception as error:  # It is too deep, or too odd to take apart.
-                if is_interruption(error):
-                    raise
-                fields[name] = self._pickled(self._add(value), value)
+            node = unless_it_fails(functools.partial(self._of, value, level), MISSING)
+            # It may be too deep, or too odd to take apart.
+            fields[name] = self._pickled(self._add(value), value) if node is MISSING else node
         self._count = count
         return fields
 

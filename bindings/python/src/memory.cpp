@@ -38,6 +38,7 @@ void bind_memory(nb::module_& module) {
       .def("write", &write_bytes)
       .def("seal", [](const MemoryFile& own) { os::seal(own.file); });
   module.def("map_privately", &map_file);
+  module.def("stop_inheritance", &os::stop_inheritance);
   module.def("private_memory", &os::private_memory);
   module.def("memory_headroom", [] { return os::memory_headroom(); });
 }

@@ -1,7 +1,6 @@
 """The names of the package `ringstep`."""
 
 from ringstep._api.async_vector_env import AsyncVectorEnv
-from ringstep._api.c_paths import get_include, get_library
 from ringstep._api.episodes import Episode, run_episodes
 from ringstep._api.make import make_vec
 from ringstep._api.native_env import NativeEnv
@@ -14,6 +13,7 @@ from ringstep._session.results import Batch, Rollout
 from ringstep._session.snapshot import Snapshot
 from ringstep._state.registry import register_state
 from ringstep._state.replay import Replay
+from ringstep._system.libraries import get_include, get_library
 
 __all__ = [
     "AsyncVectorEnv",

@@ -3,6 +3,7 @@
 import enum
 import itertools
 import pathlib
+import pickle
 import random
 import zlib
 from collections import deque
@@ -79,12 +80,8 @@ def _of_array(array: Any) -> Any:
 def _state(value: Any) -> Any:
     """Of the objects whose whole purpose is to change with each use."""
     cls = type(value)
-    if cls is np.random.Generator:
-        return repr(value.bit_generator.state)
-    if cls is np.random.RandomState:
-        return _of_array(value.get_state()[1]), value.get_state()[2]
-    if cls is random.Random:
-        return hash(value.getstate())
+    if cls in (np.random.Generator, np.random.RandomState, random.Random):
+        return zlib.crc32(pickle.dumps(value))
     return repr(value) if cls is itertools.count else None
 
 

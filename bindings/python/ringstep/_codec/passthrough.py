@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from ringstep._codec import space_tree
 from ringstep._codec.key_order import Nesting
+from ringstep._codec.space_tree import Node
 from ringstep._core import NodeKind
 from ringstep._errors import BadType, BadValue
 
@@ -39,7 +40,7 @@ class OnePickle:
         return operator.getitem, ([self._value], 0)
 
 
-class LooseNode(space_tree.Node):
+class LooseNode(Node):
     """Converts as AsyncVectorEnv does."""
 
     batches_any_kind = False  # It reads tensors from shared memory, without `concatenate`.
@@ -63,20 +64,21 @@ class LooseNode(space_tree.Node):
         return items
 
 
-def no_observation() -> space_tree.Node:
+def no_observation() -> Node:
     """A tree that no observation fits, so that each goes into the overflow."""
     return space_tree.tree_of(spaces.Tuple(()), "observation", LooseNode)
 
 
-def observation_tree(space: Any, preserved: Preserved, like: Nesting = None) -> space_tree.Node:
-    tree = space_tree.tree_of(space, "observation", LooseNode, like)
+def observation_tree(space: Any, preserved: Preserved | None, like: Nesting = None) -> Node:
+    """`preserved` is None for a class that is no drop-in. So it is in `action_tree`."""
+    tree = space_tree.tree_of(space, "observation", LooseNode if preserved else Node, like)
     flat = all(leaf.kind == NodeKind.TENSOR for leaf in tree.children or [tree])
-    return tree if flat or not preserved.types else no_observation()
+    return no_observation() if preserved and preserved.types and not flat else tree
 
 
-def action_tree(space: Any, preserved: Preserved, like: Nesting = None) -> space_tree.Node:
-    tree = space_tree.tree_of(space, "action", LooseNode, like)
-    if not preserved.types:
+def action_tree(space: Any, preserved: Preserved | None, like: Nesting = None) -> Node:
+    tree = space_tree.tree_of(space, "action", LooseNode if preserved else Node, like)
+    if not (preserved and preserved.types):
         return tree
     if tree.children:  # SB3 hands each env its item of the batch whole.
         return LooseNode(NodeKind.VALUE, "action", space, has_own_batch=True)
@@ -85,7 +87,7 @@ def action_tree(space: Any, preserved: Preserved, like: Nesting = None) -> space
 
 
 def with_overflow(
-    result: tuple[Any, ...], observation_fits: bool, tree: space_tree.Node, preserved: Preserved
+    result: tuple[Any, ...], observation_fits: bool, tree: Node, preserved: Preserved
 ) -> tuple[Any, ...]:
     """A reset's or a step's result as one that fits a row, with the rest in its info."""
     observation, *numbers, info = result
@@ -128,10 +130,10 @@ def stack(space: Any, observations: list[Any]) -> Any:
     return np.stack(observations)
 
 
-def _for_row(observation: Any, tree: space_tree.Node) -> Any:
+def _for_row(observation: Any, tree: Node) -> Any:
     """The nearest value that fits the row, which a later reset with a mask may return again."""
 
-    def fit(leaf: space_tree.Node, part: Any) -> Any:
+    def fit(leaf: Node, part: Any) -> Any:
         return part if leaf.kind == NodeKind.VALUE else leaf.coerce(part)
 
     try:

@@ -23,11 +23,7 @@ class Converter:
     _reset_format = Format.GYMNASIUM
     _tracked: Any = None
     _snapshot_key = ""  # the name of its part in snapshots
-
-    @property
-    def _autoreset_infos(self) -> list[Any] | None:
-        """A class with one of SB3's formats must give a list for automatic resets' infos."""
-        return None
+    _autoreset_infos: Any = None  # With one of SB3's formats: a list for automatic resets' infos.
 
     def _convert_actions(self, actions: Any, for_rollout: bool = False) -> Any:
         """What the view takes. `for_rollout`: they are given before a rollout's first step."""

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from multiprocessing import resource_tracker, shared_memory
 from typing import Any
 
-from ringstep._sharing.descriptors import CheckedDescriptor
+from ringstep._system.handles import CheckedHandle
 
 _tracker: Any = resource_tracker._resource_tracker
 
@@ -22,7 +22,7 @@ class TrackerPipe:
 
     def __init__(self) -> None:
         self.tracker = None if _tracker._fd is None else os.dup(_tracker._fd)
-        self.close = weakref.finalize(self, CheckedDescriptor(self.tracker or -1).close)
+        self.close = weakref.finalize(self, CheckedHandle(self.tracker or -1).close)
 
     def capture(self) -> dict[str, Any]:
         authkey = bytes(multiprocessing.current_process().authkey)
@@ -40,7 +40,7 @@ def adopt(authkey: bytes, tracker: int | None) -> None:
 
 def _forget_if_closed(tracker: int) -> None:
     """If an env closes the pipe, multiprocessing must not write to the next file of its number."""
-    pipe = CheckedDescriptor(tracker)
+    pipe = CheckedHandle(tracker)
 
     def guarded(original: Callable[..., Any], *args: Any) -> Any:
         if _tracker._fd == tracker and _tracker._pid is None and not pipe.intact:

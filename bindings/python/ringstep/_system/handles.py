@@ -6,9 +6,14 @@ import sys
 from multiprocessing import context, reduction
 from typing import IO, Any
 
+from ringstep import _core
+from ringstep._system.interruptions import unless_it_fails
+
 if sys.platform == "win32":
     import _winapi
     import msvcrt
+
+    close = _winapi.CloseHandle
 
     def handle_of(file: IO[bytes]) -> int:
         return msvcrt.get_osfhandle(file.fileno())
@@ -27,12 +32,6 @@ if sys.platform == "win32":
             return os.fstat(descriptor)
         finally:
             os.close(descriptor)
-
-    def close(handle: int) -> None:
-        _winapi.CloseHandle(handle)
-
-    def stop_inheritance(handle: int) -> None:
-        os.set_handle_inheritable(handle, False)
 
     def reduce(handle: int) -> tuple[Any, ...]:
         """For a pickle of multiprocessing's, whose reader gets a handle of its own."""
@@ -55,9 +54,6 @@ else:
     def descriptor_for(handle: int) -> int:
         return handle
 
-    def stop_inheritance(handle: int) -> None:
-        os.set_inheritable(handle, False)
-
     def reduce(handle: int) -> tuple[Any, ...]:
         return _detach, (reduction.DupFd(handle),)
 
@@ -73,5 +69,26 @@ else:
 
 def _detach(duplicate: Any) -> int:
     handle: int = duplicate.detach()
-    stop_inheritance(handle)
+    _core.stop_inheritance(handle)
     return handle
+
+
+def _identity(handle: int) -> tuple[int, int] | None:
+    found = None if handle < 0 else unless_it_fails(lambda: status(handle), None)
+    return found and (found.st_dev, found.st_ino)
+
+
+class CheckedHandle:
+    """One that an env may close, and whose number may then go to another file."""
+
+    def __init__(self, handle: int) -> None:
+        self.number, self._identity = handle, _identity(handle)
+
+    @property
+    def intact(self) -> bool:
+        """Whether it still stands for the same file."""
+        return self._identity is not None and _identity(self.number) == self._identity
+
+    def close(self) -> None:
+        if self.intact:
+            close(self.number)

@@ -26,13 +26,13 @@ from ringstep._codec.tensor_specs import tensor_specs
 from ringstep._core import NodeKind, Verb
 from ringstep._errors import BadState, BadType, BadValue
 from ringstep._sharing import messages
-from ringstep._sharing.descriptors import CheckedDescriptor
 from ringstep._state import generators, registry
 from ringstep._state.external_state import ExternalState
 from ringstep._state.initial_env import reachable_sample
 from ringstep._state.replay import Recorder
 from ringstep._state.snapshot_context import SnapshotContext
 from ringstep._system import global_generators
+from ringstep._system.handles import CheckedHandle
 from ringstep._worker import verbs
 from ringstep._worker.changes import name_of_change
 from ringstep._worker.earlier_files import EarlierFiles
@@ -76,7 +76,7 @@ class PythonEnvs:
         self._for_sb3 = self._caller_is_python = False
         self._permits = 0
         file = self._inherited.permits  # It is noted now, before any env's code can close it.
-        self._permit_file = None if file is None else CheckedDescriptor(file)
+        self._permit_file = None if file is None else CheckedHandle(file)
         self._checker: IsolationChecker | None = None
         self._raised: deque[LocalException] = deque()
         self._contexts: list[SnapshotContext] = []
@@ -172,17 +172,11 @@ class PythonEnvs:
         return spec, observation, action
 
     def _describe(self, observation_like: Nesting, action_like: Nesting) -> Description:
-        env = self._first
-        if self.preserved is None:
-            observation = space_tree.tree_of(
-                env.observation_space, "observation", like=observation_like
-            )
-            action = space_tree.tree_of(env.action_space, "action", like=action_like)
-        else:
-            observation = passthrough.observation_tree(
-                env.observation_space, self.preserved, observation_like
-            )
-            action = passthrough.action_tree(env.action_space, self.preserved, action_like)
+        env, preserved = self._first, self.preserved
+        observation = passthrough.observation_tree(
+            env.observation_space, preserved, observation_like
+        )
+        action = passthrough.action_tree(env.action_space, preserved, action_like)
         self._observation = observation
         nestings = observation.nesting(), action.nesting()
         each_bound = not self._caller_is_python  # which gets the spaces themselves

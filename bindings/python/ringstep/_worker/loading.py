@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
+from ringstep import _core
 from ringstep._codec import module_paths, pickling
 from ringstep._sharing import object_server, resource_tracking
 from ringstep._sharing.captured_arrays import private_buffers
-from ringstep._system import handles
 from ringstep._worker.script import (
     debugging,
     interpreter,
@@ -57,7 +57,7 @@ def load_factories(
 
     handle, size = config["arrays"]
     if handle is not None:
-        handles.stop_inheritance(handle := inherited.arrays or handle)
+        _core.stop_inheritance(handle := inherited.arrays or handle)
 
     initialized: dict[str, dict[str, Any]] = {}  # by module
     set_on_classes: list[tuple[type, str, Any]] = []

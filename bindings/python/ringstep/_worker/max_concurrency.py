@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ringstep._errors import BadState
-from ringstep._sharing.descriptors import CheckedDescriptor
 from ringstep._system import locks
+from ringstep._system.handles import CheckedHandle
 
 
 class LimitedEnv:
@@ -20,7 +20,7 @@ class LimitedEnv:
         self,
         env: Any,
         index: int,
-        file: CheckedDescriptor,
+        file: CheckedHandle,
         permits: int,
         set_queued: Callable[[bool], None],
     ) -> None:

@@ -56,7 +56,7 @@ class AgentRows(Sb3Base):
         observation_space = _shared_space(pool.observation_space, agents, "observation")
         action_space = _shared_space(pool.action_space, agents, "action")
         self._venv, self._agents = ShmVecEnv(pool), agents  # It has a row for each env.
-        self._session = self._venv._session
+        self._session, self._autoreset_infos = self._venv._session, self._venv.reset_infos
         self._observation = space_tree.tree_of(observation_space, "observation")
         self._action = space_tree.tree_of(action_space, "action")
         self.num_envs = pool.num_envs * len(agents)
@@ -83,10 +83,6 @@ class AgentRows(Sb3Base):
 
     def step_wait(self) -> VecEnvStepReturn:
         return self._session.wait_step(self)
-
-    @property
-    def _autoreset_infos(self) -> list[Any]:
-        return self._venv.reset_infos
 
     def _save(self, env_ids: list[int]) -> Any:
         self._venv.set_options(self._options[:: len(self._agents)])

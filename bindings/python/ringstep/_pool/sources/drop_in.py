@@ -7,13 +7,10 @@ import weakref
 from collections.abc import Sequence
 from typing import Any, cast
 
-import gymnasium as gym
-
 from ringstep import _core
 from ringstep._checks.isolation import CheckOptions
 from ringstep._codec import infos, pickling
-from ringstep._codec.passthrough import OnePickle, Preserved, action_tree
-from ringstep._codec.space_tree import Node
+from ringstep._codec.passthrough import OnePickle, Preserved
 from ringstep._core import Verb
 from ringstep._pool.caller_hooks import CallerHooks
 from ringstep._pool.factories import Factories, WorkerAccess, check_factories
@@ -96,9 +93,6 @@ class DropInSource(Source):
         description = start_python_workers(pool, make_program, config, hooks, options)
         hooks.findings.announce()
         return description
-
-    def action_tree(self, space: gym.Space[Any]) -> Node:
-        return action_tree(space, self.preserved)
 
     def prepare_call(self, pool: Pool, verb: Verb, arguments: Any, ids: Ids) -> Call:
         return verb, tuple(map(OnePickle, arguments)) if verb in RUNS_CODE else arguments

@@ -7,7 +7,7 @@ import gymnasium as gym
 from gymnasium.vector import AutoresetMode
 
 from ringstep._codec import space_tree
-from ringstep._codec.passthrough import Preserved
+from ringstep._codec.passthrough import Preserved, action_tree
 from ringstep._core import Verb
 from ringstep._pool.factories import EnvFactory
 from ringstep._pool.reset import ResetCall
@@ -48,7 +48,7 @@ class Source:
         """Releases what it has, once the workers are gone."""
 
     def action_tree(self, space: gym.Space[Any]) -> space_tree.Node:
-        return space_tree.tree_of(space, "action")
+        return action_tree(space, self.preserved)
 
     def answer(self, pool: Any, verb: Verb, arguments: Any, ids: Ids) -> list[Any] | None:
         """The replies to a call, if the workers need not be asked."""

@@ -157,7 +157,8 @@ class IsolationChecker:
         # Copied without `is_in_steps`, which keeps alive every object that the envs have held.
         self._to_check = [Evidence(*each[:3]) for each in self._to_check if each.is_in_steps()]
         self._steppers, self._bare = steppers, list(steppers)
-        self._wrapped = [_CheckedEnv(self, index, each) for index, each in enumerate(steppers)]
+        runs = (functools.partial(self.operate, index) for index in range(len(steppers)))
+        self._wrapped = list(map(Intercepted, steppers, runs))
         steppers[:] = self._wrapped
 
     def operate(
@@ -193,12 +194,14 @@ class IsolationChecker:
         return result
 
 
-class _CheckedEnv:
-    def __init__(self, checker: IsolationChecker, index: int, env: Any) -> None:
-        self._checker, self._index, self._env = checker, index, env
+class Intercepted:
+    """An env whose resets and steps go through `run(operation, method, *args, **kwargs)`."""
+
+    def __init__(self, env: Any, run: Callable[..., Any]) -> None:
+        self._env, self._run = env, run
 
     def reset(self, **keywords: Any) -> Any:
-        return self._checker.operate(self._index, "reset", self._env.reset, **keywords)
+        return self._run("reset", self._env.reset, **keywords)
 
     def step(self, action: Any) -> Any:
-        return self._checker.operate(self._index, "step", self._env.step, action)
+        return self._run("step", self._env.step, action)

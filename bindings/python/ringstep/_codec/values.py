@@ -1,7 +1,6 @@
 """The part of the value codec that needs Python: types beyond the plain ones."""
 
 import enum
-import functools
 import pkgutil
 from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Container
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ringstep._codec import pickling, rewards
-from ringstep._codec.objects import defined_at
+from ringstep._codec.objects import defined_at, per_class
 
 
 def _import(name: str) -> Any:
@@ -18,13 +17,10 @@ def _import(name: str) -> Any:
     return defined_at(*name.split(":")) or pkgutil.resolve_name(name)
 
 
-def _find_name(cls: type) -> str | None:
+@per_class
+def importable_name(cls: type) -> str | None:
     module, name = cls.__module__, cls.__qualname__
     return f"{module}:{name}" if module != "__main__" and defined_at(module, name) is cls else None
-
-
-# Not as a decorator, under which mypy takes a class for unhashable.
-importable_name: Callable[[type], str | None] = functools.lru_cache(maxsize=1024)(_find_name)
 
 
 def _describe_dtype(dtype: np.dtype[Any]) -> str:

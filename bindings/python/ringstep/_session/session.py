@@ -9,14 +9,7 @@ from gymnasium.vector import AutoresetMode
 from ringstep import _core
 from ringstep._codec.engine_errors import env_error_in
 from ringstep._core import Format, Handover, Verb
-from ringstep._errors import (
-    AlreadyPending,
-    BadType,
-    BadValue,
-    Closed,
-    NotPending,
-    warn,
-)
+from ringstep._errors import AlreadyPending, BadType, BadValue, Closed, NotPending, warn
 from ringstep._pool.options import EnvIds, env_id_list, seconds, whole_number
 from ringstep._pool.pool import WITHOUT_HOSTING, Pool
 from ringstep._pool.reset import Seeds, reset_call, take_mask

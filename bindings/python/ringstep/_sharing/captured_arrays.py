@@ -6,7 +6,6 @@ and a page that the env writes becomes its own.
 
 import bisect
 import pickle
-import sys
 import weakref
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -16,6 +15,7 @@ from numpy.typing import NDArray
 
 from ringstep import _core
 from ringstep._sharing.shared_arrays import address, reduce_read_only
+from ringstep._sharing.shared_objects import is_cpu_tensor, reduce_to_array
 from ringstep._system import handles
 
 _LARGE_BYTES = 16 * 1024
@@ -51,9 +51,8 @@ class CapturedArrays:
 
     def reduce(self, obj: Any) -> Any:
         """A reducer that makes any large array or tensor hand its buffer to pickle, for `add`."""
-        torch = sys.modules.get("torch")
-        if torch is not None and type(obj) is torch.Tensor:
-            return _reduce_tensor(obj, torch)
+        if is_cpu_tensor(obj) and type(obj).__name__ == "Tensor" and not obj.requires_grad:
+            return reduce_to_array(obj) if obj.nbytes >= _LARGE_BYTES else None
         if type(obj) not in _ARRAY_TYPES:
             return None
         if by_path := reduce_read_only(obj):
@@ -170,12 +169,3 @@ def private_buffers(handle: int, size: int, places: Sequence[Place]) -> list[NDA
 
 def _view(array: NDArray[Any], dtype: np.dtype[Any], cls: type[NDArray[Any]]) -> Any:
     return array.view(dtype).view(cls)
-
-
-def _reduce_tensor(tensor: Any, torch: Any) -> Any:
-    try:
-        array = tensor.numpy()
-    except (TypeError, RuntimeError):  # It is on a GPU, has a gradient, or NumPy lacks its type.
-        return None
-    is_plain_and_large = array.nbytes >= _LARGE_BYTES and not vars(tensor)
-    return (torch.from_numpy, (array,)) if is_plain_and_large else None

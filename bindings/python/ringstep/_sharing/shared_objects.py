@@ -1,5 +1,7 @@
 """Objects that stand for something shared between processes, which a plain pickle would copy."""
 
+import contextlib
+import importlib
 import pickle
 import sys
 from multiprocessing import connection
@@ -24,6 +26,22 @@ def is_cpu_tensor(obj: object) -> bool:
     tensor: Any = obj
     plain = tensor.device.type == "cpu" and tensor.layout == torch.strided
     return bool(plain and tensor.is_leaf and tensor.numel())
+
+
+def reduce_to_array(obj: Any) -> Any:
+    """A reducer that pickles a plain tensor or a Parameter as an array of NumPy's."""
+    if is_cpu_tensor(obj) and not vars(obj):
+        torch, cls = sys.modules["torch"], type(obj)
+        with contextlib.suppress(TypeError, RuntimeError):  # NumPy lacks its type.
+            if cls in (torch.Tensor, torch.nn.Parameter):
+                return _tensor, (obj.detach().numpy(), cls is not torch.Tensor, obj.requires_grad)
+    return None
+
+
+def _tensor(array: Any, is_parameter: bool, requires_grad: bool) -> Any:
+    torch = importlib.import_module("torch")
+    tensor = torch.from_numpy(array).requires_grad_(requires_grad)
+    return torch.nn.Parameter(tensor, requires_grad) if is_parameter else tensor
 
 
 def is_handle(obj: Any) -> bool:

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 
+from ringstep._state.snapshot_context import SnapshotContext
+
 if TYPE_CHECKING:
     from ringstep._state.replayed_episode import Episode
-    from ringstep._state.snapshot_context import SnapshotContext
 
 
 class Recorder:
@@ -18,20 +19,17 @@ class Recorder:
 
     env: Any
     _episode: "Episode | None" = None
-    _context: "SnapshotContext | None" = None
+    _context: SnapshotContext | None = None
     _fault: str | None = None  # why this episode cannot be played again
 
     @property
-    def context(self) -> "SnapshotContext":
-        # Imported here, so that `import ringstep` stays fast.
-        from ringstep._state.snapshot_context import SnapshotContext
-
+    def context(self) -> SnapshotContext:
         if self._context is None:
             self._context = SnapshotContext(self.env)
         return self._context
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
-        from ringstep._state import replayed_episode
+        from ringstep._state import replayed_episode  # Here, to keep `import ringstep` fast.
 
         self._episode, self._fault = None, "its reset has raised"
         episode = replayed_episode.begin(self.env, self.context, seed, copy.deepcopy(options))

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from ringstep import _core
 from ringstep._checks.env_writes import BuiltEnv
-from ringstep._checks.isolation import UNBUILT, CheckOptions, IsolationChecker
+from ringstep._checks.isolation import UNBUILT, CheckOptions, Intercepted, IsolationChecker
 from ringstep._codec import key_order, passthrough, space_tree
 from ringstep._codec.key_order import Nesting
 from ringstep._codec.objects import own_attribute
@@ -38,7 +38,7 @@ from ringstep._worker.changes import name_of_change
 from ringstep._worker.earlier_files import EarlierFiles
 from ringstep._worker.exceptions import LocalException, describe_exception, exit_at_once
 from ringstep._worker.loading import Inherited, load_factories
-from ringstep._worker.max_concurrency import LimitedEnv
+from ringstep._worker.max_concurrency import Permits
 from ringstep._worker.script import debugging, imports, log_records, prints
 from ringstep._worker.worker_hooks import WorkerHooks
 
@@ -145,7 +145,8 @@ class PythonEnvs:
             held = functools.partial(reachable_sample, [env], False)
             self._checker.add(index, BuiltEnv(make, initial.classes, initial.functions, held))
         if self._permit_file is not None:
-            env = LimitedEnv(env, in_pool, self._permit_file, self._permits, self.set_queued)
+            permits = Permits(in_pool, self._permit_file, self._permits, self.set_queued)
+            env = Intercepted(env, permits.run)
         self.steppers.append(env)
         if self._checker is not None and len(self.steppers) == len(self._factories):
             self._checker.check_steps(self.steppers)

@@ -3,9 +3,8 @@
 A permit is a lock on one byte of a file. Unlike a semaphore's, it returns when its holder dies.
 """
 
-import contextlib
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from ringstep._errors import BadState
@@ -13,30 +12,16 @@ from ringstep._system import locks
 from ringstep._system.handles import CheckedHandle
 
 
-class LimitedEnv:
-    """Wraps env `index`. `permits` is their number; `set_queued` pauses worker_timeout."""
+class Permits:
+    """For env `index`. There are `count` permits. `set_queued` pauses worker_timeout."""
 
     def __init__(
-        self,
-        env: Any,
-        index: int,
-        file: CheckedHandle,
-        permits: int,
-        set_queued: Callable[[bool], None],
+        self, index: int, file: CheckedHandle, count: int, set_queued: Callable[[bool], None]
     ) -> None:
-        self._env, self._file, self._set_queued = env, file, set_queued
-        self._order = [(index + each) % permits for each in range(permits)]
+        self._file, self._set_queued = file, set_queued
+        self._order = [(index + each) % count for each in range(count)]
 
-    def reset(self, **keywords: Any) -> Any:
-        with self._permit():
-            return self._env.reset(**keywords)
-
-    def step(self, action: Any) -> Any:
-        with self._permit():
-            return self._env.step(action)
-
-    @contextlib.contextmanager
-    def _permit(self) -> Iterator[None]:
+    def run(self, operation: str, call: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         if not self._file.intact:
             raise BadState(
                 f"the env has closed descriptor {self._file.number}, which max_concurrency needs; "
@@ -44,7 +29,7 @@ class LimitedEnv:
             )
         byte = self._take()
         try:
-            yield
+            return call(*args, **kwargs)
         finally:
             if self._file.intact:  # Closing it has returned the permit too.
                 locks.unlock(self._file.number, byte)

@@ -17,6 +17,7 @@ from typing import Any, cast
 from gymnasium.vector.utils import clear_mpi_env_vars
 
 from ringstep import _core
+from ringstep._codec.module_paths import working_directory
 from ringstep._errors import BadState, OutOfResources
 from ringstep._pool.launchers.launcher import Launcher
 from ringstep._pool.pool import let_go_of_parents_pools
@@ -87,14 +88,12 @@ def _environment(variables: dict[str, str]) -> Iterator[None]:
 def _in_some_directory() -> Iterator[None]:
     """multiprocessing asks for the current directory's path, which a removed one does not have."""
     with contextlib.ExitStack() as stack:
-        try:
-            os.getcwd()
-        except FileNotFoundError:
-            if sys.platform != "win32":  # It lets nobody remove a current directory.
-                removed = os.open(".", getattr(os, "O_PATH", os.O_RDONLY))
-                stack.callback(os.close, removed)
-                stack.callback(os.fchdir, removed)
-                os.chdir("/")
+        # Windows lets nobody remove a current directory.
+        if sys.platform != "win32" and working_directory() is None:
+            removed = os.open(".", getattr(os, "O_PATH", os.O_RDONLY))
+            stack.callback(os.close, removed)
+            stack.callback(os.fchdir, removed)
+            os.chdir("/")
         yield
 
 

@@ -15,6 +15,7 @@ from typing import Any
 import ray
 
 from ringstep import _core
+from ringstep._codec.module_paths import working_directory
 from ringstep._errors import BadValue, OutOfResources
 from ringstep._pool.launchers.launcher import LOCAL, Launcher, MakeProgram
 from ringstep._pool.launchers.ray_actor import GRACE, Actor
@@ -37,14 +38,6 @@ def _connect_to_ray(address: str | None) -> None:
     else:
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
         ray.init("local", include_dashboard=False)
-
-
-def _absolute_path() -> list[str]:
-    path = []
-    for entry in sys.path:
-        with contextlib.suppress(FileNotFoundError):  # It is relative to a directory that has gone.
-            path.append(os.path.abspath(entry))
-    return path
 
 
 def _close_collected(core: _core.Pool) -> None:
@@ -70,7 +63,8 @@ class RayLauncher(Launcher):
         self, make_program: MakeProgram, num_envs: int, options: PoolOptions
     ) -> Iterator[Any]:
         self._make_program, self._timeout = make_program, options.worker_timeout
-        self._path = _absolute_path()  # The working directory may be gone by a restart.
+        home = working_directory()  # It may be gone by a restart, or already.
+        self._path = [os.path.abspath(each) for each in sys.path if home or os.path.isabs(each)]
         _connect_to_ray(self._address)
         nodes = live_nodes()
         if len(nodes) < (self._wanted or 1):

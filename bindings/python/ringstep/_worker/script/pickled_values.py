@@ -4,7 +4,6 @@ A worker compares digests first, and keeps its own value if they are equal. A la
 the caller until a worker finds that its own differs.
 """
 
-import contextlib
 import contextvars
 import dataclasses
 import enum
@@ -13,7 +12,6 @@ import io
 import marshal
 import math
 import pathlib
-import sys
 import types
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -31,15 +29,6 @@ from ringstep._worker.script.object_fields import fields_of, label_of
 SMALL_BYTES = 64 * 1024
 _EAGER_BYTES = 4 << 20  # How much a pool reads of large values that no worker has asked for.
 _REMOTE_BYTES = 32 << 20  # How much of them goes to other machines, which cannot ask.
-
-
-def _tensor(array: Any, is_parameter: bool, requires_grad: bool) -> Any:
-    import torch
-
-    tensor = torch.from_numpy(array)
-    if is_parameter:
-        return torch.nn.Parameter(tensor, requires_grad)
-    return tensor.requires_grad_(requires_grad)
 
 
 def _reopen(path: str, mode: str, encoding: str | None, position: int | None) -> Any:
@@ -72,12 +61,7 @@ def _reduce(obj: Any) -> Any:
     if is_shared or hasattr(cls, "__del__") or cls.__module__ == "ctypes":
         raise TypeError(f"a {cls.__name__} belongs to the process that made it")
     # A tensor's own pickle has an address in it, so equal tensors would get different digests.
-    if shared_objects.is_cpu_tensor(obj) and not vars(obj):
-        torch = sys.modules["torch"]
-        with contextlib.suppress(TypeError, RuntimeError):  # NumPy lacks its type.
-            if cls in (torch.Tensor, torch.nn.Parameter):
-                return _tensor, (obj.detach().numpy(), cls is not torch.Tensor, obj.requires_grad)
-    return None
+    return shared_objects.reduce_to_array(obj)
 
 
 _counterparts: contextvars.ContextVar[Mapping[int, Any]] = contextvars.ContextVar("counterparts")

@@ -3,7 +3,6 @@
 import base64
 import copy
 import multiprocessing
-import warnings
 from collections import OrderedDict
 from collections.abc import Sequence
 from typing import Any, Unpack
@@ -25,7 +24,7 @@ from ringstep._api.vector_env import ShmVectorEnv
 from ringstep._codec import pickling
 from ringstep._codec.values import importable_name
 from ringstep._core import Format, Handover, Verb
-from ringstep._errors import BadType, BadValue, Error
+from ringstep._errors import BadType, BadValue, Error, warn
 from ringstep._pool.opening import Envs, pool_of
 from ringstep._pool.options import PoolKeywords, autoreset_mode_of
 from ringstep._session.converter import Converted, Converter, Raw
@@ -205,9 +204,7 @@ class ShmVecEnv(Sb3Base):
         """Each env's frame."""
         if self.render_mode == "rgb_array":
             return self.env_method("render")
-        warnings.warn(
-            f'images need render_mode="rgb_array", and it is {self.render_mode!r}', stacklevel=2
-        )
+        warn(f'images need render_mode="rgb_array", and it is {self.render_mode!r}')
         return [None] * self.num_envs
 
     def as_gymnasium(

@@ -51,6 +51,11 @@ def variables_of(name: str) -> dict[str, Any]:
     return dict_of(module) if issubclass(type(module), ModuleType) else {}
 
 
+def is_of_module(namespace: dict[str, Any]) -> bool:
+    """Whether these globals are a module's own. A function that came by value has a copy."""
+    return dict_of(sys.modules.get(namespace.get("__name__", ""))) is namespace
+
+
 def name_of(module: object) -> str | None:
     """The name by which another process can import it. A lazy module is not loaded by this."""
     name = dict_of(module).get("__name__")

@@ -8,6 +8,7 @@ import contextlib
 import functools
 import io
 import marshal
+import operator
 import pickle
 import sys
 import types
@@ -58,7 +59,7 @@ def token_of(cls: Any) -> str:
 
 def has_crossed(cls: type) -> bool:
     """Whether the class has come from another process, or gone to one."""
-    return cls in _tokens
+    return type(cls).__hash__ is not None and cls in _tokens
 
 
 def _register(cls: Any, token: str) -> None:
@@ -96,10 +97,6 @@ def _module_of(obj: object) -> str | None:
         name = getattr(obj, "__module__", None)
         return name if isinstance(name, str) else None
     return None
-
-
-def _same(obj: object) -> object:
-    return obj
 
 
 def _cached(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:
@@ -210,7 +207,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if in_script and obj.__module__ not in module_paths.SCRIPT and self._can_name(obj):
             # The script has patched it into a module under that module's name. A copy of it is not
             # found under that name, so cloudpickle sends it by value.
-            return _same, (self._copies.setdefault(obj, _copy_of(obj)),)
+            return operator.getitem, ([self._copies.setdefault(obj, _copy_of(obj))], 0)
         return None
 
     def _can_name(self, obj: Any) -> bool:
@@ -224,8 +221,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return type(obj) is not types.ModuleType
         if module == "__main__" or type(sys.modules.get(module)) is not types.ModuleType:
             return False
-        has_crossed = isinstance(obj, type) and type(obj).__hash__ is not None and obj in _tokens
-        if has_crossed and obj in self._known:
+        if isinstance(obj, type) and has_crossed(obj) and obj in self._known:
             return True
         return self._by_value is not None and self._by_value(module)
 
@@ -264,7 +260,5 @@ def loads(
 
 
 def _came_by_value(obj: object) -> bool:
-    if type(obj) is not types.FunctionType or "__name__" not in obj.__globals__:
-        return False
-    module = sys.modules.get(obj.__globals__["__name__"])
-    return getattr(module, "__dict__", None) is not obj.__globals__
+    namespace = obj.__globals__ if type(obj) is types.FunctionType else {}
+    return "__name__" in namespace and not module_paths.is_of_module(namespace)

@@ -40,6 +40,7 @@ class Pool:
         self.source, self.options, self.launcher = source, options, launcher
         self.num_envs = source.num_envs
         self.copies = Copies()
+        self._finalizers: list[Callable[[], object]] = []
         self._registered: dict[str, registry.Entry] = {}
         with self.close_on_error():
             description = source.open(self)
@@ -78,8 +79,12 @@ class Pool:
             self.core.close(timeout)
             self.copies.check(last=True)
         finally:
-            if self.core.closed:
-                self.source.close()
+            while self.core.closed and self._finalizers:
+                self._finalizers.pop()()
+
+    def at_close(self, release: Callable[[], object]) -> None:
+        """For the source. It is called once: when the pool closes or is collected, or at exit."""
+        self._finalizers.append(weakref.finalize(self, release))
 
     @contextlib.contextmanager
     def close_on_error(self) -> Iterator[None]:
@@ -122,7 +127,7 @@ class Pool:
         self, name: str, values: Sequence[Any], env_ids: Ids = None, path: tuple[str, ...] = ()
     ) -> None:
         """Assigns an attribute of each env, or of the object that `path` leads to from it."""
-        sent = self.source.prepare_values(self, name, values, env_ids)
+        _, (_, sent) = self.source.prepare_call(self, Verb.SET, (name, values), env_ids)
         self.copies.forget(values)
         key = ".".join((*path, name))
         self.send_setting(

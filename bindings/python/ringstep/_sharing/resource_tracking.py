@@ -7,7 +7,6 @@ SharedMemory blocks when the worker ends.
 import functools
 import multiprocessing
 import os
-import weakref
 from collections.abc import Callable
 from multiprocessing import resource_tracker, shared_memory
 from typing import Any
@@ -17,16 +16,12 @@ from ringstep._system.handles import CheckedHandle
 _tracker: Any = resource_tracker._resource_tracker
 
 
-class TrackerPipe:
-    """The caller's own copy of the pipe to its tracker, if it has one. Restarts need it too."""
-
-    def __init__(self) -> None:
-        self.tracker = None if _tracker._fd is None else os.dup(_tracker._fd)
-        self.close = weakref.finalize(self, CheckedHandle(self.tracker or -1).close)
-
-    def capture(self) -> dict[str, Any]:
-        authkey = bytes(multiprocessing.current_process().authkey)
-        return {"authkey": authkey, "tracker": self.tracker}
+def capture(at_close: Callable[[Callable[[], None]], None]) -> dict[str, Any]:
+    """For `adopt`. The pool gets its own copy of the tracker's pipe, since restarts need it too."""
+    tracker = None if _tracker._fd is None else os.dup(_tracker._fd)
+    if tracker is not None:
+        at_close(CheckedHandle(tracker).close)
+    return {"authkey": bytes(multiprocessing.current_process().authkey), "tracker": tracker}
 
 
 def adopt(authkey: bytes, tracker: int | None) -> None:

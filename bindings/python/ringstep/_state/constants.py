@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ringstep._checks.user_code import is_users
-from ringstep._codec import digests, objects
+from ringstep._codec import digests, module_paths, objects
 from ringstep._errors import BadValue
 from ringstep._state import paths
 from ringstep._state.registry import module_name
@@ -81,16 +81,12 @@ def has_own_globals(function: types.FunctionType, layers: Sequence[type]) -> boo
     A factory's functions reach a worker with a copy of their globals for each env, so these are
     state, as a closure is. Those of a class's methods are the same for all its envs.
     """
-    if is_of_module(function.__globals__):
+    if module_paths.is_of_module(function.__globals__):
         return False
     classes = {base.__name__ for each in layers for base in each.__mro__}
     *enclosing, _ = function.__code__.co_qualname.split(".")
     is_method = bool(enclosing) and enclosing[-1] != "<locals>"
     return classes.isdisjoint(enclosing) and not is_method
-
-
-def is_of_module(namespace: dict[str, Any]) -> bool:
-    return objects.dict_of(sys.modules.get(namespace.get("__name__", ""))) is namespace
 
 
 def globals_of(function: types.FunctionType) -> dict[str, Any]:

@@ -23,7 +23,7 @@ import gymnasium as gym
 import numpy as np
 
 from ringstep._checks.user_code import functions_in
-from ringstep._codec import objects
+from ringstep._codec import module_paths, objects
 from ringstep._errors import BadType
 from ringstep._sharing.shared_arrays import foreign_owner
 from ringstep._state import (
@@ -244,7 +244,7 @@ class Writer(pickle.Pickler):
         """It came after the env was built, as by set_attr, so a new env will not have its code."""
         namespace, variables = function.__globals__, {}
         home: Any = registry.module_name(namespace.get("__name__"))
-        if home == "__main__" or not constants.is_of_module(namespace):
+        if home == "__main__" or not module_paths.is_of_module(namespace):
             home = self._namespaces.setdefault(id(namespace), {"__name__": home})
             variables = constants.globals_of(function)
         code = importlib.util.MAGIC_NUMBER, marshal.dumps(function.__code__)

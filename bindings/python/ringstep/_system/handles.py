@@ -74,7 +74,7 @@ def _detach(duplicate: Any) -> int:
 
 
 def _identity(handle: int) -> tuple[int, int] | None:
-    found = None if handle < 0 else unless_it_fails(lambda: status(handle), None)
+    found = unless_it_fails(lambda: status(handle), None)
     return found and (found.st_dev, found.st_ino)
 
 

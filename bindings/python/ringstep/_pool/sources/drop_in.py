@@ -4,7 +4,6 @@ import functools
 import pickle
 import tempfile
 import weakref
-from collections.abc import Sequence
 from typing import Any, cast
 
 from ringstep import _core
@@ -60,7 +59,7 @@ class DropInSource(Source):
         lock = None
         if 0 < self._permits < cast(int, options.num_workers):
             lock_file = tempfile.TemporaryFile()  # noqa: SIM115
-            weakref.finalize(pool, lock_file.close)
+            pool.at_close(lock_file.close)
             lock = Descriptor(handle_of(lock_file))
         settings: dict[str, Any] = {
             "opaque_info": options.opaque_info,
@@ -87,18 +86,15 @@ class DropInSource(Source):
         def make_envs() -> PythonEnvs:
             return PythonEnvs(local=True, may_exit=False, inherited=inherited(0, alive.num_envs))
 
-        def make_program() -> _core.Program:
-            return _core.Program.started_by(functools.partial(launcher.start, inherited), make_envs)
-
+        start = functools.partial(launcher.start, inherited)
+        make_program = functools.partial(_core.Program.started_by, start, make_envs)
         description = start_python_workers(pool, make_program, config, hooks, options)
         hooks.findings.announce()
         return description
 
     def prepare_call(self, pool: Pool, verb: Verb, arguments: Any, ids: Ids) -> Call:
+        if verb == Verb.SET:
+            name, values = arguments
+            wrapped = {id(each): OnePickle(each) for each in values}  # One value travels once.
+            return verb, (name, [wrapped[id(each)] for each in values])
         return verb, tuple(map(OnePickle, arguments)) if verb in RUNS_CODE else arguments
-
-    def prepare_values(
-        self, pool: Pool, name: str, values: Sequence[Any], ids: Ids
-    ) -> Sequence[Any]:
-        wrapped = {id(each): OnePickle(each) for each in values}  # One value travels once.
-        return [wrapped[id(each)] for each in values]

@@ -1,7 +1,7 @@
 """Hosted envs: each worker has one vector env for all its rows."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import gymnasium as gym
@@ -71,27 +71,20 @@ class HostedSource(PythonSource):
         return ResetCall(whole, None, call.seed, call.seeds, call.mask)
 
     def prepare_call(self, pool: Pool, verb: Verb, arguments: Any, ids: Ids) -> Call:
-        if verb in RUNS_CODE:
-            _require_all(pool, ids)
+        is_for_all = ids is None or list(ids) == list(range(pool.num_envs))
+        if verb in (Verb.SET, *RUNS_CODE) and not is_for_all:
+            pool.require_single_envs("calls for only some of its envs")
+        if verb == Verb.SET:
+            name, values = arguments
+            if any(each is not values[0] for each in values):
+                pool.require_single_envs("attributes for each env")
+            _refuse_batches(pool, {name: values[0]})
+        elif verb in RUNS_CODE:
             _, args, kwargs = arguments
             _refuse_batches(
                 pool, {f"argument {n}": each for n, each in enumerate(args, 1)} | kwargs
             )
         return verb, arguments
-
-    def prepare_values(
-        self, pool: Pool, name: str, values: Sequence[Any], ids: Ids
-    ) -> Sequence[Any]:
-        _require_all(pool, ids)
-        if any(each is not values[0] for each in values):
-            pool.require_single_envs("attributes for each env")
-        _refuse_batches(pool, {name: values[0]})
-        return values
-
-
-def _require_all(pool: Pool, ids: Ids) -> None:
-    if ids is not None and list(ids) != list(range(pool.num_envs)):
-        pool.require_single_envs("calls for only some of its envs")
 
 
 def _refuse_batches(pool: Pool, values: Any) -> None:

@@ -2,7 +2,6 @@
 
 import functools
 import os
-import weakref
 from typing import Any
 
 import gymnasium as gym
@@ -81,15 +80,14 @@ class NativeSource(Source):
                 actions.low.astype(np.float32), actions.high.astype(np.float32)
             )
         if self._renderer.mode is not None:  # OpenGL cannot be released once Python is exiting.
-            weakref.finalize(pool, self._renderer.close)
+            pool.at_close(self._renderer.close)
         metadata = self._renderer.metadata(functools.partial(pool.call, Verb.GET, env_ids=[0]))
         return Description(space_of(spec["observations"]), actions, metadata, self._renderer.mode)
 
-    def close(self) -> None:
-        self._renderer.close()
-
     def prepare_call(self, pool: Pool, verb: Verb, arguments: Any, ids: Ids) -> Call:
-        """A call can only read a parameter."""
+        """A call can only read or set a parameter."""
+        if verb == Verb.SET:
+            return verb, arguments
         if verb not in (Verb.GET, Verb.CALL) or any(arguments[1:]):
             raise BadType(
                 "a native env has parameters to get and set, but no methods and no Python object"

@@ -71,7 +71,6 @@ class PythonSource(Source):
     """The fast classes' envs. `for_sb3`: old gym envs get SB3's adapter."""
 
     envs_class = PythonEnvs  # in each worker
-    _tracker_pipe: resource_tracking.TrackerPipe | None = None
 
     def __init__(self, env_fns: Any, for_sb3: bool = False, has_agents: bool = False) -> None:
         self.factories = check_factories(env_fns)
@@ -95,9 +94,8 @@ class PythonSource(Source):
             settings["script"] = script_settings(same_machine)
         handles = []
         if same_machine and not local:
-            self._tracker_pipe = resource_tracking.TrackerPipe()
-            settings["resource_tracking"] = self._tracker_pipe.capture()
-            handles = [factories.arrays.handle, self._tracker_pipe.tracker]
+            tracking = settings["resource_tracking"] = resource_tracking.capture(pool.at_close)
+            handles = [factories.arrays.handle, tracking["tracker"]]
         inherited = [each for each in handles if each]
         make_program = functools.partial(_program, self.envs_class, local, inherited)
 
@@ -135,10 +133,6 @@ class PythonSource(Source):
             )
         findings.announce()
         return description
-
-    def close(self) -> None:
-        if self._tracker_pipe is not None:
-            self._tracker_pipe.close()
 
 
 def _more_processes(num_envs: int) -> int:

@@ -44,9 +44,6 @@ class Source:
         """Starts the workers, through `pool.start`."""
         raise NotImplementedError
 
-    def close(self) -> None:
-        """Releases what it has, once the workers are gone."""
-
     def action_tree(self, space: gym.Space[Any]) -> space_tree.Node:
         return action_tree(space, self.preserved)
 
@@ -57,12 +54,8 @@ class Source:
     # Each of these refuses a request, or gives it in the form that the workers need.
 
     def prepare_call(self, pool: Any, verb: Verb, arguments: Any, ids: Ids) -> Call:
+        """The arguments of SET are the attribute's name, and a value for each env."""
         return verb, arguments
-
-    def prepare_values(
-        self, pool: Any, name: str, values: Sequence[Any], ids: Ids
-    ) -> Sequence[Any]:
-        return values
 
     def prepare_reset(self, pool: Any, call: ResetCall) -> ResetCall:
         return call

@@ -6,6 +6,7 @@ import sys
 from typing import Any
 
 from ringstep._codec import module_paths, pickling
+from ringstep._codec.objects import defined_at
 from ringstep._errors import BadState
 from ringstep._sharing.object_server import Reference
 
@@ -40,8 +41,6 @@ def adopt(caller_hooks: Reference, received: set[Any]) -> None:
 
 def reduce_to_name(cls: type) -> Any:
     """A reducer that names a class of the script, for a worker that has imported the script."""
-    name = f"__main__:{cls.__qualname__}"
-    with contextlib.suppress(AttributeError, ValueError):
-        if cls.__module__ in module_paths.SCRIPT and pkgutil.resolve_name(name) is cls:
-            return pkgutil.resolve_name, (name,)
+    if cls.__module__ in module_paths.SCRIPT and defined_at("__main__", cls.__qualname__) is cls:
+        return pkgutil.resolve_name, (f"__main__:{cls.__qualname__}",)
     return None

@@ -52,13 +52,13 @@ class _Sink(io.BytesIO):
 
 
 def of_value(
-    value: object, pickler: Callable[[io.BytesIO], pickle.Pickler], most_effort: float = math.inf
+    value: object, pickler: Callable[..., pickle.Pickler], most_effort: float = math.inf
 ) -> tuple[Checksum, int]:
     """The checksum of the value's pickle, and the effort that it took, in bytes.
 
-    `pickler` makes the pickler for a file, and so decides what counts as the same value. This
+    `pickler(file=...)` makes the pickler, and so decides what counts as the same value. This
     raises what that raises, or TooLarge beyond `most_effort`.
     """
     sink = _Sink(most_effort)
-    pickler(sink).dump(value)
+    pickler(file=sink).dump(value)
     return (sink.size, sink.crc), sink.effort

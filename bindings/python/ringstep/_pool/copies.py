@@ -1,6 +1,7 @@
 """Refusing a write to what a proxy has read, which is a copy and never reaches the env."""
 
 import enum
+import functools
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -17,16 +18,13 @@ _IMMUTABLE = (type(None), int, float, complex, str, bytes, np.generic, enum.Enum
 _MOST_COPIES = 64
 # The user may hold only a part of a copy, which cannot be seen. So a small one is watched anyway.
 _LONGEST_UNHELD, _LARGEST_UNHELD = 1024, 16 * 2**20
+_pickler = functools.partial(pickling.Pickler, pickling.AllClasses())
 
 
 def _unseeded_space(space: Any) -> str:
     """Sampling a space that has no generator gives it one, which is no write of the user's."""
     entropy = space._np_random and space._np_random.bit_generator.seed_seq.entropy
     return repr((space, entropy is not None and entropy < 2**64))
-
-
-def _pickler(file: Any) -> pickling.Pickler:
-    return pickling.Pickler(pickling.AllClasses(), file=file)
 
 
 class _Copy:

@@ -40,6 +40,15 @@ def foreign_owner(array: NDArray[Any]) -> Any:
     return None if isinstance(owner, np.ndarray) else owner
 
 
+def array_of_storage(tensor: Any) -> Any:
+    """The bytes that a tensor is a view of; None unless it is dense and on the CPU."""
+    torch = sys.modules["torch"]
+    is_dense = tensor.layout == torch.strided and not (tensor.is_quantized or tensor.is_nested)
+    if tensor.device.type != "cpu" or not is_dense:
+        return None
+    return torch.empty(0, dtype=torch.uint8, device="cpu").set_(tensor.untyped_storage()).numpy()
+
+
 def shows_others_writes(array: NDArray[Any]) -> bool:
     """Whether other processes may write its memory. A read-only np.memmap counts as constant."""
     *views, memory = owners(array)
@@ -116,8 +125,7 @@ def _bytes_of(source: Any) -> Any:
     if type(source) is tuple:
         return map_file(*source)
     if shared_objects.is_cpu_tensor(source):
-        torch = sys.modules["torch"]
-        return torch.empty(0, dtype=torch.uint8).set_(source.untyped_storage()).numpy()
+        return array_of_storage(source)
     return np.ndarray(source.size, np.uint8, source.buf)
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ringstep._codec import digests, objects
 from ringstep._sharing.captured_arrays import Captured, captured, has_captured
-from ringstep._sharing.shared_arrays import address, map_file, owners
+from ringstep._sharing.shared_arrays import address, array_of_storage, map_file, owners
 from ringstep._state import paths
 
 Bytes = NDArray[np.uint8]
@@ -79,18 +79,6 @@ def is_tensor(obj: object) -> bool:
 
 def has_pointers(array: NDArray[Any]) -> bool:
     return bool(array.dtype.hasobject or array.dtype.kind == "T")
-
-
-def array_of_storage(tensor: Any) -> Bytes | None:
-    """All the memory that a tensor is a view of; None unless it is dense and on the CPU."""
-    torch = sys.modules["torch"]
-    is_dense = tensor.layout == torch.strided and not (tensor.is_quantized or tensor.is_nested)
-    if tensor.device.type != "cpu" or not is_dense:
-        return None
-    array: Bytes = (
-        torch.empty(0, dtype=torch.uint8, device="cpu").set_(tensor.untyped_storage()).numpy()
-    )
-    return array
 
 
 def block_of(array: NDArray[Any]) -> Block | None:

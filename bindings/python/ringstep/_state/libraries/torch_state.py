@@ -5,8 +5,7 @@ from typing import Any
 
 from ringstep._codec.objects import MISSING
 from ringstep._errors import BadType
-from ringstep._sharing import shared_objects
-from ringstep._state import buffers
+from ringstep._sharing import shared_arrays, shared_objects
 from ringstep._state.frozen import filled
 from ringstep._state.libraries.library import Library, for_subclasses
 
@@ -18,7 +17,7 @@ def _reduce(writer: Any, tensor: Any) -> Any:
         writer.computed_tensor = tensor
     grad = tensor.grad if tensor.is_leaf or tensor.retains_grad else None
     contents = "tensor", tensor.requires_grad, grad, vars(tensor)
-    array = buffers.array_of_storage(tensor)
+    array = shared_arrays.array_of_storage(tensor)
     if array is None or not array.size or tensor.is_conj() or tensor.is_neg():
         if type(tensor).__name__ not in ("Tensor", "Parameter"):
             raise BadType(

@@ -109,7 +109,7 @@ class _Digester(pickling.Pickler):
 def _digest(value: object, read: float = math.inf) -> tuple[Checksum, int]:
     """The digest, and the effort that it took. Raises TooLarge if that exceeds `read`."""
     pickler = functools.partial(_Digester, (), _reduce, by_value=module_paths.has_no_file)
-    return digests.of_value(value, lambda file: pickler(file=file), read)
+    return digests.of_value(value, pickler, read)
 
 
 def digest_of(value: object) -> Checksum | None:

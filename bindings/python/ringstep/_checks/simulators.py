@@ -71,5 +71,5 @@ def behind(obj: object) -> str | None:
     if type(obj) is types.ModuleType:
         return named(obj.__name__)
     if isinstance(obj, type | types.FunctionType | types.BuiltinFunctionType):
-        return named(str(obj.__module__))
+        return named(str(getattr(obj, "__module__", "")))
     return None

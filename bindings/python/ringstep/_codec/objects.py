@@ -12,7 +12,7 @@ _WORD = struct.calcsize("P")
 # No env's code lies in these, so a search for it need not enter their classes.
 _LIBRARIES = sys.stdlib_module_names | {
     *("numpy", "pandas", "scipy", "torch", "PIL", "shapely"),
-    *("pyarrow", "polars", "jax", "jaxlib", "dateutil", "pytz"),
+    *("pyarrow", "polars", "jax", "jaxlib", "dateutil", "pytz", "ringstep"),
 }
 
 T = TypeVar("T")

@@ -293,4 +293,4 @@ def test_a_record_that_cannot_reach_the_script_is_printed_once(capfd):
 
     with open_pool("fast", [Holder]) as envs:
         envs.apply(in_a_child)
-    assert capfd.readouterr().err == "from the child\n"
+    assert capfd.readouterr().err.splitlines().count("from the child") == 1

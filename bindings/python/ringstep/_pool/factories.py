@@ -11,7 +11,7 @@ import pkgutil
 import random
 import reprlib
 from collections.abc import Callable, Container, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import gymnasium as gym
 import numpy as np
@@ -23,7 +23,7 @@ from ringstep._errors import BadType, BadValue
 from ringstep._sharing import object_server, shared_arrays, shared_objects
 from ringstep._sharing.captured_arrays import CapturedArrays
 from ringstep._system import global_generators
-from ringstep._system.interruptions import result_or_error, unless_it_fails
+from ringstep._system.interruptions import or_else, unless_it_fails
 from ringstep._worker.script import registries, variable_capture
 
 EnvFactory = Callable[[], Any]
@@ -155,14 +155,17 @@ class Factories:
         by_value = None if self._access.classes else self._has_no_file
         has_script = self._access.inheritance
         pickler = pickling.Pickler(known, reducer, keep_in_pickle, 5, by_value, has_script)
-        if not isinstance(outcome := result_or_error(lambda: pickler.dumps(obj)), Exception):
-            return _Pickled(outcome, buffers, set(pickler.sent.values()), inherited)
-        raise BadType(
-            f"{role} cannot be sent to a worker, because it refers to "
-            f"{_why_not_pickled(obj, pickler.last_seen)} ({outcome}). Create that "
-            "object inside the factory, or let workers inherit it: ringstep.AsyncVectorEnv "
-            'with context="fork" does.'
-        ) from outcome
+
+        def refuse(error: Exception) -> NoReturn:
+            raise BadType(
+                f"{role} cannot be sent to a worker, because it refers to "
+                f"{_why_not_pickled(obj, pickler.last_seen)} ({error}). Create that "
+                "object inside the factory, or let workers inherit it: ringstep.AsyncVectorEnv "
+                'with context="fork" does.'
+            ) from error
+
+        data = or_else(lambda: pickler.dumps(obj), refuse)
+        return _Pickled(data, buffers, set(pickler.sent.values()), inherited)
 
     def _reduce(self, obj: Any, inherited: dict[int, Any]) -> Any:
         if self._access.classes and _sets_a_global_for_a_class(obj):

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from gymnasium.vector import AutoresetMode
@@ -14,7 +14,7 @@ from ringstep._pool.pool import Pool
 from ringstep._session import stacking
 from ringstep._session.converter import Converter, Raw, hand_over, is_sb3
 from ringstep._session.results import Rollout
-from ringstep._system.interruptions import result_or_error
+from ringstep._system.interruptions import or_else
 
 Policy = Callable[[Any, Any], Any]
 
@@ -109,17 +109,17 @@ class RolloutCall:
             if self._policy is not None:
                 error.add_note(f"at step {job.steps_made} of a rollout")
             raise
-        outcome = result_or_error(lambda: self._read(envs))
-        if isinstance(outcome, Exception):
-            job.drop()  # It can never be read, and the pool must go on.
-            if job.failed:
-                job.raise_error(None, _core.Handover())
-            raise outcome
-        result, tracked = outcome
+        result, tracked = or_else(lambda: self._read(envs), self._give_up)
         handover = handover.setting(envs, _tracked=tracked)
         if job.failed:
             job.raise_error(result, handover)
         return handover[result]
+
+    def _give_up(self, error: Exception) -> NoReturn:
+        self.job.drop()  # It can never be read, and the pool must go on.
+        if self.job.failed:
+            self.job.raise_error(None, _core.Handover())
+        raise error
 
     def _read(self, envs: Converter) -> tuple[Rollout, Any]:
         """Also gives the class's new `_tracked`."""

@@ -8,6 +8,7 @@ from types import FrameType
 from typing import TypeVar
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 
 def is_interruption(error: BaseException) -> bool:
@@ -19,6 +20,8 @@ def is_interruption(error: BaseException) -> bool:
 
 def _is_handlers(frame: FrameType) -> bool:
     """Python passes a handler the frame that it interrupts, which is also the one below it."""
+    if frame.f_code is or_else.__code__:  # Reading its locals would leave the error among them.
+        return False
     names, rest, _ = inspect.getargs(frame.f_code)
     given = frame.f_locals
     if not given.keys() >= set(names):  # A handler may delete the arguments that it does not use.
@@ -29,17 +32,19 @@ def _is_handlers(frame: FrameType) -> bool:
     return frame.f_back is not None and any(each is frame.f_back for each in arguments)
 
 
-def result_or_error(work: Callable[[], T]) -> T | Exception:
-    """`work()`, or the exception that it fails with. An interruption is raised."""
+def or_else(work: Callable[[], T], instead: Callable[[Exception], U]) -> T | U:
+    """`work()`, or `instead(error)` if it fails. An interruption is raised.
+
+    The error is not returned: in a variable it would form a cycle with the frames below it, and
+    keep a dropped pool open until the next collection.
+    """
     try:
         return work()
     except Exception as error:
         if is_interruption(error):
             raise
-        return error
+        return instead(error)
 
 
 def unless_it_fails(work: Callable[[], T], default: T) -> T:
-    """The same, with `default` in the exception's place."""
-    outcome = result_or_error(lambda: [work()])
-    return default if isinstance(outcome, Exception) else outcome[0]
+    return or_else(work, lambda _: default)

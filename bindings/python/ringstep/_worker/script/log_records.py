@@ -21,7 +21,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ringstep._sharing import messages
-from ringstep._system.interruptions import result_or_error
+from ringstep._system.interruptions import or_else
 
 _scripts_loggers: list[str] = []  # the names of those that have handlers
 _left_to_caller: list[logging.Handler] = []  # in a fork: the copied handlers that don't work there
@@ -187,7 +187,4 @@ def deliver(fields: dict[str, Any], met: list[str], last: str, source: str, filt
 
 def _printing_errors(work: Callable[[logging.LogRecord], Any], record: logging.LogRecord) -> Any:
     """As in Handler.handleError: a faulty handler must not end the wait for a step or a close."""
-    if isinstance(outcome := result_or_error(lambda: work(record)), Exception):
-        traceback.print_exception(outcome)
-        return False
-    return outcome
+    return or_else(lambda: work(record), traceback.print_exception)

@@ -23,7 +23,7 @@ from ringstep._codec import digests, module_paths, pickling
 from ringstep._codec.digests import Checksum
 from ringstep._codec.objects import ATOMS
 from ringstep._sharing import object_server, shared_arrays, shared_objects
-from ringstep._system.interruptions import result_or_error, unless_it_fails
+from ringstep._system.interruptions import or_else, unless_it_fails
 from ringstep._worker.script.object_fields import fields_of, label_of
 
 SMALL_BYTES = 64 * 1024
@@ -150,17 +150,18 @@ class ValuePickler:
         self._unwritten: list[tuple[PickledValue, object]] = []
         self._described: Mapping[int, object] = {}
 
-    def add(self, value: object) -> PickledValue | Exception:
-        """The result gets its `data` only in `finish`."""
+    def add(self, value: object) -> PickledValue | str:
+        """The result gets its `data` only in `finish`. A string says why it cannot be pickled."""
         allowed = max(self._left, SMALL_BYTES)
         try:
-            outcome = result_or_error(
-                lambda: _digest(value, allowed if self._same_machine else math.inf)
+            outcome = or_else(
+                lambda: _digest(value, allowed if self._same_machine else math.inf),
+                lambda error: str(error) or repr(error),
             )
         except digests.TooLarge:
             self._left = 0
             return self._on_request(value, None)
-        if isinstance(outcome, Exception):
+        if isinstance(outcome, str):
             return outcome
         digest, effort = outcome
         size, pickled = digest[0], PickledValue(digest)

@@ -6,7 +6,7 @@ import sys
 from typing import Any
 
 from ringstep._sharing import messages
-from ringstep._system.interruptions import result_or_error
+from ringstep._system.interruptions import unless_it_fails
 
 _STREAMS = ("stdout", "stderr")
 
@@ -61,5 +61,5 @@ def deliver(name: str, text: str) -> None:
 
 def _write(stream: Any, text: str) -> None:
     """The stream may be None, closed, or a broken pipe."""
-    result_or_error(lambda: stream.write(text))
-    result_or_error(lambda: stream.flush())
+    unless_it_fails(lambda: stream.write(text), None)
+    unless_it_fails(lambda: stream.flush(), None)

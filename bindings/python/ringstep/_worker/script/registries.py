@@ -24,7 +24,7 @@ from gymnasium.envs import registration
 from ringstep._checks import user_code
 from ringstep._codec import module_paths
 from ringstep._errors import BadType
-from ringstep._system.interruptions import result_or_error, unless_it_fails
+from ringstep._system.interruptions import or_else, unless_it_fails
 from ringstep._worker.script import imports
 
 # By a library's module: the function with which make() finds a spec, and its dicts from id to spec.
@@ -101,9 +101,8 @@ def _entry(spec: Any, pack: Callable[[Any], int]) -> bytes | int | _Unsent:
 
     if data := unless_it_fails(plain, b""):
         return data
-    entry = result_or_error(lambda: pack(spec))
     # A spec that cannot be sent is an error only if a worker makes an env of it.
-    return _Unsent(_summary(spec), str(entry)) if isinstance(entry, Exception) else entry
+    return or_else(lambda: pack(spec), lambda error: _Unsent(_summary(spec), str(error)))
 
 
 def capture(prepare: Callable[[Any], Any], pack: Callable[[Any], int]) -> bytes:

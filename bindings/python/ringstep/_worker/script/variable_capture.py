@@ -231,8 +231,8 @@ class VariableCapture:
 
     def _pickled(self, node: Node, value: Any) -> Node:
         outcome = self._pickles.add(value)
-        if isinstance(outcome, Exception):
-            node.problem = str(outcome) or repr(outcome)
+        if isinstance(outcome, str):
+            node.problem = outcome
         else:
             node.pickle = outcome
         return node

@@ -24,7 +24,7 @@ def _is_handlers(frame: FrameType) -> bool:
         return False
     names, rest, _ = inspect.getargs(frame.f_code)
     given = frame.f_locals
-    if not given.keys() >= set(names):  # A handler may delete the arguments that it does not use.
+    if any(name not in given for name in names):  # A handler may delete those that it does not use.
         handlers = map(signal.getsignal, signal.valid_signals())
         return any(getattr(each, "__code__", None) is frame.f_code for each in handlers)
     more = given.get(rest or "")

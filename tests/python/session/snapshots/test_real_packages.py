@@ -5,6 +5,7 @@ import os
 import pickle
 import sys
 from pathlib import Path
+from unittest import mock
 
 import gymnasium as gym
 import pytest
@@ -62,7 +63,12 @@ def dm_control_tasks():
 @pytest.mark.parametrize("task", dm_control_tasks())
 def test_dm_control(task, monkeypatch):
     monkeypatch.setenv("MUJOCO_GL", "osmesa")
-    assert_exact(pool_of(f"shimmy:dm_control/{task}-v0"))
+    # While shimmy's ids are registered, the workers of every pool import dm_control.
+    with mock.patch.dict(gym.registry):
+        from shimmy.registration import register_gymnasium_envs
+
+        register_gymnasium_envs()  # The import does so only once.
+        assert_exact(pool_of(f"shimmy:dm_control/{task}-v0"))
 
 
 def test_mujoco_with_pixels(monkeypatch):

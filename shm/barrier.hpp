@@ -3,6 +3,8 @@
 // is no shared counter, so a worker that dies leaves nothing half-updated.
 #pragma once
 
+#include <utility>
+
 #include "shm/bell.hpp"
 #include "shm/layout.hpp"
 
@@ -12,12 +14,21 @@ namespace ringstep::shm {
 class Arrival {
  public:
   Arrival(Control& control, Bell caller_bell)
-      : finished_(&control.finished), bell_(caller_bell), worker_(control.worker) {}
+      : finished_(&control.finished), wanted_(&control.wanted), bell_(caller_bell), worker_(control.worker) {}
 
   /// Publishes `units` more, and all that was written for them.
   void arrive(uint32_t units) {
     arrive_quietly(units);
     bell_.ring(worker_);
+  }
+
+  /// The same in the middle of a command: it wakes no caller that waits for more units than these.
+  void arrive_midway(uint32_t units) {
+    arrive_quietly(units);
+    // As in Bell: either we see what a sleeper has stored in `wanted`, or it sees these units.
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+    const uint32_t wanted = wanted_->load(std::memory_order_relaxed);
+    if (wanted == 0 || static_cast<int32_t>(count_ - wanted) >= 0) bell_.ring(worker_);
   }
 
   /// The same, for progress that is no reason to wake the caller.
@@ -28,6 +39,7 @@ class Arrival {
 
  private:
   Word* finished_;
+  const Word* wanted_;
   Bell bell_;
   uint32_t worker_;
   uint32_t count_ = kFirstCount;
@@ -36,11 +48,18 @@ class Arrival {
 /// The caller's side, for one worker.
 class Barrier {
  public:
-  explicit Barrier(const Control& control) : finished_(&control.finished) {}
+  explicit Barrier(Control& control) : finished_(&control.finished), wanted_(&control.wanted) {}
 
   void expect(uint32_t units) { outstanding_ += units; }
   bool passed() const { return outstanding_ == 0; }
   bool has_news() const { return finished_->load(std::memory_order_relaxed) != seen_; }
+
+  /// Asks not to be woken in the middle of a command until so many more units are finished.
+  void want(uint32_t units) {
+    const uint32_t wanted = units <= 1 ? 0 : seen_ + units;
+    // A store takes the cache line from the worker, so make none that is not needed.
+    if (std::exchange(last_wanted_, wanted) != wanted) wanted_->store(wanted, std::memory_order_relaxed);
+  }
 
   /// The units finished since the last call. Throws Corrupt if they were never asked for.
   uint32_t collect() {
@@ -53,6 +72,8 @@ class Barrier {
 
  private:
   const Word* finished_;
+  Word* wanted_;
+  uint32_t last_wanted_ = 0;
   uint32_t seen_ = kFirstCount;
   uint32_t outstanding_ = 0;
 };

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "shm/layout.hpp"
+#include "shm/os/machine.hpp"
 
 namespace ringstep::shm {
 
@@ -83,7 +84,7 @@ class ChannelReader {
   bool fill();
 
   /// Makes room for a message of this size, so that no buffer is copied as it arrives.
-  void expect(size_t count) { received_.reserve(count + kChannelBytes); }
+  void expect(size_t count) { os::reserve_large(received_, count + kChannelBytes); }
 
   /// What has come and is not consumed; valid until the next fill or consume.
   std::string_view bytes() const { return std::string_view(received_).substr(consumed_); }

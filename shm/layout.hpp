@@ -16,7 +16,7 @@ struct Corrupt : std::runtime_error {
 };
 
 inline constexpr uint64_t kMagic = 0x70657473676e6972;  // "ringstep"
-inline constexpr uint32_t kLayoutVersion = 10;
+inline constexpr uint32_t kLayoutVersion = 11;
 inline constexpr size_t kLine = 128;
 inline constexpr uint32_t kCommandCells = 32;
 inline constexpr size_t kCommandBytes = 56;
@@ -89,6 +89,7 @@ struct Control {
   alignas(kLine) Word stalled;       // by the worker: it waits for the caller to move bytes
   alignas(kLine) Word down_written;  // by the caller
   alignas(kLine) Word up_read;       // by the caller
+  Word wanted;  // by the caller: the value of `finished` that it waits for, or 0 for any
 
   BellWords worker_bell;
 
@@ -118,7 +119,7 @@ static_assert(offsetof(Control, mailbox) == 4232);
 static_assert(offsetof(Control, down_read) == 4352 && offsetof(Control, stalled) == 4480);
 static_assert(offsetof(Control, down_written) == 4608 && offsetof(Control, up_read) == 4736);
 static_assert(offsetof(Control, worker_bell) == 4864 && offsetof(Control, worker) == 5120);
-static_assert(offsetof(Control, halted) == 5132);
+static_assert(offsetof(Control, wanted) == 4740 && offsetof(Control, halted) == 5132);
 static_assert(offsetof(Control, gauges) == 5248 && offsetof(Control, down) == 5376);
 static_assert(sizeof(Control) == 5376 + 2 * size_t{kChannelBytes});
 

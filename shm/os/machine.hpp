@@ -51,6 +51,18 @@ inline uint32_t usable_cores(const std::string& root = "") {
 /// nearest ancestor that was started without the variable, and elsewhere the parent.
 std::vector<int> launchers_cores(const std::string& variable);
 
+/// Asks for huge pages behind a large buffer that is about to be filled, where the system has them.
+/// Fresh small pages cost several times as much as filling them does.
+void prefer_huge_pages(void* memory, size_t bytes);
+
+/// Reserves room in a vector or string, on huge pages if it is large.
+template <class Container>
+void reserve_large(Container& container, size_t size) {
+  if (size <= container.capacity()) return;
+  container.reserve(size);
+  prefer_huge_pages(container.data(), size * sizeof *container.data());
+}
+
 /// Bytes that can still be allocated: the least of the host's and each enclosing cgroup's.
 uint64_t memory_headroom(const std::string& root = "");
 

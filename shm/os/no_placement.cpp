@@ -1,5 +1,6 @@
 // For all systems but Linux. They do not count a thread's waits for a core, so a worker could not
-// tell when to leave a home core. Their schedulers place them all.
+// tell when to leave a home core. Their schedulers place them all. Nor do they give huge pages
+// to memory that is already allocated.
 #include "shm/os/machine.hpp"
 #include "shm/os/this_process.hpp"
 
@@ -8,6 +9,7 @@ namespace ringstep::os {
 std::vector<int> unbound_cores() { return allowed_cores(); }
 void restrict_to(const std::vector<int>& /*cores*/) {}
 void prefer_short_slices() {}
+void prefer_huge_pages(void* /*memory*/, size_t /*bytes*/) {}
 int current_core() { return -1; }
 CoreTime core_time() { return {}; }
 double core_quota(const std::string& /*root*/) { return HUGE_VAL; }

@@ -25,6 +25,14 @@ int ringstep_vector_restore(ringstep_vector* vector, const ringstep_snapshot* sn
   });
 }
 
+int ringstep_vector_send_restore(ringstep_vector* vector, const ringstep_snapshot* snapshot,
+                                 const uint32_t* envs, size_t env_count) {
+  return guard([&] {
+    VectorEnv& view = *given(vector, "vector");
+    view.send_restore(given(snapshot, "snapshot")->snapshot, array(envs, env_count, "envs"));
+  });
+}
+
 int ringstep_snapshot_save(const ringstep_snapshot* snapshot, const char* path) {
   return guard([&] {
     given(snapshot, "snapshot")->snapshot.save(ringstep::os::to_path(given(path, "path")));

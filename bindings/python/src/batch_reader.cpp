@@ -17,6 +17,33 @@ nb::object ids_of(const internal::BatchData& batch) {
   return ids;
 }
 
+/// Goes through a batch's records, for one who asks for its rows in order.
+class RecordsByRow {
+ public:
+  explicit RecordsByRow(const internal::BatchData& batch) : batch_(batch), rest_(batch.places) {}
+
+  /// Moves on to this row.
+  void go_to(uint32_t row) {
+    while (!rest_.empty() && rest_[0].row < row) rest_ = rest_.subspan(1);
+    size_t count = 0;
+    while (count < rest_.size() && rest_[count].row == row) ++count;
+    own_ = rest_.first(count);
+    rest_ = rest_.subspan(count);
+  }
+  bool empty() const { return own_.empty(); }
+  std::optional<std::string_view> find(RecordKind kind) const {
+    const auto found = std::ranges::find(own_, kind, &internal::BatchData::RecordPlace::kind);
+    return found == own_.end() ? std::nullopt : std::optional(batch_.text(*found));
+  }
+  std::string_view text(RecordKind kind) const { return find(kind).value_or(std::string_view()); }
+
+ private:
+  const internal::BatchData& batch_;
+  std::span<const internal::BatchData::RecordPlace> own_, rest_;
+};
+
+nb::object interned(const char* text) { return own(PyUnicode_InternFromString(text)); }
+
 }  // namespace
 
 BatchReader::BatchReader(Batch batch, const SpaceTree& space, ObjectReader& reader)
@@ -37,9 +64,11 @@ nb::handle BatchReader::owner() {
 
 nb::object env_ids_of(const Batch& batch) { return ids_of(batch.internals()); }
 
-nb::tuple BatchReader::read(Format format, nb::handle reset_infos) {
-  if (format == Format::kGymnasium) return for_gymnasium();
+nb::tuple BatchReader::read(Format format, nb::handle reset_infos, FinalArrays& finals) {
+  if (format == Format::kGymnasium) return for_gymnasium(finals);
   if (format == Format::kListed) return with_infos(listed_infos());
+  if (format == Format::kTianshou) return with_infos(tianshou_infos());
+  if (format == Format::kObservations) return for_policy(reset_infos);
   if (format == Format::kSingle) return for_single();
   return for_sb3(reset_infos, format == Format::kSb3Float32 ? DType::kFloat32 : DType::kFloat64);
 }
@@ -109,13 +138,20 @@ nb::object BatchReader::final_observation(std::string_view bytes) {
                          [&](size_t tensor) { return bytes.data() + offsets[tensor]; });
 }
 
-nb::tuple BatchReader::for_gymnasium() {
+nb::tuple BatchReader::for_gymnasium(FinalArrays& finals) {
+  const bool reuses = finals.fits_space();
   InfoBatch infos(reader_, rows());
+  RecordsByRow records(data_);
   for (const auto& each : data_.places) {
     if (each.kind == RecordKind::kInfo) infos.add(each.row, data_.text(each));
     if (each.kind != RecordKind::kFinalObservation) continue;
-    infos.add_final(each.row, final_observation(data_.text(each)),
-                    record(each.row, RecordKind::kFinalInfo));
+    if (!infos.has_finals()) infos.begin_finals(reuses ? finals.places(rows()) : none_array(rows()));
+    records.go_to(each.row);
+    const std::string_view final = data_.text(each);
+    infos.add_final(each.row,
+                    reuses ? finals.observation(final.data())
+                           : final_observation(final),
+                    records.text(RecordKind::kFinalInfo));
   }
   return with_infos(infos.finish());
 }
@@ -134,15 +170,71 @@ nb::object BatchReader::wide_rewards() {
 
 nb::list BatchReader::listed_infos() {
   nb::list list;
+  RecordsByRow records(data_);
   for (uint32_t row = 0; row < rows(); ++row) {
-    list.append(reader_.read_dict(record(row, RecordKind::kInfo)));
+    records.go_to(row);
+    list.append(reader_.read_dict(records.text(RecordKind::kInfo)));
   }
   return list;
 }
 
+nb::object BatchReader::tianshou_infos() {
+  const nb::object key = interned("env_id");
+  nb::object infos = none_array(rows());
+  RecordsByRow records(data_);
+  for (uint32_t row = 0; row < rows(); ++row) {
+    records.go_to(row);
+    nb::dict info = reader_.read_dict(records.text(RecordKind::kInfo));
+    info[key] = nb::int_(data_.env_ids[row]);
+    set_object(infos, row, std::move(info));
+  }
+  return infos;
+}
+
+nb::tuple BatchReader::for_policy(nb::handle reset_infos) {
+  for (const auto& each : data_.places) {
+    if (each.kind == RecordKind::kFinalObservation && !reset_infos.is_none()) {
+      reset_infos[each.row] = reader_.read_dict(record(each.row, RecordKind::kInfo));
+    }
+    if (each.kind != RecordKind::kInfo && each.kind != RecordKind::kFinalInfo) continue;
+    const bool was_read = each.kind == RecordKind::kInfo && !reset_infos.is_none() &&
+                          data_.find(each.row, RecordKind::kFinalObservation);
+    // A worker keeps an info's object until its Remote has been made and dropped.
+    bool has_remotes = false;
+    internal::for_each_remote(data_.text(each), [&](uint64_t /*id*/) { has_remotes = true; });
+    if (has_remotes && !was_read) reader_.read(data_.text(each));
+  }
+  return nb::make_tuple(observations());
+}
+
+nb::list BatchReader::sb3_infos(nb::handle reset_infos, nb::handle dones) {
+  const nb::object time_limit_key = interned("TimeLimit.truncated");
+  const nb::object terminal_key = interned("terminal_observation");
+  nb::dict usual;  // To copy it is quicker than to fill a new one.
+  usual[time_limit_key] = nb::bool_(false);
+  nb::list infos;
+  RecordsByRow records(data_);
+  for (uint32_t row = 0; row < rows(); ++row) {
+    records.go_to(row);
+    const bool terminated = *field(layout_.terminated(), row) != std::byte{0};
+    const bool truncated = *field(layout_.truncated(), row) != std::byte{0};
+    const bool done = data_of<bool>(dones)[row] = terminated || truncated;
+    if (!done && records.empty()) {
+      infos.append(own(PyDict_Copy(usual.ptr())));
+      continue;
+    }
+    const auto final = done ? records.find(RecordKind::kFinalObservation) : std::nullopt;
+    nb::dict info =
+        reader_.read_dict(records.text(final ? RecordKind::kFinalInfo : RecordKind::kInfo));
+    info[time_limit_key] = nb::bool_(truncated && !terminated);
+    if (done) info[terminal_key] = final ? final_observation(*final) : observation(row);
+    if (final) reset_infos[row] = reader_.read_dict(records.text(RecordKind::kInfo));
+    infos.append(std::move(info));
+  }
+  return infos;
+}
+
 nb::tuple BatchReader::for_sb3(nb::handle reset_infos, DType reward_dtype) {
-  const nb::str time_limit_key("TimeLimit.truncated");
-  const nb::str terminal_key("terminal_observation");
   const nb::object reshaped = reshaped_rewards();
   nb::object rewards = reshaped.is_valid()
                            ? empty_array(reward_dtype, shape_of(reshaped))
@@ -160,19 +252,7 @@ nb::tuple BatchReader::for_sb3(nb::handle reset_infos, DType reward_dtype) {
   }
 
   nb::object dones = empty_array(DType::kBool, BatchShape(rows(), {}));
-  nb::list infos;
-  for (uint32_t row = 0; row < rows(); ++row) {
-    const bool terminated = *field(layout_.terminated(), row) != std::byte{0};
-    const bool truncated = *field(layout_.truncated(), row) != std::byte{0};
-    const bool done = data_of<bool>(dones)[row] = terminated || truncated;
-    const auto final = done ? data_.find(row, RecordKind::kFinalObservation) : std::nullopt;
-    nb::dict info =
-        reader_.read_dict(record(row, final ? RecordKind::kFinalInfo : RecordKind::kInfo));
-    info[time_limit_key] = nb::bool_(truncated && !terminated);
-    if (done) info[terminal_key] = final ? final_observation(*final) : observation(row);
-    if (final) reset_infos[row] = reader_.read_dict(record(row, RecordKind::kInfo));
-    infos.append(std::move(info));
-  }
+  nb::list infos = sb3_infos(reset_infos, dones);
   return nb::make_tuple(observations(), std::move(rewards), std::move(dones), std::move(infos));
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "final_arrays.hpp"
 #include "object_reader.hpp"
 #include "pool/data_segment.hpp"
 #include "space_tree.hpp"
@@ -19,6 +20,8 @@ enum class Format : uint8_t {
   kListed,      ///< The same with a list of each env's info, and no final observations.
   kSb3Float32,  ///< (observations, rewards, dones, infos), with rewards as DummyVecEnv has them
   kSb3Float64,  ///< The same with SubprocVecEnv's rewards.
+  kTianshou,    ///< As kListed, but the infos are an array, and each has its "env_id".
+  kObservations,  ///< (observations,), for a policy
   kSingle,      ///< (observation, reward, terminated, truncated, info) of the only row
 };
 
@@ -32,16 +35,20 @@ class BatchReader {
  public:
   BatchReader(Batch batch, const SpaceTree& space, ObjectReader& reader);
 
-  /// In SB3's formats, an automatic reset's info goes into the list `reset_infos`.
-  nb::tuple read(Format format, nb::handle reset_infos);
+  /// In SB3's formats, an automatic reset's info goes into the list `reset_infos`. It does in
+  /// kObservations too, unless that is None.
+  nb::tuple read(Format format, nb::handle reset_infos, FinalArrays& finals);
   /// From a record of that kind.
   nb::object final_observation(std::string_view bytes);
 
  private:
-  nb::tuple for_gymnasium();
+  nb::tuple for_gymnasium(FinalArrays& finals);
   nb::tuple with_infos(nb::handle infos);
   nb::tuple for_sb3(nb::handle reset_infos, DType reward_dtype);
   nb::tuple for_single();
+  nb::tuple for_policy(nb::handle reset_infos);
+  nb::object tianshou_infos();
+  nb::list sb3_infos(nb::handle reset_infos, nb::handle dones);
   nb::object observations();
   nb::list listed_infos();
 

@@ -65,6 +65,8 @@ void bind_enums(nb::module_& module) {
   nb::enum_<Format>(module, "Format")
       .value("GYMNASIUM", Format::kGymnasium)
       .value("LISTED", Format::kListed)
+      .value("TIANSHOU", Format::kTianshou)
+      .value("OBSERVATIONS", Format::kObservations)
       .value("SB3_FLOAT32", Format::kSb3Float32)
       .value("SB3_FLOAT64", Format::kSb3Float64)
       .value("SINGLE", Format::kSingle);

@@ -12,7 +12,6 @@ namespace {
 
 const std::string kFinalObs = internal::encode("final_obs");
 const std::string kFinalInfo = internal::encode("final_info");
-const std::string kEmptyDict = internal::encode(Value::Dict{});
 
 }  // namespace
 
@@ -47,16 +46,26 @@ void InfoBatch::add(uint32_t row, std::string_view dict) {
   }
 }
 
+void InfoBatch::begin_finals(nb::object places) {
+  column(kFinalObs, false);
+  final_info_ = &column(kFinalInfo, false) - columns_.data();
+  ended_ = zero_array(DType::kBool, BatchShape(rows_, {}));
+  places_ = std::move(places);
+}
+
 void InfoBatch::add_final(uint32_t row, nb::object observation, std::string_view dict) {
-  column(kFinalObs, false).entries.push_back({row, {}, std::move(observation)});
-  column(kFinalInfo, false).entries.push_back({row, dict.empty() ? kEmptyDict : dict});
+  set_object(places_, row, std::move(observation));
+  data_of<uint8_t>(ended_)[row] = 1;
+  if (!dict.empty()) columns_[final_info_].entries.push_back({row, dict});
 }
 
 nb::dict InfoBatch::finish() {
   nb::dict infos;
   for (const Column& column : columns_) {
     const ObjectReader::Key key = reader_.key(column.key);
-    const nb::object mask = zero_array(DType::kBool, BatchShape(rows_, {}));
+    const bool of_finals = has_finals() && (column.key == kFinalObs || column.key == kFinalInfo);
+    const nb::object mask = of_finals ? copied_array(DType::kBool, shape_of(ended_), data_of(ended_))
+                                      : zero_array(DType::kBool, BatchShape(rows_, {}));
     for (const Entry& entry : column.entries) data_of<uint8_t>(mask)[entry.row] = 1;
     infos[key.name] = merge(column);
     infos[key.mask] = mask;
@@ -102,15 +111,13 @@ nb::object InfoBatch::merge_alike(const Column& column) const {
 }
 
 nb::object InfoBatch::merge_objects(const Column& column) {
-  nb::object array = none_array(rows_);
-  for (const Entry& entry : column.entries) {
-    set_object(array, entry.row,
-               entry.object.is_valid() ? entry.object : reader_.read(entry.bytes));
-  }
+  nb::object array = has_finals() && column.key == kFinalObs ? places_ : none_array(rows_);
+  for (const Entry& entry : column.entries) set_object(array, entry.row, reader_.read(entry.bytes));
+  if (column.key == kFinalObs) return array;
   PyObject* first = data_of<PyObject*>(array)[column.entries[0].row];
   const bool stays_objects = PyUnicode_Check(first) || first == Py_None || PyList_Check(first) ||
                              PyTuple_Check(first) || PyArray_IsScalar(first, Bool);
-  if (stays_objects || column.key == kFinalObs) return array;
+  if (stays_objects) return array;
   nb::list rows;
   for (const Entry& entry : column.entries) rows.append(entry.row);
   return reader_.hooks().attr("merge_column")(array, rows);

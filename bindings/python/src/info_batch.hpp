@@ -16,6 +16,9 @@ class InfoBatch {
 
   /// Rows come in order. The bytes, an encoded dict, must outlive this.
   void add(uint32_t row, std::string_view dict);
+  /// Comes before the first add_final(), with an array of None for the observations.
+  void begin_finals(nb::object places);
+  bool has_finals() const { return places_.is_valid(); }
   /// An episode's end in kSameStep mode. `dict` may be empty.
   void add_final(uint32_t row, nb::object observation, std::string_view dict);
 
@@ -25,7 +28,6 @@ class InfoBatch {
   struct Entry {
     uint32_t row;
     std::string_view bytes;
-    nb::object object;  // in place of the bytes
   };
   struct Column {
     std::string_view key;
@@ -45,6 +47,9 @@ class InfoBatch {
   size_t next_ = 0;  // Envs mostly give their keys in one order, so look here first.
   std::unordered_map<std::string_view, size_t> index_;  // made only if there are many columns
   size_t indexed_ = 0;
+  // The columns of final observations and infos have entries only for what these two do not say.
+  nb::object places_, ended_;
+  size_t final_info_ = 0;  // in `columns_`
 };
 
 }  // namespace ringstep::python

@@ -41,6 +41,10 @@ std::optional<DType> array_dtype(nb::handle object) {
   return std::nullopt;
 }
 
+bool has_plain_dtype(nb::handle array, DType dtype) {
+  return PyArray_DESCR(as_array(array)) == descriptor(dtype);
+}
+
 nb::object contiguous(nb::handle array) {
   if (PyArray_IS_C_CONTIGUOUS(as_array(array))) return nb::borrow(array);
   return own(PyArray_NewCopy(as_array(array), NPY_CORDER));

@@ -48,6 +48,8 @@ inline nb::bytes to_bytes(std::string_view text) { return nb::bytes(text.data(),
 
 /// The element type of a plain ndarray, if the engine knows it.
 std::optional<DType> array_dtype(nb::handle object);
+/// Whether an array has NumPy's own descriptor of this type.
+bool has_plain_dtype(nb::handle array, DType dtype);
 /// The array itself, or a copy that is in row-major order.
 nb::object contiguous(nb::handle array);
 

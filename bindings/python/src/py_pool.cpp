@@ -114,7 +114,7 @@ nb::list replies_to(PyPool& pool, Timeout timeout, Start&& start) {
     raise_exception(exception);
   }
   nb::list objects;
-  for (const std::string& value : replies->values) objects.append(pool.reader().read(value));
+  for (const std::string_view value : replies->values) objects.append(pool.reader().read(value));
   return objects;
 }
 
@@ -141,7 +141,12 @@ void set(PyPool& pool, const EnvIdList& ids, nb::handle arguments, nb::handle va
   std::map<PyObject*, std::string> encoded;  // One object for many envs is encoded and sent once.
   std::vector<std::string_view> each;
   const nb::list held(values);
+  PyObject* previous = nullptr;
   for (const nb::handle value : held) {
+    if (std::exchange(previous, value.ptr()) == value.ptr()) {
+      each.push_back(each.back());
+      continue;
+    }
     const auto [place, is_new] = encoded.try_emplace(value.ptr());
     if (is_new) place->second = pool.encode(value);
     each.push_back(place->second);

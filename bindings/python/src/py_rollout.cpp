@@ -1,4 +1,5 @@
 #include "bind.hpp"
+#include "chosen_actions.hpp"
 #include "errors.hpp"
 #include "pool/caller_rollout.hpp"
 #include "py_view.hpp"
@@ -65,6 +66,7 @@ class PyRollout {
       const auto no_actions = [](uint32_t /*step*/) { return internal::StepActions{}; };
       staged_ = view_.view_->stage_rollout(turn, {.actions_of = no_actions, .infos = infos});
     });
+    chosen_.emplace(steps, pool_.core().size());
     policy_steps_ = steps;
     policy_infos_ = infos;
   }
@@ -111,11 +113,7 @@ class PyRollout {
 
   /// Of a policy: how many steps it has made, and their actions' parts as from stage_steps.
   uint32_t steps_made() const { return caller_ ? caller_->steps_made() : 0; }
-  nb::list chosen() const {
-    nb::list all;
-    for (uint32_t step = 0; step < steps_made(); ++step) all.append(chosen_[step]);
-    return all;
-  }
+  nb::list chosen() const { return chosen_.value().pieces(steps_made()); }
 
   /// Whether arrays() has all that the steps would give. If not, each must be read.
   bool is_plain() const {
@@ -138,10 +136,9 @@ class PyRollout {
   }
 
   nb::object valid() const {
-    std::vector<uint8_t> rows(size_t{data().steps} * data().envs());
-    data().find_valid(rows.data());
-    return copied_array(DType::kBool, std::array<int64_t, 2>{data().steps, data().envs()},
-                        rows.data());
+    nb::object rows = empty_array(DType::kBool, std::array<int64_t, 2>{data().steps, data().envs()});
+    data().find_valid(data_of<uint8_t>(rows));
+    return rows;
   }
 
   nb::object actions() const {
@@ -177,9 +174,12 @@ class PyRollout {
   PyView::HoldsById* known_holds() { return policy_infos_ ? &holds_ : nullptr; }
 
   void begin_policy() {
-    const auto allocate = [](size_t bytes) {
-      // NumPy asks for huge pages, which are much quicker to fill.
-      const nb::object memory = empty_array(DType::kUInt8, BatchShape(bytes, {}));
+    const auto allocate = [this](size_t bytes) {
+      // Fresh pages cost more than filling them. NumPy at least asks for huge ones.
+      constexpr size_t kLargestKept = size_t{64} << 20;
+      const auto make = [&] { return empty_array(DType::kUInt8, BatchShape(bytes, {})); };
+      const nb::object memory =
+          bytes > kLargestKept ? make() : view_.rollout_memory_.take(NPY_UINT8, bytes, make);
       return std::shared_ptr<std::byte>(std::make_shared<nb::object>(memory),
                                         data_of<std::byte>(memory));
     };
@@ -200,9 +200,10 @@ class PyRollout {
     const nb::object act = policy.attr("act");
     const nb::object env_ids = policy.attr("env_ids");
     const nb::object convert_actions = policy.attr("convert_actions");
-    const nb::object observe = policy.attr("observe");
     const nb::object reset_infos = policy.attr("reset_infos");
     const auto format = nb::cast<Format>(policy.attr("format"));
+    const nb::object observe =
+        policy.attr(format == Format::kObservations ? "convert_observations" : "observe");
     nb::object observations;
     while (!caller_->finished()) {
       const uint32_t step = caller_->steps_made();
@@ -227,14 +228,13 @@ class PyRollout {
     view_.start([&](const Turn& turn) {
       nb::list parts;
       const internal::StepActions split = view_.split(turn, actions, pool_.core().all(), &parts);
-      for (size_t i = 0; i < parts.size(); ++i) parts[i] = copy_of(parts[i]);
-      chosen_.resize(std::max<size_t>(chosen_.size(), step + 1));
-      caller_->start_step(turn, step, split);
-      chosen_[step] = std::move(parts);
+      caller_->require_next(step);
+      chosen_->put(step, parts);
+      caller_->start_step(turn, split);
     });
   }
 
-  /// `observe(result)` hands the step over, and gives its observations.
+  /// Hands the step over, and gives its observations. `observe` is a method of CallerPolicy.
   nb::object finish_step(Timeout timeout, Format format, nb::handle reset_infos,
                          nb::handle observe) {
     internal::require_sole_runner(!is_finishing_);
@@ -245,8 +245,10 @@ class PyRollout {
     });
     note_failure();
     try {
-      nb::object observations =
-          observe(view_.convert_pending(std::move(batch), format, reset_infos, known_holds()));
+      const nb::tuple result =
+          view_.convert_pending(std::move(batch), format, reset_infos, known_holds());
+      nb::object observations = format == Format::kObservations ? observe(result[0]) : observe(result);
+      if (format == Format::kObservations) view_.take();
       caller_->end_step();
       return observations;
     } catch (const nb::python_error&) {
@@ -255,12 +257,6 @@ class PyRollout {
       caller_->drop_step();
       return {};
     }
-  }
-
-  /// A policy may write its next actions into the same buffer.
-  static nb::object copy_of(nb::handle part) {
-    if (array_dtype(part)) return own(PyArray_NewCopy(as_array(part), NPY_CORDER));
-    return nb::module_::import_("copy").attr("deepcopy")(part);
   }
 
   const internal::RolloutData& data() const {
@@ -301,7 +297,7 @@ class PyRollout {
   std::optional<internal::CallerRollout> caller_;
   std::optional<uint32_t> answered_;  // the latest step for which the policy has given `answer_`
   nb::object answer_;
-  std::vector<nb::object> chosen_;
+  std::optional<ChosenActions> chosen_;
   PyView::HoldsById holds_;
   bool is_finishing_ = false;
 };

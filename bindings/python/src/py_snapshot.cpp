@@ -36,12 +36,13 @@ struct PySnapshot {
     return {Snapshot(std::move(data))};
   }
 
-  void start_restore(PyView& view, const EnvIdList& ids, nb::handle given) const {
+  template <auto Start>
+  void restore(PyView& view, const EnvIdList& ids, nb::handle given) const {
     const std::string context = given.is_none() ? "" : view.pool_.encode(given);
     internal::RestoreRequest request{snapshot.internals(), {}, context};
     if (ids) request.envs = *ids;
     view.start([&](const Turn& turn) {
-      view.pool_.unlocked([&] { view.view_->start_restore(turn, request); });
+      view.pool_.unlocked([&] { std::invoke(Start, *view.view_, turn, request); });
     });
   }
 
@@ -51,8 +52,12 @@ struct PySnapshot {
 void bind_snapshot(nb::module_& module) {
   nb::class_<PySnapshot>(module, "Snapshot")
       .def_static("take", &PySnapshot::take, "view"_a, "env_ids"_a.none(), "context"_a.none())
-      .def("start_restore", &PySnapshot::start_restore, "view"_a, "env_ids"_a.none(),
+      .def("start_restore", &PySnapshot::restore<&internal::View::start_restore>, "view"_a, "env_ids"_a.none(),
            "context"_a.none())
+      .def("send_restore", &PySnapshot::restore<&internal::View::send_restore>, "view"_a, "env_ids"_a.none(),
+           "context"_a.none())
+      .def("__len__",
+           [](const PySnapshot& own) { return own.snapshot.internals()->states.entries.size(); })
       .def_static("load",
                   [](const fs::path& path) {
                     return PySnapshot{

@@ -35,6 +35,20 @@ class ResetCall {
   std::string shared_;
 };
 
+/// An array such as recv gives is read here. Python reads all else, and explains what is wrong.
+EnvIdList env_ids_in(nb::handle given, uint32_t size) {
+  if (given.is_none()) return std::nullopt;
+  if (array_dtype(given) == DType::kInt64 && shape_of(given).size() == 1 &&
+      PyArray_ISCARRAY_RO(as_array(given))) {
+    const std::span<const uint64_t> wide(data_of<uint64_t>(given), shape_of(given)[0]);
+    uint64_t signs = 0;
+    for (const uint64_t id : wide) signs |= id | (size - 1 - id);
+    if (signs >> 63 == 0) return std::vector<uint32_t>(wide.begin(), wide.end());
+  }
+  const nb::object read = nb::module_::import_("ringstep._pool.options").attr("env_id_list");
+  return nb::cast<EnvIdList>(read(given, size));
+}
+
 void write_bytes(const internal::StepActions& actions, std::string& out) {
   out.clear();
   for (const Actions& tensor : actions.tensors) {
@@ -62,7 +76,8 @@ PyView::PyView(PyPool& pool, AutoresetMode mode, nb::handle observation, nb::han
       reader_(nb::borrow(pool.reader().hooks())),
       amend_(std::move(amend)),
       observation_(observation, core_.spec().observations),
-      splitter_(action, core_.spec(), pool.writer()) {}
+      splitter_(action, core_.spec(), pool.writer()),
+      finals_(observation_) {}
 
 internal::Op PyView::pending_op() const {
   return pool_.peek([&](auto& parts) { return view_->pending(parts); });
@@ -105,10 +120,10 @@ void PyView::start_step(nb::handle actions) {
   start([&](const Turn& turn) { view_->start_step(turn, split(turn, actions, core_.all())); });
 }
 
-void PyView::send(const EnvIdList& ids, nb::handle actions) {
-  start([&](const Turn& turn) {
-    view_->send(turn, pool_.rows(ids), split(turn, actions, pool_.rows(ids)));
-  });
+void PyView::send(nb::handle env_ids, nb::handle actions) {
+  const EnvIdList ids = env_ids_in(env_ids, core_.size());
+  const Rows rows = pool_.rows(ids);
+  start([&](const Turn& turn) { view_->send(turn, rows, split(turn, actions, rows)); });
 }
 
 nb::tuple PyView::step(nb::handle actions) {
@@ -152,6 +167,12 @@ nb::list PyView::queued() const {
   return envs;
 }
 
+size_t PyView::queued_count() const {
+  size_t count = 0;
+  pool_.drive([&](const Turn& turn) { count = turn->table.queued(); });
+  return count;
+}
+
 nb::tuple PyView::reset_single(uint32_t env, nb::handle call) {
   return single([&](const Turn& turn) {
     const ResetCall reset(pool_, call);
@@ -193,7 +214,7 @@ void PyView::let_carriers_send(const Turn& turn) {
 
 nb::tuple PyView::convert(Batch batch, Format format, nb::handle reset_infos, HoldsById* known) {
   const internal::OnExit forget([this] { reader_.remotes.clear(); });
-  nb::tuple result = BatchReader(std::move(batch), observation_, reader_).read(format, reset_infos);
+  nb::tuple result = BatchReader(std::move(batch), observation_, reader_).read(format, reset_infos, finals_);
   if (!amend_.is_none()) result = nb::tuple(amend_with(amend_, format, result, reset_infos));
   for (const auto& [id, remote] : reader_.remotes) {
     nb::object hold = nb::cast(RemoteHold(pool_.remotes(), id));
@@ -273,6 +294,7 @@ void bind_view(nb::module_& module) {
       .def("send_reset", &PyView::send_reset, "env_ids"_a.none(), "call"_a)
       .def("receive", &PyView::receive, "format"_a, "least"_a, "most"_a, "timeout"_a.none())
       .def("queued", &PyView::queued)
+      .def_prop_ro("queued_count", &PyView::queued_count)
       .def("set_autoreset", &PyView::set_autoreset, "env_ids"_a.none(), "call"_a, "once"_a)
       .def("reset_single", &PyView::reset_single)
       .def("step_single", &PyView::step_single);

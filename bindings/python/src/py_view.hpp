@@ -27,7 +27,8 @@ class PyView {
   void send_reset(const EnvIdList& ids, nb::handle call);
   void set_autoreset(const EnvIdList& ids, nb::handle call, bool once);
   void start_step(nb::handle actions);
-  void send(const EnvIdList& ids, nb::handle actions);
+  /// `env_ids` are as the user gave them.
+  void send(nb::handle env_ids, nb::handle actions);
 
   /// start_step() and wait() in one call, in Gymnasium's format.
   nb::tuple step(nb::handle actions);
@@ -37,6 +38,7 @@ class PyView {
   nb::tuple receive(Format format, size_t least, size_t most, std::optional<double> timeout);
   /// The envs that were sent, and have not been received.
   nb::list queued() const;
+  size_t queued_count() const;
 
   nb::tuple reset_single(uint32_t env, nb::handle call);
   /// A gymnasium.Env has no step_wait, so a step that was interrupted is resumed by the same step.
@@ -89,6 +91,8 @@ class PyView {
   nb::object amend_;
   SpaceTree observation_;
   ActionSplitter splitter_;
+  FinalArrays finals_;
+  KeptArrays rollout_memory_;  // of rollouts with a policy in the caller
   std::string asked_action_, sent_action_;  // of a single env
   std::vector<nb::object> holds_;           // a RemoteHold for each Remote in the latest result
 };

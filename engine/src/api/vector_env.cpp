@@ -92,6 +92,10 @@ Batch VectorEnv::restore(const Snapshot& snapshot, EnvIds envs) {
   return restore_and_wait(*view_, view_->turn(), {snapshot.internals(), envs});
 }
 
+void VectorEnv::send_restore(const Snapshot& snapshot, EnvIds envs) {
+  view_->send_restore(view_->turn(), {snapshot.internals(), envs});
+}
+
 Rollout VectorEnv::rollout(std::span<const Actions> actions, uint32_t steps,
                            const RolloutOptions& options) {
   const internal::Turn turn = view_->turn();

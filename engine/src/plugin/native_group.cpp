@@ -71,6 +71,25 @@ class ScopedBuffer {
   std::string*& slot_;
 };
 
+/// What some bytes were last decoded to. The envs of one call or reset mostly get the same.
+template <class T>
+class LastDecoded {
+ public:
+  template <class Decode>
+  const T& of(std::string_view bytes, Decode&& decode_them) {
+    if (bytes.empty() || bytes != bytes_) {
+      bytes_.clear();
+      decoded_ = decode_them();
+      bytes_ = bytes;
+    }
+    return decoded_;
+  }
+
+ private:
+  std::string bytes_;
+  T decoded_;
+};
+
 class NativeGroup final : public EnvStepping,
                           public BatchStepping,
                           public EnvGroup,
@@ -150,14 +169,17 @@ class NativeGroup final : public EnvStepping,
     if (verb != Verb::kGet && verb != Verb::kSet) {
       throw EnvRaised(FailureKind::kTypeError, "a native env has parameters, but no Python object");
     }
-    const std::string name = decode(request.shared).as<Value::List>().at(0).as<std::string>();
+    const std::string& name = name_.of(request.shared, [&] {
+      return decode(request.shared).as<Value::List>().at(0).as<std::string>();
+    });
     Encoder(reply).none();
     int status = RINGSTEP_ENV_UNKNOWN;
     if (verb == Verb::kGet && table_.get != nullptr) {
       const ScopedBuffer scoped(services_.reply_buffer, reply);
       status = table_.get(envs_[env], name.c_str());
     } else if (verb == Verb::kSet && table_.set != nullptr) {
-      status = table_.set(envs_[env], name.c_str(), CValue(decode(request.own)).get());
+      const auto read = [&] { return std::make_unique<CValue>(decode(request.own)); };
+      status = table_.set(envs_[env], name.c_str(), value_.of(request.own, read)->get());
     }
     if (status == RINGSTEP_ENV_UNKNOWN) {
       const std::string text =
@@ -197,22 +219,17 @@ class NativeGroup final : public EnvStepping,
     services_.check(status);
   }
 
-  /// Most resets of many envs share their options, so the last ones are kept decoded.
   const ringstep_value* options_in(std::string_view keywords) {
-    if (keywords != keywords_) {
+    const auto& options = options_.of(keywords, [&]() -> std::unique_ptr<CValue> {
       const Value decoded = decode(keywords);
       const Value* seed = decoded.find("seed");
       if (seed != nullptr && !seed->is_none()) reject("a seed must be from 0 to 2**64 - 1");
-      const Value* options = decoded.find("options");
-      options_.reset();
-      keywords_.clear();
-      if (options != nullptr && !options->is_none()) {
-        if (!options->is<Value::Dict>()) reject("options must be a dict");
-        options_.emplace(*options);
-      }
-      keywords_ = keywords;
-    }
-    return options_ ? options_->get() : nullptr;
+      const Value* given = decoded.find("options");
+      if (given == nullptr || given->is_none()) return nullptr;
+      if (!given->is<Value::Dict>()) reject("options must be a dict");
+      return std::make_unique<CValue>(*given);
+    });
+    return options ? options->get() : nullptr;
   }
 
   std::function<const ringstep_env*()> find_;
@@ -221,8 +238,10 @@ class NativeGroup final : public EnvStepping,
   PluginServices services_;
   Spec spec_;
   size_t reward_count_ = 1;
-  std::optional<CValue> config_, options_;
-  std::string keywords_, kind_, kind_of_version_1_, config_for_replacements_;
+  std::optional<CValue> config_;
+  LastDecoded<std::unique_ptr<CValue>> options_, value_;
+  LastDecoded<std::string> name_;
+  std::string kind_, kind_of_version_1_, config_for_replacements_;
   uint32_t first_ = 0;
   void* group_ = nullptr;
   std::vector<void*> envs_;

@@ -16,13 +16,13 @@ CallerRollout::CallerRollout(View& view, const PoolParts& parts, const RolloutDa
                              uint32_t steps, bool infos, const Allocate& allocate)
     : view_(view), infos_(infos), moves_(moves_of(parts)) {
   DataLayout layout(start.owner->spec(), (steps + 1) * start.envs());
-  std::shared_ptr<std::byte> memory = allocate(layout.bytes(1));
+  const std::shared_ptr<std::byte> memory = allocate(layout.bytes(1) + shm::kLine);
   data_ =
       std::make_shared<RolloutData>(RolloutData{.owner = start.owner,
                                                 .steps = steps,
                                                 .layout = std::move(layout),
                                                 .records = RolloutRecords(1),
-                                                .memory = std::move(memory),
+                                                .memory = {memory, line_aligned(memory.get())},
                                                 .rests_after_ending = start.rests_after_ending});
   data_->put(0, start.batch(0).internals(), infos_);
 }
@@ -31,8 +31,11 @@ bool CallerRollout::can_go_on(const PoolParts& parts) const {
   return moves_of(parts) == moves_ && is_stepping_ == (view_.pending(parts) == Op::kStep);
 }
 
-void CallerRollout::start_step(const Turn& turn, uint32_t step, const StepActions& actions) {
+void CallerRollout::require_next(uint32_t step) const {
   require_sole_runner(step == made_ && !finished() && !is_stepping_);
+}
+
+void CallerRollout::start_step(const Turn& turn, const StepActions& actions) {
   view_.start_step(turn, actions);
   moves_ = moves_of(*turn);
   is_stepping_ = true;

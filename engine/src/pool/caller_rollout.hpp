@@ -28,8 +28,9 @@ class CallerRollout {
   /// Whether nothing else has stepped or reset the envs, or taken a step's result.
   bool can_go_on(const PoolParts& parts) const;
 
-  /// `step` is what steps_made() was when the policy was asked.
-  void start_step(const Turn& turn, uint32_t step, const StepActions& actions);
+  /// Throws unless this step may start: it is what steps_made() was when the policy was asked.
+  void require_next(uint32_t step) const;
+  void start_step(const Turn& turn, const StepActions& actions);
   /// Leaves the step pending, as View::wait does. The row of an env that has failed is blank.
   Batch wait_step(const Turn& turn, Timeout timeout);
   void end_step() noexcept;

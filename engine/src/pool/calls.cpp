@@ -2,6 +2,7 @@
 
 #include "pool/pending_error.hpp"
 #include "protocol/env_errors.hpp"
+#include "shm/os/machine.hpp"
 
 namespace ringstep::internal {
 namespace {
@@ -35,12 +36,24 @@ void Calls::Replies::throw_if_failed() const {
   throw EnvErrors(all);
 }
 
+std::string_view Calls::Replies::keep(std::string_view bytes) {
+  constexpr size_t kLargestChunk = size_t{16} << 20;
+  if (chunks_.empty() || chunks_.back().capacity() - chunks_.back().size() < bytes.size()) {
+    std::string chunk;
+    os::reserve_large(chunk, std::max(bytes.size(), std::min(kept_, kLargestChunk)));
+    chunks_.push_back(std::move(chunk));
+  }
+  kept_ += bytes.size();
+  const std::string& chunk = chunks_.back().append(bytes);
+  return std::string_view(chunk).substr(chunk.size() - bytes.size());
+}
+
 void Calls::start(const Rows& rows, Verb verb, const Arguments& arguments, Op op) {
   require_no_async();
   check_arguments(rows, arguments, pool_size_);
   auto replies = std::make_shared<Replies>();
-  replies->values.resize(rows.size());
   auto positions = sender_.group_by_worker(rows);
+  op == Op::kCall ? replies->values.resize(rows.size()) : replies->by_worker.resize(positions.size());
   received_.resize(positions.size());
   std::map<uint16_t, Unjournaled> added;
   if (supervisor_.restarts() && op == Op::kCall && rows.size() > 0) {
@@ -139,7 +152,12 @@ void Calls::on_record(uint32_t worker, const Record& record) {
   if (failed) {
     replies_->failures.insert_or_assign(position, decode_failure(env, record.body));
   } else {
-    replies_->values[position] = record.body;
+    const std::string_view kept = replies_->keep(record.body);
+    if (replies_->by_worker.empty()) {
+      replies_->values[position] = kept;
+    } else {
+      replies_->by_worker[worker].push_back(kept);
+    }
     replies_->failures.erase(position);  // It may have failed in a worker that was then lost.
   }
   ++received_[worker];
@@ -175,6 +193,7 @@ void Calls::on_lost(uint32_t worker, const Command& command, const Error* crash)
   end_states(worker, command.call.serial, false);
   if (is_current(command.call.serial)) {
     received_[worker] = 0;
+    if (!replies_->by_worker.empty()) replies_->by_worker[worker].clear();
     if (crash != nullptr) replies_->crash = *crash;
   }
   if (crash != nullptr) count_finished(command.call.serial, command.units());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <list>
 #include <map>
 
 #include "pool/sender.hpp"
@@ -14,16 +15,23 @@ class Calls {
     /// Throws the crash, or else an EnvError for all envs that failed.
     void throw_if_failed() const;
 
-    std::vector<std::string> values;      // encoded, one for each row
+    /// A copy that lasts as long as this does.
+    std::string_view keep(std::string_view bytes);
+
+    std::vector<std::string_view> values;  // of a kCall: encoded, one for each row
+    std::vector<std::vector<std::string_view>> by_worker;  // of any other op, which has fewer
     std::map<size_t, EnvError> failures;  // by position
     std::optional<Error> crash;           // if the call cost a worker its life
+
+   private:
+    std::list<std::string> chunks_;  // Each is filled up to its capacity, and so never moves.
+    size_t kept_ = 0;
   };
 
   Calls(Supervisor& supervisor, Sender& sender, uint32_t pool_size)
       : supervisor_(supervisor), sender_(sender), pool_size_(pool_size) {}
 
-  /// Rows may repeat. If it throws, nothing has changed. With another `op` than kCall, a worker may
-  /// have fewer replies than rows, which stand at the places of its first rows.
+  /// Rows may repeat. If it throws, nothing has changed.
   void start(const Rows& rows, Verb verb, const Arguments& arguments, Op op = Op::kCall);
   /// A kSet that a replacement worker gets too, for each env that accepts it, unless a later one
   /// has the same key.

@@ -16,10 +16,10 @@ std::string mebibytes(size_t bytes) { return std::to_string(bytes >> 20) + " MiB
 void make_copy_room(BatchData& data, size_t bytes) {
   if (bytes > data.copy_capacity || !data.copy) {
     data.copy.reset();
-    data.copy = std::make_unique_for_overwrite<std::byte[]>(bytes);
+    data.copy = std::make_unique_for_overwrite<std::byte[]>(bytes + shm::kLine);
     data.copy_capacity = bytes;
   }
-  data.base = data.copy.get();
+  data.base = line_aligned(data.copy.get());
 }
 
 }  // namespace
@@ -29,7 +29,8 @@ void BatchData::add_records(uint32_t row, std::string_view records) {
 }
 
 void BatchData::add_record(uint32_t row, const Record& record) {
-  record_bytes.resize(round_up(record_bytes.size(), 8));  // A final observation is read in place.
+  // A final observation is read in place.
+  if (record_bytes.size() % 8 != 0) record_bytes.resize(round_up(record_bytes.size(), 8));
   places.push_back({row, record.header.kind, record_bytes.size(), record.body.size()});
   record_bytes.append(record.body);
   failed = failed || record.header.kind == RecordKind::kFailure;
@@ -150,22 +151,22 @@ void DataSegment::take_slot(uint32_t slot, bool may_lease, BatchData& data) {
   }
 }
 
-BatchPointer DataSegment::gather(std::span<const uint32_t> rows) {
+BatchPointer DataSegment::gather(const Rows& rows) {
   BatchPointer data = new_batch();
-  data->own_ids.assign(rows.begin(), rows.end());
+  data->own_ids.resize(rows.size());
   data->env_ids = data->own_ids;
   data->own_layout.arrange(spec_, static_cast<uint32_t>(rows.size()));
   data->layout = &data->own_layout;
   make_copy_room(*data, data->own_layout.bytes);
   std::byte* reserve = slots_.slot(shm::SlotLeases::kReserve);
-  for (size_t begin = 0, end = 0; begin < rows.size(); begin = end) {
-    for (++end; end < rows.size() && rows[end] == rows[end - 1] + 1;) ++end;
+  rows.for_each_run([&](size_t position, Range run) {
+    std::copy_n(&all_ids_[run.first], run.count, &data->own_ids[position]);
     for (size_t i = 0; i < layout_.slot.fields.size(); ++i) {
       const Field& from = layout_.slot.fields[i];
-      std::memcpy(data->own_layout.fields[i].row(data->base, begin), from.row(reserve, rows[begin]),
-                  (end - begin) * from.row_bytes);
+      std::memcpy(data->own_layout.fields[i].row(data->base, position),
+                  from.row(reserve, run.first), run.count * from.row_bytes);
     }
-  }
+  });
   return data;
 }
 

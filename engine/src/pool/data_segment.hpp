@@ -6,6 +6,7 @@
 #include "protocol/data_layout.hpp"
 #include "protocol/env_errors.hpp"
 #include "protocol/record.hpp"
+#include "protocol/rows.hpp"
 #include "ringstep/engine/batch.hpp"
 #include "shm/slot_leases.hpp"
 
@@ -71,7 +72,7 @@ class DataSegment : public std::enable_shared_from_this<DataSegment> {
   /// Gives a new batch all rows of a slot: leased if it may be, and else copied.
   void take_slot(uint32_t slot, bool may_lease, BatchData& data);
   /// A copy of some rows of the reserve slot.
-  BatchPointer gather(std::span<const uint32_t> rows);
+  BatchPointer gather(const Rows& rows);
   /// Puts such a copy back.
   void scatter(const BatchData& data);
 

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "pool/pending_error.hpp"
+#include "supervise/on_exit.hpp"
 
 namespace ringstep::internal {
 
@@ -76,10 +77,8 @@ void Deliveries::on_record(uint32_t worker, const Record& record) {
 
 void Deliveries::on_finished(const Pending& pending, uint32_t count) {
   if (pending.delivery != Delivery::kBatch) {
-    for (uint32_t i = 0; i < count; ++i) {
-      table_.finish(pending.row(pending.command.skip + i), pending.delivery);
-    }
-    return;
+    const auto finish = [&](Range run) { table_.finish(run, pending.delivery); };
+    return for_each_run(pending.command, pending.payload, count, finish);
   }
   lock_step_.unfinished -= count;
   if (pending.command.has(Command::kMailbox)) {
@@ -105,9 +104,9 @@ void Deliveries::check_segment() {
   }
 }
 
-Batch Deliveries::batch_of(BatchPointer batch) {
+Batch Deliveries::batch_of(const Rows& rows, BatchPointer batch) {
   check_segment();
-  table_.copy_records(*batch);
+  table_.copy_records(rows, *batch);
   ++(batch->leased_slot != shm::SlotLeases::kReserve ? leased_ : copied_);
   return Batch(std::move(batch));
 }
@@ -124,7 +123,7 @@ Batch Deliveries::wait_lock_step(Timeout timeout) {
   lock_step_.op == Op::kStep && !lock_step_.shown ? latency_.measure(wait) : wait();
   // The arrays of an earlier attempt may still hold the slot's lease.
   data_->take_slot(lock_step_.slot, !std::exchange(lock_step_.shown, true), *batch);
-  return batch_of(std::move(batch));
+  return batch_of(Rows::all(table_.size()), std::move(batch));
 }
 
 std::shared_ptr<const RolloutData> Deliveries::wait_rollout(Timeout timeout) {
@@ -157,7 +156,8 @@ Batch Deliveries::wait_rows(std::span<const uint32_t> rows) {
   if (!done()) {
     latency_.measure([&] { supervisor_.workers().wait(done, os::Time::max(), Wake::kOnAny); });
   }
-  return batch_of(data_->gather(rows));
+  const Rows listed(rows);
+  return batch_of(listed, data_->gather(listed));
 }
 
 Batch Deliveries::wait_any(size_t least, size_t most, Timeout timeout) {
@@ -168,10 +168,17 @@ Batch Deliveries::wait_any(size_t least, size_t most, Timeout timeout) {
                                             std::to_string(table_.queued()) + " have been sent");
   }
   const os::Time deadline = deadline_after(timeout);
-  const auto done = [&] { return table_.ready() >= least || table_.has_failure(); };
-  latency_.measure([&] { supervisor_.workers().wait(done, deadline, Wake::kOnAny); });
+  WorkerSet& workers = supervisor_.workers();
+  const auto done = [&] {
+    if (table_.ready() >= least || table_.has_failure()) return true;
+    workers.wake_after(least - table_.ready());
+    return false;
+  };
+  const OnExit wake_at_every_row([&] { workers.wake_after(0); });
+  latency_.measure([&] { workers.wait(done, deadline, Wake::kOnAny); });
   table_.list_ready(most, ready_rows_);
-  return batch_of(data_->gather(ready_rows_));
+  const Rows listed(ready_rows_);
+  return batch_of(listed, data_->gather(listed));
 }
 
 void Deliveries::wait_for_all() {
@@ -198,7 +205,7 @@ void Deliveries::retire_rows(std::span<const uint32_t> rows, bool unread) {
   for (size_t i = 0; unread && i < rows.size(); ++i) {
     releases_.add_all_in(table_.records(rows[i]));
   }
-  table_.retire(rows);
+  table_.retire(Rows(rows));
 }
 
 void Deliveries::retire_ready_rows(bool unread) {
@@ -226,7 +233,7 @@ void Deliveries::drop_only(std::span<const uint8_t> mask) {
   std::vector<RowTable::Aside> aside = table_.ready_except(mask);
   std::vector<uint32_t> rows(aside.size());
   std::ranges::transform(aside, rows.begin(), &RowTable::Aside::row);
-  if (!rows.empty()) aside_rows_ = data_->gather(rows);
+  if (!rows.empty()) aside_rows_ = data_->gather(Rows(rows));
   for (const uint32_t row : rows) table_.forget_records(row);
   end_lock_step(true);
   aside_ = std::move(aside);

@@ -84,7 +84,7 @@ class Deliveries {
  private:
   void check_segment();
   void end_lock_step(bool unread);
-  Batch batch_of(BatchPointer batch);
+  Batch batch_of(const Rows& rows, BatchPointer batch);
 
   Supervisor& supervisor_;
   RowTable& table_;

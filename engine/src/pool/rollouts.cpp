@@ -62,7 +62,7 @@ std::shared_ptr<RolloutData> Rollouts::make(uint64_t steps) {
 void Rollouts::halt() {
   if (!current_) return;
   halted_ = true;
-  for (uint32_t env = 0; env < table_.size(); ++env) table_.set_driver(env, RowTable::kNobody);
+  table_.set_driver(Rows::all(table_.size()), RowTable::kNobody);
   for (const auto& link : supervisor_.workers().links()) link->halt_rollout();
   supervisor_.workers().transport().flush();
 }
@@ -77,9 +77,9 @@ std::shared_ptr<const RolloutData> Rollouts::result() {
     rollout.memory = {std::move(rollout.lease), start};
   } else {
     const size_t bytes = rollout.layout.bytes(1);
-    const std::shared_ptr<std::byte[]> copy = std::make_unique_for_overwrite<std::byte[]>(bytes);
-    std::memcpy(copy.get(), start, bytes);
-    rollout.memory = {copy, copy.get()};
+    const std::shared_ptr<std::byte[]> copy = std::make_unique_for_overwrite<std::byte[]>(bytes + shm::kLine);
+    rollout.memory = {copy, line_aligned(copy.get())};
+    std::memcpy(rollout.memory.get(), start, bytes);
   }
   rollout.lease.reset();
   rollout.clear_missing_rows();

@@ -22,13 +22,16 @@ class RowTable {
   void require_driver(uint32_t row, uint32_t view) const;
 
   uint32_t driver(uint32_t row) const { return drivers_[row]; }
+  /// A quick test, which may be false though the view does.
+  bool drives_all(uint32_t view) const { return common_driver_ == view; }
   void set_driver(uint32_t row, uint32_t view) {
     drivers_[row] = view;
     common_driver_ = kNobody;
   }
+  void set_driver(const Rows& rows, uint32_t view);
 
   void start(const Rows& rows, Delivery delivery);
-  void finish(uint32_t row, Delivery delivery);
+  void finish(Range rows, Delivery delivery);
   bool in_flight(uint32_t row) const {
     return phases_[row] == Phase::kQueueFlight || phases_[row] == Phase::kHeldFlight;
   }
@@ -42,7 +45,7 @@ class RowTable {
   bool is_queued(uint32_t row) const {
     return phases_[row] == Phase::kQueueFlight || phases_[row] == Phase::kQueueDone;
   }
-  size_t ready() const { return ready_.size(); }
+  size_t ready() const { return ready_rows_; }
   bool has_failure() const { return !failed_.empty(); }
   /// Lists the rows that finished earliest, so that none starves; or one failed row alone, so that
   /// its error costs no other row its result.
@@ -50,17 +53,17 @@ class RowTable {
 
   /// If it throws, it has added nothing.
   void add_record(const Record& record);
-  bool has_records() const { return rows_with_records_ != 0; }
+  bool has_records() const { return free_.size() != buffers_.size(); }
   std::string_view records(uint32_t row) const {
-    return has_records() ? records_[row] : std::string_view();
+    return has_records(row) ? buffers_[buffer_of_[row]] : std::string_view();
   }
   void forget_records(uint32_t row);
-  /// Copies the records of the batch's envs into it.
-  void copy_records(BatchData& batch) const;
+  /// Copies the records of these envs into a batch that has their rows.
+  void copy_records(const Rows& rows, BatchData& batch) const;
 
   // These forget rows that have been delivered, and make them idle.
   /// `rows` are held, or are what list_ready has given.
-  void retire(std::span<const uint32_t> rows) noexcept;
+  void retire(const Rows& rows) noexcept;
   /// No row may be in flight.
   void retire_all() noexcept;
 
@@ -71,7 +74,7 @@ class RowTable {
   };
   /// The rows that are ready, earliest first, without those whose mask is 1.
   std::vector<Aside> ready_except(std::span<const uint8_t> mask) const;
-  /// Makes an idle row ready again. Its records must have come through add_record().
+  /// Makes an idle row ready again. No row may have records but those that were put back.
   void put_back(Aside& aside) noexcept;
 
  private:
@@ -79,14 +82,32 @@ class RowTable {
   /// finished.
   enum class Phase : uint8_t { kIdle, kListed, kQueueFlight, kQueueDone, kHeldFlight, kHeldDone };
 
+  void set_phase(Range rows, Phase phase);
+  bool has_records(uint32_t row) const {
+    return has_records() && (marks_[row / 64] >> (row % 64) & 1) != 0;
+  }
+  /// Gives the row the last free buffer.
+  std::string& take_buffer(uint32_t row);
+  void add_ready(Range rows);
+  void drop_ready(uint32_t count);
+  template <class Visit>
+  void for_each_with_records(Range rows, Visit&& visit) const;
+  void forget_records(Range rows);
+
   std::vector<uint32_t> drivers_;
   uint32_t common_driver_ = kNobody;  // known to drive every row
   std::vector<Phase> phases_;
   size_t busy_ = 0;
   size_t queued_ = 0;
-  Fifo<uint32_t> ready_, failed_;
-  std::vector<std::string> records_;  // empty until the first comes
-  size_t rows_with_records_ = 0;
+  Fifo<Range> ready_;
+  size_t ready_rows_ = 0;
+  Fifo<uint32_t> failed_;
+  // Few rows have records in any one step, so they take turns with buffers that stay in the cache.
+  // All four are empty until the first record comes.
+  std::vector<std::string> buffers_;
+  std::vector<uint32_t> free_;
+  std::vector<uint32_t> buffer_of_;  // by row
+  std::vector<uint64_t> marks_;      // a bit for each row that has a buffer
 };
 
 }  // namespace ringstep::internal

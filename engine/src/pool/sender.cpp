@@ -1,6 +1,9 @@
 #include "pool/sender.hpp"
 
 #include <cstring>
+#include <numeric>
+
+#include "shm/os/machine.hpp"
 
 namespace ringstep::internal {
 namespace {
@@ -18,6 +21,15 @@ void inline_actions(const DataSegment& data, Command& command) {
   command.flags |= Command::kInline;
 }
 
+void list_rows(const Rows& rows, std::span<const uint32_t> positions, Pending& pending) {
+  pending.command.flags |= Command::kListed;
+  pending.payload.resize(positions.size_bytes());
+  char* next = pending.payload.data();
+  for (const uint32_t position : positions) {
+    next = std::ranges::copy(bytes_of(rows[position]), next).out;
+  }
+}
+
 }  // namespace
 
 void check_arguments(const Rows& rows, const Arguments& arguments, uint32_t pool_size) {
@@ -29,13 +41,26 @@ void check_arguments(const Rows& rows, const Arguments& arguments, uint32_t pool
                                                  " seeds, options or flags came for " +
                                                  std::to_string(rows.size()) + " envs");
   }
+  require(arguments.mask.empty() || rows.is_all(), "a mask goes with all of the envs");
   require(arguments.seed.value_or(0) <= UINT64_MAX - (pool_size - 1), "the seed is too large");
 }
 
 const std::vector<std::vector<uint32_t>>& Sender::group_by_worker(const Rows& rows) {
   for (std::vector<uint32_t>& positions : positions_) positions.clear();
+  std::ranges::fill(scattered_, 0);
   const Assignment& assignment = supervisor_.assignment();
-  for (uint32_t i = 0; i < rows.size(); ++i) positions_[assignment.worker_of(rows[i])].push_back(i);
+  rows.for_each_run([&](size_t position, Range run) {
+    for (uint32_t env = run.first; env < run.end();) {
+      const uint32_t worker = assignment.worker_of(env);
+      const uint32_t count = std::min(run.end(), assignment.envs_of(worker).end()) - env;
+      std::vector<uint32_t>& positions = positions_[worker];
+      if (!positions.empty() && rows[positions.back()] + 1 != env) scattered_[worker] = 1;
+      positions.resize(positions.size() + count);
+      std::iota(positions.end() - count, positions.end(),
+                static_cast<uint32_t>(position) + (env - run.first));
+      env += count;
+    }
+  });
   return positions_;
 }
 
@@ -57,12 +82,7 @@ void Sender::prepare(const Request& request) {
     Command& command = pending.command;
     command.first = rows[position(0)];
     command.count = count;
-    for (uint32_t i = 1; !rows.is_all() && i < count; ++i) {
-      if (rows[position(i)] != command.first + i) command.flags |= Command::kListed;
-    }
-    for (uint32_t i = 0; command.has(Command::kListed) && i < count; ++i) {
-      pending.payload.append(bytes_of(rows[position(i)]));
-    }
+    if (!rows.is_all() && scattered_[worker] != 0) list_rows(rows, listed, pending);
     if (request.actions != nullptr) inline_actions(*request.actions, command);
     if (!arguments.borrowed.empty()) {  // Saved states, which may be too many to copy as it grows.
       size_t bytes = arguments.shared.size() + kRoomForTags;
@@ -72,10 +92,10 @@ void Sender::prepare(const Request& request) {
         bytes +=
             kRoomForTags + (std::exchange(previous, own.data()) == own.data() ? 0 : own.size());
       }
-      pending.payload.reserve(bytes);
+      os::reserve_large(pending.payload, bytes);
     }
     if (!arguments.empty()) {
-      ArgumentWriter writer(pending.payload, arguments,
+      ArgumentWriter writer(pending.payload, arguments, envs,
                             request.globals_seed ? mix(*request.globals_seed, worker) : Seed());
       for (uint32_t i = 0; arguments.per_row() && i < count; ++i) writer.row(position(i));
     }

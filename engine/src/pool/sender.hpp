@@ -26,7 +26,8 @@ class Sender {
   Sender(Supervisor& supervisor, Releases& releases)
       : supervisor_(supervisor),
         releases_(releases),
-        positions_(supervisor.assignment().workers()) {}
+        positions_(supervisor.assignment().workers()),
+        scattered_(positions_.size()) {}
 
   /// Makes the commands. If it throws, or post() does not follow, no env hears of the request.
   void prepare(const Request& request);
@@ -43,6 +44,7 @@ class Sender {
   Releases& releases_;
   uint64_t posted_ = 0;
   std::vector<std::vector<uint32_t>> positions_;  // kept, so that a step allocates nothing
+  std::vector<uint8_t> scattered_;  // by worker: whether those envs are not consecutive
 };
 
 }  // namespace ringstep::internal

@@ -26,12 +26,13 @@ View::View(PoolCore& core, AutoresetMode mode) : core_(core), id_(core.new_view_
 
 void View::step_in_any_state(const Turn& turn) {
   step_past_endings();
-  for (uint32_t row = 0; row < core_.size(); ++row) turn->table.set_driver(row, id_);
+  turn->table.set_driver(core_.all(), id_);
 }
 
 void View::check_reset(const Turn& turn, const Rows& rows, const Arguments& arguments) const {
   turn->calls.require_no_async();
   check_arguments(rows, arguments, core_.size());
+  if (turn->table.drives_all(id_)) return;
   for (size_t i = 0; i < arguments.mask.size(); ++i) {
     // An env that the mask leaves out goes on with its episode, which must be this view's.
     if (arguments.mask[i] == 0) turn->table.require_driver(rows[i], id_);
@@ -51,7 +52,7 @@ void View::post_reset(const Turn& turn, const Rows& rows, const Arguments& argum
 
   drop();
   turn->calls.drop();
-  for (size_t i = 0; i < rows.size(); ++i) turn->table.set_driver(rows[i], id_);
+  turn->table.set_driver(rows, id_);
   if (seed) turn->supervisor.set_seed(*seed);
   turn->deliveries.expect(request.command, id_, rows, delivery);
   turn->sender.post(rows);

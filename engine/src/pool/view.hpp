@@ -93,6 +93,8 @@ class View {
   /// Lock-step, like a reset, whose wait it shares. It first asks each env if it can take its
   /// state. Results that envs which get no state have pending for receive() stay pending.
   void start_restore(const Turn& turn, const RestoreRequest& request);
+  /// The same as send_reset() is to start_reset(): only the envs that get a state have a row.
+  void send_restore(const Turn& turn, const RestoreRequest& request);
 
   // Rollouts, which are lock-step too; see view_rollouts.cpp.
   /// A rollout whose actions have been checked and written.
@@ -112,6 +114,11 @@ class View {
 
  private:
   void check_restore(const Turn& turn, const RestoreRequest& request, const Rows& rows);
+  void require_same_mode(const RestoreRequest& request, const Rows& rows) const;
+  /// `targets` are the envs that get a state. `drop` is as for post_reset().
+  template <class Drop>
+  void post_restore(const Turn& turn, const RestoreRequest& request, const Rows& targets,
+                    Sender::Request restore, Drop&& drop);
   void check_reset(const Turn& turn, const Rows& rows, const Arguments& arguments) const;
   /// `drop` makes way for it, once nothing can fail.
   template <class Drop>

@@ -1,4 +1,5 @@
 #include "pool/view.hpp"
+#include "shm/os/machine.hpp"
 
 namespace ringstep::internal {
 namespace {
@@ -16,10 +17,13 @@ const char* mode_name(AutoresetMode mode) {
 StateList join_replies(const Calls::Replies& replies, const Rows& rows,
                        const std::vector<std::vector<uint32_t>>& positions) {
   StateList all;
+  os::reserve_large(all.entries, rows.size());
   all.entries.resize(rows.size());
-  for (const std::vector<uint32_t>& places : positions) {
+  for (size_t worker = 0; worker < positions.size(); ++worker) {
+    const std::vector<uint32_t>& places = positions[worker];
+    const std::vector<std::string_view>& parts = replies.by_worker[worker];
     for (size_t reply = 0, done = 0; done < places.size(); ++reply) {
-      const StateList part = read_state_list(replies.values[places[reply]]);
+      const StateList part = read_state_list(reply < parts.size() ? parts[reply] : "");
       if (part.entries.empty() || part.entries.size() > places.size() - done) {
         throw Error(ErrorCode::kCorrupt, "a worker has saved other envs than it was asked to");
       }
@@ -77,6 +81,38 @@ uint32_t entry_for(const RestoreRequest& request, size_t position) {
 const StateList::Entry& state_for(const RestoreRequest& request, size_t position) {
   return request.snapshot->states.entries[entry_for(request, position)];
 }
+
+/// Whether every env of the pool gets its own state again.
+bool all_go_back(const RestoreRequest& request, const Rows& targets, uint32_t pool_size) {
+  bool all = targets.size() == pool_size && request.snapshot->pool_size == pool_size;
+  for (size_t i = 0; all && i < pool_size; ++i) all = state_for(request, i).env == targets[i];
+  return all;
+}
+
+/// The arguments of a kRestore with so many rows.
+class StatesToSend {
+ public:
+  StatesToSend(const RestoreRequest& request, size_t rows)
+      : request_(request),
+        attached_(request.snapshot->states.attachments.empty() ? 0 : rows) {
+    os::reserve_large(states_, rows);
+    states_.resize(rows);
+  }
+
+  /// That row of the command gets the state for the request's env at `position`.
+  void put(size_t row, size_t position) {
+    states_[row] = state_for(request_, position).row;
+    if (!attached_.empty()) attached_[row] = request_.snapshot->states.attached_to(states_[row]);
+  }
+  Arguments arguments(std::span<const uint8_t> mask) const {
+    return {.mask = mask, .shared = request_.context, .borrowed = states_, .attached = attached_};
+  }
+
+ private:
+  const RestoreRequest& request_;
+  std::vector<std::string_view> states_;
+  std::vector<std::vector<std::string_view>> attached_;
+};
 
 /// A replacement for a worker must get the resets that were restored, and not those before them.
 Journal::Settings restored_resets(Journal& journal, const RestoreRequest& request,
@@ -163,36 +199,61 @@ void View::check_restore(const Turn& turn, const RestoreRequest& request, const 
   }
 }
 
+void View::require_same_mode(const RestoreRequest& request, const Rows& rows) const {
+  for (size_t i = 0; request.snapshot->mode != mode_ && i < rows.size(); ++i) {
+    const SavedRow row = read_saved_row(state_for(request, i).row);
+    if (!row.terminated && !row.truncated) continue;
+    refuse_restore("env " + std::to_string(rows[i]) + ": its episode had ended in autoreset mode " +
+                       mode_name(request.snapshot->mode) + ", and would go on differently in " +
+                       mode_name(mode_) + ". Restore it in the same mode",
+                   rows[i]);
+  }
+}
+
+template <class Drop>
+void View::post_restore(const Turn& turn, const RestoreRequest& request, const Rows& targets,
+                        Sender::Request restore, Drop&& drop) {
+  turn->deliveries.address(restore.command, restore.delivery);
+  turn->sender.prepare(restore);
+  Journal& journal = turn->supervisor.journal();
+  Journal::Settings resets;
+  Journal::ChangePointer change;
+  if (turn->supervisor.restarts()) {
+    resets = restored_resets(journal, request, targets);
+    change = change_to(journal, request.snapshot, request.context, false);
+  }
+  drop();
+
+  journal.keep(std::move(resets));
+  for (size_t i = 0; change && i < targets.size(); ++i) {
+    journal.keep_state(targets[i], change, entry_for(request, i));
+  }
+  if (request.snapshot->recovery && all_go_back(request, targets, core_.size())) {
+    turn->supervisor.set_recovery_seeds(*request.snapshot->recovery);
+  }
+  turn->table.set_driver(restore.rows, id_);
+  turn->deliveries.expect(restore.command, id_, restore.rows, restore.delivery);
+  turn->sender.post(restore.rows);
+}
+
 void View::start_restore(const Turn& turn, const RestoreRequest& request) {
   const uint32_t size = core_.size();
   const std::optional<std::vector<uint32_t>> targets = targets_of(request, size);
   const Rows rows = targets ? Rows(std::span(*targets)) : core_.all();
   rows.require_within(size);
   std::vector<uint8_t> mask(size);
-  std::vector<std::string_view> states(size);
-  const StateList& list = request.snapshot->states;
-  std::vector<std::vector<std::string_view>> attached(list.attachments.empty() ? 0 : size);
-  bool goes_back = rows.size() == size && request.snapshot->pool_size == size;
+  StatesToSend states(request, size);
   for (size_t i = 0; i < rows.size(); ++i) {
     const uint32_t env = rows[i];
     if (std::exchange(mask[env], 1) != 0) {
       refuse_restore(
           "env " + std::to_string(env) + " would get two states: name other envs to get them", env);
     }
-    states[env] = state_for(request, i).row;
-    goes_back = goes_back && state_for(request, i).env == env;
-    if (!attached.empty()) attached[env] = list.attached_to(states[env]);
-    if (request.snapshot->mode == mode_) continue;
-    if (const SavedRow row = read_saved_row(states[env]); row.terminated || row.truncated) {
-      refuse_restore("env " + std::to_string(env) + ": its episode had ended in autoreset mode " +
-                         mode_name(request.snapshot->mode) + ", and would go on differently in " +
-                         mode_name(mode_) + ". Restore it in the same mode",
-                     env);
-    }
+    states.put(env, i);
   }
+  require_same_mode(request, rows);
   const Rows all = core_.all();
-  const Arguments arguments{
-      .mask = mask, .shared = request.context, .borrowed = states, .attached = attached};
+  const Arguments arguments = states.arguments(mask);
   check_reset(turn, all, arguments);
   if (rows.size() == size) {
     turn->deliveries.rollouts().halt();
@@ -202,29 +263,21 @@ void View::start_restore(const Turn& turn, const RestoreRequest& request) {
   turn->deliveries.wait_for_all();
   check_restore(turn, request, rows);
   check_reset(turn, all, arguments);  // An env that it leaves out may have failed.
+  post_restore(turn, request, rows, {{.op = Op::kRestore}, all, arguments, Delivery::kBatch},
+               [&] { turn->deliveries.drop_only(mask); });
+}
 
-  Sender::Request restore{{.op = Op::kRestore}, all, arguments, Delivery::kBatch};
-  turn->deliveries.address(restore.command, Delivery::kBatch);
-  turn->sender.prepare(restore);
-  Journal& journal = turn->supervisor.journal();
-  Journal::Settings resets;
-  Journal::ChangePointer change;
-  if (turn->supervisor.restarts()) {
-    resets = restored_resets(journal, request, rows);
-    change = change_to(journal, request.snapshot, request.context, false);
-  }
-  turn->deliveries.drop_only(mask);
-
-  journal.keep(std::move(resets));
-  for (size_t i = 0; change && i < rows.size(); ++i) {
-    journal.keep_state(rows[i], change, entry_for(request, i));
-  }
-  if (goes_back && request.snapshot->recovery) {
-    turn->supervisor.set_recovery_seeds(*request.snapshot->recovery);
-  }
-  for (uint32_t env = 0; env < size; ++env) turn->table.set_driver(env, id_);
-  turn->deliveries.expect(restore.command, id_, all, Delivery::kBatch);
-  turn->sender.post(all);
+void View::send_restore(const Turn& turn, const RestoreRequest& request) {
+  const std::optional<std::vector<uint32_t>> targets = targets_of(request, core_.size());
+  const Rows rows = targets ? Rows(std::span(*targets)) : core_.all();
+  turn->calls.require_no_async();
+  turn->deliveries.require_idle(rows);
+  require_same_mode(request, rows);
+  StatesToSend states(request, rows.size());
+  for (size_t i = 0; i < rows.size(); ++i) states.put(i, i);
+  check_restore(turn, request, rows);
+  const Arguments arguments = states.arguments({});
+  post_restore(turn, request, rows, {{.op = Op::kRestore}, rows, arguments, Delivery::kQueue}, [] {});
 }
 
 }  // namespace ringstep::internal

@@ -18,17 +18,20 @@ Seed read_seed(Decoder& decoder) {
 
 }  // namespace
 
-ArgumentWriter::ArgumentWriter(std::string& out, const Arguments& arguments, Seed globals_seed)
+ArgumentWriter::ArgumentWriter(std::string& out, const Arguments& arguments, Range worker_envs,
+ Seed globals_seed)
     : encoder_(out), arguments_(arguments) {
   write_seed(encoder_, arguments.seed);
   write_seed(encoder_, globals_seed);
   encoder_.blob(Tag::kBytes, arguments.shared);
+  const std::string_view mask(reinterpret_cast<const char*>(arguments.mask.data()),
+                              arguments.mask.size());
+  encoder_.blob(Tag::kBytes, mask.empty() ? mask : mask.substr(worker_envs.first, worker_envs.count));
 }
 
 void ArgumentWriter::row(size_t position) {
   const Arguments& given = arguments_;
   write_seed(encoder_, given.seeds.empty() ? std::nullopt : given.seeds[position]);
-  encoder_.boolean(given.mask.empty() || given.mask[position] != 0);
   if (!given.attached.empty()) {
     encoder_.container(Tag::kList, given.attached[position].size());
     for (const std::string_view bytes : given.attached[position]) borrowed(bytes);
@@ -51,13 +54,11 @@ ArgumentReader::ArgumentReader(std::string_view bytes) : decoder_(bytes) {
   seed_ = read_seed(decoder_);
   globals_seed_ = read_seed(decoder_);
   shared_ = decoder_.next(Tag::kBytes).bytes;
+  mask_ = decoder_.next(Tag::kBytes).bytes;
 }
 
-RowArguments ArgumentReader::next(uint32_t row) {
-  RowArguments arguments{.seed = seed_ ? Seed(*seed_ + row) : std::nullopt, .shared = shared_};
-  if (decoder_.done()) return arguments;
+void ArgumentReader::read_own(RowArguments& arguments) {
   if (const Seed own = read_seed(decoder_)) arguments.seed = own;
-  arguments.selected = decoder_.next(Tag::kBool).integer != 0;
   Token token = decoder_.next();
   if (token.tag == Tag::kList) [[unlikely]] {
     attached_.clear();
@@ -66,7 +67,6 @@ RowArguments ArgumentReader::next(uint32_t row) {
     token = decoder_.next();
   }
   arguments.own = bytes_for(token);
-  return arguments;
 }
 
 std::string_view ArgumentReader::bytes_for(const Token& token) {

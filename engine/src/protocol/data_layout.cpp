@@ -1,7 +1,6 @@
 #include "protocol/data_layout.hpp"
 
 #include "ringstep/engine/error.hpp"
-#include "shm/layout.hpp"
 
 namespace ringstep::internal {
 namespace {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ringstep/engine/spec.hpp"
+#include "shm/layout.hpp"
 
 namespace ringstep::internal {
 
@@ -44,5 +45,12 @@ struct DataLayout {
 };
 
 constexpr size_t round_up(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
+
+/// Where to put a layout in private memory that has shm::kLine bytes to spare. On some processors
+/// a large memcpy is three times slower unless its two ends are aligned alike.
+inline std::byte* line_aligned(std::byte* memory) {
+  const auto address = reinterpret_cast<uintptr_t>(memory);
+  return memory + (round_up(address, shm::kLine) - address);
+}
 
 }  // namespace ringstep::internal

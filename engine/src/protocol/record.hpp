@@ -7,6 +7,7 @@
 
 #include "protocol/command.hpp"
 #include "protocol/failure.hpp"
+#include "protocol/range.hpp"
 #include "values/codec.hpp"
 
 namespace ringstep::internal {
@@ -58,6 +59,18 @@ T item_at(std::string_view array, size_t index = 0) {
   T item{};
   std::copy_n(&array[index * sizeof item], sizeof item, reinterpret_cast<char*>(&item));
   return item;
+}
+
+/// Calls `visit(envs)` for each run of consecutive envs among a command's next `count` rows, from
+/// `skip` on. The payload must be long enough for the rows that it lists.
+template <class Visit>
+void for_each_run(const Command& command, std::string_view payload, uint32_t count, Visit&& visit) {
+  if (!command.has(Command::kListed)) return visit(Range{command.first + command.skip, count});
+  for (uint32_t at = command.skip, end = at + count; at < end;) {
+    Range run{item_at<uint32_t>(payload, at), 1};
+    while (++at < end && item_at<uint32_t>(payload, at) == run.end()) ++run.count;
+    visit(run);
+  }
 }
 
 /// Takes the first message off `bytes`, if all of it is there.

@@ -67,6 +67,13 @@ std::span<const uint32_t> WorkerSet::posting_order() {
   return order_;
 }
 
+void WorkerSet::wake_after(size_t rows) {
+  // Once all those rows are finished, at least one busy worker has finished an even share of them.
+  const size_t busy = std::ranges::count_if(links_, [](auto& link) { return !link->idle(); });
+  const auto share = static_cast<uint32_t>(busy == 0 ? 0 : (rows + busy - 1) / busy);
+  for (const auto& link : links_) link->wake_after(share);
+}
+
 bool WorkerSet::pump() {
   bool moved = false;
   for (uint32_t worker = 0; worker < links_.size(); ++worker) {

@@ -65,6 +65,10 @@ class WorkerSet {
   /// worker that wakes there may take the core before the others have been told.
   std::span<const uint32_t> posting_order();
 
+  /// Says that the caller needs so many more first-ready rows, or with 0 any. To wake it for each
+  /// would cost as much as a cheap env's step.
+  void wake_after(size_t rows);
+
   /// Returns true once `done()`, or false at the deadline. Unless it `spins`, it sleeps at once.
   template <class Done>
   bool wait(Done&& done, os::Time deadline, Wake wake, bool spins = true) {

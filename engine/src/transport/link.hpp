@@ -96,6 +96,8 @@ class Link {
   /// Passes on what the worker has published, and sends it what now fits. Throws shm::Corrupt.
   /// After a std::bad_alloc, the next call goes on where this one stopped.
   virtual void pump(Listener& listener) = 0;
+  /// A hint: before so many more rows, only a failure or a command's end is worth waking for.
+  virtual void wake_after(uint32_t /*rows*/) {}
   /// Where a kMailbox command's result arrives; null if this kind of link has no such place.
   const shm::Mailbox* mailbox() const { return mailbox_; }
 

@@ -23,6 +23,7 @@ class SharedMemoryLink : public Link {
     return barrier_.has_news() || cut_short_ || (unsent_ != 0 && payloads_.has_room());
   }
   void pump(Listener& listener) override;
+  void wake_after(uint32_t rows) final { barrier_.want(rows); }
   Activity activity() const final;
   Load load() const final;
   void check_memory() const final;

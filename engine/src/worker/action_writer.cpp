@@ -38,9 +38,8 @@ std::optional<size_t> find_outside(const TensorSpec& spec, const std::byte* valu
   return std::nullopt;
 }
 
-[[noreturn]] void refuse_element(const TensorSpec& spec, const Rows& rows, const Actions& given,
-                                 size_t index) {
-  const uint32_t env = rows[index / spec.count()];
+[[noreturn]] void refuse_element(const TensorSpec& spec, Range envs, const Actions& given, size_t index) {
+  const uint32_t env = envs.first + static_cast<uint32_t>(index / spec.count());
   const size_t bound = index % spec.low.size();
   std::string expected = name_of(spec.dtype);
   if (spec.kind != TensorKind::kBox) {
@@ -54,18 +53,19 @@ std::optional<size_t> find_outside(const TensorSpec& spec, const std::byte* valu
               env);
 }
 
-[[gnu::noinline]] void write_tensor(const TensorSpec& spec, const Field& field, std::byte* base,
-                                    const Rows& rows, const Actions& given, bool uncast) {
+/// `given` has the actions of `envs`, which are consecutive.
+[[gnu::noinline]] void convert_run(const TensorSpec& spec, const Field& field, std::byte* base,
+                                   Range envs, const Actions& given, bool uncast) {
   const size_t count = spec.count();
   const DType stored = uncast ? given.dtype : spec.dtype;
-  const size_t run = rows.is_all() && field.row_bytes == count * size_of(stored) ? rows.size() : 1;
-  for (size_t position = 0; position < rows.size(); position += run) {
-    const size_t start = position * count;
+  const uint32_t rows = field.row_bytes == count * size_of(stored) ? envs.count : 1;
+  for (uint32_t row = 0; row < envs.count; row += rows) {
+    const size_t start = row * count;
     const void* source = static_cast<const char*>(given.data) + start * size_of(given.dtype);
-    std::byte* target = field.row(base, rows[position]);
-    std::optional<size_t> bad = checked_cast(source, given.dtype, target, stored, run * count);
-    if (!bad && !uncast) bad = find_outside(spec, target, run * count);
-    if (bad) refuse_element(spec, rows, given, start + *bad);
+    std::byte* target = field.row(base, envs.first + row);
+    std::optional<size_t> bad = checked_cast(source, given.dtype, target, stored, rows * count);
+    if (!bad && !uncast) bad = find_outside(spec, target, rows * count);
+    if (bad) refuse_element(spec, envs, given, start + *bad);
   }
 }
 
@@ -99,8 +99,14 @@ void write_actions(const ActionRows& target, const Rows& rows, std::span<const A
     if (by_value) continue;
     const Field& field = target.layout.actions[i];
     std::byte* base = target.base + target.first * field.row_bytes;
-    if (rows.is_all() && copy_if_within(tensor, given, field.row(base, 0))) continue;
-    write_tensor(tensor, field, base, rows, given, spec.uncast_actions);
+    const size_t count = tensor.count();
+    rows.for_each_run([&](size_t position, Range run) {
+      const auto* data = static_cast<const char*>(given.data);
+      const Actions part(data + position * count * size_of(given.dtype), given.dtype,
+                         run.count * count);
+      if (copy_if_within(tensor, part, field.row(base, run.first))) return;
+      convert_run(tensor, field, base, run, part, spec.uncast_actions);
+    });
   }
   if (!foreign) dtypes.clear();
 }

@@ -1,38 +1,8 @@
 #include "worker/autoreset.hpp"
 
+#include "protocol/flags.hpp"
+
 namespace ringstep::internal {
-namespace {
-
-static_assert(std::endian::native == std::endian::little);
-
-/// Up to eight flags as one word.
-uint64_t flags_at(const uint8_t* flags, uint32_t count) {
-  uint64_t word = 0;
-  if (count >= sizeof word) {
-    std::memcpy(&word, flags, sizeof word);
-  } else {
-    std::memcpy(&word, flags, count);
-  }
-  return word;
-}
-
-/// Calls `work(env)` for each env whose flag is 1; `flags(env)` gives eight, starting with its own.
-/// Few flags are set, in random places, so a branch on each would often be mispredicted. It
-/// gathers 64 into one word and visits only the bits that are set.
-template <class Flags, class Work>
-void for_each_flagged(uint32_t size, Flags&& flags, Work&& work) {
-  for (uint32_t first = 0; first < size; first += 64) {
-    uint64_t bits = 0;
-    for (uint32_t at = 0; at < 64 && first + at < size; at += 8) {
-      // The product's top byte collects the lowest bit of every byte.
-      bits |= (flags(first + at) & 0x0101010101010101) * 0x0102040810204080 >> 56 << at;
-    }
-    if (size - first < 64) bits &= (uint64_t{1} << (size - first)) - 1;
-    for (; bits != 0; bits &= bits - 1) work(first + std::countr_zero(bits));
-  }
-}
-
-}  // namespace
 
 Autoreset::Autoreset(RowWriter& writer, Seed recovery_seed)
     : writer_(writer), running_(writer.size()), endings_(writer.size()) {
@@ -87,19 +57,31 @@ void Autoreset::step(uint32_t env, AutoresetMode mode, const RowArguments& argum
   });
 }
 
-void Autoreset::step_many(AutoresetMode mode, std::string_view dtypes) {
+void Autoreset::step_some(std::string_view dtypes, std::span<const Range> runs) {
+  mask_.assign(writer_.size(), 0);
+  for (const Range run : runs) std::copy_n(&running_[run.first], run.count, &mask_[run.first]);
+  writer_.step_some(runs, mask_.data(), dtypes);
+}
+
+void Autoreset::step_many(AutoresetMode mode, std::string_view dtypes, std::span<const Range> runs) {
   const uint32_t size = writer_.size();
   if (const std::span<const uint8_t> due = writer_.own_resets(); !due.empty()) {
     const auto flags = [&](uint32_t env) { return flags_at(&due[env], size - env); };
-    for_each_flagged(size, flags, [&](uint32_t env) {
+    for_each_flagged({0, size}, flags, [&](uint32_t env) {
       running_[env] = 1;
       endings_[env] = {};
     });
   }
   try {
-    if (writer_.step_many(running_.data(), dtypes)) return report_each(mode);
+    if (runs[0].count != size) {
+      step_some(dtypes, runs);
+    } else if (writer_.step_many(running_.data(), dtypes)) {
+      return report_each(mode);
+    }
   } catch (const std::exception&) {
-    for (uint32_t env = 0; env < size; ++env) guarded(env, [] { throw; });
+    for (const Range run : runs) {
+      for (uint32_t env = run.first; env < run.end(); ++env) guarded(env, [] { throw; });
+    }
     return;
   }
   const auto flags = [&](uint32_t env) {
@@ -111,11 +93,13 @@ void Autoreset::step_many(AutoresetMode mode, std::string_view dtypes) {
   flagged_.resize(size);
   uint32_t stopped = 0;
   uint32_t ended = 0;
-  for_each_flagged(size, flags, [&](uint32_t env) {
-    flagged_[stopped] = flagged_[size - 1 - ended] = env;
-    ended += running_[env];
-    stopped += 1 - running_[env];
-  });
+  for (const Range run : runs) {
+    for_each_flagged(run, flags, [&](uint32_t env) {
+      flagged_[stopped] = flagged_[size - 1 - ended] = env;
+      ended += running_[env];
+      stopped += 1 - running_[env];
+    });
+  }
   const std::span<uint32_t> flagged(flagged_);
   std::ranges::reverse(flagged.last(ended));  // Envs may share a generator, so order matters.
   writer_.prefetch(mode == AutoresetMode::kSameStep ? flagged.last(ended) : flagged.first(stopped));

@@ -23,8 +23,9 @@ class Autoreset {
   /// Gives the observation and the flags of an env that a restore or a rollout leaves as it is.
   void repeat(uint32_t env);
   void step(uint32_t env, AutoresetMode mode, const RowArguments& arguments);
-  /// The same for every env, through the batched callback. `dtypes`: as in an Action.
-  void step_many(AutoresetMode mode, std::string_view dtypes);
+  /// The same for these envs, through the batched callback. `dtypes`: as in an Action. Only native
+  /// envs may be given fewer than all.
+  void step_many(AutoresetMode mode, std::string_view dtypes, std::span<const Range> runs);
   /// For kAnyState, before step(): an env that was never reset, or is parked, counts as running.
   void take_as_running(uint32_t env, AutoresetMode mode);
 
@@ -57,6 +58,7 @@ class Autoreset {
   void guarded(uint32_t env, Work&& work);
   bool lost(uint32_t env) const { return !recovery_.empty() && recovery_[env].lost; }
   void restore_lost(uint32_t env, const SavedState& state, const Seed& seed);
+  void step_some(std::string_view dtypes, std::span<const Range> runs);
   void report_each(AutoresetMode mode);
   void end_episode(uint32_t env, AutoresetMode mode, Ending ending);
   void step_stopped(uint32_t env, AutoresetMode mode);
@@ -68,6 +70,7 @@ class Autoreset {
   std::vector<uint8_t> running_;    // doubles as the batched callback's mask
   std::vector<Ending> endings_;
   std::vector<uint32_t> flagged_;   // room for step_many
+  std::vector<uint8_t> mask_;       // and for its mask, if it steps only some envs
   ArgumentsByEnv once_, standing_;  // for the next automatic reset only, and for all others
   uint64_t failures_ = 0;
 };

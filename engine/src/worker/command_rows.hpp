@@ -22,12 +22,22 @@ class CommandRows {
 
   const Command& command() const { return command_; }
   Range envs() const { return envs_; }
-  /// Whether it is every env of the worker, in order.
-  bool all() const { return command_.units() == envs_.count && !command_.has(Command::kListed); }
   std::string_view shared() const {
     return payload_.empty() ? payload_ : reader().next(command_.first).shared;
   }
   Seed globals_seed() const { return reader().globals_seed(); }
+  uint32_t size() const { return command_.units(); }
+
+  /// Calls `visit(envs)` for each run of consecutive envs that are not finished.
+  template <class Visit>
+  void for_each_run(Visit&& visit) const {
+    internal::for_each_run(command_, payload_, size(), [&](Range run) {
+      if (!envs_.contains(run.first) || run.count > envs_.end() - run.first) {
+        throw shm::Corrupt("a command for another worker's env");
+      }
+      visit(Range{run.first - envs_.first, run.count});
+    });
+  }
 
   /// Calls `work(env, arguments)` for each env that is not finished.
   template <class Work>

@@ -24,8 +24,8 @@ class LoadMeter {
   }
 
   /// In place of env_done(), for envs that were all stepped in one call.
-  void batch_done() {
-    if (weight_ != 0) timed_envs_ = rows_.count;
+  void batch_done(uint32_t envs) {
+    if (weight_ != 0) timed_envs_ = envs;
   }
 
   void end() {

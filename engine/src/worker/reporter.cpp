@@ -27,9 +27,10 @@ void Reporter::send_failure(uint32_t row, RecordKind kind, uint16_t serial) {
     raised.failure.message += at_step(rollout_step_ - 1);
   }
   send(row, kind, encode_failure(op_, raised), serial);
+  has_failure_ = true;
 }
 
-void Reporter::publish(bool quietly) {
+void Reporter::publish(Ring ring) {
   if (!channel_.idle()) channel_.flush();
   if (stalled_ == channel_.idle()) {
     stalled_ = !stalled_;
@@ -40,8 +41,11 @@ void Reporter::publish(bool quietly) {
   if (stalled_) return caller_bell_.ring();
   // The caller polls this cache line. Written back to back with `finished`, it moves only once.
   if (mail_ != nullptr) control_.mailbox = *std::exchange(mail_, nullptr);
-  if (quietly) return arrival_.arrive_quietly(std::exchange(unpublished_, 0));
-  arrival_.arrive(std::exchange(unpublished_, 0));
+  const uint32_t units = std::exchange(unpublished_, 0);
+  const bool has_failure = std::exchange(has_failure_, false);
+  if (ring == Ring::kNever) return arrival_.arrive_quietly(units);
+  if (ring == Ring::kIfWanted && !has_failure) return arrival_.arrive_midway(units);
+  arrival_.arrive(units);
 }
 
 }  // namespace ringstep::internal

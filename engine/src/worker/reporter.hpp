@@ -9,6 +9,9 @@ namespace ringstep::internal {
 /// What a worker tells its caller besides the slot: what it is doing, records, and its progress.
 class Reporter {
  public:
+  /// Whether publish() wakes the caller. kIfWanted also does after a failure.
+  enum class Ring : uint8_t { kAlways, kIfWanted, kNever };
+
   Reporter(shm::Control& control, shm::Bell caller_bell)
       : control_(control),
         caller_bell_(caller_bell),
@@ -59,8 +62,7 @@ class Reporter {
   /// The result of a kMailbox command, which must stay as it is until it is published.
   void post_mail(const shm::Mailbox& result) { mail_ = &result; }
   /// Arrives at the barrier, unless the channel is too full for the records that must come first.
-  /// `quietly`: it does not wake the caller for that.
-  void publish(bool quietly = false);
+  void publish(Ring ring = Ring::kAlways);
   /// Whether publish() must be called again, and whether that would now move something.
   bool stalled() const { return stalled_; }
   bool can_publish() const { return channel_.can_flush(); }
@@ -76,6 +78,7 @@ class Reporter {
   uint64_t sent_ = 0;
   uint32_t rollout_step_ = 0;
   uint32_t unpublished_ = 0;
+  bool has_failure_ = false;  // that is not published
   bool stalled_ = false;
 };
 

@@ -15,7 +15,12 @@ class RolloutLoop::StepRows {
     dtypes_ = rollout.dtypes_.substr((step - 1) * tensors, tensors);
   }
 
-  bool all() const { return rollout_.failed_.empty(); }
+  /// After a failure it gives 0, so that the others go one by one, as a hosted group needs.
+  uint32_t size() const { return all() ? rollout_.parts_.writer.size() : 0; }
+  template <class Visit>
+  void for_each_run(Visit&& visit) const {
+    visit(Range{0, size()});
+  }
   std::string_view shared() const { return dtypes_; }
 
   template <class Work>
@@ -29,6 +34,8 @@ class RolloutLoop::StepRows {
   }
 
  private:
+  bool all() const { return rollout_.failed_.empty(); }
+
   const RolloutLoop& rollout_;
   std::string_view dtypes_;
 };
@@ -95,7 +102,7 @@ uint32_t RolloutLoop::run(const Command& command, std::string_view payload, bool
     reporter.finish(1);
     if (++step == command.count) break;
     // A replacement for this worker will go on after the last step that was published.
-    if (command.has(Command::kStream)) reporter.publish(true);
+    if (command.has(Command::kStream)) reporter.publish(Reporter::Ring::kNever);
     if (reporter.stalled() || os::coarse_now() != tick) return command.count - step;
   }
   end();
@@ -119,7 +126,7 @@ void RolloutLoop::run_step(const Command& command, uint32_t step) {
     for (uint32_t env = 0; env < writer.size(); ++env) autoreset.repeat(env);
   } else {
     step_loop.step(command, StepRows(*this, command, step),
-                   [](uint32_t, uint32_t) { return true; });
+                   [](uint32_t /*env*/) { return true; });
     for (uint32_t env = 0; env < failed_.size(); ++env) {
       if (failed_[env] != 0) writer.repeat_observation(env);
     }

@@ -95,13 +95,58 @@ Ending RowWriter::step(uint32_t env, const RowArguments& arguments) {
   return envs_.step(env, {actions_.data(), arguments.shared, arguments.own}, reward(env), info_);
 }
 
-bool RowWriter::step_many(const uint8_t* mask, std::string_view dtypes) {
+bool RowWriter::run_batch(const uint8_t* mask, double* rewards, std::string_view dtypes) {
   reporter_.set_activity(Op::kStep);
+  return batch_->step_many({sizeof(ringstep_transitions), size(), mask, actions_.data(),
+                            observations_.data(), rewards, terminated_.data(), truncated_.data()},
+                           dtypes);
+}
+
+bool RowWriter::step_many(const uint8_t* mask, std::string_view dtypes) {
   point_at_actions(0);
   point_at_observations(0);
-  return batch_->step_many({sizeof(ringstep_transitions), size(), mask, actions_.data(),
-                            observations_.data(), reward(0), terminated_.data(), truncated_.data()},
-                           dtypes);
+  return run_batch(mask, reward(0), dtypes);
+}
+
+/// Every row starts with this env's action, since a kernel may read those of envs that sit out.
+void RowWriter::make_scratch(uint32_t env) {
+  DataLayout layout(spec_, size());
+  scratch_.resize(layout.bytes(1) + shm::kLine);
+  point_at_actions(env);
+  for (size_t i = 0; i < actions_.size(); ++i) {
+    const Field& field = layout.actions[i];
+    for (uint32_t row = 0; row < size(); ++row) {
+      std::memcpy(field.row(line_aligned(scratch_.data()), row), actions_[i], field.row_bytes);
+    }
+  }
+  scratch_layout_ = std::move(layout);
+}
+
+// A kernel may write the rows of envs that sit out, and the caller may be using those in the slot.
+void RowWriter::step_some(std::span<const Range> runs, const uint8_t* mask,
+                          std::string_view dtypes) {
+  if (!scratch_layout_) make_scratch(runs[0].first);
+  const std::vector<Field>& actions = scratch_layout_->actions;
+  const SlotLayout& results = scratch_layout_->slot;
+  std::byte* const base = line_aligned(scratch_.data());
+  std::byte* const slot = base + scratch_layout_->first_slot;
+  for (const Range run : runs) {
+    point_at_actions(run.first);
+    for (size_t i = 0; i < actions.size(); ++i) {
+      std::memcpy(actions[i].row(base, run.first), actions_[i],
+                  run.count * actions[i].row_bytes);
+    }
+  }
+  for (size_t i = 0; i < actions.size(); ++i) actions_[i] = actions[i].row(base, 0);
+  for (size_t i = 0; i < observations_.size(); ++i) observations_[i] = results.fields[i].row(slot, 0);
+  run_batch(mask, reinterpret_cast<double*>(results.rewards().row(slot, 0)), dtypes);
+  for (size_t i = 0; i <= observations_.size(); ++i) {  // The rewards follow the observations.
+    const Field& from = results.fields[i];
+    for (const Range run : runs) {
+      std::memcpy(layout_.slot.fields[i].row(slot_, first_in_segment_ + run.first),
+                  from.row(slot, run.first), run.count * from.row_bytes);
+    }
+  }
 }
 
 void RowWriter::reset(uint32_t env, const Seed& seed, std::string_view keywords) {

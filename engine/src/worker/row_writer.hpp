@@ -24,7 +24,9 @@ class RowWriter {
   Range envs() const { return {first_, size()}; }
   uint32_t size() const { return static_cast<uint32_t>(terminated_.size()); }
   const Spec& spec() const { return spec_; }
-  bool can_step_many() const { return batch_ != nullptr; }
+  /// Whether so many of the envs are stepped in one call. That may cost as much as to step them
+  /// all, so a few go one by one.
+  bool steps_together(uint32_t count) const { return batch_ != nullptr && count > (size() - 1) / 4; }
 
   /// `command` must outlive its rows.
   void begin(const Command& command);
@@ -45,6 +47,8 @@ class RowWriter {
   /// Steps every env whose mask is 1, and writes all that report() would. Or else it returns true,
   /// and each of those needs take_info() and report().
   bool step_many(const uint8_t* mask, std::string_view dtypes);
+  /// The same, leaving alone the rows of all envs outside these runs, whose mask must be 0.
+  void step_some(std::span<const Range> runs, const uint8_t* mask, std::string_view dtypes);
   void take_info(uint32_t env) { batch_->info_of_step(env, info_); }
   std::span<const uint8_t> own_resets() const { return batch_->own_resets(); }
   void prefetch(std::span<const uint32_t> envs) const { batch_->prefetch(envs); }
@@ -81,6 +85,9 @@ class RowWriter {
   void point_at_actions(uint32_t env);
   void point_at_observations(uint32_t env);
   double* reward(uint32_t env) const;
+  /// With the arrays that `actions_` and `observations_` point at.
+  bool run_batch(const uint8_t* mask, double* rewards, std::string_view dtypes);
+  void make_scratch(uint32_t env);
   void send_info(uint32_t env, RecordKind kind);
 
   EnvStepping& envs_;
@@ -103,6 +110,9 @@ class RowWriter {
   std::vector<void*> observations_;
   std::vector<uint8_t> terminated_, truncated_;
   std::string info_, values_, final_;
+  // For step_some, once it is needed: actions and a slot for this worker's envs alone.
+  std::optional<DataLayout> scratch_layout_;
+  std::vector<std::byte> scratch_;
 };
 
 }  // namespace ringstep::internal

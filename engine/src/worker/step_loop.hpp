@@ -10,10 +10,10 @@ namespace ringstep::internal {
 class StepLoop {
  public:
   StepLoop(const RowWriter& writer, Autoreset& autoreset, shm::Gauges& gauges)
-      : writer_(writer), autoreset_(autoreset), meter_(gauges, writer.envs()) {}
+      : writer_(writer), autoreset_(autoreset), meter_(gauges, writer.envs()), all_{0, writer.size()} {}
 
-  /// `rows` has the envs and their arguments, behind all(), shared() and for_each_while() as in
-  /// CommandRows. `on_written(env, count)` follows each run of rows, and returns whether to go on.
+  /// `rows` has the envs and their arguments, with the methods of CommandRows. Unless the envs step
+  /// together, `on_written(env)` follows each row, and returns whether to go on.
   template <class EnvRows, class OnWritten>
   void step(const Command& command, const EnvRows& rows, OnWritten on_written) {
     meter_.begin();
@@ -23,25 +23,34 @@ class StepLoop {
         return true;
       });
     }
-    if (writer_.can_step_many() && rows.all()) {
-      autoreset_.step_many(command.mode, rows.shared());
-      meter_.batch_done();
-      on_written(0, writer_.size());
+    if (writer_.steps_together(rows.size())) {
+      autoreset_.step_many(command.mode, rows.shared(), runs_of(rows));
+      meter_.batch_done(rows.size());
     } else {
       rows.for_each_while(
           [this, &command, on_written](uint32_t env, const RowArguments& arguments) {
             autoreset_.step(env, command.mode, arguments);
             meter_.env_done(env);
-            return on_written(env, 1);
+            return on_written(env);
           });
     }
     meter_.end();
   }
 
  private:
+  template <class EnvRows>
+  std::span<const Range> runs_of(const EnvRows& rows) {
+    if (rows.size() == all_.count) return {&all_, 1};  // in whatever order they were named
+    runs_.clear();
+    rows.for_each_run([&](Range run) { runs_.push_back(run); });
+    return runs_;
+  }
+
   const RowWriter& writer_;
   Autoreset& autoreset_;
   LoadMeter meter_;
+  Range all_;
+  std::vector<Range> runs_;  // kept, so that a step allocates nothing
 };
 
 }  // namespace ringstep::internal

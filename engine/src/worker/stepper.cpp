@@ -12,44 +12,45 @@ Stepper::Stepper(EnvGroup& envs, RowWriter writer, Reporter& reporter, shm::Cont
       rollouts_({envs.stepping(), writer_, autoreset_, reporter, loop_}, control.halted, data_file,
                 std::move(make_policy)) {}
 
-inline void Stepper::finish(const Command& command, uint32_t env, uint32_t count) {
-  writer_.copy_flags(env, count);
+inline void Stepper::finish(const Command& command, Range envs) {
+  writer_.copy_flags(envs.first, envs.count);
   if (command.has(Command::kMailbox)) reporter_.post_mail(writer_.mailbox_slot());
-  reporter_.finish(count);
+  reporter_.finish(envs.count);
 }
 
 template <class Write>
-inline uint32_t Stepper::write_rows(const Command& command, Write&& write) {
+inline uint32_t Stepper::write_rows(const CommandRows& rows, Write&& write) {
+  const Command& command = rows.command();
   writer_.begin(command);
-  const bool one_by_one = command.has(Command::kListed) || command.has(Command::kStream);
-  uint32_t left = command.units();
-  write([this, &command, &left, one_by_one](uint32_t env, uint32_t count) {
-    if (!one_by_one) return true;
-    finish(command, env, count);
-    left -= count;
+  // Envs that step together are also reset together. Otherwise the rows of several workers would
+  // mingle in the caller's first batches, and no later send would name a worker's whole group.
+  const bool streams = command.has(Command::kStream) && !writer_.steps_together(rows.size());
+  uint32_t left = rows.size();
+  write([this, &command, &left, streams](uint32_t env) {
+    if (!streams) return true;
+    finish(command, {env, 1});
     // The worker publishes the last row, as it does every command's end.
-    if (left == 0 || !command.has(Command::kStream)) return true;
-    reporter_.publish();
+    if (--left == 0) return true;
+    reporter_.publish(Reporter::Ring::kIfWanted);
     return !reporter_.stalled();
   });
-  if (one_by_one) return left;
-  finish(command, command.first + command.skip - writer_.envs().first, left);
+  if (streams) return left;
+  rows.for_each_run([&](Range run) { finish(command, run); });
   return 0;
 }
 
 template <class Work>
 uint32_t Stepper::write_each(const CommandRows& rows, Work&& work) {
-  return write_rows(rows.command(), [&](auto on_written) {
+  return write_rows(rows, [&](auto on_written) {
     rows.for_each_while([&](uint32_t env, const RowArguments& arguments) {
       work(env, arguments);
-      return on_written(env, 1);
+      return on_written(env);
     });
   });
 }
 
 uint32_t Stepper::step(const CommandRows& rows) {
-  const Command& command = rows.command();
-  return write_rows(command, [&](auto on_written) { loop_.step(command, rows, on_written); });
+  return write_rows(rows, [&](auto on_written) { loop_.step(rows.command(), rows, on_written); });
 }
 
 uint32_t Stepper::reset(const CommandRows& rows) {

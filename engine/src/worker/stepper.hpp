@@ -30,11 +30,11 @@ class Stepper {
  private:
   /// Calls `write(on_written)`, as for StepLoop::step, and publishes rows as the command asks.
   template <class Write>
-  uint32_t write_rows(const Command& command, Write&& write);
+  uint32_t write_rows(const CommandRows& rows, Write&& write);
   /// The same, with `work(env, arguments)` for each row.
   template <class Work>
   uint32_t write_each(const CommandRows& rows, Work&& work);
-  void finish(const Command& command, uint32_t env, uint32_t count);
+  void finish(const Command& command, Range envs);
 
   EnvStates* states_;  // may be null
   RowWriter writer_;

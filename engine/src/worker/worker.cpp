@@ -83,7 +83,8 @@ void Worker::execute(std::string_view payload) {
   stage_ = left == 0 ? Stage::kNone : Stage::kPaused;
   command_.skip = command_.count - left;
   reporter_.set_activity(Op::kIdle);
-  reporter_.publish(left != 0 && command_.op == Op::kRollout);
+  const bool is_midway = left != 0 && command_.op == Op::kRollout;
+  reporter_.publish(is_midway ? Reporter::Ring::kNever : Reporter::Ring::kAlways);
 }
 
 void Worker::run_without_rows(std::string_view payload) {

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -11,6 +12,7 @@
 #include <cstdlib>
 #include <fstream>
 #include <limits>
+#include <memory>
 #include <optional>
 
 namespace ringstep::os {
@@ -95,6 +97,12 @@ void prefer_short_slices() {
   attributes.flags |= kResetOnFork;
   attributes.slice_ns = 1'000'000;
   syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+void prefer_huge_pages(void* memory, size_t bytes) {
+  constexpr size_t kHugePage = size_t{2} << 20;
+  if (bytes < 2 * kHugePage || std::align(kHugePage, kHugePage, memory, bytes) == nullptr) return;
+  madvise(memory, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);  // It is only a hint.
 }
 
 int current_core() { return sched_getcpu(); }

@@ -27,8 +27,8 @@ struct RowTables : testing::Test {
     Envs taken;
     table.list_ready(most, taken);
     batch = {.env_ids = taken};
-    table.copy_records(batch);
-    table.retire(taken);
+    table.copy_records({taken}, batch);
+    table.retire({taken});
     return taken;
   }
 
@@ -55,8 +55,8 @@ TEST_F(RowTables, NoticeThatAnotherViewHasTakenOneEnv) {
 TEST_F(RowTables, GiveTheLongestFinishedFirstAndLeaveHeldRows) {
   start({0, 1, 2}, Delivery::kQueue);
   start({3}, Delivery::kHeld);
-  table.finish(3, Delivery::kHeld);
-  for (const uint32_t row : {2, 0, 1}) table.finish(row, Delivery::kQueue);
+  table.finish({3, 1}, Delivery::kHeld);
+  for (const uint32_t row : {2, 0, 1}) table.finish({row, 1}, Delivery::kQueue);
   EXPECT_EQ(take(2), (Envs{2, 0}));
   EXPECT_EQ(take(2), (Envs{1}));
   EXPECT_EQ(table.queued(), 0U);
@@ -66,9 +66,9 @@ TEST_F(RowTables, GiveTheLongestFinishedFirstAndLeaveHeldRows) {
 
 TEST_F(RowTables, GiveAFailedRowAloneAndRequireItsReset) {
   start({0, 1}, Delivery::kQueue);
-  table.finish(0, Delivery::kQueue);
+  table.finish({0, 1}, Delivery::kQueue);
   record(1, RecordKind::kFailure, "why");
-  table.finish(1, Delivery::kQueue);
+  table.finish({1, 1}, Delivery::kQueue);
   EXPECT_EQ(take(4), (Envs{1}));
   EXPECT_TRUE(batch.failed);
   EXPECT_EQ(take(4), (Envs{0}));
@@ -80,7 +80,7 @@ TEST_F(RowTables, DeliverEachRecordWithItsRowUnlessItsWorkerWasLost) {
   record(1, RecordKind::kInfo, "of the lost worker");
   record(3, RecordKind::kInfo, "kept");
   table.forget_records(1);
-  for (const uint32_t row : {1, 3}) table.finish(row, Delivery::kQueue);
+  for (const uint32_t row : {1, 3}) table.finish({row, 1}, Delivery::kQueue);
   take(2);
   EXPECT_EQ(batch.find(0, RecordKind::kInfo), std::nullopt);
   EXPECT_EQ(batch.find(1, RecordKind::kInfo), "kept");

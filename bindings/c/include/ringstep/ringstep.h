@@ -252,6 +252,12 @@ RINGSTEP_EXPORT int ringstep_vector_snapshot(ringstep_vector* vector, const uint
 RINGSTEP_EXPORT int ringstep_vector_restore(ringstep_vector* vector,
                                             const ringstep_snapshot* snapshot, const uint32_t* envs,
                                             size_t env_count, ringstep_batch* batch);
+/* A restore of `envs`, which must have no result pending. ringstep_vector_recv gives their rows,
+ * and the other envs cost it nothing. It waits only until these have said that they can take the
+ * states. */
+RINGSTEP_EXPORT int ringstep_vector_send_restore(ringstep_vector* vector,
+                                                 const ringstep_snapshot* snapshot,
+                                                 const uint32_t* envs, size_t env_count);
 /* If the process is killed meanwhile, the path keeps its old content. A file that cannot be written
  * or read gives RINGSTEP_ERROR_RESOURCE; one that is damaged, cut, newer or no snapshot gives
  * RINGSTEP_ERROR_INVALID_ARGUMENT. */

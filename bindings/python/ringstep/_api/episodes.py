@@ -1,18 +1,14 @@
 """Collecting whole episodes."""
 
-import copy
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
-from gymnasium.vector.utils import iterate
 from numpy.typing import NDArray
 
-from ringstep._codec.space_tree import Node, tree_of
-from ringstep._core import NodeKind
+from ringstep._api.episode_log import ArrayLog, SpaceLog
 from ringstep._errors import BadType
 from ringstep._pool.options import whole_number
 
@@ -39,26 +35,6 @@ class Episode:
 
     def __len__(self) -> int:
         return len(self.rewards)
-
-
-def _stack(node: Node, items: list[Any]) -> Any:
-    def stack_leaf(leaf: Node, *values: Any) -> Any:
-        # In the type that they came in, as actions reach envs uncast.
-        return np.stack(values) if leaf.kind == NodeKind.TENSOR else values
-
-    return node.put_together(node.map(stack_leaf, *items), len(items))
-
-
-@dataclass
-class _Recording:
-    observations: list[Any]
-    actions: list[Any] = field(default_factory=list)
-    rewards: list[Any] = field(default_factory=list)
-
-
-def _rows(space: gym.Space[Any], batch: Any) -> list[Any]:
-    """Copies, so that no row keeps a whole batch alive or changes with the policy's buffer."""
-    return [copy.deepcopy(row) for row in iterate(space, batch)]
 
 
 def run_episodes(
@@ -89,50 +65,54 @@ def run_episodes(
             )
         envs = envs.as_gymnasium()
     total, size = whole_number("episodes", episodes), envs.num_envs
-    shares = [(total + size - 1 - env) // size for env in range(size)]
     mode = envs.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
-    finished: list[list[Episode]] = [[] for _ in range(size)]
-    current: list[_Recording | None] = [None] * size
-    # Actions are stacked as observations are.
-    observation_tree = tree_of(envs.single_observation_space, "observation")
-    action_tree = tree_of(envs.single_action_space, "observation")
+    # Episodes are numbered in the order of the result. Each env runs those from `current` to `last`.
+    shares = (total + size - 1 - np.arange(size)) // size
+    last = np.cumsum(shares) - 1
+    current = last + 1 - shares
+    seen = SpaceLog(envs.single_observation_space, "observation")
+    chosen, earned = SpaceLog(envs.single_action_space, "action"), ArrayLog()
+    was_terminated, was_truncated = np.zeros((2, total), bool)
 
     observations, _ = envs.reset(seed=seed)
-    starting = np.ones(size, bool)
+    playing, left = shares > 0, total  # An env plays while its steps belong to an episode.
+    resetting = np.zeros(size, bool)  # whether its next step is a reset
     from ringstep._api.progress import Progress  # Here, since tqdm is slow to import.
 
     with Progress("episodes", total, disable=not progress) as bar:
-        while sum(map(len, finished)) < total:
-            for env, row in enumerate(iterate(envs.observation_space, observations)):
-                if starting[env] and len(finished[env]) < shares[env]:
-                    current[env] = _Recording([copy.deepcopy(row)])
-            resetting = np.array([recording is None for recording in current])
+        while left:
+            players = playing.nonzero()[0]
+            numbers = current[players]
+            seen.add(numbers, observations, players, size)
             actions = policy(observations)
-            observations, rewards, terminated, truncated, infos = envs.step(actions)
-            done = terminated | truncated
-            rows = _rows(envs.observation_space, observations), _rows(envs.action_space, actions)
-            for env, (recording, row, action) in enumerate(zip(current, *rows, strict=True)):
-                if recording is None:
-                    continue
-                ended_here = done[env] and mode == AutoresetMode.SAME_STEP
-                recording.observations.append(infos["final_obs"][env] if ended_here else row)
-                recording.actions.append(action)
-                recording.rewards.append(rewards[env])
-                if done[env]:
-                    episode = Episode(
-                        env,
-                        _stack(observation_tree, recording.observations),
-                        _stack(action_tree, recording.actions),
-                        np.array(recording.rewards, np.float64),
-                        bool(terminated[env]),
-                        bool(truncated[env]),
-                    )
-                    finished[env].append(episode)
-                    current[env] = None
-                    bar.update()
-            starting = resetting if mode == AutoresetMode.NEXT_STEP else done
-            # A parked env whose share is complete stays parked, with its history.
-            starting = starting & (np.array([len(each) for each in finished]) < shares)
-            if mode == AutoresetMode.DISABLED and starting.any():
-                observations, _ = envs.reset(options={"reset_mask": starting})
-    return [episode for each in finished for episode in each]
+            observations, *results, infos = envs.step(actions)
+            rewards, terminated, truncated = map(np.asarray, results)
+            chosen.add(numbers, actions, players, size)
+            earned.add(numbers, rewards[players].astype(np.float64, copy=False))
+            done = playing & (terminated | truncated)
+            ended, starting = done.nonzero()[0], np.zeros(size, bool)
+            if len(ended):
+                numbers = current[ended]
+                if mode == AutoresetMode.SAME_STEP:
+                    seen.add_each(numbers, infos["final_obs"][ended])
+                else:
+                    seen.add(numbers, observations, ended, size)
+                was_terminated[numbers], was_truncated[numbers] = terminated[ended], truncated[ended]
+                # A parked env whose share is complete stays parked, with its history.
+                starting = done & (current < last)
+                current[ended] += 1
+                left -= len(ended)
+                bar.update(len(ended))
+                if mode == AutoresetMode.DISABLED and starting.any():
+                    observations, _ = envs.reset(options={"reset_mask": starting})
+            if mode == AutoresetMode.NEXT_STEP:
+                starting, resetting = resetting, starting
+            playing = (playing ^ done) | starting
+
+    def episode(number: int, env: int, *flags: bool) -> Episode:
+        rewards = earned.take(number)
+        steps = len(rewards)
+        return Episode(env, seen.take(number, steps + 1), chosen.take(number, steps), rewards, *flags)
+
+    env_ids = np.repeat(np.arange(size), shares).tolist()
+    return list(map(episode, range(total), env_ids, was_terminated.tolist(), was_truncated.tolist()))

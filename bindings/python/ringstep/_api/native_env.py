@@ -59,6 +59,10 @@ class NativeEnv(SingleEnv, gym.Env[Any, Any]):
         if session is not None:
             session.pool.close(None)
 
+    def _pool_call(self) -> str:
+        """What a user would write for many of these envs. A worker that builds one suggests it."""
+        return f"ringstep.make_vec({self._name!r}, num_envs)"
+
     def _has_parameter(self, name: str) -> bool:
         return self._is_open and not name.startswith("__") and self._env_has(name)
 

@@ -119,6 +119,9 @@ class ShmVecEnv(Sb3Base):
     def _convert_actions(self, actions: Any, for_rollout: bool = False) -> Any:
         return self._actions.convert(actions)
 
+    def _convert_observations(self, batch: Any) -> Any:
+        return _as_dummy_gives(batch)
+
     def _convert_reset(self, raw: Raw, tracked: Any, env_ids: Any, saved: Any) -> Converted:
         reset_infos, is_pickled = self._autoreset_infos, self._session.pool.source.has_python_states
         for env in env_ids:
@@ -138,9 +141,9 @@ class ShmVecEnv(Sb3Base):
         rollout.rewards = rollout.rewards.astype(np.float32, copy=False)
         return rollout
 
-    def _save(self, env_ids: list[int]) -> Any:
+    def _save(self, env_ids: Sequence[int]) -> Any:
         """What `seed` and `set_options` have left for the next reset."""
-        if all(seed is None for seed in self._seeds) and not any(self._options):
+        if self._seeds.count(None) == len(self._seeds) and not any(self._options):
             return None
 
         def stored(options: Any) -> Any:

@@ -21,7 +21,7 @@ from ringstep._core import Format, Verb
 from ringstep._errors import BadState, BadType, BadValue
 from ringstep._pool.factories import check_factories
 from ringstep._pool.opening import Envs, pool_of
-from ringstep._pool.options import EnvIds, PoolKeywords, seconds, whole_number
+from ringstep._pool.options import EnvIds, PoolKeywords, env_id_array, seconds, whole_number
 from ringstep._pool.pool import Pool
 from ringstep._pool.reset import reset_call
 from ringstep._session.converter import Converted, Raw
@@ -37,12 +37,6 @@ def _stack(items: Sequence[Any]) -> Array:
     if numeric and len({np.shape(each) for each in items}) == 1:
         return np.stack(items)
     return np.fromiter(items, object, len(items))
-
-
-def _with_ids(env_ids: Sequence[int], results: Sequence[Array]) -> tuple[Array, ...]:
-    for info, env in zip(results[-1], env_ids, strict=True):
-        info["env_id"] = env
-    return tuple(results)
 
 
 def _checked_wait(wait_num: Any, timeout: Any, count: int) -> tuple[int, float | None]:
@@ -68,7 +62,7 @@ class TianshouVectorEnv(VectorBase, BaseVectorEnv):  # type: ignore[misc]
             default, since Tianshou keeps infos in its buffer.
     """
 
-    _step_format = _reset_format = Format.LISTED
+    _step_format, _reset_format = Format.TIANSHOU, Format.LISTED
 
     def __init__(
         self,
@@ -106,51 +100,55 @@ class TianshouVectorEnv(VectorBase, BaseVectorEnv):  # type: ignore[misc]
     def ready_id(self) -> list[int]:
         return sorted(set(range(self.env_num)) - set(self.waiting_id))
 
-    def _observations(self, batch: Any, count: int) -> Array:
+    def _convert_observations(self, batch: Any, count: int | None = None) -> Array:
         if isinstance(batch, np.ndarray):
             return batch
-        space = batch_space(self._session.pool.observation_space, count)
-        return _stack(list(iterate(space, batch)))
+        rows = self.env_num if count is None else count
+        return _stack(list(iterate(batch_space(self._session.pool.observation_space, rows), batch)))
 
     def _convert_actions(self, actions: Any, for_rollout: bool = False) -> Any:
         return self._actions.convert(actions)
 
     def _convert_reset(self, raw: Raw, tracked: Any, env_ids: Any, saved: Any) -> Converted:
-        return (self._observations(raw[0], self.env_num), _stack(raw[4])), tracked
+        return (self._convert_observations(raw[0]), _stack(raw[4])), tracked
 
     def _convert_step(self, raw: Raw, tracked: Any) -> Converted:
         """Only for rollouts. `step` takes any of the envs, so it works by send and receive."""
-        return _with_ids(range(self.env_num), self._as_arrays(raw)), tracked
+        return self._as_arrays(raw), tracked
 
     def _as_arrays(self, raw: Raw) -> tuple[Array, ...]:
-        return self._observations(raw[0], len(raw[4])), *raw[1:4], _stack(raw[4])
+        infos = raw[4] if isinstance(raw[4], np.ndarray) else _stack(raw[4])
+        return self._convert_observations(raw[0], len(infos)), *raw[1:4], infos
 
-    def _receive(self, least: int, timeout: float | None) -> tuple[Array, ...]:
-        """The ids of all the envs that are ready, and then their results."""
+    def _receive(self, format: Format, least: int, timeout: float | None) -> tuple[Array, Any]:
+        """The ids of all the envs that are ready, and their results."""
         ids: Any = ()
         while len(ids) == 0:
-            ids, raw = self._session.view.receive(Format.LISTED, least, self.env_num, timeout)
+            ids, raw = self._session.view.receive(format, least, self.env_num, timeout)
             least, timeout = 1, None
-        return ids, *self._as_arrays(raw)
+        return ids, self._as_arrays(raw)
 
-    def _receive_in_order(self, env_ids: list[int]) -> tuple[Array, ...]:
+    def _receive_in_order(self, format: Format, env_ids: Array) -> tuple[Array, ...]:
         """Only these envs may be waiting."""
         try:
-            results = self._receive(len(env_ids), None)
+            came, results = self._receive(format, len(env_ids), None)
         except Exception as exception:
             if (error := env_error_in(exception)) is not None:
                 error.batch = self._receive_others(exception)
             raise
+        if came.tobytes() == env_ids.tobytes():
+            return tuple(results)
         rows = np.empty(self.env_num, int)
-        rows[results[0]] = range(len(env_ids))
-        return tuple(each[rows[env_ids]] for each in results)
+        rows[came] = np.arange(len(came))
+        order = rows[env_ids]
+        return tuple(each.take(order, axis=0) for each in results)
 
     def _receive_others(self, first: Exception) -> Batch:
         """A failure comes at once, and alone. This waits for the rest of its step or reset."""
         while True:
             try:
                 env_ids, results = self._session.view.receive(
-                    Format.GYMNASIUM, len(self.waiting_id), self.env_num, None
+                    Format.GYMNASIUM, self._session.view.queued_count, self.env_num, None
                 )
                 return self._session.handover[Batch(env_ids, *results)]
             except Exception as exception:
@@ -165,14 +163,14 @@ class TianshouVectorEnv(VectorBase, BaseVectorEnv):  # type: ignore[misc]
 
     def _reset(self, ids: list[int], seeds: list[Any], keywords: Any) -> tuple[Array, Array]:
         session = self._session
-        if ids == list(range(self.env_num)):  # This drops any step that is under way.
+        if len(ids) == self.env_num and ids == list(range(self.env_num)):  # This drops any step that is under way.
             session.start_reset_with(seeds, keywords)
             return session.wait_reset(self, ids)
         session.copies.check()
-        if ids and not self.waiting_id:
+        if ids and not session.view.queued_count:
             session.view.send_reset(ids, reset_call(seeds, keywords, ids))
-            results = self._receive_in_order(ids)
-            return session.handover[results[1], results[-1]]
+            results = self._receive_in_order(Format.LISTED, np.array(ids, np.int64))
+            return session.handover[results[0], results[-1]]
         # One by one, so that the steps of the other envs stay where `step` will find them.
         singles = [
             session.handover[session.view.reset_single(env, reset_call([seed], keywords, [env]))]
@@ -186,18 +184,17 @@ class TianshouVectorEnv(VectorBase, BaseVectorEnv):  # type: ignore[misc]
         With `wait_num` or `timeout`, the results are those of the envs that have finished, and an
         action of `None` only waits for more.
         """
-        ids = self._session.ids(id)
-        if not self.is_async and (late := self.waiting_id):
-            raise BadState(f"a step of env {late[0]} was cut short, so reset all envs")
+        session, ids = self._session, env_id_array(id, self.env_num)
+        if not self.is_async and session.view.queued_count:
+            raise BadState(f"a step of env {self.waiting_id[0]} was cut short, so reset all envs")
         if action is not None or not self.is_async:
-            self._session.send(self._actions.convert(action), ids)
-        if not (waiting := len(self.waiting_id)):
+            session.send(self._actions.convert(action), ids)
+        if not (waiting := session.view.queued_count):
             raise BadValue("no env is stepping: give step an action for at least one")
-        if self.is_async:
-            envs, *results = self._receive(min(self.wait_num, waiting), self.timeout)
-        else:
-            envs, *results = self._receive_in_order(ids)
-        return self._session.handover[_with_ids(envs.tolist(), results)]
+        if not self.is_async:
+            return session.handover[self._receive_in_order(Format.TIANSHOU, ids)]
+        least = min(self.wait_num, waiting)
+        return session.handover[self._receive(Format.TIANSHOU, least, self.timeout)[1]]
 
     def seed(self, seed: int | Sequence[int | None] | None = None) -> list[Any]:
         """Seeds the envs and their action spaces. Env i gets an int plus i.

@@ -15,6 +15,7 @@ from ringstep._pool.options import EnvIds, PoolKeywords, autoreset_mode_of
 from ringstep._pool.reset import Seeds
 from ringstep._session.results import Batch
 from ringstep._session.session import Session
+from ringstep._session.snapshot import Keywords, Snapshot
 
 Step = tuple[Any, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], dict[str, Any]]
 
@@ -145,6 +146,16 @@ class ShmVectorEnv(VectorBase, VectorEnv[Any, Any, Any]):
         Env i gets an int seed plus i. A list has a seed for each of `env_ids`.
         """
         self._session.send_reset(env_ids, seed, options)
+
+    def send_restore(
+        self, snapshot: Snapshot, env_ids: EnvIds, *, keywords: Keywords = "same"
+    ) -> None:
+        """Starts a `restore` of these envs. `recv` gives their rows, and no others.
+
+        So its cost does not grow with the pool. As for `send`, they must have no result pending.
+        It returns once they have said that they can take the states.
+        """
+        self._session.send_restore(snapshot, env_ids, keywords)
 
     def recv(
         self, min_envs: int = 1, max_envs: int | None = None, timeout: float | None = None

@@ -4,10 +4,11 @@ import numbers
 import operator
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, TypedDict, cast
 
 import numpy as np
 from gymnasium.vector import AutoresetMode
+from numpy.typing import NDArray
 
 from ringstep import _core
 from ringstep._errors import BadIndex, BadType, BadValue
@@ -125,10 +126,21 @@ def env_id_list(env_ids: Any, size: int, negative: bool = False) -> list[int]:
         ids: list[int] = env_ids.tolist()
     else:
         given: list[Any] = list(env_ids) if np.iterable(env_ids) else [env_ids]
-        if not all(type(each) is not bool and isinstance(each, numbers.Integral) for each in given):
+        kinds = set(map(type, given))
+        if bool in kinds or not all(issubclass(each, numbers.Integral) for each in kinds):
             raise BadType(f"env ids must be integers, not {env_ids!r}")
-        ids = [operator.index(each) for each in given]
+        ids = list(map(operator.index, given))
     for extreme in (min(ids), max(ids)) if ids else ():
         if not (-size if negative else 0) <= extreme < size:
             raise BadIndex(f"there is no env {extreme}; the pool has {size}")
     return [each % size for each in ids] if negative else ids
+
+
+def env_id_array(env_ids: Any, size: int) -> NDArray[np.int64]:
+    """As `env_id_list` with `negative`, and quick for many ids that are an array already."""
+    if env_ids is None:
+        return np.arange(size, dtype=np.int64)
+    is_plain = type(env_ids) is np.ndarray and env_ids.dtype == np.int64 and env_ids.ndim == 1
+    if is_plain and env_ids.view(np.uint64).max(initial=0) < size:
+        return cast(NDArray[np.int64], env_ids)
+    return np.array(env_id_list(env_ids, size, negative=True), np.int64)

@@ -41,6 +41,8 @@ def reset_call(
     seeds = [seed + env for env in env_ids] if isinstance(seed, int) else list(seed)
     if len(seeds) != len(env_ids):
         raise BadValue(f"{len(seeds)} seeds came for {len(env_ids)} envs")
+    if all(each is None for each in seeds):
+        return call
     call.seeds = [each if _fits(each) else None for each in seeds]
     if any(each is not None and not _fits(each) for each in seeds):
         # The env is the judge of such seeds, as it is under Gymnasium.

@@ -29,6 +29,10 @@ class Converter:
         """What the view takes. `for_rollout`: they are given before a rollout's first step."""
         return actions
 
+    def _convert_observations(self, batch: Any) -> Any:
+        """Those of all envs, as the next two methods convert them. It serves a rollout's policy."""
+        return batch
+
     def _convert_reset(
         self, raw: Raw, tracked: Any, env_ids: Any, saved: dict[int, Any]
     ) -> Converted:
@@ -57,7 +61,7 @@ class Converter:
         """
         return rollout
 
-    def _save(self, env_ids: list[int]) -> Any:
+    def _save(self, env_ids: Sequence[int]) -> Any:
         """For a snapshot: None, or a list with this class's own state of each env, fit for JSON."""
         return None
 

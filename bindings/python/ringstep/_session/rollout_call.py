@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from ringstep import _core
+from ringstep._core import Format
 from ringstep._errors import BadType, BadValue, Error
 from ringstep._pool.options import whole_number
 from ringstep._pool.pool import Pool
@@ -25,6 +26,9 @@ class CallerPolicy:
     def __init__(self, act: Policy, envs: Converter, call: "RolloutCall") -> None:
         self.act, self.convert_actions = act, envs._convert_actions
         self.format, self.reset_infos = envs._step_format, envs._autoreset_infos
+        self.convert_observations = envs._convert_observations
+        if not call.infos_hold_results:
+            self.format = Format.OBSERVATIONS
         self.env_ids = np.arange(getattr(envs, "num_envs", call.pool.num_envs))  # one for each row
         self.env_ids.flags.writeable = False
         self._envs, self._job, self._handover = envs, call.job, call.handover
@@ -37,6 +41,7 @@ class CallerPolicy:
         return envs._observations_and_infos(result, of_reset=True)[0]
 
     def observe(self, raw: Raw) -> Any:
+        """For any other format than OBSERVATIONS. It hands the step over."""
         envs = self._envs
         result, tracked = envs._convert_step(raw, envs._tracked)
         return hand_over(self._handover, envs, (envs._observations_and_infos(result)[0], tracked))
@@ -48,8 +53,8 @@ class RolloutCall:
     def __init__(self, pool: Pool, view: _core.View, mode: AutoresetMode, infos: bool) -> None:
         self.pool, self.job, self.handover = pool, _core.Rollout(view), view.handover()
         self._mode, self._infos = mode, infos
-        # Parts of these envs' results travel in their infos.
-        self._sends_infos = infos or pool.source.has_agents or pool.source.preserved is not None
+        self.infos_hold_results = pool.source.has_agents or pool.source.preserved is not None
+        self._sends_infos = infos or self.infos_hold_results
         self._policy: Policy | None = None
         self._actions: Any = None  # unless the engine or the policy's steps have them
 
@@ -127,17 +132,20 @@ class RolloutCall:
         observations, *numbers = job.arrays()
         count = len(numbers[0])
         if self._policy is not None:
-            actions = stacking.join_actions(pool.action_tree, job.chosen(), count, pool.num_envs)
+            actions = stacking.join_actions(pool.action_tree, job.chosen(), count, pool.num_envs, is_own=True)
         elif actions is None:
             actions = job.actions()
         raws, first, steps, tracked = [], None, [], envs._tracked
-        if self._sends_infos or not job.is_plain:
+        if self._infos or self.infos_hold_results or not job.is_plain:
             raws = [job.step(0, envs._reset_format, None)]
             first, tracked = envs._convert_reset(raws[0], self._tracked_at_start, [], {})
             for step in range(1, count + 1):
                 raws.append(job.step(step, envs._step_format, envs._autoreset_infos))
                 result, tracked = envs._convert_step(raws[-1], tracked)
                 steps.append(result)
+        elif self._sends_infos:
+            for step in range(count + 1):
+                job.step(step, Format.OBSERVATIONS, envs._autoreset_infos)
         if not job.is_plain:
             observations = stacking.stack(pool.observation_tree, [raw[0] for raw in raws])
             for place in range(1 if is_sb3(envs) else 3):

@@ -153,9 +153,7 @@ class Session:
         self.pool.require_single_envs("first-ready stepping")
         if self.copies:
             self.copies.check()
-        self.view.send(
-            None if env_ids is None else env_id_list(env_ids, self.pool.num_envs), actions
-        )
+        self.view.send(env_ids, actions)
 
     def send_reset(self, env_ids: EnvIds, seed: Seeds, options: Any) -> None:
         self.pool.require_single_envs("first-ready stepping")
@@ -243,7 +241,7 @@ class Session:
         context = self._context("same")
         ids = None if env_ids is None else self.ids(env_ids)
         snapshot = Snapshot._of(_core.Snapshot.take(self.view, ids, context))
-        own = envs._save(snapshot.env_ids) if envs._snapshot_key else None
+        own = envs._save(ids or range(self.pool.num_envs))
         return snapshot if own is None else snapshot._with(**{envs._snapshot_key: own})
 
     def restore(
@@ -268,6 +266,10 @@ class Session:
 
         start = functools.partial(snapshot._data.start_restore, self.view, ids, context)
         return self.pool.start_and_wait(start, wait)
+
+    def send_restore(self, snapshot: Snapshot, env_ids: EnvIds, keywords: Keywords) -> None:
+        require_snapshot(snapshot)
+        snapshot._data.send_restore(self.view, self.ids(env_ids), self._context(keywords))
 
     def rollout(
         self, envs: Any, actions: Any, policy: Any, steps: Any, start: Any, infos: bool

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Sequence
 from typing import Any, Literal, Self
 
 from ringstep import _core
@@ -37,12 +38,13 @@ class Snapshot:
         part = json.dumps(self._callers_part | more, default=lambda array: array.tolist())
         return self._of(self._data.with_callers_part(part.encode()))
 
-    def _targets(self, env_ids: list[int] | None, size: int, name: str) -> tuple[Any, Any]:
+    def _targets(self, env_ids: Sequence[int] | None, size: int, name: str) -> tuple[Any, Any]:
         """The envs that a restore gives a state, and their items of the caller's list `name`."""
-        own = self.env_ids
-        if env_ids is None:
-            env_ids = own if len(own) > 1 and self._data.pool_size == size else list(range(size))
         items = self._callers_part.get(name, []) if name else []
+        if env_ids is None:
+            go_back = len(self) > 1 and self._data.pool_size == size
+            # A list of all envs would cost as much as their restore, and only items need its order.
+            env_ids = self.env_ids if go_back and (items or len(self) < size) else range(size)
         items = items * len(env_ids) if len(items) == 1 else items
         return env_ids, dict(zip(env_ids, items, strict=False))
 
@@ -61,7 +63,7 @@ class Snapshot:
         return self._data.env_ids()
 
     def __len__(self) -> int:
-        return len(self.env_ids)
+        return len(self._data)
 
     def __repr__(self) -> str:
         return f"<ringstep.Snapshot of {len(self)} env{'s' * (len(self) != 1)}>"

@@ -24,7 +24,7 @@ from ringstep._codec.objects import own_attribute
 from ringstep._codec.rewards import Rewards, flag
 from ringstep._codec.tensor_specs import tensor_specs
 from ringstep._core import NodeKind, Verb
-from ringstep._errors import BadState, BadType, BadValue
+from ringstep._errors import BadState, BadType, BadValue, warn
 from ringstep._sharing import messages
 from ringstep._state import generators, registry
 from ringstep._state.external_state import ExternalState
@@ -136,6 +136,8 @@ class PythonEnvs:
                 "each call, as `lambda: gym.make(...)` does"
             )
         self._cores.add(core)
+        if in_pool == 0 and not self.local and self._earlier_files is None:
+            self._suggest_native_pool(_innermost(env))
         self._envs.append(env)
         self._first = self._envs[0]  # what has the spaces of the first env
         if not self.hosted:
@@ -153,6 +155,17 @@ class PythonEnvs:
 
     def _check(self, env: Any) -> None:
         check_env(env)
+
+    def _suggest_native_pool(self, core: Any) -> None:
+        if not hasattr(type(core), "_pool_call"):
+            return
+        call = core._pool_call()
+        messages.post(
+            warn,
+            "these are native envs, but each is stepped through Python, which is much slower. "
+            f"Call {f'ringstep.sb3.as_sb3({call})' if self._for_sb3 else call} instead, and put "
+            f"vector wrappers{', such as VecMonitor,' * self._for_sb3} on the result.",
+        )
 
     def describe(self) -> Description:
         self._external_state.note_first_values()

@@ -65,6 +65,9 @@ class VectorEnv {
   /// pending for recv().
   Batch restore(const Snapshot& snapshot);
   Batch restore(const Snapshot& snapshot, EnvIds envs);
+  /// A restore of these envs, which must have no result pending. recv() gives their rows, and the
+  /// other envs cost it nothing. It waits only until these have said that they can take the states.
+  void send_restore(const Snapshot& snapshot, EnvIds envs);
 
   /// As `steps` calls of step(), with one barrier. Each tensor has the actions of one step after
   /// those of the last. An env that fails sits out the rest, and then EnvError is thrown.

@@ -22,6 +22,7 @@ from ringstep._pool.sources.python_envs import PythonSource
 from ringstep._session.converter import Converted, Raw
 from ringstep._session.results import Batch, Rollout
 from ringstep._session.session import Session
+from ringstep._session.snapshot import Keywords, Snapshot
 from ringstep._session.stacking import stack_numbers
 from ringstep._worker import extras
 from ringstep._worker.parallel_adapter import ParallelAdapter
@@ -153,6 +154,17 @@ class ParallelVectorEnv(VectorBase):
         self._session.send_reset(ids, seed, options)
         self._forget_extras(ids)
 
+    def send_restore(
+        self, snapshot: Snapshot, env_ids: EnvIds, *, keywords: Keywords = "same"
+    ) -> None:
+        """As `ShmVectorEnv.send_restore`."""
+        ids = self._session.ids(env_ids)
+        self._session.send_restore(snapshot, ids, keywords)
+        self._forget_extras(ids)
+        done = self._tracked.done.copy()
+        done[ids] = False  # An env that was parked must not repeat the flags of that episode.
+        self._tracked = self._tracked._replace(done=done)
+
     def _forget_extras(self, env_ids: list[int]) -> None:
         """If these envs' results are dropped, a masked reset must not repeat their older extras."""
         if self._tracked.extras:
@@ -219,7 +231,7 @@ class ParallelVectorEnv(VectorBase):
         )
         return rollout
 
-    def _save(self, env_ids: list[int]) -> Any:
+    def _save(self, env_ids: Sequence[int]) -> Any:
         done = self._tracked.done[env_ids]
         # In the other modes, the envs themselves know that they have just ended.
         return done if self.autoreset_mode is AutoresetMode.SAME_STEP and done.any() else None

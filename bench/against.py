@@ -26,12 +26,7 @@ Opener = Callable[[Path], contextlib.AbstractContextManager[Sampler]]
 
 
 def from_python(env: str, count: int, **options: int) -> Opener:
-    @contextlib.contextmanager
-    def start(checkout: Path) -> Iterator[Sampler]:
-        with enter(vector("ringstep", **options), env, count, checkout) as (sample, _):
-            yield sample
-
-    return start
+    return functools.partial(enter, vector("ringstep", **options), env, count)
 
 
 def from_cpp(case: str) -> Opener:

@@ -4,57 +4,43 @@ So no contestant spins beside another or inherits its heap, and a peer can have 
 """
 
 import contextlib
+import dataclasses
 import importlib
 import json
 import os
 import select
 import signal
-import site
+import statistics
 import subprocess
 import sys
 import tempfile
-import venv
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from peer_environments import python_for, version_of
 from reporting.results import ROOT, Effort, Figure
-from ringstep._api.progress import Progress
-from ringstep._cli.measure import Sampler
 
-# A peer's environment also sees the main one's packages, so that all step the same Gymnasium.
-# PufferLib's own requirements would replace PyTorch with gigabytes that its vectorizer never uses.
-_PEER_PACKAGES = {
-    "envpool": ["envpool==1.2.5"],
-    "pufferlib": ["--no-deps", "pufferlib-core==3.0.23"],
-}
+Sampler = Callable[[float], Any]
 _PATIENCE_SECONDS = 600
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Entry:
-    """`function(env, count, **keywords)` returns a sampler, or that and a note on its settings."""
+    """`function(env, count, **keywords)` returns a sampler.
+
+    One that has `settings` also gets the fastest of those as keywords. It runs where its `package`
+    is installed.
+    """
 
     function: Callable[..., Any]
     keywords: dict[str, Any]
-    peer: str | None = None
+    package: str | None = None
+    settings: Sequence[dict[str, Any]] = ()
 
-
-def _peer_python(peer: str) -> str:
-    home = ROOT / f".venv-peers-{peer}"
-    python, stamp = str(home / "bin" / "python"), home / "installed"
-    wanted = " ".join([sys.prefix, *_PEER_PACKAGES[peer]])
-    if not stamp.exists() or stamp.read_text() != wanted:
-        print(f"Installing in {home.name}: {' '.join(_PEER_PACKAGES[peer])}", file=sys.stderr)
-        venv.create(home, clear=True, symlinks=True)
-        [packages] = home.glob("lib/python*/site-packages")
-        shared = [*site.getsitepackages(), str(ROOT / "build" / "python")]
-        (packages / "main.pth").write_text("\n".join(shared))
-        install = [python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
-        subprocess.run([*install, *_PEER_PACKAGES[peer]], check=True)
-        stamp.write_text(wanted)
-    return python
+    def using(self, settings: dict[str, Any]) -> "Entry":
+        return Entry(self.function, self.keywords | settings, self.package)
 
 
 def plain_environment() -> dict[str, str]:
@@ -63,12 +49,10 @@ def plain_environment() -> dict[str, str]:
 
 
 @contextlib.contextmanager
-def enter(
-    entry: Entry, env: str, count: int, checkout: Path = ROOT
-) -> Iterator[tuple[Callable[[float], Any], str]]:
-    """Starts a contestant, from a built checkout, and gives its sampler and its note."""
+def enter(entry: Entry, env: str, count: int, checkout: Path = ROOT) -> Iterator[Sampler]:
+    """Starts a contestant, from a built checkout, and gives its sampler."""
     request = [entry.function.__module__, entry.function.__name__, env, count, entry.keywords]
-    python = _peer_python(entry.peer) if entry.peer else sys.executable
+    python = python_for(entry.package)
     with (
         tempfile.TemporaryFile("w+") as log,
         subprocess.Popen(
@@ -101,17 +85,15 @@ def enter(
             return reply()
 
         try:
-            yield sample, reply()
+            reply()
+            yield sample
         finally:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
 
 
 def alternate(
-    samplers: Mapping[str, Sampler],
-    rounds: int,
-    seconds: float,
-    advance: Callable[[], object] = lambda: None,
+    samplers: Mapping[str, Sampler], rounds: int, seconds: float
 ) -> dict[str, list[float]]:
     """One sample of each in every round, so that a change in the machine's speed touches all."""
     names = list(samplers)
@@ -120,31 +102,56 @@ def alternate(
         for turn in range(first, first + len(names)):
             name = names[turn % len(names)]
             samples[name].append(samplers[name](seconds))
-            advance()
     return samples
 
 
-def race(
-    env: str, count: int, entries: dict[str, Entry], effort: Effort, unit: str = "steps/s"
-) -> list[Figure]:
-    """Samples the contestants in turns. An entry's keywords may name another `env`."""
+def _take_turns(
+    env: str, count: int, entries: dict[str, Entry], effort: Effort
+) -> dict[str, list[float]]:
+    for entry in entries.values():
+        python_for(entry.package)  # Two threads must not both install it.
     with contextlib.ExitStack() as stack:
-        progress = stack.enter_context(Progress("  ", len(entries) * (effort.rounds + 1)))
-        samplers, notes = {}, {}
-        for name, entry in entries.items():
-            samplers[name], notes[name] = stack.enter_context(enter(entry, env, count))
-            progress.update()
-        samples = alternate(samplers, effort.rounds, effort.seconds, progress.update)
-    return [Figure(name, unit, samples[name], note=notes[name]) for name in entries]
+        with ThreadPoolExecutor(2) as threads:  # Starting takes longer than the samples do.
+            started = threads.map(
+                lambda entry: stack.enter_context(enter(entry, env, count)), entries.values()
+            )
+        return alternate(dict(zip(entries, started, strict=True)), effort.rounds, effort.seconds)
+
+
+_fastest_settings: dict[str, dict[str, Any]] = {}
+
+
+def _fastest(entry: Entry, env: str, count: int, effort: Effort) -> dict[str, Any]:
+    """Its settings race each other, once in a run."""
+    key = repr((entry, env, count))
+    if key not in _fastest_settings:
+        tried = entry.settings[:1] if effort.quick else entry.settings
+        rates = _take_turns(env, count, {repr(each): entry.using(each) for each in tried}, effort)
+        _fastest_settings[key] = max(tried, key=lambda each: statistics.median(rates[repr(each)]))
+    return _fastest_settings[key]
+
+
+def race(
+    env: str, count: int, entries: dict[str, Entry], effort: Effort, unit: str
+) -> list[Figure]:
+    """Starts the contestants, and samples them in turns. Keywords may replace `env` and `count`."""
+    tuned, notes = dict(entries), dict.fromkeys(entries, "")
+    for name, entry in entries.items():
+        if entry.settings and entry.package:
+            best = _fastest(entry, env, count, effort)
+            listed = ", ".join(f"{setting}={value}" for setting, value in best.items())
+            tuned[name] = entry.using(best)
+            notes[name] = f"{entry.package} {version_of(entry.package)}, `{listed}`"
+    samples = _take_turns(env, count, tuned, effort)
+    return [Figure(name, unit, [samples[name]], note=notes[name]) for name in entries]
 
 
 def _serve(module: str, function: str, env: str, count: int, keywords: dict[str, Any]) -> None:
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # Simulators print banners.
     opener = getattr(importlib.import_module(module), function)
-    opened = opener(**{"env": env, "count": count, **keywords})
-    sample, note = opened if isinstance(opened, tuple) else (opened, "")
-    print(json.dumps(note), file=replies, flush=True)
+    sample = opener(**{"env": env, "count": count, **keywords})
+    print(json.dumps("started"), file=replies, flush=True)
     for line in sys.stdin:
         print(json.dumps(sample(float(line))), file=replies, flush=True)
     os.killpg(0, signal.SIGKILL)  # The bench has gone, and some peers' workers would spin on.

@@ -14,7 +14,10 @@ namespace ringstep::shm {
 class Arrival {
  public:
   Arrival(Control& control, Bell caller_bell)
-      : finished_(&control.finished), wanted_(&control.wanted), bell_(caller_bell), worker_(control.worker) {}
+      : finished_(&control.finished),
+        wanted_(&control.wanted),
+        bell_(caller_bell),
+        worker_(control.worker) {}
 
   /// Publishes `units` more, and all that was written for them.
   void arrive(uint32_t units) {
@@ -58,7 +61,8 @@ class Barrier {
   void want(uint32_t units) {
     const uint32_t wanted = units <= 1 ? 0 : seen_ + units;
     // A store takes the cache line from the worker, so make none that is not needed.
-    if (std::exchange(last_wanted_, wanted) != wanted) wanted_->store(wanted, std::memory_order_relaxed);
+    if (std::exchange(last_wanted_, wanted) != wanted)
+      wanted_->store(wanted, std::memory_order_relaxed);
   }
 
   /// The units finished since the last call. Throws Corrupt if they were never asked for.

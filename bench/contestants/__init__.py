@@ -4,11 +4,13 @@ They run in a process of their own (see arena.py), whose end is their clean-up. 
 older checkout for `contestants.vector_env`, so that function must keep this module's name.
 """
 
+import functools
 import multiprocessing
 import os
 import subprocess
 import sys
 import time
+from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -41,15 +43,17 @@ def open_vector_env(kind: str, env: str, count: int, **options: Any) -> VectorEn
 def open_vec_env(kind: str, env: str, count: int) -> Any:
     from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv
 
-    from ringstep.sb3 import ShmVecEnv, as_sb3
+    from ringstep import sb3
 
-    if kind == "ringstep, native":
-        return as_sb3(ringstep.make_vec(f"ringstep/{env}", count))
+    if kind == "native":
+        return sb3.as_sb3(ringstep.make_vec(f"ringstep/{env}", count))
     factories = [factory(env)] * count
-    if kind == "SubprocVecEnv":
+    if kind in ("SubprocVecEnv", "drop-in"):
         # Forked workers step as fast as the default's, and need not each import PyTorch first.
-        return SubprocVecEnv(factories, start_method="fork")
-    return {"DummyVecEnv": DummyVecEnv, "ringstep": ShmVecEnv}[kind](factories)
+        return (sb3.SubprocVecEnv if kind == "drop-in" else SubprocVecEnv)(
+            factories, start_method="fork"
+        )
+    return {"DummyVecEnv": DummyVecEnv, "ringstep": sb3.ShmVecEnv}[kind](factories)
 
 
 def vector_env(env: str, count: int, kind: str, **options: Any) -> Sampler:
@@ -113,13 +117,60 @@ def first_ready(env: str, count: int, num_workers: int) -> Sampler:
     return sample
 
 
-def _run_free(env: str, count: int, side: int, caller: Connection, steps: Any) -> None:
-    core = sorted(os.sched_getaffinity(0))[side]
-    os.sched_setaffinity(0, {core})
-    envs = [factory(env)() for _ in range(count)]
-    for index, each in enumerate(envs):
-        each.reset(seed=core * count + index)
-    ended = [False] * count
+Build = Callable[[range], tuple[Callable[[Any], None], Iterator[Any]]]
+"""Makes an env for each seed. Gives a function that steps them all, and actions for it."""
+
+
+def take_core(side: int, count: int) -> range:
+    """Pins process 0 or 1, and gives the seeds of its `count` envs."""
+    os.sched_setaffinity(0, {sorted(os.sched_getaffinity(0))[side]})
+    return range(side * count, (side + 1) * count)
+
+
+def _step_and_meet(build: Build, count: int, side: int, caller: Connection, steps: Any) -> None:
+    step_own, actions = build(take_core(side, count))
+
+    def step(actions: Any) -> None:
+        step_own(actions)
+        steps[side] += 1
+        while steps[1 - side] < steps[side]:
+            pass
+
+    sample = stepping(step, actions, count)
+    while True:
+        rate = sample(caller.recv())
+        steps[side] = sys.maxsize  # The other's sample may have a step to go.
+        caller.send(rate)
+
+
+def in_two_processes(build: Build, count: int) -> Sampler:
+    """Each has a core and half of the envs. They spin for each other after every step.
+
+    They deliver no results, so no lock-step batch could be faster.
+    """
+    pipes, steps = [], multiprocessing.RawArray("q", 2)
+    for side in range(2):
+        ours, theirs = multiprocessing.Pipe()
+        arguments = build, count // 2, side, theirs, steps
+        multiprocessing.get_context("fork").Process(target=_step_and_meet, args=arguments).start()
+        theirs.close()
+        pipes.append(ours)
+
+    def sample(seconds: float) -> float:
+        steps[:] = [0, 0]
+        for pipe in pipes:
+            pipe.send(seconds)
+        return sum(pipe.recv() for pipe in pipes)
+
+    sample(0)  # Waits until the envs are built.
+    return sample
+
+
+def bare_envs(env: str, seeds: range) -> tuple[Callable[[Any], None], Iterator[Any]]:
+    """A Build, once it has `env`."""
+    envs, ended = [factory(env)() for _ in seeds], [False] * len(seeds)
+    for seed, each in zip(seeds, envs, strict=True):
+        each.reset(seed=seed)
 
     def step(actions: Any) -> None:
         for index, action in enumerate(actions):
@@ -130,41 +181,8 @@ def _run_free(env: str, count: int, side: int, caller: Connection, steps: Any) -
                 _, _, terminated, truncated, _ = envs[index].step(action)
                 ended[index] = terminated or truncated
 
-    def step_and_meet(actions: Any) -> None:
-        step(actions)
-        steps[side] += 1
-        while steps[1 - side] < steps[side]:
-            pass
-
-    actions = random_actions(batch_space(envs[0].action_space, count), count)
-    sample = stepping(step if steps is None else step_and_meet, actions, count)
-    while True:
-        rate = sample(caller.recv())
-        if steps is not None:
-            steps[side] = sys.maxsize  # The other's sample may have a step to go.
-        caller.send(rate)
+    return step, random_actions(batch_space(envs[0].action_space, len(envs)), len(envs))
 
 
-def ideal(env: str, count: int, in_step: bool = False) -> Sampler:
-    """Two processes, each with a core and half of the envs, that wait for nobody.
-
-    With `in_step` they spin for each other after every step, which any lock-step batch must do.
-    """
-    pipes = []
-    steps = multiprocessing.RawArray("q", 2) if in_step else None
-    for side in range(2):
-        ours, theirs = multiprocessing.Pipe()
-        arguments = (env, count // 2, side, theirs, steps)
-        multiprocessing.Process(target=_run_free, args=arguments).start()
-        theirs.close()
-        pipes.append(ours)
-
-    def sample(seconds: float) -> float:
-        if steps is not None:
-            steps[:] = [0, 0]
-        for pipe in pipes:
-            pipe.send(seconds)
-        return sum(pipe.recv() for pipe in pipes)
-
-    sample(0)  # Waits until the envs are built.
-    return sample
+def bare_lock_step(env: str, count: int) -> Sampler:
+    return in_two_processes(functools.partial(bare_envs, env), count)

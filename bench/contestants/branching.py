@@ -2,7 +2,6 @@
 
 import itertools
 import multiprocessing
-import os
 import time
 from collections.abc import Callable
 from multiprocessing.connection import Connection
@@ -12,7 +11,7 @@ import numpy as np
 import psutil
 from gymnasium.vector.utils import batch_space
 
-from contestants import open_vector_env
+from contestants import bare_envs, open_vector_env, take_core
 from ringstep._cli.measure import Sampler, random_actions, stepping
 from workloads import factory
 
@@ -36,41 +35,24 @@ def rollouts(env: str, count: int, **options: Any) -> Sampler:
     return stepping(envs.rollout, plans(envs.action_space, count), count * STEPS)
 
 
-def _run_free(env: str, count: int, side: int, keeps: bool, caller: Connection) -> None:
-    os.sched_setaffinity(0, {sorted(os.sched_getaffinity(0))[side]})
-    envs = [factory(env)() for _ in range(count)]
-    for index, each in enumerate(envs):
-        each.reset(seed=side * count + index)
-    ended = [False] * count
-    space = envs[0].observation_space
-    observations = np.zeros((STEPS, count, *space.shape), space.dtype)
-    rewards, terminated, truncated = (np.zeros((STEPS, count), t) for t in (float, bool, bool))
-    for plan in plans(batch_space(envs[0].action_space, count), count):
+def _run_free(env: str, count: int, side: int, caller: Connection) -> None:
+    step, _ = bare_envs(env, take_core(side, count))
+    for plan in plans(batch_space(factory(env)().action_space, count), count):
         caller.recv_bytes()
-        for actions, *rows in zip(plan, observations, rewards, terminated, truncated, strict=True):
-            seen, earned, ends, cuts = rows
-            for index, action in enumerate(actions):
-                if ended[index]:
-                    result = envs[index].reset()[0], 0.0, False, False, None
-                else:
-                    result = envs[index].step(action)
-                ended[index] = result[2] or result[3]
-                if keeps:
-                    seen[index], earned[index], ends[index], cuts[index], _ = result
+        for actions in plan:
+            step(actions)
         caller.send_bytes(b"")
 
 
-def free_running(env: str, count: int, keeps: bool) -> Sampler:
+def free_running(env: str, count: int) -> Sampler:
     """Two processes, each with a core and half of the envs, timed until both have made the steps.
 
-    `keeps`: whether they store the results in arrays, as a rollout does.
+    They keep no results, so no rollout could be faster.
     """
     pipes = []
     for side in range(2):
         ours, theirs = multiprocessing.Pipe()
-        multiprocessing.Process(
-            target=_run_free, args=(env, count // 2, side, keeps, theirs)
-        ).start()
+        multiprocessing.Process(target=_run_free, args=(env, count // 2, side, theirs)).start()
         pipes.append(ours)
 
     def run(_: None) -> None:
@@ -87,19 +69,28 @@ def _microseconds(call: Callable[[], object]) -> Sampler:
     return lambda seconds: 1e6 / rate(seconds)
 
 
-def call_time(env: str, count: int, call: str) -> Sampler:
-    """Of a step, a snapshot or a restore, in the middle of episodes."""
+def call_rate(env: str, count: int, call: str) -> Sampler:
+    """Envs a second of a step, a snapshot or a restore, in the middle of episodes."""
     envs = _opened(env, count)
     actions = random_actions(envs.action_space, count)
     for _ in range(50):
         envs.step(next(actions))
     saved = envs.snapshot()
     calls = {
-        "step": lambda: envs.step(next(actions)),
-        "snapshot": envs.snapshot,
-        "restore": lambda: envs.restore(saved),
+        "step": envs.step,
+        "snapshot": lambda _: envs.snapshot(),
+        "restore": lambda _: envs.restore(saved),
     }
-    return _microseconds(calls[call])
+    return stepping(calls[call], actions, count)
+
+
+def restoring_one(env: str, count: int, call: str) -> Sampler:
+    """The microseconds until the caller has that env's observation."""
+    envs = _opened(env, count)
+    saved = envs.snapshot([0])
+    if call == "restore":
+        return _microseconds(lambda: envs.restore(saved, [1]))
+    return _microseconds(lambda: (envs.send_restore(saved, [1]), envs.recv()))
 
 
 def _memory() -> int:

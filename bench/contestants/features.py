@@ -8,6 +8,7 @@ import functools
 import itertools
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -18,7 +19,6 @@ import ringstep
 from reporting.results import ROOT
 from ringstep._cli.measure import Sampler, random_actions, stepping
 
-
 Features = dict[str, Callable[[], Sampler]]
 """By name, what resets the envs and then gives the feature's sampler."""
 
@@ -26,7 +26,6 @@ Features = dict[str, Callable[[], Sampler]]
 _PARAMETERS = {
     "CartPole-v1": ("gravity", 9.8),
     "Pendulum-v1": ("g", 10.0),
-    "Quadrotor-v0": ("gravity", 9.81),
     "Taxi-v4": ("fickle_step", False),
     "team": ("speed", 1.0),
 }
@@ -113,10 +112,14 @@ def _own_loop(envs: Any, work: Work) -> Sampler:
 
 def _episodes(envs: Any, work: Work) -> Sampler:
     """One episode of each env. The figure counts the steps that were made for them."""
-    run = functools.partial(ringstep.run_episodes, envs, work.policy, work.count, seed=0)
-    start = envs.stats()["steps"]
-    run()
-    return work.calls_of(run, (envs.stats()["steps"] - start) // work.count)
+
+    def sample(seconds: float) -> float:
+        steps, start = envs.stats()["steps"], time.perf_counter()
+        while (elapsed := time.perf_counter() - start) < seconds:
+            ringstep.run_episodes(envs, work.policy, work.count, seed=0)
+        return float(envs.stats()["steps"] - steps) / elapsed
+
+    return sample
 
 
 def _gymnasium(envs: Any, work: Work) -> Features:

@@ -1,8 +1,10 @@
-foreach(name barrier step paced kernel c_api feature)
+foreach(name step paced kernel feature)
   add_executable(${name}_bench ${name}_bench.cpp)
   target_link_libraries(${name}_bench PRIVATE ringstep_internals benchmark::benchmark ${CMAKE_DL_LIBS})
   add_dependencies(${name}_bench ringstep_envs ringstep-worker)
 endforeach()
+# In one program, all the round trips take turns with the one bare spin.
+target_sources(step_bench PRIVATE barrier_trips.cpp c_api_trips.cpp)
 target_compile_definitions(kernel_bench PRIVATE RINGSTEP_ENVS_DIR="${RINGSTEP_RUNTIME_DIR}")
-target_link_libraries(c_api_bench PRIVATE ringstep_c)
+target_link_libraries(step_bench PRIVATE ringstep_c)
 target_link_libraries(feature_bench PRIVATE ringstep_c)

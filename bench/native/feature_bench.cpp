@@ -216,7 +216,8 @@ void serve(const Setup& setup) {
   const std::map<std::string, Feature> features{
       {"step", {envs, step}},
       {"SameStep", {.envs_per_call = envs, .call = step, .mode = AutoresetMode::kSameStep}},
-      {"Disabled", {.envs_per_call = envs, .call = step_and_reset, .mode = AutoresetMode::kDisabled}},
+      {"Disabled",
+       {.envs_per_call = envs, .call = step_and_reset, .mode = AutoresetMode::kDisabled}},
       {"send and recv, by halves", {envs / 2, half, [&] { api.send_reset(); }}},
       {"rollout", {size_t{envs} * setup.steps, [&] { api.rollout(plan.all(), setup.steps); }}},
       {"snapshot", {envs, [&] { api.snapshot(); }}},
@@ -226,7 +227,8 @@ void serve(const Setup& setup) {
   };
   for (const auto& [name, feature] : features) std::cout << name << ';';
   std::cout << '\n' << std::flush;
-  for (std::string name, seconds; std::getline(std::cin, name) && std::getline(std::cin, seconds);) {
+  for (std::string name, seconds;
+       std::getline(std::cin, name) && std::getline(std::cin, seconds);) {
     const Feature& feature = features.at(name);
     api.begin(feature.mode);
     feature.prepare();
@@ -242,7 +244,9 @@ void serve(const Setup& setup) {
 int main(int count, char** given) try {
   using namespace ringstep::bench;
   const std::vector<std::string> arguments(given, given + count);
-  const auto number = [&](size_t at) { return static_cast<uint32_t>(std::stoul(arguments.at(at))); };
+  const auto number = [&](size_t at) {
+    return static_cast<uint32_t>(std::stoul(arguments.at(at)));
+  };
   const Setup setup{arguments.at(1), arguments.at(2), arguments.at(3), number(5), number(6)};
   arguments[4] == "C" ? serve<CApi>(setup) : serve<CppApi>(setup);
   return 0;

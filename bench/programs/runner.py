@@ -51,15 +51,15 @@ def google_benchmark(
 def _case(benchmark: str) -> str:
     family, *arguments = benchmark.split("/")
     names = {"bare_spin": "bare spin", "barrier": "ringstep's barrier", "pipes": "pipe"}
-    names |= {"cpp_step": "C++ API", "c_step": "C API"}
+    names["c_step"] = "the same through the C API"
     settings = ", ".join(argument.replace(":", "=") for argument in arguments)
     return settings if family == "step" else f"{names.get(family, family)} {settings}".strip()
 
 
-def latencies(program: str, effort: Effort, pattern: str = ".") -> list[Figure]:
+def latencies(effort: Effort) -> list[Figure]:
     return [
-        Figure(percentile, "µs", [run[percentile] for run in runs], _case(benchmark))
-        for benchmark, runs in google_benchmark(program, effort, pattern).items()
+        Figure(percentile, "µs", [[run[percentile] for run in runs]], _case(benchmark))
+        for benchmark, runs in google_benchmark("step_bench", effort).items()
         for percentile in ("p50", "p99", "p99.9")
     ]
 
@@ -67,7 +67,7 @@ def latencies(program: str, effort: Effort, pattern: str = ".") -> list[Figure]:
 def paced(effort: Effort) -> list[Figure]:
     units = {"p50": "µs", "p99": "µs", "load": "% of a core"}
     return [
-        Figure(name, unit, [run[name] for run in runs], case)
+        Figure(name, unit, [[run[name] for run in runs]], case)
         for benchmark, runs in google_benchmark("paced_bench", effort).items()
         for case in ["bare spin" if "paced_spin" in benchmark else benchmark.split("/")[1]]
         for name, unit in units.items()
@@ -80,7 +80,7 @@ def kernel_rates(effort: Effort) -> list[Figure]:
         family, variant = benchmark.split("/")
         resets = " and resets" if family.endswith("resets") else ""
         name = f"bare kernel{resets} on one core, {variant.replace('_', ', ')}"
-        figures.append(Figure(name, "steps/s", [run["items_per_second"] for run in runs]))
+        figures.append(Figure(name, "steps/s", [[run["items_per_second"] for run in runs]]))
     return figures
 
 
@@ -96,13 +96,9 @@ def _story(function: str, **keywords: int) -> Any:
 
 
 def start_up(effort: Effort) -> list[Figure]:
-    # SubprocVecEnv needs half a minute for each.
-    runs = [
-        _story("start_up", num_envs=1 if effort.quick else 16, repeats=1)
-        for _ in range(min(effort.rounds, 2))
-    ]
+    run = _story("start_up", num_envs=1 if effort.quick else 16, repeats=1)
     return [
-        Figure(name, unit, [run[kind][key] * scale for run in runs], kind)
+        Figure(name, unit, [[run[kind][key] * scale]], kind)
         for kind in ("ShmVecEnv", "SubprocVecEnv")
         for name, unit, key, scale in (
             ("time", "s", "seconds", 1),
@@ -112,16 +108,13 @@ def start_up(effort: Effort) -> list[Figure]:
 
 
 def opaque_info(effort: Effort) -> list[Figure]:
-    run = _story("opaque_info", **({"num_envs": 1, "repeats": 1} if effort.quick else {}))
+    run = _story(
+        "opaque_info", **({"num_envs": 1, "repeats": 1} if effort.quick else {"repeats": 10})
+    )
     return [
-        Figure(f"{kind} info", "ms", [run[f"{kind}_info_seconds"] * 1e3])
+        Figure(f"{kind} info", "ms", [[run[f"{kind}_info_seconds"] * 1e3]])
         for kind in ("real", "empty")
     ]
-
-
-def pettingzoo(effort: Effort) -> list[Figure]:
-    samples = _script("pettingzoo_bench", effort)
-    return [Figure(name, "steps/s", each) for name, each in samples.items()]
 
 
 def ray(effort: Effort) -> list[Figure]:
@@ -132,7 +125,7 @@ def ray(effort: Effort) -> list[Figure]:
     }
     samples = _script("ray_bench", effort)
     return [
-        Figure(name, unit, each, case)
+        Figure(name, unit, [each], case)
         for key, (case, unit) in cases.items()
         for name, each in samples[key].items()
     ]

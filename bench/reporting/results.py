@@ -3,30 +3,50 @@
 import dataclasses
 import json
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
-
-from ringstep._cli.measure import short
 
 ROOT = Path(__file__).resolve().parents[2]
 
 
 @dataclass(frozen=True)
 class Effort:
+    """For one start of a row: how many samples each contestant gives, and the length of one."""
+
     rounds: int
     seconds: float
     quick: bool = False
 
 
+@dataclass(frozen=True)
+class Estimate:
+    """The median of one value from each start, and their range.
+
+    Whatever their distribution, the range of six holds its median 97 times in 100.
+    """
+
+    value: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, values: Iterable[float]) -> "Estimate":
+        ordered = sorted(values)
+        return cls(statistics.median(ordered), ordered[0], ordered[-1])
+
+    def overlaps(self, other: "Estimate") -> bool:
+        return self.low <= other.high and other.low <= self.high
+
+
 @dataclass
 class Figure:
-    """`case` tells apart the figures of one name in a row that has several cases."""
+    """`starts` has the samples of each fresh start. `case` tells apart figures of one name."""
 
     name: str
     unit: str
-    samples: list[float]
+    starts: list[list[float]]
     case: str = ""
     note: str = ""
 
@@ -35,8 +55,8 @@ class Figure:
         return f"{self.case}: {self.name}" if self.case else self.name
 
     @property
-    def median(self) -> float:
-        return statistics.median(self.samples)
+    def medians(self) -> list[float]:
+        return [statistics.median(samples) for samples in self.starts]
 
 
 @dataclass
@@ -44,58 +64,78 @@ class Result:
     machine: str
     figures: list[Figure]
 
-    def medians(self) -> dict[str, float]:
-        return {figure.key: figure.median for figure in self.figures}
+    def __getitem__(self, key: str) -> Figure:
+        return {figure.key: figure for figure in self.figures}[key]
+
+    def add_start(self, figures: list[Figure]) -> None:
+        for own, later in zip(self.figures, figures, strict=True):
+            own.starts += later.starts
+
+
+Results = dict[str, Result]  # by row
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """One figure of a row over the largest of some others; or, with no others, the figure itself.
+
+    It is taken within each start, since the machine's speed drifts from one start to the next.
+    """
+
+    row: str
+    top: str
+    bottoms: tuple[str, ...] = ()
+
+    def bottom(self, results: Results) -> str:
+        return max(self.bottoms, key=lambda key: statistics.median(results[self.row][key].medians))
+
+    def estimate(self, results: Results) -> Estimate:
+        tops = results[self.row][self.top].medians
+        if not self.bottoms:
+            return Estimate.of(tops)
+        bottoms = results[self.row][self.bottom(results)].medians
+        return Estimate.of(top / bottom for top, bottom in zip(tops, bottoms, strict=True))
+
+    def is_in(self, results: Results) -> bool:
+        keys = {each.key for each in results[self.row].figures} if self.row in results else set()
+        return keys >= {self.top, *self.bottoms}
 
 
 @dataclass(frozen=True)
 class Target:
-    """A bound on the ratio of two figures' medians, or without `bottom` on one median.
-
-    "within" bounds the larger over the smaller. Of several for `bottom`, the largest counts.
-    """
+    """A bound on a Ratio of its row. With the unit "%", the bound is in hundredths."""
 
     label: str
     top: str
-    bottom: str | tuple[str, ...] | None
-    sense: Literal["at least", "at most", "under", "within"]
+    bottoms: tuple[str, ...]
+    sense: Literal["at least", "at most"]
     bound: float
-    unit: Literal["x", "%", " s"] = "x"
+    unit: Literal["x", "%", ""] = "x"
 
-    def reached(self, medians: dict[str, float]) -> float:
-        if self.bottom is None:
-            return medians[self.top]
-        bottoms = [self.bottom] if isinstance(self.bottom, str) else self.bottom
-        ratio = medians[self.top] / max(medians[each] for each in bottoms)
-        if self.sense == "within":
-            return max(ratio, 1 / ratio)
-        return ratio * 100 if self.unit == "%" else ratio
-
-    def is_met(self, reached: float) -> bool:
-        if reached < 0:  # Noise in a difference; it shows nothing.
-            return False
-        if self.sense == "at least":
-            return reached >= self.bound
-        return reached < self.bound if self.sense == "under" else reached <= self.bound
-
-    def text(self, value: float) -> str:
-        # Rounding must not make a miss look like the bound itself.
-        ambiguous = short(value) == short(self.bound) and value != self.bound
-        return (f"{value:.5g}" if ambiguous else short(value)) + self.unit
+    def is_met(self, value: float) -> bool:
+        bound = self.bound / 100 if self.unit == "%" else self.bound
+        # A value below 0 is noise in a difference, and shows nothing.
+        return value >= bound if self.sense == "at least" else 0 <= value <= bound
 
 
 @dataclass(frozen=True)
 class Row:
-    """`name` is for --only. `table` is the block of docs/performance.md that shows its figures."""
+    """One workload, with all of its contestants. `measure` makes one fresh start of each.
+
+    `name` is for --only. With a `reference`, figures are published only as ratios to that one.
+    """
 
     name: str
-    table: str
     title: str
     measure: Callable[[Effort], list[Figure]]
     targets: Sequence[Target] = ()
+    reference: str | None = None
+
+    def ratio(self, target: Target) -> Ratio:
+        return Ratio(self.name, target.top, target.bottoms)
 
 
-def load(path: Path) -> dict[str, Result]:
+def load(path: Path) -> Results:
     stored = json.loads(path.read_text("utf-8")) if path.exists() else {}
     return {
         name: Result(result["machine"], [Figure(**figure) for figure in result["figures"]])
@@ -103,7 +143,7 @@ def load(path: Path) -> dict[str, Result]:
     }
 
 
-def save(path: Path, results: dict[str, Result]) -> None:
+def save(path: Path, results: Results) -> None:
     """One line for each row, so that a change shows which rows were measured again."""
     lines = [
         f"{json.dumps(name)}: {json.dumps(dataclasses.asdict(result), ensure_ascii=False)}"

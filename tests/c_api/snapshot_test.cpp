@@ -56,6 +56,22 @@ TEST_F(CSnapshots, AFileRestoresAllEnvsOrSome) {
   EXPECT_EQ(observed(batch), (Numbers{0, 11, 1, 1, 10, 1}));
 }
 
+TEST_F(CSnapshots, ARestoreThatIsSentGivesOnlyItsOwnRow) {
+  open();
+  ASSERT_OK(reset());
+  ASSERT_OK(step());
+  const uint32_t first = 0;
+  const uint32_t second = 1;
+  ASSERT_OK(ringstep_vector_snapshot(vector, &first, 1, &snapshot));
+  ASSERT_OK(step());
+  ASSERT_OK(ringstep_vector_send_restore(vector, snapshot, &second, 1));
+  EXPECT_EQ(ringstep_vector_send_restore(vector, snapshot, &second, 1), RINGSTEP_ERROR_PENDING);
+  ASSERT_OK(ringstep_vector_recv(vector, 1, 2, RINGSTEP_FOREVER, &batch));
+  EXPECT_EQ(observed(batch), (Numbers{1, 10, 1}));
+  ASSERT_OK(step());
+  EXPECT_EQ(observed(batch), (Numbers{0, 10, 3, 1, 10, 2}));
+}
+
 TEST_F(CSnapshots, WhatIsNoSnapshotOfTheseEnvsIsRefused) {
   EXPECT_TRUE(
       fails(ringstep_snapshot_load(path.c_str(), &snapshot), RINGSTEP_ERROR_RESOURCE, path));

@@ -63,6 +63,32 @@ struct StepBarrier : Words {
   Barrier barrier{control};
 };
 
+TEST_F(StepBarrier, WakesACallerMidwayOnlyOnceItHasWhatItWants) {
+  const auto wakes = [&](auto&& arrive) {
+    const uint32_t before = caller_bell.rung;
+    Bell(caller_bell).sleep(std::chrono::hours(24), [&] {
+      arrive();
+      return true;
+    });
+    return caller_bell.rung != before;
+  };
+  const auto midway = [&] { arrival.arrive_midway(1); };
+  for (int round = 0; round < 20; ++round) {  // It crosses the wrap.
+    barrier.expect(6);
+    barrier.want(3);
+    EXPECT_FALSE(wakes(midway));
+    EXPECT_FALSE(wakes(midway));
+    EXPECT_TRUE(wakes(midway));
+    EXPECT_EQ(barrier.collect(), 3U);
+    barrier.want(9);
+    EXPECT_FALSE(wakes(midway));
+    EXPECT_TRUE(wakes([&] { arrival.arrive(1); }));  // A command's end always does.
+    barrier.want(0);
+    EXPECT_TRUE(wakes(midway));
+    EXPECT_EQ(barrier.collect(), 3U);
+  }
+}
+
 TEST_F(StepBarrier, PassesOnlyWhenAllHasArrivedAcrossTheWrap) {
   for (int round = 0; round < 20; ++round) {
     barrier.expect(5);

@@ -145,12 +145,11 @@ nb::tuple BatchReader::for_gymnasium(FinalArrays& finals) {
   for (const auto& each : data_.places) {
     if (each.kind == RecordKind::kInfo) infos.add(each.row, data_.text(each));
     if (each.kind != RecordKind::kFinalObservation) continue;
-    if (!infos.has_finals()) infos.begin_finals(reuses ? finals.places(rows()) : none_array(rows()));
+    if (!infos.has_finals())
+      infos.begin_finals(reuses ? finals.places(rows()) : none_array(rows()));
     records.go_to(each.row);
     const std::string_view final = data_.text(each);
-    infos.add_final(each.row,
-                    reuses ? finals.observation(final.data())
-                           : final_observation(final),
+    infos.add_final(each.row, reuses ? finals.observation(final.data()) : final_observation(final),
                     records.text(RecordKind::kFinalInfo));
   }
   return with_infos(infos.finish());

@@ -16,13 +16,13 @@ inline bool is_worth_leasing(size_t bytes, size_t whole_bytes) {
 
 /// The forms of a result.
 enum class Format : uint8_t {
-  kGymnasium,   ///< (observations, rewards, terminated, truncated, infos), with batched infos
-  kListed,      ///< The same with a list of each env's info, and no final observations.
-  kSb3Float32,  ///< (observations, rewards, dones, infos), with rewards as DummyVecEnv has them
-  kSb3Float64,  ///< The same with SubprocVecEnv's rewards.
-  kTianshou,    ///< As kListed, but the infos are an array, and each has its "env_id".
+  kGymnasium,     ///< (observations, rewards, terminated, truncated, infos), with batched infos
+  kListed,        ///< The same with a list of each env's info, and no final observations.
+  kSb3Float32,    ///< (observations, rewards, dones, infos), with rewards as DummyVecEnv has them
+  kSb3Float64,    ///< The same with SubprocVecEnv's rewards.
+  kTianshou,      ///< As kListed, but the infos are an array, and each has its "env_id".
   kObservations,  ///< (observations,), for a policy
-  kSingle,      ///< (observation, reward, terminated, truncated, info) of the only row
+  kSingle,        ///< (observation, reward, terminated, truncated, info) of the only row
 };
 
 inline bool is_sb3(Format format) {

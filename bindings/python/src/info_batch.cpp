@@ -64,8 +64,9 @@ nb::dict InfoBatch::finish() {
   for (const Column& column : columns_) {
     const ObjectReader::Key key = reader_.key(column.key);
     const bool of_finals = has_finals() && (column.key == kFinalObs || column.key == kFinalInfo);
-    const nb::object mask = of_finals ? copied_array(DType::kBool, shape_of(ended_), data_of(ended_))
-                                      : zero_array(DType::kBool, BatchShape(rows_, {}));
+    const nb::object mask = of_finals
+                                ? copied_array(DType::kBool, shape_of(ended_), data_of(ended_))
+                                : zero_array(DType::kBool, BatchShape(rows_, {}));
     for (const Entry& entry : column.entries) data_of<uint8_t>(mask)[entry.row] = 1;
     infos[key.name] = merge(column);
     infos[key.mask] = mask;

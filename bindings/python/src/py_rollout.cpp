@@ -136,7 +136,8 @@ class PyRollout {
   }
 
   nb::object valid() const {
-    nb::object rows = empty_array(DType::kBool, std::array<int64_t, 2>{data().steps, data().envs()});
+    nb::object rows =
+        empty_array(DType::kBool, std::array<int64_t, 2>{data().steps, data().envs()});
     data().find_valid(data_of<uint8_t>(rows));
     return rows;
   }
@@ -247,7 +248,8 @@ class PyRollout {
     try {
       const nb::tuple result =
           view_.convert_pending(std::move(batch), format, reset_infos, known_holds());
-      nb::object observations = format == Format::kObservations ? observe(result[0]) : observe(result);
+      nb::object observations =
+          format == Format::kObservations ? observe(result[0]) : observe(result);
       if (format == Format::kObservations) view_.take();
       caller_->end_step();
       return observations;

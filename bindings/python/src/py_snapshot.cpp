@@ -52,10 +52,10 @@ struct PySnapshot {
 void bind_snapshot(nb::module_& module) {
   nb::class_<PySnapshot>(module, "Snapshot")
       .def_static("take", &PySnapshot::take, "view"_a, "env_ids"_a.none(), "context"_a.none())
-      .def("start_restore", &PySnapshot::restore<&internal::View::start_restore>, "view"_a, "env_ids"_a.none(),
-           "context"_a.none())
-      .def("send_restore", &PySnapshot::restore<&internal::View::send_restore>, "view"_a, "env_ids"_a.none(),
-           "context"_a.none())
+      .def("start_restore", &PySnapshot::restore<&internal::View::start_restore>, "view"_a,
+           "env_ids"_a.none(), "context"_a.none())
+      .def("send_restore", &PySnapshot::restore<&internal::View::send_restore>, "view"_a,
+           "env_ids"_a.none(), "context"_a.none())
       .def("__len__",
            [](const PySnapshot& own) { return own.snapshot.internals()->states.entries.size(); })
       .def_static("load",

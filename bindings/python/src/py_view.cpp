@@ -214,7 +214,8 @@ void PyView::let_carriers_send(const Turn& turn) {
 
 nb::tuple PyView::convert(Batch batch, Format format, nb::handle reset_infos, HoldsById* known) {
   const internal::OnExit forget([this] { reader_.remotes.clear(); });
-  nb::tuple result = BatchReader(std::move(batch), observation_, reader_).read(format, reset_infos, finals_);
+  nb::tuple result =
+      BatchReader(std::move(batch), observation_, reader_).read(format, reset_infos, finals_);
   if (!amend_.is_none()) result = nb::tuple(amend_with(amend_, format, result, reset_infos));
   for (const auto& [id, remote] : reader_.remotes) {
     nb::object hold = nb::cast(RemoteHold(pool_.remotes(), id));

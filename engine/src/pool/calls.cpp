@@ -53,7 +53,8 @@ void Calls::start(const Rows& rows, Verb verb, const Arguments& arguments, Op op
   check_arguments(rows, arguments, pool_size_);
   auto replies = std::make_shared<Replies>();
   auto positions = sender_.group_by_worker(rows);
-  op == Op::kCall ? replies->values.resize(rows.size()) : replies->by_worker.resize(positions.size());
+  op == Op::kCall ? replies->values.resize(rows.size())
+                  : replies->by_worker.resize(positions.size());
   received_.resize(positions.size());
   std::map<uint16_t, Unjournaled> added;
   if (supervisor_.restarts() && op == Op::kCall && rows.size() > 0) {

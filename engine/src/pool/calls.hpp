@@ -18,10 +18,10 @@ class Calls {
     /// A copy that lasts as long as this does.
     std::string_view keep(std::string_view bytes);
 
-    std::vector<std::string_view> values;  // of a kCall: encoded, one for each row
+    std::vector<std::string_view> values;                  // of a kCall: encoded, one for each row
     std::vector<std::vector<std::string_view>> by_worker;  // of any other op, which has fewer
-    std::map<size_t, EnvError> failures;  // by position
-    std::optional<Error> crash;           // if the call cost a worker its life
+    std::map<size_t, EnvError> failures;                   // by position
+    std::optional<Error> crash;                            // if the call cost a worker its life
 
    private:
     std::list<std::string> chunks_;  // Each is filled up to its capacity, and so never moves.

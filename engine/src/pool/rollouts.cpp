@@ -77,7 +77,8 @@ std::shared_ptr<const RolloutData> Rollouts::result() {
     rollout.memory = {std::move(rollout.lease), start};
   } else {
     const size_t bytes = rollout.layout.bytes(1);
-    const std::shared_ptr<std::byte[]> copy = std::make_unique_for_overwrite<std::byte[]>(bytes + shm::kLine);
+    const std::shared_ptr<std::byte[]> copy =
+        std::make_unique_for_overwrite<std::byte[]>(bytes + shm::kLine);
     rollout.memory = {copy, line_aligned(copy.get())};
     std::memcpy(rollout.memory.get(), start, bytes);
   }

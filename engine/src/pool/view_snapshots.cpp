@@ -93,8 +93,7 @@ bool all_go_back(const RestoreRequest& request, const Rows& targets, uint32_t po
 class StatesToSend {
  public:
   StatesToSend(const RestoreRequest& request, size_t rows)
-      : request_(request),
-        attached_(request.snapshot->states.attachments.empty() ? 0 : rows) {
+      : request_(request), attached_(request.snapshot->states.attachments.empty() ? 0 : rows) {
     os::reserve_large(states_, rows);
     states_.resize(rows);
   }
@@ -277,7 +276,8 @@ void View::send_restore(const Turn& turn, const RestoreRequest& request) {
   for (size_t i = 0; i < rows.size(); ++i) states.put(i, i);
   check_restore(turn, request, rows);
   const Arguments arguments = states.arguments({});
-  post_restore(turn, request, rows, {{.op = Op::kRestore}, rows, arguments, Delivery::kQueue}, [] {});
+  post_restore(turn, request, rows, {{.op = Op::kRestore}, rows, arguments, Delivery::kQueue},
+               [] {});
 }
 
 }  // namespace ringstep::internal

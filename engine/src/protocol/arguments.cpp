@@ -19,14 +19,15 @@ Seed read_seed(Decoder& decoder) {
 }  // namespace
 
 ArgumentWriter::ArgumentWriter(std::string& out, const Arguments& arguments, Range worker_envs,
- Seed globals_seed)
+                               Seed globals_seed)
     : encoder_(out), arguments_(arguments) {
   write_seed(encoder_, arguments.seed);
   write_seed(encoder_, globals_seed);
   encoder_.blob(Tag::kBytes, arguments.shared);
   const std::string_view mask(reinterpret_cast<const char*>(arguments.mask.data()),
                               arguments.mask.size());
-  encoder_.blob(Tag::kBytes, mask.empty() ? mask : mask.substr(worker_envs.first, worker_envs.count));
+  encoder_.blob(Tag::kBytes,
+                mask.empty() ? mask : mask.substr(worker_envs.first, worker_envs.count));
 }
 
 void ArgumentWriter::row(size_t position) {

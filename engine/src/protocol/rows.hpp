@@ -42,9 +42,9 @@ class Rows {
   void require_within(uint32_t pool_size) const {
     for_each_run([&](size_t /*position*/, Range run) {
       if (uint64_t{run.first} + run.count <= pool_size) return;
-      throw Error(ErrorCode::kInvalidArgument,
-                  "there is no env " + std::to_string(std::max(run.first, pool_size)) +
-                      "; the pool has " + std::to_string(pool_size));
+      throw Error(ErrorCode::kInvalidArgument, "there is no env " +
+                                                   std::to_string(std::max(run.first, pool_size)) +
+                                                   "; the pool has " + std::to_string(pool_size));
     });
   }
 

@@ -38,7 +38,8 @@ std::optional<size_t> find_outside(const TensorSpec& spec, const std::byte* valu
   return std::nullopt;
 }
 
-[[noreturn]] void refuse_element(const TensorSpec& spec, Range envs, const Actions& given, size_t index) {
+[[noreturn]] void refuse_element(const TensorSpec& spec, Range envs, const Actions& given,
+                                 size_t index) {
   const uint32_t env = envs.first + static_cast<uint32_t>(index / spec.count());
   const size_t bound = index % spec.low.size();
   std::string expected = name_of(spec.dtype);

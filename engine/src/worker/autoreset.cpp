@@ -63,7 +63,8 @@ void Autoreset::step_some(std::string_view dtypes, std::span<const Range> runs) 
   writer_.step_some(runs, mask_.data(), dtypes);
 }
 
-void Autoreset::step_many(AutoresetMode mode, std::string_view dtypes, std::span<const Range> runs) {
+void Autoreset::step_many(AutoresetMode mode, std::string_view dtypes,
+                          std::span<const Range> runs) {
   const uint32_t size = writer_.size();
   if (const std::span<const uint8_t> due = writer_.own_resets(); !due.empty()) {
     const auto flags = [&](uint32_t env) { return flags_at(&due[env], size - env); };

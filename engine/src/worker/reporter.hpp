@@ -45,10 +45,12 @@ class Reporter {
     if (!body.empty()) send(row, RecordKind::kMessage, body);
     flush();
   }
-  /// Has the caller take what fits into the channel, in the middle of a command.
-  void flush() {
+  /// Has the caller take what fits into the channel, in the middle of a command. Says whether
+  /// all has fitted.
+  bool flush() {
     if (!channel_.idle()) channel_.flush();
     caller_bell_.ring();
+    return channel_.idle();
   }
 
   /// Sends the exception that is being handled, as a failure of the current activity.

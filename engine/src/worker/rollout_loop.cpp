@@ -125,8 +125,7 @@ void RolloutLoop::run_step(const Command& command, uint32_t step) {
     reporter.set_activity(Op::kRollout);
     for (uint32_t env = 0; env < writer.size(); ++env) autoreset.repeat(env);
   } else {
-    step_loop.step(command, StepRows(*this, command, step),
-                   [](uint32_t /*env*/) { return true; });
+    step_loop.step(command, StepRows(*this, command, step), [](uint32_t /*env*/) { return true; });
     for (uint32_t env = 0; env < failed_.size(); ++env) {
       if (failed_[env] != 0) writer.repeat_observation(env);
     }

@@ -133,12 +133,12 @@ void RowWriter::step_some(std::span<const Range> runs, const uint8_t* mask,
   for (const Range run : runs) {
     point_at_actions(run.first);
     for (size_t i = 0; i < actions.size(); ++i) {
-      std::memcpy(actions[i].row(base, run.first), actions_[i],
-                  run.count * actions[i].row_bytes);
+      std::memcpy(actions[i].row(base, run.first), actions_[i], run.count * actions[i].row_bytes);
     }
   }
   for (size_t i = 0; i < actions.size(); ++i) actions_[i] = actions[i].row(base, 0);
-  for (size_t i = 0; i < observations_.size(); ++i) observations_[i] = results.fields[i].row(slot, 0);
+  for (size_t i = 0; i < observations_.size(); ++i)
+    observations_[i] = results.fields[i].row(slot, 0);
   run_batch(mask, reinterpret_cast<double*>(results.rewards().row(slot, 0)), dtypes);
   for (size_t i = 0; i <= observations_.size(); ++i) {  // The rewards follow the observations.
     const Field& from = results.fields[i];

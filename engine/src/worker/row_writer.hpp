@@ -26,7 +26,9 @@ class RowWriter {
   const Spec& spec() const { return spec_; }
   /// Whether so many of the envs are stepped in one call. That may cost as much as to step them
   /// all, so a few go one by one.
-  bool steps_together(uint32_t count) const { return batch_ != nullptr && count > (size() - 1) / 4; }
+  bool steps_together(uint32_t count) const {
+    return batch_ != nullptr && count > (size() - 1) / 4;
+  }
 
   /// `command` must outlive its rows.
   void begin(const Command& command);

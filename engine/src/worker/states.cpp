@@ -1,6 +1,7 @@
 #include "worker/states.hpp"
 
 #include <set>
+#include <thread>
 
 namespace ringstep::internal {
 namespace {
@@ -60,7 +61,8 @@ void save_states(const CommandRows& rows, EnvStates* states, const Autoreset& au
         list->end();
         if (reply.size() < kPartBytes) return;
         send();
-        reporter.flush();
+        // A caller that shares this core must empty the channel, or the replies pile up in here.
+        if (!reporter.flush()) std::this_thread::yield();
       });
   if (all_succeeded && list) send();
   shm::recycle(reply);

@@ -10,7 +10,10 @@ namespace ringstep::internal {
 class StepLoop {
  public:
   StepLoop(const RowWriter& writer, Autoreset& autoreset, shm::Gauges& gauges)
-      : writer_(writer), autoreset_(autoreset), meter_(gauges, writer.envs()), all_{0, writer.size()} {}
+      : writer_(writer),
+        autoreset_(autoreset),
+        meter_(gauges, writer.envs()),
+        all_{0, writer.size()} {}
 
   /// `rows` has the envs and their arguments, with the methods of CommandRows. Unless the envs step
   /// together, `on_written(env)` follows each row, and returns whether to go on.

@@ -45,6 +45,35 @@ TEST_F(RowTables, RefuseABusyRepeatedOrUnknownEnvAndChangeNothing) {
   EXPECT_EQ(code_of([&] { table.require_idle(Rows::all(4)); }), ErrorCode::kPending);
 }
 
+TEST_F(RowTables, NameTheFirstEnvThatIsWrongInARun) {
+  const auto env_refused_in = [&](const Envs& envs) -> std::optional<uint32_t> {
+    try {
+      table.require_idle({envs});
+    } catch (const Error& error) {
+      return error.env_index();
+    }
+    return std::nullopt;
+  };
+  EXPECT_EQ(env_refused_in({2, 3, 0, 1, 2}), 2U);
+  start({3}, Delivery::kQueue);
+  EXPECT_EQ(env_refused_in({0, 1, 2, 3}), 3U);
+  EXPECT_EQ(env_refused_in({2, 0, 1}), std::nullopt);
+  EXPECT_EQ(refusal_of({UINT32_MAX, 0}), ErrorCode::kInvalidArgument);
+}
+
+TEST_F(RowTables, GiveARunInPartsAndItsFailedRowAlone) {
+  start({0, 1, 2, 3}, Delivery::kQueue);
+  record(3, RecordKind::kFailure, "why");
+  record(2, RecordKind::kInfo, "of env 2");
+  table.finish({0, 4}, Delivery::kQueue);
+  EXPECT_EQ(take(4), (Envs{3}));
+  EXPECT_EQ(take(1), (Envs{0}));
+  EXPECT_EQ(table.ready(), 2U);
+  EXPECT_EQ(take(4), (Envs{1, 2}));
+  EXPECT_EQ(batch.find(1, RecordKind::kInfo), "of env 2");
+  EXPECT_FALSE(table.has_records());
+}
+
 TEST_F(RowTables, NoticeThatAnotherViewHasTakenOneEnv) {
   const auto step = [&] { table.require_driver(Rows::all(4), 1); };
   EXPECT_EQ(code_of(step), std::nullopt);

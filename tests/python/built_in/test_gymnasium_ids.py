@@ -1,6 +1,7 @@
 """The built-in envs through gym.make and gym.make_vec."""
 
 import copy
+import os
 import pickle
 import subprocess
 import sys
@@ -15,7 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import ringstep
 from facts import naming
-from on_system import BUILD, SO
+from on_system import BUILD, SIGKILL, SO
 
 IDS = sorted(name for name in gym.registry if name.startswith("ringstep/"))
 TWINS = [name for name in IDS if name.removeprefix("ringstep/") in gym.registry]
@@ -190,7 +191,29 @@ def test_gymnasiums_own_vector_envs_take_it(mode):
     ours.close()
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("cls", [ringstep.ShmVectorEnv, ringstep.AsyncVectorEnv])
+def test_a_pool_that_steps_it_through_python_says_once_what_to_call(cls):
+    with pytest.warns(UserWarning) as caught:
+        envs = cls([lambda: gym.make(PENDULUM)] * 3, num_workers=3, max_restarts=1)
+        with envs:
+            envs.reset()
+            os.kill(envs.worker_pids[0], SIGKILL)
+            assert envs.step(envs.action_space.sample())[3][0]
+    [warning] = caught
+    assert f"ringstep.make_vec({PENDULUM!r}, num_envs)" in str(warning.message)
+    assert warning.filename == __file__
+
+
+def test_sb3s_make_vec_env_is_told_of_as_sb3():
+    from stable_baselines3.common.env_util import make_vec_env
+
+    from ringstep.sb3 import ShmVecEnv
+
+    with pytest.warns(UserWarning, match=rf"as_sb3\(ringstep.make_vec\('{PENDULUM}'"):
+        make_vec_env(PENDULUM, 2, vec_env_cls=ShmVecEnv).close()
+
+
+@pytest.mark.filterwarnings("error", "ignore:these are native envs")
 @pytest.mark.parametrize("cls", [ringstep.ShmVectorEnv, ringstep.AsyncVectorEnv])
 def test_it_runs_inside_wrappers_in_workers_and_is_saved(cls):
     def factory():

@@ -11,17 +11,22 @@ from ringstep._cli import measure
 sys.path.insert(0, str(Path(__file__).parents[3] / "bench"))
 
 import arena
-from reporting import report
-from reporting.results import ROOT, Figure, Result, Row, Target, load, save
-from rows import all_rows
+from reporting import agreement, cells, pages, report
+from reporting.results import ROOT, Effort, Estimate, Figure, Ratio, Result, Row, Target, load, save
+from rows.all_rows import ROWS
+from run import measure as measure_rows
+
+DASH = "\N{EN DASH}"
 
 
-def result(machine="A machine.", **samples):
-    return Result(machine, [Figure(name, "steps/s", each) for name, each in samples.items()])
+def result(machine="A machine.", **medians):
+    """Each start has one sample."""
+    figures = [Figure(name, "steps/s", [[x] for x in each]) for name, each in medians.items()]
+    return Result(machine, figures)
 
 
-def row(name, *targets):
-    return Row(name, "rates", name.title(), lambda effort: [], targets)
+def row(name, *targets, **keywords):
+    return Row(name, name.title(), lambda effort: [], targets, **keywords)
 
 
 def test_spread_is_half_of_numpys_interquartile_range_over_the_median():
@@ -51,77 +56,138 @@ def test_a_rate_counts_every_env_of_every_call_and_leaves_out_the_warm_up(monkey
 def test_contestants_take_turns_in_a_rotating_order():
     turns = []
     samplers = {name: lambda _, name=name: turns.append(name) or len(turns) for name in "abc"}
-    samples = arena.alternate(samplers, 3, 0, lambda: None)
+    samples = arena.alternate(samplers, 3, 0)
     assert "".join(turns) == "abcbcacab"
     assert samples == {"a": [1, 6, 8], "b": [2, 4, 9], "c": [3, 5, 7]}
 
 
+def test_every_row_gets_its_first_start_before_any_gets_its_second():
+    turns = []
+
+    def measuring(name):
+        def measure_once(effort):
+            turns.append(name)
+            if turns == list("abcab"):
+                raise RuntimeError("a peer is broken")
+            return [Figure("x", "s", [[len(turns)]])]
+
+        return Row(name, name, measure_once)
+
+    results = measure_rows(list(map(measuring, "abc")), 3, Effort(1, 0))
+    assert "".join(turns) == "abcabcac"
+    assert {name: each["x"].starts for name, each in results.items()} == {
+        "a": [[1], [4], [7]],
+        "c": [[3], [6], [8]],
+    }
+
+
+def test_a_ratio_is_of_medians_within_each_start():
+    ours = Figure("ours", "s", [[20, 21, 900], [200], [60]])
+    peer = Figure("peer", "s", [[0.1, 7, 8], [100], [10]])
+    results = {"work": Result("", [ours, peer])}
+    assert Ratio("work", "ours", ("peer",)).estimate(results) == Estimate(3, 2, 6)
+    assert Ratio("work", "ours").estimate(results) == Estimate(60, 21, 200)
+
+
 @pytest.mark.parametrize(
-    ("target", "cells"),
+    ("value", "unit", "text"),
     [
-        (Target("", "ours", "peer", "at least", 3), "at least 3x | 3x | met"),
-        (Target("", "ours", "peer", "at least", 3.1), "at least 3.1x | 3x | **missed**"),
-        (Target("", "peer", "ours", "at least", 30, "%"), "at least 30% | 33.3% | met"),
-        (Target("", "ours", "peer", "at most", 2), "at most 2x | 3x | **missed**"),
-        (Target("", "peer", "ours", "within", 1.5), "within 1.5x | 3x | **missed**"),
-        (Target("", "peer", ("peer", "ours"), "at least", 1), "at least 1x | 0.333x | **missed**"),
-        (Target("", "peer", None, "under", 100, "%"), "under 100% | 100% | **missed**"),
-        (Target("", "close", "peer", "at least", 3), "at least 3x | 2.999x | **missed**"),
+        (503, "x", "500x"),
+        (4.64, "x", "4.6x"),
+        (1.046, "x", "1.05x"),
+        (0.958, "x", "0.96x"),
+        (0.0162, "%", "1.6%"),
+        (1.07, "%", "107%"),
+        (283_400, "steps/s", "283k"),
+        (7523, "B", "7,520 B"),
     ],
 )
-def test_a_target_judges_the_ratio_of_medians(target, cells):
-    measured = result(ours=[290, 300, 9000], peer=[1, 100, 101], close=[299.9])
-    assert report.target_table([(row("work", target), measured)]).endswith(f"| {cells} |\n")
+def test_a_cell_has_the_digits_that_matter(value, unit, text):
+    assert cells.with_unit(value, unit) == text
 
 
-def test_a_table_has_a_column_for_each_contestant_of_any_row():
-    measured = [(row("one"), result(a=[900, 1000, 1100])), (row("two"), result(b=[5], a=[7]))]
-    assert report.figure_table(measured).splitlines() == [
-        "|  | a | b |",
-        "| --- | --- | --- |",
-        "| One | 1k ±5% |  |",
-        "| Two | 7 | 5 |",
+@pytest.mark.parametrize(
+    ("target", "verdict"),
+    [
+        (Target("", "ours", ("peer",), "at least", 2), "met"),
+        (Target("", "ours", ("peer",), "at least", 3), "met, but not in every start"),
+        (Target("", "ours", ("peer",), "at least", 3.1), "**missed**, but not in every start"),
+        (Target("", "ours", ("peer",), "at most", 1.5), "**missed**"),
+        (Target("", "peer", ("ours",), "at least", 20, "%"), "met"),
+        (Target("", "peer", ("peer", "ours"), "at least", 1), "**missed**"),
+        (Target("", "peer", (), "at most", 99, ""), "**missed**"),
+    ],
+)
+def test_a_target_judges_the_median_and_says_if_a_start_differed(target, verdict):
+    results = {"work": result(ours=[200, 300, 400], peer=[100] * 3)}
+    assert report.target_table([row("work", target)], results).endswith(f"| {verdict} |\n")
+
+
+def test_a_row_with_a_reference_publishes_only_ratios():
+    results = {"work": result(step=[10, 20], other=[5, 6])}
+    table = report.figure_table(row("work", reference="step"), results)
+    assert table.splitlines()[-1] == f"| other | 40% (30{DASH}50) |  |"
+
+
+def test_a_line_gives_the_gain_over_the_fastest_rival():
+    rates = result(ringstep=[2e6, 3e6], Sync=[2e5] * 2, PufferLib=[4e5] * 2, floor=[9e6] * 2)
+    line = pages.versus("Work", "work", "ringstep", "Sync", "PufferLib")
+    text = pages.blocks({"table": (pages.VERSUS, [line])}, {"work": rates})["table"]
+    assert text.splitlines()[-1] == f"| Work | 2.5M | PufferLib | 6.2x (5{DASH}7.5) |"
+
+
+def test_two_runs_agree_on_a_ratio_if_its_intervals_overlap():
+    earlier = {"work": result(a=[10, 20], b=[10, 20], peer=[10, 10])}
+    later = {"work": result(a=[200, 300], b=[210, 300], peer=[100, 100])}
+    ratios = [Ratio("work", top, ("peer",)) for top in "ab"]
+    assert agreement.compare([*ratios, Ratio("work", "a")], earlier, later).splitlines() == [
+        "1 of 2 ratios agree with the stored results; these do not:",
+        f"  work: b against peer was 1.5x (1{DASH}2), and is 2.5x (2.1{DASH}3)",
     ]
 
 
 def test_rows_from_different_machines_say_so():
     results = {"one": result("Old.", a=[1]), "two": result("New.", a=[1])}
-    text = report.blocks([row("one"), row("two")], results)["machine"]
-    assert text == "- `one`: Old.\n- `two`: New.\n"
+    assert report.machines(results) == "- `one`: Old.\n- `two`: New.\n"
 
 
 def test_filling_a_page_replaces_its_blocks_and_leaves_its_prose():
     page = "a\n<!-- bench:x -->\nold\n<!-- /bench -->\nb\n<!-- bench:y -->\n<!-- /bench -->\nc"
     texts = {"x": "\\1\n", "y": "new\n"}
-    filled = report.fill(page, texts)
+    filled = pages.fill(page, texts)
     assert filled == (
         "a\n<!-- bench:x -->\n\n\\1\n\n<!-- /bench -->\nb\n"
         "<!-- bench:y -->\n\nnew\n\n<!-- /bench -->\nc"
     )
-    assert report.fill(filled, texts) == filled
+    assert pages.fill(filled, texts) == filled
     with pytest.raises(ValueError, match="'z'"):
-        report.fill(page, texts | {"z": ""})
+        pages.fill(page, texts | {"z": ""})
 
 
 def test_results_come_back_as_they_were_stored(tmp_path):
-    results = {"one": result(a=[1.5, 2]), "two": Result("B", [Figure("p50", "µs", [1], "c", "n")])}
+    results = {"one": result(a=[1.5, 2]), "two": Result("B", [Figure("p", "µs", [[1]], "c", "n")])}
     save(tmp_path / "results.json", results)
     assert load(tmp_path / "results.json") == results
 
 
-def test_the_performance_page_shows_the_stored_results():
-    page = (ROOT / "docs" / "performance.md").read_text("utf-8")
-    blocks = report.blocks(all_rows.ROWS, load(ROOT / "bench" / "results.json"))
-    assert report.fill(page, blocks) == page, "run ./dev bench --only"
+@pytest.mark.parametrize(
+    ("name", "fill"),
+    [
+        ("README.md", pages.readme),
+        ("docs/performance.md", pages.performance),
+        ("bench/report.md", lambda _, results: report.text(ROWS, results)),
+    ],
+)
+def test_the_pages_show_the_stored_results(name, fill):
+    page = (ROOT / name).read_text("utf-8")
+    assert fill(page, load(ROOT / "bench" / "results.json")) == page, "run ./dev bench --only"
 
 
-def test_the_readme_shows_the_stored_results():
-    page = (ROOT / "README.md").read_text("utf-8")
-    blocks = report.headlines(load(ROOT / "bench" / "results.json"))
-    assert report.fill(page, blocks) == page, "run ./dev bench --only"
+def test_every_published_ratio_is_measured():
+    results = load(ROOT / "bench" / "results.json")
+    published = [*pages.ratios(), *report.ratios(ROWS, results)]
+    assert [each for each in published if not each.is_in(results)] == []
 
 
-def test_headlines_give_the_gain_over_the_fastest_peer_to_two_figures():
-    rates = result(ringstep=[2e6], Sync=[2e5], PufferLib=[3e5], Async=[7e3], ideal=[9e6])
-    text = report.headlines({"nothing": rates})["headlines"]
-    assert text.splitlines()[-1] == "| 64 do-nothing Python envs | 2M | PufferLib | 6.7x | 290x |"
+def test_the_performance_page_is_short():
+    assert len((ROOT / "docs" / "performance.md").read_text("utf-8").splitlines()) <= 300

@@ -58,7 +58,9 @@ class SpaceLog:
         self._given, self._tree = tree_of(space, role), tree_of(space, "observation")
         self._logs = self._tree.map(lambda _: ArrayLog())
 
-    def add(self, episodes: NDArray[np.intp], batch: Any, envs: NDArray[np.intp], size: int) -> None:
+    def add(
+        self, episodes: NDArray[np.intp], batch: Any, envs: NDArray[np.intp], size: int
+    ) -> None:
         """Adds the rows `envs` of a batch of `size`."""
 
         def add_leaf(leaf: Node, log: ArrayLog, part: Any) -> None:

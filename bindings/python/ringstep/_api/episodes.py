@@ -66,7 +66,7 @@ def run_episodes(
         envs = envs.as_gymnasium()
     total, size = whole_number("episodes", episodes), envs.num_envs
     mode = envs.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
-    # Episodes are numbered in the order of the result. Each env runs those from `current` to `last`.
+    # Episodes are numbered as in the result. Each env runs those from `current` to `last`.
     shares = (total + size - 1 - np.arange(size)) // size
     last = np.cumsum(shares) - 1
     current = last + 1 - shares
@@ -97,7 +97,10 @@ def run_episodes(
                     seen.add_each(numbers, infos["final_obs"][ended])
                 else:
                     seen.add(numbers, observations, ended, size)
-                was_terminated[numbers], was_truncated[numbers] = terminated[ended], truncated[ended]
+                was_terminated[numbers], was_truncated[numbers] = (
+                    terminated[ended],
+                    truncated[ended],
+                )
                 # A parked env whose share is complete stays parked, with its history.
                 starting = done & (current < last)
                 current[ended] += 1
@@ -112,7 +115,11 @@ def run_episodes(
     def episode(number: int, env: int, *flags: bool) -> Episode:
         rewards = earned.take(number)
         steps = len(rewards)
-        return Episode(env, seen.take(number, steps + 1), chosen.take(number, steps), rewards, *flags)
+        return Episode(
+            env, seen.take(number, steps + 1), chosen.take(number, steps), rewards, *flags
+        )
 
     env_ids = np.repeat(np.arange(size), shares).tolist()
-    return list(map(episode, range(total), env_ids, was_terminated.tolist(), was_truncated.tolist()))
+    return list(
+        map(episode, range(total), env_ids, was_terminated.tolist(), was_truncated.tolist())
+    )

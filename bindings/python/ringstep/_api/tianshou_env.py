@@ -163,7 +163,9 @@ class TianshouVectorEnv(VectorBase, BaseVectorEnv):  # type: ignore[misc]
 
     def _reset(self, ids: list[int], seeds: list[Any], keywords: Any) -> tuple[Array, Array]:
         session = self._session
-        if len(ids) == self.env_num and ids == list(range(self.env_num)):  # This drops any step that is under way.
+        if len(ids) == self.env_num and ids == list(
+            range(self.env_num)
+        ):  # This drops any step that is under way.
             session.start_reset_with(seeds, keywords)
             return session.wait_reset(self, ids)
         session.copies.check()

@@ -4,7 +4,7 @@ import numbers
 import operator
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Literal, TypedDict, cast
+from typing import Any, Literal, TypedDict
 
 import numpy as np
 from gymnasium.vector import AutoresetMode
@@ -57,7 +57,8 @@ class PoolKeywords(TypedDict, total=False):
 
 
 def whole_number(name: str, value: Any, least: int = 0) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+    # The test for an abstract class takes as long as a step of a few native envs.
+    if type(value) is not int and (type(value) is bool or not isinstance(value, numbers.Integral)):
         raise BadType(f"{name} must be an integer, not {value!r}")
     if int(value) < least:
         raise BadValue(f"{name} must be at least {least}, not {value}")
@@ -142,5 +143,5 @@ def env_id_array(env_ids: Any, size: int) -> NDArray[np.int64]:
         return np.arange(size, dtype=np.int64)
     is_plain = type(env_ids) is np.ndarray and env_ids.dtype == np.int64 and env_ids.ndim == 1
     if is_plain and env_ids.view(np.uint64).max(initial=0) < size:
-        return cast(NDArray[np.int64], env_ids)
+        return env_ids  # type: ignore[no-any-return]
     return np.array(env_id_list(env_ids, size, negative=True), np.int64)

@@ -132,7 +132,9 @@ class RolloutCall:
         observations, *numbers = job.arrays()
         count = len(numbers[0])
         if self._policy is not None:
-            actions = stacking.join_actions(pool.action_tree, job.chosen(), count, pool.num_envs, is_own=True)
+            actions = stacking.join_actions(
+                pool.action_tree, job.chosen(), count, pool.num_envs, is_own=True
+            )
         elif actions is None:
             actions = job.actions()
         raws, first, steps, tracked = [], None, [], envs._tracked

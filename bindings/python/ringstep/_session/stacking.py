@@ -54,7 +54,9 @@ def _map(node: Node, nest: Any, function: Callable[[Node, Any], Any]) -> Any:
     return node.nest([_map(each, node.child_of(nest, at), function) for at, each in children])
 
 
-def join_actions(tree: Node, pieces: list[list[Any]], steps: int, envs: int, is_own: bool = False) -> Any:
+def join_actions(
+    tree: Node, pieces: list[list[Any]], steps: int, envs: int, is_own: bool = False
+) -> Any:
     """Each piece has every leaf's actions for some envs. They are in order of steps, then envs.
 
     `is_own`: the pieces are not the user's, so the result need not be a copy.
@@ -68,7 +70,9 @@ def join_actions(tree: Node, pieces: list[list[Any]], steps: int, envs: int, is_
             return leaf.blank(0, envs)
         if leaf.kind == NodeKind.TENSOR:
             try:
-                whole = parts[0] if len(parts) == 1 and is_own else np.concatenate(parts)
+                whole = (
+                    np.asarray(parts[0]) if len(parts) == 1 and is_own else np.concatenate(parts)
+                )
                 return whole.reshape(steps, envs, *whole.shape[1:])
             except ValueError:  # A drop-in passes on actions of any shape.
                 pass

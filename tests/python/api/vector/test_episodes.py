@@ -10,6 +10,7 @@ import pytest
 from gymnasium.vector import AutoresetMode
 
 import ringstep
+from compare import assert_same
 from sample_envs import Counting
 
 
@@ -47,3 +48,16 @@ def test_a_progress_bar_leaves_no_thread_and_no_choice_of_start_method_behind():
         print(threading.active_count(), multiprocessing.get_start_method(allow_none=True))
     """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "1 None\n"
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep", "Disabled"])
+def test_episodes_are_whole_however_often_their_rows_are_sorted(mode, monkeypatch):
+    def run():
+        with ringstep.make_vec("ringstep/CartPole-v1", 7, autoreset_mode=mode) as envs:
+            episodes = ringstep.run_episodes(envs, lambda seen: seen[:, 2] > 0, 17, seed=0)
+        assert all(each.observations.flags.owndata for each in episodes)
+        return list(map(vars, episodes))
+
+    expected = run()
+    monkeypatch.setattr("ringstep._api.episode_log._MOST_UNSORTED_BYTES", 2000)
+    assert_same(run(), expected)

@@ -1,6 +1,5 @@
-// What the C API adds to a step: one do-nothing env on one worker, through each API.
+// A step of one do-nothing env on one worker, as in step_bench.cpp, but through the C API.
 #include "ringstep/ringstep.h"
-#include "ringstep/ringstep.hpp"
 #include "round_trip.hpp"
 
 namespace ringstep::bench {
@@ -8,18 +7,6 @@ namespace {
 
 constexpr const char* kProbe = "ringstep/Probe-v0";
 constexpr int64_t kAction = 0;
-
-void cpp_step(benchmark::State& state) {
-  VectorEnv envs(Pool(EnvSource::native(kProbe), 1, {.num_workers = 1}));
-  // As in C, each batch is held until the next has come.
-  Batch batch = envs.reset();
-  const Actions actions(&kAction, DType::kInt64, 1);
-  time_trips(state, [&] {
-    batch = envs.step(actions);
-    benchmark::DoNotOptimize(batch.observations<float>()[0] + batch.rewards()[0] +
-                             batch.terminated()[0]);
-  });
-}
 
 void check(int status) {
   if (status != RINGSTEP_OK) throw std::runtime_error(ringstep_error_message());
@@ -44,10 +31,7 @@ void c_step(benchmark::State& state) {
   ringstep_pool_free(pool);
 }
 
-BENCHMARK(cpp_step)->UseRealTime();
 BENCHMARK(c_step)->UseRealTime();
 
 }  // namespace
 }  // namespace ringstep::bench
-
-BENCHMARK_MAIN();

@@ -1,4 +1,4 @@
-// A round trip through the command ring and the barrier, beside a bare spin, a futex and a pipe.
+// A round trip through the command ring and the barrier, beside a futex and a pipe.
 #include "round_trip.hpp"
 #include "shm/barrier.hpp"
 #include "shm/command_ring.hpp"
@@ -74,12 +74,9 @@ void barrier(benchmark::State& state) {
   });
 }
 
-BENCHMARK(bare_spin)->UseRealTime();
 BENCHMARK(barrier)->UseRealTime();
 BENCHMARK(futex)->UseRealTime();
 BENCHMARK(pipes)->UseRealTime();
 
 }  // namespace
 }  // namespace ringstep::bench
-
-BENCHMARK_MAIN();

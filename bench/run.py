@@ -74,7 +74,8 @@ def measure(rows: list[Row], starts: int, effort: Effort) -> Results:
     The machine has moods that last for minutes, and an interval must hold those too. A row that
     fails is left out, since one peer that will not run should not cost the others.
     """
-    machine, results, failed = describe_machine(), Results(), set()
+    machine = f"{describe_machine()} Starts of each contestant: {starts}."
+    results, failed = Results(), set()
     for start, row in itertools.product(range(starts), rows):
         if row.name in failed:
             continue

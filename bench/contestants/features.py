@@ -31,14 +31,19 @@ _PARAMETERS = {
 }
 
 
+def is_slow(env: str, count: int) -> bool:
+    """Whether one call may take a second, and so is a sample by itself."""
+    return count > 1000 and not env.startswith("ringstep/")
+
+
 class Work:
     """What the features of one set of envs share."""
 
     def __init__(self, env: str, count: int, action_space: Any) -> None:
         self.count, self.half = count, count // 2
         self.name, self.value = _PARAMETERS[env.removeprefix("ringstep/")]
-        # Of a rollout. 100 steps of thousands of Python envs would take seconds.
-        self.steps = 100 if env.startswith("ringstep/") or count < 1000 else 10
+        self.is_slow = is_slow(env, count)
+        self.steps = 10 if self.is_slow else 100  # of a rollout
         self.actions = random_actions(batch_space(action_space, count), count)
         self.half_actions = random_actions(batch_space(action_space, self.half), self.half)
         plan = list(itertools.islice(self.actions, self.steps))
@@ -54,7 +59,14 @@ class Work:
         return stepping(step, self.actions, self.count)
 
     def calls_of(self, call: Callable[[], Any], rows: int = 1) -> Sampler:
-        return stepping(lambda _: call(), itertools.repeat(None), rows * self.count)
+        sample = stepping(lambda _: call(), itertools.repeat(None), rows * self.count)
+
+        def once(_seconds: float) -> float:
+            start = time.perf_counter()
+            call()
+            return rows * self.count / (time.perf_counter() - start)
+
+        return once if self.is_slow else sample
 
 
 def _after(reset: Callable[[], object], features: Features) -> Features:

@@ -185,6 +185,7 @@ double rate_of(size_t envs_per_call, double seconds, const std::function<void()>
       elapsed = Seconds(std::chrono::steady_clock::now() - start).count();
       rate = static_cast<double>(calls * envs_per_call) / elapsed;
     }
+    if (elapsed > seconds) break;  // A call that is so slow needs no warm-up.
   }
   return rate;
 }

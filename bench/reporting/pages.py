@@ -127,6 +127,15 @@ PERFORMANCE: dict[str, Table] = {
     "python": (PYTHON_HEADER, list(PYTHON.values())),
     "native": (VERSUS, NATIVE),
     "training": TRAINING,
+    "uneven": (
+        ["Work", "`send` and `recv`, against `step`"],
+        [
+            [
+                "16 envs that sleep 1 ms, and 20 ms on one step in 20",
+                gain("stragglers", "first-ready", "ringstep, 16 workers"),
+            ]
+        ],
+    ),
     "overlap": (
         ["Work", "Overlapped, against lock-step"],
         [
@@ -189,10 +198,6 @@ PERFORMANCE: dict[str, Table] = {
     "costs": (
         ["Measure", "Figure"],
         [
-            [
-                "`send` and `recv` against `step`, on 16 envs that sleep unevenly",
-                gain("stragglers", "first-ready", "ringstep, 16 workers"),
-            ],
             [
                 "the time to start 16 CartPoles through `make_vec_env`, against `SubprocVecEnv`",
                 share("start-up", "ShmVecEnv: time", "SubprocVecEnv: time"),

@@ -10,10 +10,8 @@ STEP = "step: Gymnasium"
 
 def row(name: str, title: str, env: str, count: int, *targets: Target) -> Row:
     def measure(effort: Effort) -> list[Figure]:
-        # One call on thousands of Python envs may take a second.
-        is_slow = count > 1000 and not env.startswith("ringstep/")
         with enter(Entry(features.every_feature, {}), env, count) as sample:
-            rounds = 1 if effort.quick or is_slow else 3
+            rounds = 1 if effort.quick or features.is_slow(env, count) else 3
             samples = [sample(effort.seconds / 3) for _ in range(rounds)]
         return [
             Figure(kind, "steps/s", [[each[key] for each in samples]], feature)

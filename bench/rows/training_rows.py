@@ -10,7 +10,7 @@ from rows.measuring import CARTPOLE, CHEETAH, at_least, at_most, each_of, racing
 
 def ppo(name: str, title: str, env: str, *targets: Target) -> Row:
     kinds = "ringstep", "drop-in", "native", "DummyVecEnv", "SubprocVecEnv"
-    measure = racing(env, 16, each_of(experiments.ppo, *kinds), rounds=3)
+    measure = racing(env, 16, each_of(experiments.ppo, *kinds), rounds=2)
     return Row(name, f"SB3's PPO on 16 {title}", measure, targets)
 
 

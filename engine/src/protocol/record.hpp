@@ -68,7 +68,7 @@ void for_each_run(const Command& command, std::string_view payload, uint32_t cou
   if (!command.has(Command::kListed)) return visit(Range{command.first + command.skip, count});
   for (uint32_t at = command.skip, end = at + count; at < end;) {
     Range run{item_at<uint32_t>(payload, at), 1};
-    while (++at < end && item_at<uint32_t>(payload, at) == run.end()) ++run.count;
+    for (++at; at < end && item_at<uint32_t>(payload, at) == run.end(); ++at) ++run.count;
     visit(run);
   }
 }

@@ -27,7 +27,7 @@ class RowWriter {
   /// Whether so many of the envs are stepped in one call. That may cost as much as to step them
   /// all, so a few go one by one.
   bool steps_together(uint32_t count) const {
-    return batch_ != nullptr && count > (size() - 1) / 4;
+    return batch_ != nullptr && (count == size() || count >= std::max(8U, size() / 4));
   }
 
   /// `command` must outlive its rows.

@@ -84,7 +84,7 @@ class AgentRows(Sb3Base):
     def step_wait(self) -> VecEnvStepReturn:
         return self._session.wait_step(self)
 
-    def _save(self, env_ids: list[int]) -> Any:
+    def _save(self, env_ids: Sequence[int]) -> Any:
         self._venv.set_options(self._options[:: len(self._agents)])
         return self._venv._save(env_ids)
 

@@ -48,7 +48,8 @@ void InfoBatch::add(uint32_t row, std::string_view dict) {
 
 void InfoBatch::begin_finals(nb::object places) {
   column(kFinalObs, false);
-  final_info_ = &column(kFinalInfo, false) - columns_.data();
+  const Column& infos = column(kFinalInfo, false);
+  final_info_ = &infos - columns_.data();
   ended_ = zero_array(DType::kBool, BatchShape(rows_, {}));
   places_ = std::move(places);
 }

@@ -191,6 +191,7 @@ void PyPool::catch_up(const Turn& turn) {
 }
 
 void PyPool::close(Timeout timeout) {
+  rollout_memory_ = {};
   if (core_->forked()) return core_->close(timeout);
   if (inside_call()) {
     const internal::OnExit note([this] {

@@ -7,6 +7,7 @@
 #include "errors.hpp"
 #include "gil.hpp"
 #include "interruptions.hpp"
+#include "kept_arrays.hpp"
 #include "object_reader.hpp"
 #include "object_writer.hpp"
 #include "pool/pool_core.hpp"
@@ -32,6 +33,8 @@ class PyPool {
   }
   ObjectReader& reader() { return reader_; }
   ObjectWriter& writer() { return writer_; }
+  /// For rollouts with a policy in the caller. It is let go of at close().
+  KeptArrays& rollout_memory() { return rollout_memory_; }
   const std::shared_ptr<RemoteCount>& remotes() const { return remotes_; }
   std::string encode(nb::handle object);
   /// Each item of a list, or nothing for None.
@@ -136,6 +139,7 @@ class PyPool {
   bool in_caller_;
   ObjectReader reader_;
   ObjectWriter writer_;
+  KeptArrays rollout_memory_;
   std::unique_ptr<internal::PoolCore> core_;
   std::shared_ptr<RemoteCount> remotes_ = std::make_shared<RemoteCount>();
 

@@ -180,7 +180,7 @@ class PyRollout {
       constexpr size_t kLargestKept = size_t{64} << 20;
       const auto make = [&] { return empty_array(DType::kUInt8, BatchShape(bytes, {})); };
       const nb::object memory =
-          bytes > kLargestKept ? make() : view_.rollout_memory_.take(NPY_UINT8, bytes, make);
+          bytes > kLargestKept ? make() : pool_.rollout_memory().take(NPY_UINT8, bytes, make);
       return std::shared_ptr<std::byte>(std::make_shared<nb::object>(memory),
                                         data_of<std::byte>(memory));
     };

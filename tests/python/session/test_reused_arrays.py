@@ -1,6 +1,7 @@
 """The binding fills some arrays again. A user must never be able to tell."""
 
 import copy
+import tracemalloc
 import weakref
 
 import gymnasium as gym
@@ -104,3 +105,16 @@ def test_a_policy_may_change_the_type_of_its_actions(envs, steps):
         answers = iter(chosen)
         rollout = envs.rollout(policy=lambda *_, answers=answers: next(answers), steps=steps)
         assert_same(rollout.actions, np.array(chosen))
+
+
+def test_a_closed_pool_keeps_no_memory_for_a_policys_rollouts():
+    with ringstep.make_vec("ringstep/CartPole-v1", 4096, num_workers=0) as envs:
+        envs.reset(seed=0)
+        tracemalloc.start()
+        try:
+            envs.rollout(policy=lambda *_: np.zeros(4096, int), steps=50)
+            kept = tracemalloc.get_traced_memory()[0]
+            envs.close()
+            assert tracemalloc.get_traced_memory()[0] < 1e6 < kept
+        finally:
+            tracemalloc.stop()

@@ -28,6 +28,8 @@ class ArrayLog:
 
     def add(self, episodes: NDArray[np.intp], rows: NDArray[Any]) -> None:
         """It keeps `rows`, which have one for each of `episodes`."""
+        if len(episodes) == 0:  # The rewards of a step in which all envs reset may lack an axis.
+            return
         self._unsorted.append((episodes, rows))
         self._bytes += rows.nbytes + episodes.nbytes + 300  # with the objects around them
         if self._bytes > _MOST_UNSORTED_BYTES:
@@ -67,6 +69,7 @@ class SpaceLog:
             if leaf.kind == NodeKind.TENSOR:
                 # In the type that they came in, as actions reach envs uncast.
                 rows = np.asarray(part).take(envs, axis=0)
+                rows = np.stack(list(rows)) if rows.dtype == object else rows
             else:
                 copies = (copy.deepcopy(part[env]) for env in envs.tolist())
                 rows = np.fromiter(copies, object, len(envs))

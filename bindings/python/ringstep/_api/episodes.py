@@ -94,7 +94,7 @@ def run_episodes(
             if len(ended):
                 numbers = current[ended]
                 if mode == AutoresetMode.SAME_STEP:
-                    seen.add_each(numbers, infos["final_obs"][ended])
+                    seen.add_each(numbers, [infos["final_obs"][env] for env in ended.tolist()])
                 else:
                     seen.add(numbers, observations, ended, size)
                 was_terminated[numbers], was_truncated[numbers] = (

@@ -211,8 +211,8 @@ typedef struct ringstep_env {
 
   /* Optional, all three or none: a worker's envs as one group, for SIMD. create_many replaces
    * create, and puts a handle for each of the pool's envs `first` to `first + count - 1` in `envs`.
-   * step_many must give what step and observe would, which still serve calls on some of the envs.
-   * It reports no infos, and if it fails, all its envs have failed. */
+   * step_many must give what step and observe would, which still serve calls on a few of the envs.
+   * It reports no infos, and if it fails, all the envs that were to be stepped have failed. */
   int (*create_many)(const ringstep_host* host, const ringstep_value* config, uint32_t first,
                      uint32_t count, void** group, void** envs);
   void (*destroy_many)(void* group);

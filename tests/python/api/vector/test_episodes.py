@@ -61,3 +61,27 @@ def test_episodes_are_whole_however_often_their_rows_are_sorted(mode, monkeypatc
     expected = run()
     monkeypatch.setattr("ringstep._api.episode_log._MOST_UNSORTED_BYTES", 2000)
     assert_same(run(), expected)
+
+
+def test_rewards_that_are_arrays_survive_a_step_in_which_every_env_resets():
+    def make():
+        return gym.wrappers.TransformReward(Counting(2), lambda reward: np.array([reward]))
+
+    with ringstep.AsyncVectorEnv([make] * 2, num_workers=0) as envs:
+        episodes = ringstep.run_episodes(envs, lambda _: [0, 1], 4)
+    assert [each.rewards.tolist() for each in episodes] == [[[1], [1]]] * 4
+
+
+def test_actions_in_an_array_of_objects_are_copied_and_stacked():
+    buffers = np.empty(2, object)
+    buffers[:] = [np.zeros(2, np.float32), np.zeros(2, np.float32)]
+
+    def policy(observations):
+        for buffer, seen in zip(buffers, observations, strict=True):
+            buffer[:] = seen[1]
+        return buffers
+
+    make = functools.partial(Counting, 2, action_space=gym.spaces.Box(0, 9, (2,)))
+    with ringstep.ShmVectorEnv([make] * 2, num_workers=0) as envs:
+        for episode in ringstep.run_episodes(envs, policy, 2):
+            assert_same(episode.actions, np.array([[0, 0], [1, 1]], np.float32))

@@ -96,10 +96,12 @@ class Results:
     def of_rows(
         self, seen: Seen, env_ids: NDArray[np.int64], pending: tuple[Any, ...]
     ) -> tuple[tuple[ByAgent, ...], Seen]:
-        """Of `recv`, whose rows are steps or resets of these envs."""
+        """Of `recv`, whose rows are steps, resets or restores of these envs."""
         ids = env_ids.tolist()
         before = {row: seen.extras[env] for row, env in enumerate(ids) if env in seen.extras}
-        part = Seen(seen.present[:, ids], seen.endings[:, ids], seen.done[ids], before)
+        # An env that was parked and has been restored must not repeat the flags that it had.
+        parked = seen.done[ids] & ~pending[4].get("_episode_ended", np.False_)
+        part = Seen(seen.present[:, ids], seen.endings[:, ids], parked, before)
         result, part = self.of_step(part, pending)
         present, endings, done = seen.present.copy(), seen.endings.copy(), seen.done.copy()
         present[:, ids], endings[:, ids], done[ids] = part.present, part.endings, part.done

@@ -157,13 +157,11 @@ class ParallelVectorEnv(VectorBase):
     def send_restore(
         self, snapshot: Snapshot, env_ids: EnvIds, *, keywords: Keywords = "same"
     ) -> None:
-        """As `ShmVectorEnv.send_restore`."""
+        """As `ShmVectorEnv.send_restore`. `env_done` will be true if the saved env was parked,
+        or was due to be reset."""
         ids = self._session.ids(env_ids)
         self._session.send_restore(snapshot, ids, keywords)
         self._forget_extras(ids)
-        done = self._tracked.done.copy()
-        done[ids] = False  # An env that was parked must not repeat the flags of that episode.
-        self._tracked = self._tracked._replace(done=done)
 
     def _forget_extras(self, env_ids: list[int]) -> None:
         """If these envs' results are dropped, a masked reset must not repeat their older extras."""

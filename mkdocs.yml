@@ -67,5 +67,6 @@ nav:
   - The project:
       - architecture.md
       - contributing.md
+      - benchmark-report.md
       - changelog.md
 not_in_nav: /examples/

@@ -11,6 +11,7 @@ PAGES = {
     "README.md": "index.md",
     "CONTRIBUTING.md": "contributing.md",
     "CHANGELOG.md": "changelog.md",
+    "bench/report.md": "benchmark-report.md",
 }
 EXAMPLE = re.compile(r"\]\((?:\.\./)?(examples/[^)]+)\)")
 LANGUAGES = {".py": "python", ".rs": "rust", ".cpp": "cpp", ".c": "c", ".h": "c", ".txt": "cmake"}
@@ -28,7 +29,7 @@ def listing(name: str) -> str:
 
 def on_files(files: Files, config: Any) -> Files:
     for name, page in PAGES.items():
-        text = (ROOT / name).read_text("utf-8").replace("](docs/", "](")
+        text = re.sub(r"\]\((\.\./)?docs/", "](", (ROOT / name).read_text("utf-8"))
         files.append(File.generated(config, page, content=text))
     texts = [file.content_string for file in files.documentation_pages()]
     for name in sorted({name for text in texts for name in EXAMPLE.findall(text)}):

@@ -92,7 +92,6 @@ class PyView {
   SpaceTree observation_;
   ActionSplitter splitter_;
   FinalArrays finals_;
-  KeptArrays rollout_memory_;               // of rollouts with a policy in the caller
   std::string asked_action_, sent_action_;  // of a single env
   std::vector<nb::object> holds_;           // a RemoteHold for each Remote in the latest result
 };

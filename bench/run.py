@@ -121,7 +121,7 @@ def main() -> int:
     if arguments.quick:
         measured = measure(chosen, 1, Effort(1, 0.02, quick=True))
     else:
-        measured = measure(chosen, arguments.starts, Effort(5, 0.1))
+        measured = measure(chosen, arguments.starts, Effort(3, 0.1))
     if measured:
         print(report.text(chosen, measured))
     if not arguments.quick:

@@ -40,6 +40,15 @@ def open_vector_env(kind: str, env: str, count: int, **options: Any) -> VectorEn
     return vector_class([factory(env)] * count)
 
 
+def settle(step: Callable[[Any], Any], actions: Iterator[Any]) -> None:
+    """Takes a pool past its first steps, in which Python envs are checked for shared state.
+
+    Thousands of envs would spend a whole sample in those, at half of their later speed.
+    """
+    for _ in range(40):
+        step(next(actions))
+
+
 def open_vec_env(kind: str, env: str, count: int) -> Any:
     from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv
 

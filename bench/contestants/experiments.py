@@ -13,9 +13,9 @@ import psutil
 from gymnasium.vector import SyncVectorEnv
 
 import ringstep
-from contestants import open_vec_env, open_vector_env
+from contestants import open_vec_env, open_vector_env, settle
 from reporting.results import ROOT
-from ringstep._cli.measure import Sampler, lock_step
+from ringstep._cli.measure import Sampler, lock_step, random_actions
 from workloads import OverTable, factory
 
 
@@ -131,6 +131,7 @@ def cost_per_env(env: str, count: int) -> Callable[[float], list[float]]:
         with open_vector_env("ringstep", env, size) as envs:
             envs.reset(seed=0)
             opening = time.perf_counter() - start
+            settle(envs.step, random_actions(envs.action_space, size))
             rate = lock_step(envs)(seconds)
             return opening, rate, _family_bytes()
 

@@ -16,6 +16,7 @@ import numpy as np
 from gymnasium.vector.utils import batch_space
 
 import ringstep
+from contestants import settle
 from reporting.results import ROOT
 from ringstep._cli.measure import Sampler, random_actions, stepping
 
@@ -92,16 +93,18 @@ def _by_halves(envs: Any, work: Work) -> Sampler:
         envs.send(actions, batch.env_ids)
         return batch
 
+    for _ in range(2):  # These wait for the resets.
+        step(next(work.half_actions))
     return stepping(step, work.half_actions, work.half)
 
 
-def _resetting_by_mask(envs: Any, work: Work, ended: Callable[[Any], Any]) -> Sampler:
+def _resetting_by_mask(envs: Any, ended: Callable[[Any], Any]) -> Callable[[Any], Any]:
     def step(actions: Any) -> Any:
         result = envs.step(actions)
         mask = ended(result)
         return envs.reset(options={"reset_mask": mask}) if mask.any() else result
 
-    return work.steps_of(step)
+    return step
 
 
 def _own_loop(envs: Any, work: Work) -> Sampler:
@@ -151,9 +154,9 @@ def _gymnasium(envs: Any, work: Work) -> Features:
         },
     )
     features |= _after(lambda: same.reset(seed=0), {"SameStep": lambda: work.steps_of(same.step)})
+    by_mask = _resetting_by_mask(disabled, lambda got: got[2] | got[3])
     return features | _after(
-        lambda: disabled.reset(seed=0),
-        {"Disabled": lambda: _resetting_by_mask(disabled, work, lambda got: got[2] | got[3])},
+        lambda: disabled.reset(seed=0), {"Disabled": lambda: work.steps_of(by_mask)}
     )
 
 
@@ -240,6 +243,9 @@ def _sampler(classes: dict[str, Features]) -> Callable[[float], dict[str, float]
 def classes_of(env: str, count: int) -> dict[str, Features]:
     envs = ringstep.make_vec(env, count)
     work = Work(env, count, copy.deepcopy(envs.single_action_space))
+    envs.reset(seed=0)
+    settle(envs.step, work.actions)
+    envs.snapshot()  # An env's first snapshot is read back, to check it.
     python = {"Gymnasium": _gymnasium, "SB3": _sb3, "Tianshou": _tianshou}
     return {kind: make(envs, work) for kind, make in python.items()} | dict(_compiled(env, work))
 
@@ -257,6 +263,11 @@ def parallel_classes_of(env: str, count: int) -> dict[str, Features]:
     )
     spaces = {agent: envs.single_action_space(agent) for agent in envs.possible_agents}
     work, rows = Work(env, count, Dict(spaces)), envs.as_sb3()
+    by_mask = _resetting_by_mask(disabled, lambda _: disabled.env_done)
+    for pool, step in ((envs, envs.step), (same, same.step), (disabled, by_mask)):
+        pool.reset(seed=0)
+        settle(step, work.actions)
+    envs.snapshot()
     features = _after(
         lambda: envs.reset(seed=0),
         {
@@ -268,10 +279,7 @@ def parallel_classes_of(env: str, count: int) -> dict[str, Features]:
         },
     )
     features |= _after(lambda: same.reset(seed=0), {"SameStep": lambda: work.steps_of(same.step)})
-    features |= _after(
-        lambda: disabled.reset(seed=0),
-        {"Disabled": lambda: _resetting_by_mask(disabled, work, lambda _: disabled.env_done)},
-    )
+    features |= _after(lambda: disabled.reset(seed=0), {"Disabled": lambda: work.steps_of(by_mask)})
     actions = random_actions(batch_space(rows.action_space, rows.num_envs), rows.num_envs)
     by_row = _after(rows.reset, {"SameStep": lambda: stepping(rows.step, actions, count)})
     return {"PettingZoo": features, "SB3": by_row}

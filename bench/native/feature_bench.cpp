@@ -214,18 +214,26 @@ void serve(const Setup& setup) {
     api.recv(envs / 2);
     api.send(plan.next(envs / 2), api.env_ids());
   };
+  const auto begin_halves = [&] {
+    api.send_reset();
+    half();  // These two wait for the resets.
+    half();
+  };
   const std::map<std::string, Feature> features{
       {"step", {envs, step}},
       {"SameStep", {.envs_per_call = envs, .call = step, .mode = AutoresetMode::kSameStep}},
       {"Disabled",
        {.envs_per_call = envs, .call = step_and_reset, .mode = AutoresetMode::kDisabled}},
-      {"send and recv, by halves", {envs / 2, half, [&] { api.send_reset(); }}},
+      {"send and recv, by halves", {envs / 2, half, begin_halves}},
       {"rollout", {size_t{envs} * setup.steps, [&] { api.rollout(plan.all(), setup.steps); }}},
       {"snapshot", {envs, [&] { api.snapshot(); }}},
       {"restore", {envs, [&] { api.restore(); }, [&] { api.snapshot(); }}},
       {"get, an env at a time", {1, [&] { api.get(++env % envs); }}},
       {"set", {envs, [&] { api.set(); }}},
   };
+  api.begin(AutoresetMode::kNextStep);  // As `settle` in bench/contestants/__init__.py.
+  for (int first = 0; first < 40; ++first) step();
+  api.snapshot();
   for (const auto& [name, feature] : features) std::cout << name << ';';
   std::cout << '\n' << std::flush;
   for (std::string name, seconds;

@@ -73,7 +73,7 @@ def measure(rounds: int, seconds: float) -> dict[str, dict[str, list[float]]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="one short sample of each")
-    rounds, seconds = (1, 0.2) if parser.parse_args().quick else (5, 0.3)
+    rounds, seconds = (1, 0.2) if parser.parse_args().quick else (3, 0.3)
     local_ray.isolate_this_script()
     # Ray prints its warnings to stdout.
     with contextlib.redirect_stdout(sys.stderr), local_ray.cluster(nodes=2):

@@ -204,15 +204,6 @@ def test_a_pool_that_steps_it_through_python_says_once_what_to_call(cls):
     assert warning.filename == __file__
 
 
-def test_sb3s_make_vec_env_is_told_of_as_sb3():
-    from stable_baselines3.common.env_util import make_vec_env
-
-    from ringstep.sb3 import ShmVecEnv
-
-    with pytest.warns(UserWarning, match=rf"as_sb3\(ringstep.make_vec\('{PENDULUM}'"):
-        make_vec_env(PENDULUM, 2, vec_env_cls=ShmVecEnv).close()
-
-
 @pytest.mark.filterwarnings("error", "ignore:these are native envs")
 @pytest.mark.parametrize("cls", [ringstep.ShmVectorEnv, ringstep.AsyncVectorEnv])
 def test_it_runs_inside_wrappers_in_workers_and_is_saved(cls):

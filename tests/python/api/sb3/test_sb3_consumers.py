@@ -90,6 +90,11 @@ def test_make_vec_env_does_without_a_render_mode_and_passes_on_monitor_keywords(
     assert run[2][3][0]["episode"].keys() == {"r", "l", "action"}
 
 
+def test_make_vec_env_on_a_native_id_is_told_of_as_sb3():
+    with pytest.warns(UserWarning, match=r"as_sb3\(ringstep.make_vec\('ringstep/Pendulum-v1'"):
+        make_vec_env("ringstep/Pendulum-v1", 2, vec_env_cls=ShmVecEnv).close()
+
+
 def stack_of_wrappers(venv):
     stacked = vec_env.VecFrameStack(vec_env.VecMonitor(venv), 2)
     return vec_env.VecNormalize(vec_env.VecTransposeImage(stacked), norm_obs_keys=["vector"])
